@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.21)
+project(judder VERSION 0.1.0 LANGUAGES C)
+
+option(JUDDER_PROBE_ONLY "Build only the probe, which needs nothing but a C compiler" OFF)
+option(JUDDER_TESTS "Build the tests and benchmarks" OFF)
+option(JUDDER_WERROR "Treat warnings as errors" OFF)
+set(JUDDER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(GNUInstallDirs)
+include(cmake/Settings.cmake)
+
+add_subdirectory(src/probe)
+if(PROJECT_IS_TOP_LEVEL AND NOT JUDDER_PROBE_ONLY)
+  find_package(PkgConfig REQUIRED)
+  add_subdirectory(src/base)
+  add_subdirectory(src/hooks)
+  if(JUDDER_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+  endif()
+endif()

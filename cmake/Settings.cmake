@@ -1,0 +1,43 @@
+# Compiler settings and output folders shared by every target.
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  # The build tree mirrors an installed one, so the recorder finds its hooks the same way in both.
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+  set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${JUDDER_WERROR}>:-Werror>)
+include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+
+# Sanitizes one target. Code that is preloaded into other people's programs must stay without.
+function(judder_sanitize target)
+  if(JUDDER_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=${JUDDER_SANITIZE} -fno-sanitize-recover=all)
+    target_link_options(${target} PUBLIC -fsanitize=${JUDDER_SANITIZE})
+  endif()
+endfunction()
+
+# One internal layer: judder_layer(base SOURCES a.c USES other_layer PACKAGES libzstd) makes judder_base.
+function(judder_layer name)
+  cmake_parse_arguments(LAYER "" "" "SOURCES;USES;PACKAGES" ${ARGN})
+  add_library(judder_${name} STATIC ${LAYER_SOURCES})
+  set_target_properties(judder_${name} PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  judder_sanitize(judder_${name})
+  list(TRANSFORM LAYER_USES PREPEND judder_)
+  target_link_libraries(judder_${name} PUBLIC ${LAYER_USES})
+  if(LAYER_PACKAGES)
+    pkg_check_modules(${name}_packages REQUIRED IMPORTED_TARGET GLOBAL ${LAYER_PACKAGES})
+    target_link_libraries(judder_${name} PUBLIC PkgConfig::${name}_packages)
+  endif()
+endfunction()

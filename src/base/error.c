@@ -1,0 +1,25 @@
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Thread_local char message[1024];
+
+void error_set(const char *format, ...)
+{
+    int callers_errno = errno;
+    char composed[sizeof message] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(composed, sizeof composed, format, arguments);
+    va_end(arguments);
+    memcpy(message, composed, sizeof message);
+    errno = callers_errno;
+}
+
+const char *error_message(void)
+{
+    return message;
+}
