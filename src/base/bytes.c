@@ -17,11 +17,6 @@ void bytes_put(byte_array *to, uint64_t value)
     to->items[to->count++] = (uint8_t)value;
 }
 
-void bytes_put_signed(byte_array *to, int64_t value)
-{
-    bytes_put(to, value < 0 ? ~((uint64_t)value << 1) : (uint64_t)value << 1);
-}
-
 void bytes_put_run(byte_array *to, const void *bytes, size_t length)
 {
     bytes_put(to, length);
@@ -48,12 +43,6 @@ uint64_t cursor_get(struct cursor *from)
     }
     break_off(from);
     return 0;
-}
-
-int64_t cursor_get_signed(struct cursor *from)
-{
-    uint64_t folded = cursor_get(from);
-    return (int64_t)(folded & 1 ? ~(folded >> 1) : folded >> 1);
 }
 
 uint64_t cursor_get_below(struct cursor *from, uint64_t limit)

@@ -8,10 +8,20 @@ typedef ARRAY(uint8_t) byte_array;
 
 void bytes_append(byte_array *to, const void *bytes, size_t length);
 void bytes_put(byte_array *to, uint64_t value);
-void bytes_put_signed(byte_array *to, int64_t value);
 
 /* A length, then that many bytes. */
 void bytes_put_run(byte_array *to, const void *bytes, size_t length);
+
+/* Zigzag coding, which keeps small negative numbers short. */
+static inline uint64_t fold_sign(int64_t value)
+{
+    return value < 0 ? ~((uint64_t)value << 1) : (uint64_t)value << 1;
+}
+
+static inline int64_t unfold_sign(uint64_t folded)
+{
+    return (int64_t)(folded & 1 ? ~(folded >> 1) : folded >> 1);
+}
 
 struct cursor {
     const uint8_t *at;
@@ -26,7 +36,6 @@ static inline struct cursor cursor_over(const byte_array *bytes)
 
 /* At the end these give 0 or an empty run, so that a record's missing last fields read as defaults. */
 uint64_t cursor_get(struct cursor *from);
-int64_t cursor_get_signed(struct cursor *from);
 struct cursor cursor_get_run(struct cursor *from);
 
 /* Reads a number that must be below `limit`; any other breaks the cursor and gives 0. */

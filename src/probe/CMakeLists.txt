@@ -1,0 +1,25 @@
+# The probe without its public functions, for the libraries that are loaded into unmodified programs.
+set(core events.c names.c process.c session.c stream.c table.c threads.c)
+list(TRANSFORM core PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+set(JUDDER_PROBE_CORE ${core} PARENT_SCOPE)
+
+add_library(judder_probe OBJECT api.c ${core})
+# A program's debug build should not make its zones dearer.
+target_compile_options(judder_probe PRIVATE -O2)
+judder_sanitize(judder_probe)
+
+add_library(judder SHARED $<TARGET_OBJECTS:judder_probe>)
+add_library(judder_static STATIC $<TARGET_OBJECTS:judder_probe>)
+set_target_properties(judder PROPERTIES VERSION 1.0.0 SOVERSION 1)
+set_target_properties(judder_static PROPERTIES OUTPUT_NAME judder EXPORT_NAME static)
+target_link_options(judder PRIVATE
+  LINKER:-z,nodelete LINKER:-z,now LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/judder.map)
+
+foreach(library judder judder_static)
+  target_include_directories(${library} INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${library} PRIVATE pthread ${CMAKE_DL_LIBS})
+  judder_sanitize(${library})
+endforeach()
+add_library(judder::judder ALIAS judder)
+add_library(judder::static ALIAS judder_static)

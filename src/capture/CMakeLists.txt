@@ -1,0 +1,6 @@
+judder_layer(capture
+  SOURCES block.c definitions.c event_order.c reader.c records.c writer.c zone_decoder.c zone_encoder.c
+  USES base
+  PACKAGES libzstd)
+# At -O2, GCC leaves their loops over whole columns unvectorized.
+set_source_files_properties(zone_decoder.c zone_encoder.c PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)

@@ -1,0 +1,183 @@
+#include "capture/definitions.h"
+
+#include "base/text.h"
+#include "capture/records.h"
+
+/* Ids are handed out in order, so a large jump follows lost blocks or is a lie that would cost memory. */
+enum {
+    LARGEST_ID_JUMP = 1 << 18
+};
+
+static uint32_t keep_text(struct capture *capture, struct cursor bytes)
+{
+    char *text = text_from_bytes(bytes.at, bytes.left);
+    uint32_t number = intern_string(&capture->texts, text);
+    free(text);
+    return number;
+}
+
+uint32_t capture_text_of_string(const struct capture *capture, uint32_t string_id)
+{
+    if (!string_id)
+        return 0;
+    uint32_t text = string_id < capture->text_of_string.count ? capture->text_of_string.items[string_id] : 0;
+    return text ? text : capture->unknown_text;
+}
+
+struct site capture_site(const struct capture *capture, uint32_t id)
+{
+    bool is_known = id < capture->sites.count && capture->sites.items[id].name;
+    return is_known ? capture->sites.items[id] : (struct site){.name = capture->unknown_text};
+}
+
+const char *capture_property(const struct capture *capture, const char *key)
+{
+    uint32_t value = map_get(&capture->properties, intern_find(&capture->texts, key));
+    return value ? capture_text(capture, value) : NULL;
+}
+
+static bool know_track(struct capture *capture, uint32_t id)
+{
+    if (id > capture->tracks.count + LARGEST_ID_JUMP)
+        return false;
+    while (capture->tracks.count <= id)
+        array_push(&capture->tracks,
+                   (struct capture_track){
+                       .is = {.pid = NO_NUMBER, .tid = NO_NUMBER, .name = capture->unknown_text}});
+    return true;
+}
+
+static bool take_property(struct capture *capture, struct cursor *records)
+{
+    uint32_t key = keep_text(capture, cursor_get_run(records));
+    uint32_t value = keep_text(capture, cursor_get_run(records));
+    if (key && value)
+        map_put(&capture->properties, key, value);
+    return true;
+}
+
+static bool take_string(struct capture *capture, struct cursor *records)
+{
+    uint32_t id;
+    struct cursor bytes = record_get_string(records, &id);
+    if (id > capture->text_of_string.count + LARGEST_ID_JUMP)
+        return false;
+    array_extend(&capture->text_of_string, id + 1);
+    capture->text_of_string.items[id] = keep_text(capture, bytes);
+    return true;
+}
+
+static bool take_site(struct capture *capture, struct cursor *records)
+{
+    struct site site;
+    uint32_t id = record_get_site(records, &site);
+    if (id > capture->sites.count + LARGEST_ID_JUMP)
+        return false;
+    array_extend(&capture->sites, id + 1);
+    site.name =
+        site.name ? capture_text_of_string(capture, site.name) : intern_string(&capture->texts, "(unnamed)");
+    site.file = capture_text_of_string(capture, site.file);
+    site.category = capture_text_of_string(capture, site.category);
+    capture->sites.items[id] = site;
+    return true;
+}
+
+static bool take_track(struct capture *capture, struct cursor *records)
+{
+    struct track track;
+    uint32_t id = record_get_track(records, &track);
+    if (!id || !know_track(capture, id))
+        return false;
+    track.name = capture_text_of_string(capture, track.name);
+    track.process_name = capture_text_of_string(capture, track.process_name);
+    capture->tracks.items[id].is = track;
+    return true;
+}
+
+static void take_gap(struct capture *capture, struct event event)
+{
+    event.text = NULL;
+    event.text_bytes = 0;
+    if (event.kind == EVENT_SPAN_OPENED) {
+        event.kind = EVENT_UNFINISHED_SPAN;
+        array_push(&capture->open_spans, event);
+        map_put(&capture->open_span_index, event.value, (uint32_t)capture->open_spans.count);
+    } else if (event.kind == EVENT_SPAN_CLOSED) {
+        uint32_t number = map_get(&capture->open_span_index, event.value);
+        if (number)
+            capture->open_spans.items[number - 1].track = 0;
+    } else {
+        array_push(&capture->gaps, event);
+    }
+}
+
+static bool take_event(struct capture *capture, struct cursor *records, int64_t *previous_ns)
+{
+    struct event event;
+    record_get_event(records, &event, previous_ns);
+    if (records->broken || !know_track(capture, event.track))
+        return false;
+    if (event.kind == EVENT_MARK && event.value < MARK_SOURCES)
+        array_push(&capture->marks,
+                   (struct mark){event.time_ns, event.track, capture_text_of_string(capture, event.subject),
+                                 (uint32_t)event.value});
+    else if (block_type_of_event(event.kind) == BLOCK_GAPS)
+        take_gap(capture, event);
+    return true;
+}
+
+static bool take_records(struct capture *capture, enum block_type type)
+{
+    static bool (*const take_definition[BLOCK_TYPES])(struct capture *, struct cursor *) = {
+        [BLOCK_PROPERTIES] = take_property,
+        [BLOCK_STRINGS] = take_string,
+        [BLOCK_SITES] = take_site,
+        [BLOCK_TRACKS] = take_track,
+    };
+    if (!block_unpack(&capture->contents))
+        return false;
+    struct cursor records = cursor_over(&capture->contents.columns[0]);
+    int64_t previous_ns = 0;
+    bool is_sound = true;
+    while (is_sound && records.left && !records.broken)
+        is_sound = take_definition[type] ? take_definition[type](capture, &records)
+                                         : take_event(capture, &records, &previous_ns);
+    return is_sound && !records.broken;
+}
+
+static bool take_zone_summary(struct capture *capture, const struct block *block)
+{
+    if (!block->track || !know_track(capture, block->track) || block->total < 0 ||
+        block->total > block->last_ns - block->first_ns)
+        return false;
+    block_array *blocks = &capture->tracks.items[block->track].zone_blocks;
+    if (blocks->count && block->first_ns < array_last(blocks)->last_ns)
+        return false;
+    array_push(blocks, *block);
+    return true;
+}
+
+bool capture_take_block(struct capture *capture, const struct block *block)
+{
+    if (!block->type || block->type >= BLOCK_TYPES)
+        return true; /* from a later release */
+    capture->duration_ns = MAX(capture->duration_ns, block->last_ns);
+    switch (block->type) {
+    case BLOCK_ZONES:
+        return take_zone_summary(capture, block);
+    case BLOCK_NOTES:
+        array_push(&capture->note_blocks, *block);
+        return true;
+    case BLOCK_SPANS:
+        array_push(&capture->span_blocks, *block);
+        return true;
+    case BLOCK_END:
+        capture->is_complete = true;
+        /* fall through */
+    case BLOCK_WATERMARK:
+        capture->watermark_ns = MAX(capture->watermark_ns, block->last_ns);
+        return true;
+    default:
+        return take_records(capture, block->type);
+    }
+}

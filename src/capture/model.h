@@ -1,0 +1,98 @@
+/* What a capture holds, as the writer takes it and the reader gives it. The numbers here are stored in files.
+ * Times are nanoseconds from the start of the capture. */
+#ifndef JUDDER_CAPTURE_MODEL_H
+#define JUDDER_CAPTURE_MODEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TIME_LIMIT_NS (INT64_C(1) << 61) /* leaves room to add two times */
+#define NO_NUMBER INT64_C(-1)            /* the pid or tid of a track that has none */
+
+enum {
+    ID_LIMIT = 1 << 24, /* of strings, sites and tracks */
+    DEPTH_LIMIT = 16000,
+};
+
+enum track_kind {
+    TRACK_THREAD = 0,
+    TRACK_FIBER = 1,
+    TRACK_SPANS = 2, /* holds spans, which nest where one contains another */
+    TRACK_ASYNC = 3, /* holds spans, which never nest */
+    TRACK_KINDS
+};
+
+/* Tracks are numbered from 1. Names are string ids. */
+struct track {
+    enum track_kind kind;
+    uint32_t process; /* tells processes apart where a pid was reused or kept across exec */
+    int64_t pid, tid;
+    uint32_t name, process_name;
+    int64_t start_ns, end_ns;
+    bool has_ended;
+};
+
+/* What a zone is called and where it stands in the source, as string ids. */
+struct site {
+    uint32_t name, file, category, line;
+};
+
+/* A track's zones are a run of operations: one of these, or the id of the site of a zone that begins. */
+enum {
+    ZONE_END = 0,
+    ZONE_CUT = 1, /* ends it as unfinished */
+    FIRST_SITE = 2,
+};
+
+/* Everything sparser than zones is an event. The comments say what `subject` and `value` hold. */
+enum event_kind {
+    /* Marks, which a reader keeps in memory. Their subject is the string that names the loop, or 0. */
+    EVENT_MARK = 0, /* value: enum mark_source */
+
+    /* Gaps and other facts about the recording itself, which a reader keeps in memory too. */
+    EVENT_PAUSE = 16, /* of the track's whole process */
+    EVENT_RESUME = 17,
+    EVENT_DROPPED = 18,       /* value: how many events */
+    EVENT_DROPPED_MARKS = 19, /* value: how many of those were marks */
+    EVENT_GARBLED = 20,       /* value: how many runs of shared memory made no sense */
+    EVENT_STRAY_ENDS = 21,    /* value: how many ends had no begin */
+    EVENT_BAD_SPANS = 22,     /* value: how many spans had impossible times */
+    EVENT_STALL = 23,         /* the thread waited for a lossless recorder */
+    EVENT_SPAN_OPENED = 24,   /* subject: site; value: a serial. The span is still open. */
+    EVENT_SPAN_CLOSED = 25,   /* value: that serial. An EVENT_SPAN now stands for it. */
+
+    /* Notes. */
+    EVENT_INTEGER = 48, /* subject: its name; value: its bits */
+    EVENT_REAL = 49,
+    EVENT_MESSAGE = 50,      /* value: enum judder_level; with text */
+    EVENT_ZONE_INTEGER = 51, /* subject: the site of the track's innermost zone */
+    EVENT_ZONE_REAL = 52,
+    EVENT_ZONE_TEXT = 53,
+    EVENT_FIBER = 54, /* subject: the track that this thread runs from now on, or 0 for its own */
+
+    /* Spans. Their subject is a site. */
+    EVENT_SPAN = 80,
+    EVENT_UNFINISHED_SPAN = 81,
+    EVENT_KINDS = 96
+};
+
+/* Frames come from the source with the highest rank unless the user picks one. */
+enum mark_source {
+    MARK_PROBE = 0,
+    MARK_PRESENT = 1,
+    MARK_SOURCES
+};
+
+struct event {
+    enum event_kind kind;
+    uint32_t track; /* 0: none in particular */
+    int64_t time_ns;
+    int64_t duration_ns;
+    uint32_t subject;
+    uint32_t text_bytes;
+    uint64_t value;
+    const char *text;
+};
+
+#endif

@@ -1,0 +1,191 @@
+#include "capture/reader.h"
+
+#include "base/error.h"
+#include "capture/definitions.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Returns how many bytes were there. */
+static ssize_t read_at(const struct capture *capture, uint64_t offset, void *into, size_t length)
+{
+    ssize_t got = TEMP_FAILURE_RETRY(pread(capture->fd, into, length, (off_t)offset));
+    return got < 0 ? fail(-errno, "cannot read %s: %s", capture->path, strerror(errno)) : got;
+}
+
+static ssize_t read_payload(const struct capture *capture, const struct block *block, byte_array *into)
+{
+    array_reserve(into, block->payload_bytes);
+    ssize_t got = read_at(capture, block->offset, into->items, block->payload_bytes);
+    into->count = (size_t)MAX(got, 0);
+    return got;
+}
+
+static bool payload_is_intact(const struct block *block, const byte_array *payload)
+{
+    return payload->count == block->payload_bytes &&
+           block_check(payload->items, payload->count) == block->payload_check;
+}
+
+bool capture_load(struct capture *capture, const struct block *block, struct block_contents *into)
+{
+    read_payload(capture, block, &into->payload);
+    bool is_sound = payload_is_intact(block, &into->payload) && block_unpack(into);
+    capture->damaged_blocks += !is_sound;
+    return is_sound;
+}
+
+/* Moves on to the next place where a header may start. */
+static int skip_damage(struct capture *capture)
+{
+    capture->damaged_blocks += !capture->is_searching;
+    capture->is_searching = true;
+    uint8_t window[4096];
+    ssize_t got = read_at(capture, capture->next_offset + 1, window, sizeof window);
+    if (got < 4)
+        return (int)MIN(got, 0);
+    const uint8_t *sync = memmem(window, (size_t)got, BLOCK_SYNC, 4);
+    capture->next_offset += 1 + (uint64_t)(sync ? sync - window : got - 3);
+    return 1;
+}
+
+/* Returns 0 when the rest of the file is less than a block. */
+static int take_next(struct capture *capture)
+{
+    uint8_t header[BLOCK_HEADER_BYTES];
+    ssize_t got = read_at(capture, capture->next_offset, header, sizeof header);
+    if (got < BLOCK_HEADER_BYTES)
+        return (int)MIN(got, 0);
+    struct block block = {.offset = capture->next_offset + BLOCK_HEADER_BYTES};
+    if (!block_decode_header(header, &block))
+        return skip_damage(capture);
+
+    got = read_payload(capture, &block, &capture->contents.payload);
+    if (got < block.payload_bytes)
+        return (int)MIN(got, 0);
+    if (!payload_is_intact(&block, &capture->contents.payload))
+        return skip_damage(capture); /* bytes may be missing, so its length cannot be trusted either */
+    capture->is_searching = false;
+    capture->damaged_blocks += !capture_take_block(capture, &block);
+    capture->next_offset = block.offset + block.payload_bytes;
+    return 1;
+}
+
+int capture_update(struct capture *capture, int block_limit)
+{
+    int taken = 0, rc = 0;
+    while (taken < block_limit && (rc = take_next(capture)) > 0)
+        taken++;
+    struct stat file;
+    if (!fstat(capture->fd, &file))
+        capture->file_bytes = (uint64_t)file.st_size;
+    return rc < 0 ? rc : taken;
+}
+
+static int check_file_header(const char *path, const uint8_t *header, size_t length)
+{
+    if (!length)
+        return fail(-ENODATA, "%s is empty", path);
+    if (memcmp(header, CAPTURE_SIGNATURE, MIN(length, SIGNATURE_BYTES)) != 0)
+        return fail(-EINVAL, "%s is not a judder capture; make one with `judder record`", path);
+    if (length < FILE_HEADER_BYTES)
+        return fail(-ENODATA, "%s is cut short: it ends inside its header", path);
+    uint32_t version;
+    memcpy(&version, header + SIGNATURE_BYTES, sizeof version);
+    version = le32toh(version);
+    if (version != CAPTURE_VERSION)
+        return fail(-ENOTSUP,
+                    "%s has format version %u, and this judder reads only version %d: it is damaged or needs "
+                    "a newer judder",
+                    path, version, CAPTURE_VERSION);
+    return 0;
+}
+
+/* Blocks are read where they are needed, so what comes through a pipe is kept in a temporary file. */
+static int copy_to_temporary_file(struct capture *capture, FILE *from, const uint8_t *header)
+{
+    FILE *copy = tmpfile();
+    if (!copy)
+        return fail(-errno, "cannot keep %s in a temporary file: %s", capture->path, strerror(errno));
+    char buffer[65536];
+    fwrite(header, 1, FILE_HEADER_BYTES, copy);
+    for (size_t got; !ferror(copy) && (got = fread(buffer, 1, sizeof buffer, from)) > 0;)
+        fwrite(buffer, 1, got, copy);
+    int rc = 0;
+    if (ferror(from) || fflush(copy) || ferror(copy) ||
+        (capture->fd = fcntl(fileno(copy), F_DUPFD_CLOEXEC, 0)) < 0)
+        rc = fail(-EIO, "cannot keep %s in a temporary file: %s", capture->path, strerror(errno));
+    fclose(copy);
+    return rc;
+}
+
+static int open_seekable(struct capture *capture, FILE *from)
+{
+    uint8_t header[FILE_HEADER_BYTES];
+    if (isatty(fileno(from)))
+        return fail(-EINVAL, "%s is a terminal, not a capture", capture->path);
+    size_t got = fread(header, 1, sizeof header, from);
+    if (ferror(from))
+        return fail(-EIO, "cannot read %s: %s", capture->path, strerror(errno));
+    int rc = check_file_header(capture->path, header, got);
+    if (rc < 0)
+        return rc;
+    if (ftello(from) != FILE_HEADER_BYTES)
+        return copy_to_temporary_file(capture, from, header);
+    capture->fd = fcntl(fileno(from), F_DUPFD_CLOEXEC, 0);
+    return capture->fd < 0 ? fail(-EMFILE, "cannot open %s: %s", capture->path, strerror(errno)) : 0;
+}
+
+int capture_open(struct capture **out, const char *path)
+{
+    bool is_stdin = !strcmp(path, "-");
+    FILE *from = is_stdin ? stdin : fopen(path, "rbe");
+    if (!from)
+        return fail(errno == ENOENT ? -ENOENT : -EIO, "cannot open %s: %s", path, strerror(errno));
+
+    struct capture *capture = memory_zeroed(1, sizeof *capture);
+    capture->path = string_copy(is_stdin ? "standard input" : path);
+    capture->fd = -1;
+    capture->next_offset = FILE_HEADER_BYTES;
+    capture->unknown_text = intern_string(&capture->texts, "(name lost)");
+    array_extend(&capture->tracks, 1);
+    int rc = open_seekable(capture, from);
+    if (!is_stdin)
+        fclose(from);
+    if (rc >= 0)
+        rc = capture_update(capture, INT_MAX);
+    if (rc < 0) {
+        capture_close(capture);
+        return rc;
+    }
+    *out = capture;
+    return 0;
+}
+
+void capture_close(struct capture *capture)
+{
+    if (!capture)
+        return;
+    if (capture->fd >= 0)
+        close(capture->fd);
+    array_each (track, &capture->tracks)
+        array_free(&track->zone_blocks);
+    array_free(&capture->tracks);
+    array_free(&capture->sites);
+    array_free(&capture->marks);
+    array_free(&capture->gaps);
+    array_free(&capture->open_spans);
+    array_free(&capture->note_blocks);
+    array_free(&capture->span_blocks);
+    array_free(&capture->text_of_string);
+    intern_free(&capture->texts);
+    map_free(&capture->properties);
+    map_free(&capture->open_span_index);
+    block_contents_free(&capture->contents);
+    free(capture->path);
+    free(capture);
+}

@@ -1,0 +1,76 @@
+/* Reads a capture, which may be damaged, cut short or still growing.
+ *
+ * Definitions, marks and gaps are kept in memory. Of the other blocks only the summaries are, and their
+ * contents are loaded on demand. Here every string id has been replaced by a number in `texts`, so that equal
+ * names compare equal, and all text is valid UTF-8. */
+#ifndef JUDDER_CAPTURE_READER_H
+#define JUDDER_CAPTURE_READER_H
+
+#include "base/intern.h"
+#include "base/map.h"
+#include "capture/block.h"
+#include "capture/model.h"
+
+typedef ARRAY(struct block) block_array;
+typedef ARRAY(struct event) event_array;
+
+struct capture_track {
+    struct track is;
+    block_array zone_blocks; /* in the order of their times */
+};
+
+struct mark {
+    int64_t time_ns;
+    uint32_t track;
+    uint32_t name : 28, source : 4;
+};
+
+struct capture {
+    char *path;
+    struct intern texts;
+    ARRAY(struct site) sites;           /* by id */
+    ARRAY(struct capture_track) tracks; /* by id; covers every track that a mark, gap or zone names */
+    ARRAY(struct mark) marks;           /* each track's are in order */
+    event_array gaps;
+    event_array open_spans; /* as unfinished spans without a duration; closed ones have the track 0 */
+    block_array note_blocks, span_blocks;
+    int64_t duration_ns;
+    int64_t watermark_ns; /* data before this time is complete */
+    bool is_complete;
+    uint64_t damaged_blocks;
+    uint64_t file_bytes;
+
+    /* The reader's own. */
+    int fd;
+    uint64_t next_offset;
+    bool is_searching; /* for the next header, after a damaged one */
+    u32_array text_of_string;
+    uint32_t unknown_text;
+    struct map properties, open_span_index;
+    struct block_contents contents;
+};
+
+/* Takes in all that the file holds now. The path "-" is standard input. */
+int capture_open(struct capture **out, const char *path);
+
+/* Takes in at most `block_limit` blocks that were written since, and returns how many it took. */
+int capture_update(struct capture *capture, int block_limit);
+
+void capture_close(struct capture *capture);
+
+/* Loads a block's columns. A block that cannot be loaded is counted as damaged. */
+bool capture_load(struct capture *capture, const struct block *block, struct block_contents *into);
+
+/* Returns NULL when the capture lacks the property. */
+const char *capture_property(const struct capture *capture, const char *key);
+
+static inline const char *capture_text(const struct capture *capture, uint32_t text)
+{
+    return intern_text(&capture->texts, text);
+}
+
+/* These two give a placeholder for a definition that was in a damaged block. */
+struct site capture_site(const struct capture *capture, uint32_t id);
+uint32_t capture_text_of_string(const struct capture *capture, uint32_t string_id);
+
+#endif

@@ -1,0 +1,308 @@
+#include "capture/writer.h"
+
+#include "base/error.h"
+#include "base/intern.h"
+#include "capture/records.h"
+#include "capture/zone_encoder.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    RECORD_BLOCK_BYTES = 128 * 1024,
+    OUTPUT_BUFFER_BYTES = 256 * 1024,
+};
+
+struct pending_records {
+    byte_array bytes;
+    struct block summary;
+    int64_t previous_ns;
+};
+
+struct track_state {
+    struct track track;
+    struct zone_encoder *zones; /* from its first zone to its end */
+    bool is_listed;
+};
+
+struct writer {
+    int fd;
+    char *path;
+    int error;
+    int64_t step_ns;
+    ZSTD_CCtx *compressor;
+    byte_array output, payload, scratch;
+    struct intern strings, sites;
+    ARRAY(struct track_state) tracks; /* by id */
+    u32_array listed_tracks;          /* those that have had zones since the flush before last */
+    struct pending_records pending[BLOCK_TYPES];
+    struct writer_totals totals;
+};
+
+static void write_output(struct writer *writer)
+{
+    for (size_t done = 0; !writer->error && done < writer->output.count;) {
+        ssize_t written = write(writer->fd, writer->output.items + done, writer->output.count - done);
+        if (written >= 0) {
+            done += (size_t)written;
+            writer->totals.bytes += (size_t)written;
+        } else if (errno != EINTR) {
+            writer->error = errno;
+        }
+    }
+    writer->output.count = 0;
+}
+
+/* Takes the payload from `writer->payload`. */
+static void emit_block(struct writer *writer, struct block block)
+{
+    uint8_t header[BLOCK_HEADER_BYTES];
+    block.payload_bytes = (uint32_t)writer->payload.count;
+    block.payload_check = block_check(writer->payload.items, writer->payload.count);
+    block_encode_header(&block, header);
+    bytes_append(&writer->output, header, sizeof header);
+    bytes_append(&writer->output, writer->payload.items, writer->payload.count);
+    writer->payload.count = 0;
+    if (writer->output.count >= OUTPUT_BUFFER_BYTES)
+        write_output(writer);
+}
+
+/* Types go out in order, so definitions stand before whatever uses them, wherever the file is cut. */
+static void emit_records(struct writer *writer, enum block_type first, enum block_type last)
+{
+    for (enum block_type type = first; type <= last; type++) {
+        struct pending_records *pending = &writer->pending[type];
+        if (!pending->bytes.count)
+            continue;
+        block_append_column(&writer->payload, writer->compressor, pending->bytes.items, pending->bytes.count,
+                            COLUMN_PATTERNS);
+        pending->summary.type = (uint16_t)type;
+        emit_block(writer, pending->summary);
+        pending->bytes.count = 0;
+        *pending = (struct pending_records){.bytes = pending->bytes};
+    }
+}
+
+static void record_added(struct writer *writer, enum block_type type)
+{
+    writer->pending[type].summary.count++;
+    if (writer->pending[type].bytes.count >= RECORD_BLOCK_BYTES)
+        emit_records(writer, BLOCK_PROPERTIES, type);
+}
+
+/* Gaps go first too: zones must not outlive the news that some are missing. */
+static void emit_zones(struct writer *writer, uint32_t track)
+{
+    struct zone_encoder *encoder = writer->tracks.items[track].zones;
+    if (!encoder || !encoder->operations.count)
+        return;
+    emit_records(writer, BLOCK_PROPERTIES, BLOCK_GAPS);
+    struct block block =
+        zone_encoder_finish_block(encoder, &writer->payload, writer->compressor, &writer->scratch);
+    block.track = track;
+    writer->totals.zones += block.count;
+    emit_block(writer, block);
+}
+
+struct writer *writer_open(int fd, const char *path, int64_t step_ns)
+{
+    struct writer *writer = memory_zeroed(1, sizeof *writer);
+    *writer = (struct writer){
+        .fd = fd, .path = string_copy(path), .step_ns = step_ns, .compressor = ZSTD_createCCtx()};
+    if (!writer->compressor)
+        abort();
+    array_extend(&writer->tracks, 1);
+    bytes_append(&writer->output, CAPTURE_SIGNATURE, SIGNATURE_BYTES);
+    bytes_append(&writer->output, (uint8_t[]){CAPTURE_VERSION, 0, 0, 0}, 4);
+    return writer;
+}
+
+static int finish_with(struct writer *writer, enum block_type type, int64_t time_ns)
+{
+    emit_records(writer, BLOCK_PROPERTIES, BLOCK_SPANS);
+    size_t kept = 0;
+    array_each (id, &writer->listed_tracks) {
+        struct track_state *state = &writer->tracks.items[*id];
+        state->is_listed = state->zones && state->zones->operations.count;
+        emit_zones(writer, *id);
+        if (state->is_listed)
+            writer->listed_tracks.items[kept++] = *id;
+        else if (state->zones)
+            zone_encoder_shrink(state->zones);
+    }
+    writer->listed_tracks.count = kept;
+    emit_block(writer, (struct block){.type = (uint16_t)type, .last_ns = time_ns});
+    write_output(writer);
+    if (writer->error == EOVERFLOW)
+        return fail(-EOVERFLOW, "cannot write %s: a capture holds at most %d names or tracks", writer->path,
+                    ID_LIMIT);
+    return writer->error ? fail(-writer->error, "cannot write %s: %s", writer->path, strerror(writer->error))
+                         : 0;
+}
+
+int writer_flush(struct writer *writer, int64_t watermark_ns)
+{
+    return finish_with(writer, BLOCK_WATERMARK, watermark_ns);
+}
+
+int writer_close(struct writer *writer, int64_t end_ns)
+{
+    for (uint32_t track = 1; track < writer->tracks.count; track++)
+        writer_end_track(writer, track, end_ns);
+    int rc = finish_with(writer, BLOCK_END, end_ns);
+    for (size_t type = 0; type < BLOCK_TYPES; type++)
+        array_free(&writer->pending[type].bytes);
+    array_free(&writer->output);
+    array_free(&writer->payload);
+    array_free(&writer->scratch);
+    array_free(&writer->tracks);
+    array_free(&writer->listed_tracks);
+    intern_free(&writer->strings);
+    intern_free(&writer->sites);
+    ZSTD_freeCCtx(writer->compressor);
+    free(writer->path);
+    free(writer);
+    return rc;
+}
+
+void writer_property(struct writer *writer, const char *key, const char *value)
+{
+    enum {
+        LONGEST_VALUE = 65536
+    };
+    byte_array *bytes = &writer->pending[BLOCK_PROPERTIES].bytes;
+    bytes_put_run(bytes, key, strlen(key));
+    bytes_put_run(bytes, value, strnlen(value, LONGEST_VALUE));
+    record_added(writer, BLOCK_PROPERTIES);
+}
+
+static bool is_within_limit(struct writer *writer, size_t id)
+{
+    if (id >= ID_LIMIT && !writer->error)
+        writer->error = EOVERFLOW;
+    return id < ID_LIMIT;
+}
+
+uint32_t writer_string(struct writer *writer, const void *bytes, size_t length)
+{
+    uint32_t next = intern_count(&writer->strings);
+    uint32_t id = intern_bytes(&writer->strings, bytes, length);
+    if (id == next && is_within_limit(writer, id)) {
+        record_put_string(&writer->pending[BLOCK_STRINGS].bytes, id, bytes, length);
+        record_added(writer, BLOCK_STRINGS);
+    }
+    return id;
+}
+
+uint32_t writer_text(struct writer *writer, const char *text)
+{
+    return writer_string(writer, text, strlen(text));
+}
+
+uint32_t writer_site(struct writer *writer, struct site site)
+{
+    uint32_t next = intern_count(&writer->sites);
+    uint32_t number = intern_bytes(&writer->sites, &site, sizeof site);
+    uint32_t id = number - 1 + FIRST_SITE;
+    if (number == next && is_within_limit(writer, id)) {
+        record_put_site(&writer->pending[BLOCK_SITES].bytes, id, &site);
+        record_added(writer, BLOCK_SITES);
+    }
+    return id;
+}
+
+static void define_track(struct writer *writer, uint32_t id)
+{
+    record_put_track(&writer->pending[BLOCK_TRACKS].bytes, id, &writer->tracks.items[id].track);
+    record_added(writer, BLOCK_TRACKS);
+}
+
+uint32_t writer_add_track(struct writer *writer, struct track track)
+{
+    uint32_t id = (uint32_t)writer->tracks.count;
+    array_push(&writer->tracks, (struct track_state){.track = track});
+    if (is_within_limit(writer, id))
+        define_track(writer, id);
+    return id;
+}
+
+void writer_rename_track(struct writer *writer, uint32_t track, uint32_t name)
+{
+    if (writer->tracks.items[track].track.name == name)
+        return;
+    writer->tracks.items[track].track.name = name;
+    define_track(writer, track);
+}
+
+void writer_end_track(struct writer *writer, uint32_t track, int64_t end_ns)
+{
+    struct track_state *state = &writer->tracks.items[track];
+    if (state->track.has_ended)
+        return;
+    if (state->zones) {
+        writer_cut_zones(writer, track, 0, end_ns);
+        emit_zones(writer, track);
+        end_ns = MAX(end_ns, state->zones->last * writer->step_ns);
+        zone_encoder_free(state->zones);
+        free(state->zones);
+        state->zones = NULL;
+    }
+    state->track.has_ended = true;
+    state->track.end_ns = MAX(end_ns, state->track.start_ns);
+    define_track(writer, track);
+}
+
+void writer_zones(struct writer *writer, uint32_t track, const uint32_t *operations, const int64_t *steps,
+                  size_t count)
+{
+    struct track_state *state = &writer->tracks.items[track];
+    if (!count || state->track.has_ended)
+        return;
+    if (!state->zones) {
+        state->zones = memory_zeroed(1, sizeof *state->zones);
+        state->zones->step_ns = writer->step_ns;
+    }
+    if (!state->is_listed)
+        array_push(&writer->listed_tracks, track);
+    state->is_listed = true;
+    while (count) {
+        size_t taken = MIN(count, ZONE_BLOCK_EVENTS - state->zones->operations.count);
+        zone_encoder_add(state->zones, operations, steps, taken);
+        if (state->zones->operations.count == ZONE_BLOCK_EVENTS)
+            emit_zones(writer, track);
+        operations += taken;
+        steps += taken;
+        count -= taken;
+    }
+}
+
+void writer_cut_zones(struct writer *writer, uint32_t track, size_t keep, int64_t time_ns)
+{
+    const struct zone_encoder *encoder = writer->tracks.items[track].zones;
+    while (encoder && encoder->open.count > keep)
+        writer_zones(writer, track, &(uint32_t){ZONE_CUT}, &(int64_t){time_ns / writer->step_ns}, 1);
+}
+
+uint32_t writer_innermost_site(const struct writer *writer, uint32_t track)
+{
+    const struct zone_encoder *encoder = writer->tracks.items[track].zones;
+    return encoder && encoder->open.count ? array_last(&encoder->open)->site : 0;
+}
+
+void writer_event(struct writer *writer, const struct event *event)
+{
+    enum block_type type = block_type_of_event(event->kind);
+    struct pending_records *pending = &writer->pending[type];
+    struct block *summary = &pending->summary;
+    summary->first_ns = summary->count ? MIN(summary->first_ns, event->time_ns) : event->time_ns;
+    summary->last_ns = MAX(summary->last_ns, event->time_ns + event->duration_ns);
+    record_put_event(&pending->bytes, event, &pending->previous_ns);
+    writer->totals.events[event->kind]++;
+    writer->totals.dropped += event->kind == EVENT_DROPPED ? event->value : 0;
+    record_added(writer, type);
+}
+
+const struct writer_totals *writer_totals(const struct writer *writer)
+{
+    return &writer->totals;
+}

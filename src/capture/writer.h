@@ -1,0 +1,54 @@
+/* Writes a capture. The first failure sticks: later calls do nothing, and flushing or closing reports it. */
+#ifndef JUDDER_CAPTURE_WRITER_H
+#define JUDDER_CAPTURE_WRITER_H
+
+#include "capture/model.h"
+
+struct writer;
+
+/* `fd` stays the caller's. Zones are timed in steps of `step_ns`, from 1 to a million. */
+struct writer *writer_open(int fd, const char *path, int64_t step_ns);
+
+/* Writes all that is pending and says that the data is complete up to `watermark_ns`. */
+int writer_flush(struct writer *writer, int64_t watermark_ns);
+
+/* Ends every track at `end_ns`, marks the file as complete and frees the writer. */
+int writer_close(struct writer *writer, int64_t end_ns);
+
+void writer_property(struct writer *writer, const char *key, const char *value);
+
+/* Equal strings and equal sites get one id. Past ID_LIMIT the writer fails. */
+uint32_t writer_string(struct writer *writer, const void *bytes, size_t length);
+uint32_t writer_text(struct writer *writer, const char *text);
+uint32_t writer_site(struct writer *writer, struct site site);
+
+uint32_t writer_add_track(struct writer *writer, struct track track);
+void writer_rename_track(struct writer *writer, uint32_t track, uint32_t name);
+
+/* Its open zones end as unfinished. */
+void writer_end_track(struct writer *writer, uint32_t track, int64_t end_ns);
+
+/* Adds zone operations, in the order of their times, which count steps. */
+void writer_zones(struct writer *writer, uint32_t track, const uint32_t *operations, const int64_t *steps,
+                  size_t count);
+
+/* Ends all but the outermost `keep` open zones as unfinished. */
+void writer_cut_zones(struct writer *writer, uint32_t track, size_t keep, int64_t time_ns);
+
+/* The site of the track's innermost open zone, or 0. */
+uint32_t writer_innermost_site(const struct writer *writer, uint32_t track);
+
+/* Events may come in any order. */
+void writer_event(struct writer *writer, const struct event *event);
+
+struct writer_totals {
+    uint64_t bytes;
+    uint64_t zones;
+    uint64_t events[EVENT_KINDS];
+    uint64_t dropped;
+};
+
+/* What is in the file so far. */
+const struct writer_totals *writer_totals(const struct writer *writer);
+
+#endif

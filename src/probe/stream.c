@@ -1,0 +1,285 @@
+#include "probe/stream.h"
+
+#include "probe/names.h"
+#include "probe/process.h"
+#include "wire/clock.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A stream that fills a chunk within about 10 ms (30 ms without the counter) gets a large one next. */
+enum {
+    BUSY_TICKS = 30000000
+};
+
+static void add_to(_Atomic uint64_t *own_counter, uint64_t amount)
+{
+    atomic_store_explicit(own_counter, atomic_load_explicit(own_counter, memory_order_relaxed) + amount,
+                          memory_order_relaxed);
+}
+
+static void store_names(struct stream *stream)
+{
+    if (*stream->given_name)
+        atomic_store_explicit(&stream->slot->given_name,
+                              judder_name_of_text(stream->session, stream->given_name), memory_order_release);
+    uint64_t name[2] = {0};
+    if (!stream->fiber_serial && !prctl(PR_GET_NAME, name)) {
+        atomic_store_explicit(&stream->slot->system_name[0], name[0], memory_order_relaxed);
+        atomic_store_explicit(&stream->slot->system_name[1], name[1], memory_order_relaxed);
+    }
+}
+
+static bool take_slot(struct stream *stream)
+{
+    stream->slot =
+        judder_session_take_slot(stream->session, stream->fiber_serial ? WIRE_SLOT_FIBER : WIRE_SLOT_THREAD);
+    if (!stream->slot)
+        return false;
+    stream->slot->tid = stream->fiber_serial ? stream->fiber_serial : (uint64_t)syscall(SYS_gettid);
+    store_names(stream);
+    /* Pairs with the acquire in the recorder's look at the slots. */
+    atomic_store_explicit(&stream->slot->state, WIRE_SLOT_LIVE, memory_order_release);
+    return true;
+}
+
+static bool take_chunk(struct stream *stream, uint32_t words)
+{
+    if (!stream->slot && !take_slot(stream))
+        return false;
+    uint64_t now = wire_ticks(stream->use_counter);
+    bool needs_large = words > wire_chunk_words(1);
+    bool wants_large = needs_large || (stream->chunk && now - stream->chunk_taken_ticks < BUSY_TICKS);
+    uint32_t number = judder_session_take_chunk(stream->session, wants_large);
+    if (!number && !needs_large)
+        number = judder_session_take_chunk(stream->session, !wants_large);
+    if (!number)
+        return false;
+    /* Pairs with the acquire in the recorder's walk along the chain, which then frees the old chunk. */
+    atomic_store_explicit(stream->chunk ? &stream->chunk->next : &stream->slot->first_chunk, number,
+                          memory_order_release);
+    stream->chunk = wire_chunk(stream->session->arena, number);
+    stream->used = 0;
+    stream->capacity = wire_chunk_words(number);
+    stream->chunk_taken_ticks = now;
+    return true;
+}
+
+static uint32_t record_words(size_t payload_bytes)
+{
+    return (uint32_t)((sizeof(struct wire_record) + payload_bytes + 3) / 4);
+}
+
+/* The chunk has room. */
+static void append(struct stream *stream, struct wire_record record, const void *body, size_t body_bytes,
+                   const char *text, size_t text_bytes)
+{
+    uint32_t words = record_words(body_bytes + text_bytes);
+    char *at = (char *)&stream->chunk->words[stream->used];
+    record.head |= words << 16;
+    memcpy(at, &record, sizeof record);
+    if (body_bytes)
+        memcpy(at + sizeof record, body, body_bytes);
+    if (text_bytes)
+        memcpy(at + sizeof record + body_bytes, text, text_bytes);
+    stream->last_ticks = record.ticks;
+    stream->used += words;
+    /* Pairs with the acquire in the recorder's walk along the chain. */
+    atomic_store_explicit(&stream->chunk->used, stream->used, memory_order_release);
+}
+
+static bool wait_for_chunk(struct stream *stream, uint32_t words)
+{
+    uint64_t start_ticks = wire_ticks(stream->use_counter);
+    while (wire_is_recording(stream->session->arena)) {
+        /* Not nanosleep(), in which the thread could be cancelled. */
+        syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = 200000}, NULL);
+        if (take_chunk(stream, words + record_words(sizeof(uint64_t)))) {
+            uint64_t end_ticks = wire_ticks(stream->use_counter);
+            append(stream, (struct wire_record){WIRE_STALL, 0, start_ticks}, &end_ticks, sizeof end_ticks,
+                   NULL, 0);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool make_room(struct stream *stream, uint32_t words)
+{
+    if (stream->capacity - stream->used >= words)
+        return true;
+    uint32_t returns = atomic_load_explicit(&stream->session->arena->header.returns, memory_order_relaxed);
+    if (stream->is_dropping && returns == stream->returns_seen)
+        return false;
+    int callers_errno = errno;
+    /* Slots stay taken while their threads live, so waiting for one could last for ever. */
+    bool has_room = take_chunk(stream, words) ||
+                    (stream->session->lossless && stream->slot && wait_for_chunk(stream, words));
+    errno = callers_errno;
+    if (!has_room)
+        stream->returns_seen = returns;
+    return has_room;
+}
+
+static bool try_write(struct stream *stream, struct wire_record record, const void *body, size_t body_bytes)
+{
+    if (!make_room(stream, record_words(body_bytes)))
+        return false;
+    append(stream, record, body, body_bytes, NULL, 0);
+    return true;
+}
+
+static void count_drop(struct stream *stream, enum wire_operation operation, uint64_t ticks)
+{
+    if (!stream->is_dropping) {
+        stream->is_dropping = true;
+        stream->generation = 0;
+        stream->zones_kept = stream->depth < WIRE_MAX_DEPTH ? stream->depth : WIRE_MAX_DEPTH;
+        if (stream->slot)
+            atomic_store_explicit(&stream->slot->dropping_since_ticks, ticks, memory_order_relaxed);
+    }
+    if (!stream->slot) {
+        atomic_fetch_add_explicit(&stream->session->arena->header.dropped_without_slot, 1,
+                                  memory_order_relaxed);
+        return;
+    }
+    add_to(&stream->slot->dropped_events, 1);
+    add_to(&stream->slot->dropped_marks, operation == WIRE_MARK || operation == WIRE_PAUSE);
+}
+
+/* Tells the recorder what it missed, and which zones are open now. */
+static bool end_gap(struct stream *stream, uint64_t ticks)
+{
+    if (stream->zones_kept < stream->floor)
+        stream->zones_kept = stream->floor;
+    struct wire_gap gap = {.zones_kept = stream->zones_kept - stream->floor};
+    if (!make_room(stream, record_words(sizeof gap)))
+        return false;
+    gap.losses = (struct wire_losses){stream->slot->dropping_since_ticks, stream->slot->dropped_events,
+                                      stream->slot->dropped_marks};
+    append(stream, (struct wire_record){WIRE_GAP, 0, ticks}, &gap, sizeof gap, NULL, 0);
+    for (; stream->zones_kept < stream->depth && stream->zones_kept < WIRE_MAX_DEPTH; stream->zones_kept++)
+        if (!try_write(stream,
+                       (struct wire_record){WIRE_BEGIN, stream->open_zones[stream->zones_kept], ticks}, NULL,
+                       0))
+            return false;
+    stream->is_dropping = false;
+    return true;
+}
+
+/* Writes what has to stand before any new event. */
+static bool catch_up(struct stream *stream, uint64_t ticks)
+{
+    uint64_t pause_ticks = stream->pause_ticks;
+    if (pause_ticks) {
+        stream->floor = stream->depth;
+        if (stream->chunk && !try_write(stream, (struct wire_record){WIRE_CUT, 0, pause_ticks}, NULL, 0))
+            return false;
+        stream->pause_ticks = 0;
+    }
+    return !stream->is_dropping || end_gap(stream, ticks);
+}
+
+bool judder_stream_write(struct stream *stream, enum wire_operation operation, uint32_t name, uint64_t ticks,
+                         const void *body, size_t body_bytes, const char *text, size_t text_bytes)
+{
+    if (!catch_up(stream, ticks) || !make_room(stream, record_words(body_bytes + text_bytes))) {
+        count_drop(stream, operation, ticks);
+        return false;
+    }
+    append(stream, (struct wire_record){operation, name, ticks}, body, body_bytes, text, text_bytes);
+    return true;
+}
+
+void judder_stream_begin_zone(struct stream *stream, uint32_t name)
+{
+    if (stream->depth >= WIRE_MAX_DEPTH) {
+        count_drop(stream, WIRE_BEGIN, wire_ticks(stream->use_counter));
+    } else {
+        /* Room first, so that the time spent finding it falls outside the zone. */
+        if (!stream->is_dropping)
+            make_room(stream, record_words(0));
+        judder_stream_write(stream, WIRE_BEGIN, name, wire_ticks(stream->use_counter), NULL, 0, NULL, 0);
+        stream->open_zones[stream->depth] = name;
+    }
+    stream->depth++;
+}
+
+void judder_stream_end_zone(struct stream *stream, uint64_t ticks)
+{
+    if (!stream->depth) {
+        if (!stream->session->joined_late)
+            judder_stream_write(stream, WIRE_STRAY_END, 0, ticks, NULL, 0, NULL, 0);
+        return;
+    }
+    if (stream->depth > WIRE_MAX_DEPTH)
+        count_drop(stream, WIRE_END, ticks);
+    else if (stream->depth > stream->floor)
+        judder_stream_write(stream, WIRE_END, 0, ticks, NULL, 0, NULL, 0);
+    stream->depth--;
+    if (stream->floor > stream->depth)
+        stream->floor = stream->depth;
+    if (stream->zones_kept > stream->depth)
+        stream->zones_kept = stream->depth;
+}
+
+static void change_session(struct stream *stream, struct session *session)
+{
+    /* Only a fork keeps the arena. Otherwise the program has run on unwatched, and the depth means nothing.
+     */
+    if (!session || session->epoch != stream->epoch)
+        stream->depth = 0;
+    stream->floor = stream->depth;
+    stream->session = session;
+    stream->epoch = session ? session->epoch : 0;
+    stream->use_counter = session && session->use_counter;
+    stream->slot = NULL;
+    stream->chunk = NULL;
+    stream->used = stream->capacity = 0;
+    stream->is_dropping = false;
+    stream->pause_ticks = 0;
+}
+
+bool judder_stream_sync(struct stream *stream)
+{
+    int callers_errno = errno;
+    /* Read first: a change after this leaves the stream behind again, and it comes back here. */
+    uint32_t generation = judder_control->generation;
+    struct session *session = judder_process_session();
+    errno = callers_errno;
+    if (session != stream->session)
+        change_session(stream, session);
+    bool is_live = session && !judder_control->paused;
+    bool has_cut = stream->pause_ticks;
+    if (!is_live || has_cut)
+        stream->floor = stream->depth;
+    bool is_ordinary = is_live && !has_cut && !stream->is_dropping && stream->depth <= WIRE_MAX_DEPTH;
+    stream->generation = is_ordinary ? generation : 0;
+    return is_live;
+}
+
+void judder_stream_publish_names(struct stream *stream)
+{
+    int callers_errno = errno;
+    if (stream->slot)
+        store_names(stream);
+    else
+        take_slot(stream);
+    errno = callers_errno;
+}
+
+void judder_stream_close(struct stream *stream)
+{
+    judder_stream_sync(stream);
+    if (stream->slot) {
+        judder_stream_publish_names(stream);
+        stream->slot->end_ticks = wire_ticks(stream->use_counter);
+        /* Pairs with the acquire in the recorder's look at the slots, which then frees this one. */
+        atomic_store_explicit(&stream->slot->state, WIRE_SLOT_ENDED, memory_order_release);
+    }
+    change_session(stream, NULL);
+    stream->generation = 0;
+}

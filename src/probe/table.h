@@ -1,0 +1,36 @@
+/* How the copies of the probe in one process (linked, preloaded, in plugins) come to share one state.
+ *
+ * Each copy announces itself in an ELF note, which works also where no symbol is exported. One copy serves,
+ * and all call it through this table. Copies of different releases meet here, so the note and the table are
+ * ABI: the table grows only at its end. */
+#ifndef JUDDER_PROBE_TABLE_H
+#define JUDDER_PROBE_TABLE_H
+
+#include <judder.h>
+
+struct probe_table {
+    size_t size;
+    const uint64_t *(*gate)(void);
+    void (*zone_begin)(struct judder_site *site);
+    void (*zone_end)(void);
+    void (*zone_begin_named)(struct judder_site *site, const char *name);
+    void (*mark)(uint32_t wire_mark_source, const char *name);
+    void (*number)(uint32_t wire_operation, const char *name, uint64_t bits);
+    void (*text)(uint32_t wire_operation, uint32_t level, const char *text);
+    void (*span)(struct judder_site *site, const char *track, const char *name, uint64_t start_ns,
+                 uint64_t end_ns);
+    void (*async)(uint32_t wire_operation, struct judder_site *site, const char *name, uint64_t id);
+    void (*set_paused)(uint32_t paused);
+    void (*thread_name)(const char *name);
+    struct judder_fiber *(*fiber_create)(const char *name);
+    void (*fiber_switch)(struct judder_fiber *fiber);
+    void (*fiber_destroy)(struct judder_fiber *fiber);
+};
+
+/* This copy's own functions. */
+extern const struct probe_table judder_own_table;
+
+/* The table of the copy that serves this process. The first call settles which one that is. */
+const struct probe_table *judder_serving_table(void);
+
+#endif
