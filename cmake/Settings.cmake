@@ -16,7 +16,9 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-add_compile_definitions(_GNU_SOURCE)
+file(RELATIVE_PATH JUDDER_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+
+add_compile_definitions(_GNU_SOURCE JUDDER_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${JUDDER_WERROR}>:-Werror>)
 include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 

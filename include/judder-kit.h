@@ -1,0 +1,104 @@
+/* judder-kit: whatever the judder command does, for C and C++ programs.
+ *
+ * A function that can fail returns a negative errno and leaves a message for judder_last_error().
+ * Running out of memory aborts. Each object serves one thread at a time. Times are nanoseconds from the start
+ * of the capture. Structs with a `size` grow at their end: set it to sizeof the struct and zero the rest. */
+#ifndef JUDDER_KIT_H
+#define JUDDER_KIT_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define JUDDER_KIT_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+JUDDER_KIT_API const char *judder_version(void);
+
+/* Why the calling thread's latest call failed. It may quote file names and other text as it found them. */
+JUDDER_KIT_API const char *judder_last_error(void);
+
+/* Recording */
+
+enum {
+    JUDDER_RECORD_LOSSLESS = 1 << 0, /* threads wait for the recorder rather than drop events */
+    JUDDER_RECORD_MONOTONIC_CLOCK = 1
+                                    << 1, /* clock_gettime(), even where the time-stamp counter is trusted */
+    JUDDER_RECORD_NO_SAMPLING = 1 << 2,
+};
+
+struct judder_progress {
+    size_t size;
+    int64_t elapsed_ns;
+    uint64_t file_bytes;
+    uint64_t marks;
+    uint64_t zones;
+    uint64_t dropped_events;
+};
+
+struct judder_record_options {
+    size_t size;
+    const char *output;
+    const char *const *command; /* the program and its arguments, then NULL */
+    int64_t duration_ns;        /* 0: until the last descendant has exited */
+    uint64_t flags;
+    void (*on_progress)(void *context,
+                        const struct judder_progress *progress); /* whenever the file has grown */
+    void (*on_warning)(void *context, const char *message);
+    void *context;
+};
+
+/* Runs a program and records it. `*program_status` becomes its exit status, 128 + N after signal N, or 0 if
+ * it was left running. Meanwhile this reaps every child of the calling process, and takes SIGCHLD, SIGINT,
+ * SIGTERM, SIGQUIT and SIGHUP, which the caller's other threads should block. */
+JUDDER_KIT_API int judder_record(const struct judder_record_options *options, int *program_status);
+
+/* Reading */
+
+struct judder_capture;
+
+/* The path "-" is standard input. A damaged, cut or growing file opens with the blocks that are whole. */
+JUDDER_KIT_API int judder_capture_open(struct judder_capture **out, const char *path);
+
+/* Takes in what has been written since. Returns a positive number if there was any. */
+JUDDER_KIT_API int judder_capture_update(struct judder_capture *capture);
+JUDDER_KIT_API void judder_capture_close(struct judder_capture *capture);
+
+/* What to look at and how to show it. Wherever a query is taken, NULL stands for the defaults. */
+struct judder_query;
+
+JUDDER_KIT_API struct judder_query *judder_query_new(void);
+
+/* Takes the command's long options without their dashes: ("frames", "10-20"), ("format", "json"),
+ * ("lockstep", NULL). */
+JUDDER_KIT_API int judder_query_set(struct judder_query *query, const char *option, const char *value);
+JUDDER_KIT_API void judder_query_free(struct judder_query *query);
+
+/* Writes what `judder NAME` prints, for a name such as "frames" or "why". `warnings` may be NULL. */
+JUDDER_KIT_API int judder_report(struct judder_capture *capture, const char *name,
+                                 const struct judder_query *query, FILE *results, FILE *warnings);
+
+struct judder_frames;
+
+JUDDER_KIT_API int judder_frames_find(struct judder_frames **out, struct judder_capture *capture,
+                                      const struct judder_query *query);
+JUDDER_KIT_API size_t judder_frames_count(const struct judder_frames *frames);
+
+/* `position` counts the selected frames from 0, while the index is a frame's number in the whole capture.
+ * Past the end they return SIZE_MAX and -1. */
+JUDDER_KIT_API size_t judder_frames_index(const struct judder_frames *frames, size_t position);
+JUDDER_KIT_API int64_t judder_frames_start_ns(const struct judder_frames *frames, size_t position);
+JUDDER_KIT_API int64_t judder_frames_duration_ns(const struct judder_frames *frames, size_t position);
+
+/* The position of the longest frame, or SIZE_MAX without frames. */
+JUDDER_KIT_API size_t judder_frames_worst(const struct judder_frames *frames);
+JUDDER_KIT_API void judder_frames_free(struct judder_frames *frames);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

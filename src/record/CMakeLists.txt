@@ -1,0 +1,7 @@
+judder_layer(record
+  SOURCES arena_host.c arena_names.c async_spans.c decoder.c drain.c environment.c launch.c output_file.c
+          record.c roster.c timebase.c
+  USES capture)
+find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
+target_include_directories(judder_record SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})
+target_compile_definitions(judder_record PRIVATE JUDDER_BIN_TO_LIB="${JUDDER_BIN_TO_LIB}")

@@ -1,0 +1,22 @@
+/* Makes the arena that probes write to, and shows them that its recorder is alive. */
+#ifndef JUDDER_RECORD_ARENA_HOST_H
+#define JUDDER_RECORD_ARENA_HOST_H
+
+#include "wire/arena.h"
+
+/* Must not move, and must be opened and closed by one thread, which locks no robust mutex in between. */
+struct arena_host {
+    struct wire_arena *arena;
+    int fd;           /* for the program to inherit, or -1 */
+    char locator[64]; /* the value of WIRE_ARENA_VARIABLE */
+    struct robust_list_head held;
+    struct robust_list entry;
+    struct robust_list_head *callers_list;
+};
+
+int arena_host_open(struct arena_host *host, bool use_counter, bool lossless);
+
+/* Sends every probe back to idle, and frees the memory although they still map it. */
+void arena_host_close(struct arena_host *host);
+
+#endif

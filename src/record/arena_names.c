@@ -1,0 +1,58 @@
+#include "record/arena_names.h"
+
+#include "base/memory.h"
+
+void arena_names_start(struct arena_names *names, struct wire_arena *arena, struct writer *writer)
+{
+    *names = (struct arena_names){arena, writer, memory_zeroed(WIRE_NAMES, sizeof(uint32_t)),
+                                  memory_zeroed(WIRE_NAMES, sizeof(uint32_t))};
+    names->operations[WIRE_SHORT_END] = ZONE_END + 1;
+}
+
+void arena_names_free(struct arena_names *names)
+{
+    free(names->operations);
+    free(names->strings);
+}
+
+static bool is_handed_out(const struct arena_names *names, uint64_t id)
+{
+    return id >= WIRE_FIRST_NAME && id < WIRE_NAMES &&
+           id - WIRE_OVERFLOW_NAME <=
+               atomic_load_explicit(&names->arena->header.name_count, memory_order_relaxed);
+}
+
+static uint32_t copy_text(struct arena_names *names, uint64_t id)
+{
+    if (id == WIRE_OVERFLOW_NAME)
+        return writer_text(names->writer, "(too many names)");
+    struct wire_name name = names->arena->names[id];
+    const char *shared = wire_name_text(names->arena, &name);
+    if (!shared)
+        return 0;
+    /* The writer reads its text more than once, and must find it unchanged. */
+    char text[WIRE_MAX_NAME_BYTES];
+    memcpy(text, shared, name.length);
+    return writer_string(names->writer, text, name.length);
+}
+
+uint32_t arena_names_string(struct arena_names *names, uint64_t id)
+{
+    if (id < WIRE_NAMES && !names->strings[id] && is_handed_out(names, id))
+        names->strings[id] = copy_text(names, id);
+    return id < WIRE_NAMES ? names->strings[id] : 0;
+}
+
+uint32_t arena_names_site(struct arena_names *names, uint64_t id)
+{
+    if (id < WIRE_FIRST_NAME || id >= WIRE_NAMES || (!names->operations[id] && !is_handed_out(names, id)))
+        return 0;
+    if (!names->operations[id]) {
+        struct wire_name name = names->arena->names[id];
+        struct site site = {.name = arena_names_string(names, id), .line = name.line};
+        site.file = arena_names_string(names, name.file);
+        site.category = arena_names_string(names, name.category);
+        names->operations[id] = writer_site(names->writer, site) + 1;
+    }
+    return names->operations[id] - 1;
+}

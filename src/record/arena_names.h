@@ -1,0 +1,24 @@
+/* Copies the arena's names into the capture, each when it is first used. */
+#ifndef JUDDER_RECORD_ARENA_NAMES_H
+#define JUDDER_RECORD_ARENA_NAMES_H
+
+#include "capture/writer.h"
+#include "wire/arena.h"
+
+struct arena_names {
+    struct wire_arena *arena;
+    struct writer *writer;
+    /* By id. An entry is a zone operation plus one, so that the decoder's loop needs one lookup and one test:
+     * ends have an entry, while records and names not yet copied have 0. */
+    uint32_t *operations;
+    uint32_t *strings;
+};
+
+void arena_names_start(struct arena_names *names, struct wire_arena *arena, struct writer *writer);
+void arena_names_free(struct arena_names *names);
+
+/* Both return 0 for an id that names nothing. */
+uint32_t arena_names_site(struct arena_names *names, uint64_t id);
+uint32_t arena_names_string(struct arena_names *names, uint64_t id);
+
+#endif

@@ -1,0 +1,55 @@
+/* Turns the words of one stream into the capture's zones and events. It trusts none of them. */
+#ifndef JUDDER_RECORD_DECODER_H
+#define JUDDER_RECORD_DECODER_H
+
+#include "record/arena_names.h"
+#include "record/async_spans.h"
+#include "record/timebase.h"
+
+struct stream_state {
+    struct process *process;
+    uint32_t track;
+    uint64_t ticks;   /* of the last event */
+    int64_t zones_ns; /* of the last begin or end */
+    struct wire_losses reported;
+    int64_t reported_until_ns;
+    uint64_t stray_ends;
+    int64_t first_stray_ns, last_stray_ns;
+};
+
+/* What concerns a whole process waits until all its streams have been read, to be applied in order. */
+struct process_event {
+    enum wire_operation operation;
+    int64_t time_ns;
+    size_t arrival;
+    struct stream_state *stream;
+    uint32_t name;
+    uint64_t id;
+};
+
+struct decoder {
+    struct writer *writer;
+    const struct timebase *timebase;
+    struct roster *roster;
+    struct arena_names names;
+    ARRAY(struct process_event) process_events;
+};
+
+enum decoded {
+    DECODED_ALL,
+    DECODED_UP_TO_LIMIT, /* the rest is later than the timebase's latest reading */
+    DECODED_GARBAGE,
+};
+
+/* Decodes from `words[*at]` towards `words[count]`, and moves `*at` past what it took. */
+enum decoded decoder_take_words(struct decoder *decoder, struct stream_state *stream, const uint32_t *words,
+                                uint32_t *at, uint32_t count);
+
+/* Reports whatever part of `losses` is new, as having lasted until `time_ns`. */
+void decoder_report_losses(struct decoder *decoder, struct stream_state *stream, struct wire_losses losses,
+                           int64_t time_ns);
+
+void decoder_count_stray_end(struct stream_state *stream, int64_t time_ns);
+void decoder_report_stray_ends(struct decoder *decoder, struct stream_state *stream);
+
+#endif

@@ -1,0 +1,22 @@
+/* Follows every stream in the arena from its first event to its end, and gives slots and chunks back. */
+#ifndef JUDDER_RECORD_DRAIN_H
+#define JUDDER_RECORD_DRAIN_H
+
+#include "capture/writer.h"
+#include "record/timebase.h"
+#include "wire/arena.h"
+
+struct drain;
+
+struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, struct writer *writer);
+
+/* Advances the timebase and takes every event before that moment. Returns how many words those were. */
+uint64_t drain_round(struct drain *drain);
+
+/* Call before flushing the writer. */
+void drain_announce(struct drain *drain);
+
+/* Takes what is left, and ends whatever is still open as unfinished. */
+void drain_close(struct drain *drain);
+
+#endif

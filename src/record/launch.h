@@ -1,0 +1,42 @@
+/* Starts the program, and watches over it and its descendants until the last one is gone. */
+#ifndef JUDDER_RECORD_LAUNCH_H
+#define JUDDER_RECORD_LAUNCH_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct launch {
+    const char *program;
+    pid_t pid;
+    int line;      /* to the child, until it has called exec */
+    int signal_fd; /* readable when launch_check() has work */
+    bool has_exited, are_all_gone;
+    int status; /* as a shell reports it */
+    int stop_signal, stop_requests;
+    int64_t stop_requested_ns;
+
+    /* What launch_close() restores. */
+    bool is_open;
+    sigset_t callers_mask;
+    struct sigaction callers_child_action;
+    int was_subreaper;
+};
+
+/* Forks a child that waits for launch_release(). It inherits `inherited_fd` unless that is negative. */
+int launch_open(struct launch *launch, const char *const *command, char *const *environment,
+                int inherited_fd);
+
+/* Lets the child call exec, and reports how that went. */
+int launch_release(struct launch *launch);
+
+/* Reaps children and takes signals, without blocking. */
+void launch_check(struct launch *launch);
+
+/* Whether to stop waiting: everyone is gone, or the user asked to stop and the program is slow to. */
+bool launch_is_over(const struct launch *launch);
+
+/* Leaves a released program running. */
+void launch_close(struct launch *launch);
+
+#endif
