@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char message[1024];
+static _Thread_local char message[2048];
 
 void error_set(const char *format, ...)
 {
@@ -17,6 +17,15 @@ void error_set(const char *format, ...)
     va_end(arguments);
     memcpy(message, composed, sizeof message);
     errno = callers_errno;
+}
+
+void error_list(size_t position, const char *item)
+{
+    enum {
+        MOST_ITEMS = 16
+    };
+    if (position <= MOST_ITEMS)
+        error_set("%s%s %.60s", message, position ? "," : ":", position < MOST_ITEMS ? item : "and more");
 }
 
 const char *error_message(void)

@@ -61,6 +61,32 @@ int parse_duration(const char *text, int64_t *out_ns)
     return 0;
 }
 
+int parse_positive_duration(const char *text, int64_t *out_ns)
+{
+    int64_t ns = 0;
+    int rc = parse_duration(text, &ns);
+    if (rc < 0)
+        return rc;
+    if (!ns)
+        return fail(-EINVAL, "the duration must be longer than zero");
+    *out_ns = ns;
+    return 0;
+}
+
+int parse_choice(const char *text, const char *const *choices, int *out)
+{
+    for (int i = 0; choices[i]; i++) {
+        if (!strcasecmp(text, choices[i])) {
+            *out = i;
+            return 0;
+        }
+    }
+    error_set("'%s' is unknown; choose from", text);
+    for (size_t i = 0; choices[i]; i++)
+        error_list(i, choices[i]);
+    return -EINVAL;
+}
+
 int parse_whole_number(const char *text, uint64_t least, uint64_t most, uint64_t *out)
 {
     char *end;

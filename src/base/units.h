@@ -14,7 +14,11 @@ struct spelled {
 };
 
 int parse_duration(const char *text, int64_t *out_ns);
+int parse_positive_duration(const char *text, int64_t *out_ns);
 int parse_whole_number(const char *text, uint64_t least, uint64_t most, uint64_t *out);
+
+/* `choices` ends with NULL. */
+int parse_choice(const char *text, const char *const *choices, int *out);
 
 struct spelled spell_duration(int64_t ns);  /* "16.7 ms" */
 struct spelled spell_size(uint64_t bytes);  /* "1.20 MB" */

@@ -61,6 +61,7 @@ enum event_kind {
     EVENT_STALL = 23,         /* the thread waited for a lossless recorder */
     EVENT_SPAN_OPENED = 24,   /* subject: site; value: a serial. The span is still open. */
     EVENT_SPAN_CLOSED = 25,   /* value: that serial. An EVENT_SPAN now stands for it. */
+    EVENT_DAMAGE = 26, /* never stored: the reader's own note of when a damaged block may have held marks */
 
     /* Notes. */
     EVENT_INTEGER = 48, /* subject: its name; value: its bits */

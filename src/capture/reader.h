@@ -61,6 +61,13 @@ void capture_close(struct capture *capture);
 /* Loads a block's columns. A block that cannot be loaded is counted as damaged. */
 bool capture_load(struct capture *capture, const struct block *block, struct block_contents *into);
 
+/* How long the zones that are still open after a track's last block last: to the end of the capture. */
+static inline int64_t capture_open_tail_ns(const struct capture *capture, const struct capture_track *track)
+{
+    const struct block *last = track->zone_blocks.count ? array_last(&track->zone_blocks) : NULL;
+    return last && last->open_zones && !track->is.has_ended ? capture->duration_ns - last->last_ns : 0;
+}
+
 /* Returns NULL when the capture lacks the property. */
 const char *capture_property(const struct capture *capture, const char *key);
 

@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <time.h>
 
 /* Together these keep the file well within 100 ms of the program. */
 #define FLUSH_INTERVAL_NS (40 * MILLISECOND_NS)

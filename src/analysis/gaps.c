@@ -1,0 +1,59 @@
+#include "analysis/gaps.h"
+
+struct losses gaps_sum(const struct capture *capture, const interval_array *windows, const bool *chosen)
+{
+    uint64_t sums[EVENT_INTEGER] = {0};
+    array_each (gap, &capture->gaps)
+        if ((!chosen || !gap->track || chosen[gap->track]) &&
+            intervals_touch(windows, gap->time_ns, gap->time_ns + gap->duration_ns))
+            sums[gap->kind] += gap->kind == EVENT_STALL ? (uint64_t)gap->duration_ns : gap->value;
+    return (struct losses){sums[EVENT_DROPPED], sums[EVENT_GARBLED], sums[EVENT_STRAY_ENDS],
+                           sums[EVENT_BAD_SPANS], (int64_t)sums[EVENT_STALL]};
+}
+
+static void add_kind(const struct capture *capture, enum event_kind kind, const bool *chosen,
+                     interval_array *to)
+{
+    array_each (gap, &capture->gaps)
+        if (gap->kind == kind && (!chosen || chosen[gap->track]))
+            array_push(to, (struct interval){gap->time_ns, gap->time_ns + MAX(gap->duration_ns, 1)});
+}
+
+void gaps_add_lossy(const struct capture *capture, interval_array *to)
+{
+    add_kind(capture, EVENT_DROPPED, NULL, to);
+    add_kind(capture, EVENT_GARBLED, NULL, to);
+}
+
+void gaps_add_stalled(const struct capture *capture, interval_array *to)
+{
+    add_kind(capture, EVENT_STALL, NULL, to);
+}
+
+void gaps_add_unmarked(const struct capture *capture, const bool *chosen, interval_array *to)
+{
+    add_kind(capture, EVENT_DROPPED_MARKS, chosen, to);
+    add_kind(capture, EVENT_GARBLED, chosen, to);
+    add_kind(capture, EVENT_DAMAGE, NULL, to);
+}
+
+void gaps_add_paused(const struct capture *capture, const bool *chosen, interval_array *to)
+{
+    const uint32_t running = UINT32_MAX;
+    struct map states = {0}; /* by process: `running`, or the number of its open pause in `to` */
+    for (uint32_t track = 1; track < capture->tracks.count; track++)
+        if (!chosen || chosen[track])
+            map_put(&states, capture->tracks.items[track].is.process, running);
+    array_each (gap, &capture->gaps) {
+        uint32_t process = capture->tracks.items[gap->track].is.process;
+        uint32_t state = map_get(&states, process);
+        if (gap->kind == EVENT_PAUSE && state == running) {
+            array_push(to, (struct interval){gap->time_ns, MAX(capture->duration_ns, gap->time_ns + 1)});
+            map_put(&states, process, (uint32_t)to->count);
+        } else if (gap->kind == EVENT_RESUME && state && state != running) {
+            to->items[state - 1].end_ns = MAX(gap->time_ns, to->items[state - 1].start_ns + 1);
+            map_put(&states, process, running);
+        }
+    }
+    map_free(&states);
+}

@@ -1,0 +1,48 @@
+/* Gives each stack of names one number. A parent's number is always lower than its children's. */
+#ifndef JUDDER_ANALYSIS_PATHS_H
+#define JUDDER_ANALYSIS_PATHS_H
+
+#include "capture/reader.h"
+
+enum {
+    ROOT_PATH = 0
+};
+
+struct path {
+    uint32_t parent; /* a root is its own parent */
+    uint32_t name;
+    uint32_t site; /* the first one seen with that name here */
+    uint32_t depth;
+};
+
+struct paths {
+    const struct capture *capture;
+    ARRAY(struct path) all;
+    struct map by_site, by_name;
+};
+
+void paths_start(struct paths *paths, const struct capture *capture);
+void paths_free(struct paths *paths);
+
+/* Starts a tree beside that of ROOT_PATH, to keep one thread's paths apart from the others'. */
+uint32_t paths_add_root(struct paths *paths);
+
+uint32_t paths_add_child(struct paths *paths, uint32_t parent, uint32_t site);
+
+static inline uint32_t paths_child(struct paths *paths, uint32_t parent, uint32_t site)
+{
+    uint32_t child = map_get(&paths->by_site, map_key(parent, site));
+    return child ? child : paths_add_child(paths, parent, site);
+}
+
+static inline const char *paths_name(const struct paths *paths, uint32_t path)
+{
+    return capture_text(paths->capture, paths->all.items[path].name);
+}
+
+typedef ARRAY(const char *) name_array;
+
+/* From the root to the leaf. */
+void paths_names(const struct paths *paths, uint32_t path, name_array *out);
+
+#endif

@@ -1,0 +1,178 @@
+#include "analysis/query.h"
+
+#include "base/error.h"
+#include "base/units.h"
+#include "capture/model.h"
+
+#include <errno.h>
+
+const char *const mark_source_names[] = {[MARK_PROBE] = "probe", [MARK_PRESENT] = "present", NULL};
+
+static int set_text(char **field, const char *value)
+{
+    free(*field);
+    *field = string_copy(value);
+    return 0;
+}
+
+static int set_frame_zone(struct query *query, const char *value)
+{
+    return set_text(&query->frame_zone, value);
+}
+
+static int set_frame_depth(struct query *query, const char *value)
+{
+    return parse_whole_number(value, 1, DEPTH_LIMIT, &query->frame_depth);
+}
+
+static int set_lockstep(struct query *query, const char *value)
+{
+    (void)value;
+    query->lockstep = true;
+    return 0;
+}
+
+static int set_frame_name(struct query *query, const char *value)
+{
+    return set_text(&query->frame_name, value);
+}
+
+static int set_frame_source(struct query *query, const char *value)
+{
+    int rc = parse_choice(value, mark_source_names, &query->frame_source);
+    query->has_frame_source |= rc >= 0;
+    return rc;
+}
+
+static int set_frame_thread(struct query *query, const char *value)
+{
+    return set_text(&query->frame_thread, value);
+}
+
+static int set_frames(struct query *query, const char *value)
+{
+    char *first_text = string_copy(value);
+    char *dash = strchr(first_text, '-');
+    const char *last_text = dash ? dash + 1 : first_text;
+    if (dash)
+        *dash = '\0';
+    uint64_t first = 0, last = UINT64_MAX;
+    bool is_range = parse_whole_number(first_text, 0, UINT64_MAX, &first) >= 0 &&
+                    (!*last_text || parse_whole_number(last_text, 0, UINT64_MAX, &last) >= 0);
+    free(first_text);
+    if (!is_range)
+        return fail(-EINVAL, "'%s' is not a range of frames; write one like 100-200, 100- or 100", value);
+    if (last < first)
+        return fail(-EINVAL, "the range %s ends before it starts", value);
+    query->has_frame_range = true;
+    query->first_frame = first;
+    query->last_frame = last;
+    return 0;
+}
+
+static int set_skip(struct query *query, const char *value)
+{
+    return parse_duration(value, &query->skip_ns);
+}
+
+static int set_thread(struct query *query, const char *value)
+{
+    array_push(&query->threads, string_copy(value));
+    return 0;
+}
+
+static int set_format(struct query *query, const char *value)
+{
+    int choice = (int)query->format;
+    int rc = parse_choice(value, (const char *const[]){"text", "csv", "json", NULL}, &choice);
+    query->format = (enum output_format)choice;
+    return rc;
+}
+
+static int set_limit(struct query *query, const char *value)
+{
+    return parse_whole_number(value, 1, UINT32_MAX, &query->limit);
+}
+
+static int set_series(struct query *query, const char *value)
+{
+    return set_text(&query->series, value);
+}
+
+static int set_view(struct query *query, const char *value)
+{
+    int choice = (int)query->view;
+    int rc = parse_choice(value, (const char *const[]){"flat", "tree", NULL}, &choice);
+    query->view = (enum stats_view)choice;
+    return rc;
+}
+
+static int set_by(struct query *query, const char *value)
+{
+    int rc = parse_choice(value, (const char *const[]){"thread", NULL}, &(int){0});
+    query->by_thread |= rc >= 0;
+    return rc;
+}
+
+static int set_frame(struct query *query, const char *value)
+{
+    int rc = parse_whole_number(value, 0, UINT64_MAX, &query->frame);
+    query->has_frame |= rc >= 0;
+    return rc;
+}
+
+static int set_budget(struct query *query, const char *value)
+{
+    return parse_positive_duration(value, &query->budget_ns);
+}
+
+const struct query_option query_options[] = {
+    {{"of", "SERIES", "what to sum up; the default is zones"}, OPTIONS_STATS, set_series},
+    {{"view", "flat|tree", "a row for each name, or for each path"}, OPTIONS_STATS, set_view},
+    {{"by", "thread", "keep the threads apart"}, OPTIONS_STATS, set_by},
+    {{"frame", "N", "explain this frame, spike or not"}, OPTIONS_WHY, set_frame},
+    {{"budget", "D", "call every frame longer than this a spike"}, OPTIONS_WHY, set_budget},
+    {{"limit", "N", "show at most this many rows"}, OPTIONS_LIMIT, set_limit},
+    {{"format", "text|csv|json", "how to write the result"}, OPTIONS_SHARED, set_format},
+    {{"frames", "A-B", "only these frames, both included"}, OPTIONS_SHARED, set_frames},
+    {{"skip", "D", "leave out a warm-up, such as 2s"}, OPTIONS_SHARED, set_skip},
+    {{"thread", "NAME|TID", "only this thread or track; may be repeated"}, OPTIONS_SHARED, set_thread},
+    {{"frame-zone", "NAME", "each zone with this name is a frame"}, OPTIONS_SHARED, set_frame_zone},
+    {{"frame-depth", "N", "each zone at this depth is a frame; the outermost is 1"},
+     OPTIONS_SHARED,
+     set_frame_depth},
+    {{"lockstep", NULL, "frame i spans the i-th such zone of every thread"}, OPTIONS_SHARED, set_lockstep},
+    {{"frame-name", "NAME", "take frames from the marks with this name"}, OPTIONS_SHARED, set_frame_name},
+    {{"frame-source", "probe|present", "take frames from this source's marks"},
+     OPTIONS_SHARED,
+     set_frame_source},
+    {{"frame-thread", "NAME|TID|all", "take frames from this thread, not the busiest"},
+     OPTIONS_SHARED,
+     set_frame_thread},
+};
+const size_t query_option_count = COUNT_OF(query_options);
+
+int query_set(struct query *query, const char *option, const char *value)
+{
+    for (const struct query_option *known = query_options; known < query_options + query_option_count;
+         known++) {
+        if (strcmp(known->help.name, option) != 0)
+            continue;
+        if (known->help.value && !value)
+            return fail(-EINVAL, "--%s needs a value: %s", option, known->help.value);
+        int rc = known->set(query, value);
+        return rc < 0 ? fail(rc, "--%s: %s", option, error_message()) : 0;
+    }
+    return fail(-EINVAL, "there is no option --%s", option);
+}
+
+void query_free(struct query *query)
+{
+    free(query->frame_zone);
+    free(query->frame_name);
+    free(query->frame_thread);
+    free(query->series);
+    array_each (thread, &query->threads)
+        free(*thread);
+    array_free(&query->threads);
+}

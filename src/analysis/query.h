@@ -1,0 +1,70 @@
+/* What the user asked of a capture, and the one table of options that sets it from text. */
+#ifndef JUDDER_ANALYSIS_QUERY_H
+#define JUDDER_ANALYSIS_QUERY_H
+
+#include "base/memory.h"
+
+enum output_format {
+    FORMAT_TEXT,
+    FORMAT_CSV,
+    FORMAT_JSON,
+};
+
+enum stats_view {
+    VIEW_FLAT,
+    VIEW_TREE,
+};
+
+/* Zeroed, it holds the defaults. */
+struct query {
+    char *frame_zone, *frame_name, *frame_thread;
+    uint64_t frame_depth;
+    bool lockstep;
+    bool has_frame_source;
+    int frame_source;
+
+    bool has_frame_range;
+    uint64_t first_frame, last_frame;
+    int64_t skip_ns;
+    ARRAY(char *) threads;
+
+    char *series;
+    enum stats_view view;
+    bool by_thread;
+
+    bool has_frame;
+    uint64_t frame;
+    int64_t budget_ns;
+
+    enum output_format format;
+    uint64_t limit;
+};
+
+enum option_group {
+    OPTIONS_SHARED = 1 << 0,
+    OPTIONS_STATS = 1 << 1,
+    OPTIONS_WHY = 1 << 2,
+    OPTIONS_LIMIT = 1 << 3,
+};
+
+struct option_help {
+    const char *name;
+    const char *value; /* its placeholder, or NULL for a plain flag */
+    const char *meaning;
+};
+
+struct query_option {
+    struct option_help help;
+    enum option_group group;
+    int (*set)(struct query *query, const char *value);
+};
+
+extern const struct query_option query_options[];
+extern const size_t query_option_count;
+
+extern const char *const mark_source_names[];
+
+int query_set(struct query *query, const char *option, const char *value);
+void query_free(struct query *query);
+
+#endif

@@ -1,0 +1,24 @@
+/* Tells spikes from the frames around them. docs/why.md gives the rule and its reasons. */
+#ifndef JUDDER_ANALYSIS_SPIKES_H
+#define JUDDER_ANALYSIS_SPIKES_H
+
+#include "analysis/frames.h"
+
+/* What is normal around each frame. */
+struct baseline {
+    const struct frames *frames;
+    int64_t *levels_ns; /* by frame: the median of its neighbourhood */
+};
+
+void baseline_compute(struct baseline *baseline, const struct frames *frames);
+void baseline_free(struct baseline *baseline);
+
+/* What a frame must exceed among steady frames of this length. */
+int64_t spike_threshold_at_level(int64_t level_ns);
+
+/* What this frame must exceed, given the level and the noise around it. */
+int64_t baseline_threshold(const struct baseline *baseline, size_t frame);
+
+bool baseline_is_spike(const struct baseline *baseline, size_t frame);
+
+#endif

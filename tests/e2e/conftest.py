@@ -1,0 +1,31 @@
+import contextlib
+import os
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import NOBODY, Installation, Judder
+
+
+@pytest.fixture(scope="session")
+def installation():
+    # Not pytest's own folder, which an ordinary user cannot enter when root runs the tests.
+    os.umask(0o022)
+    with tempfile.TemporaryDirectory(prefix="judder-tests-") as root:
+        os.chmod(root, 0o755)
+        yield Installation(Path(root))
+
+
+@pytest.fixture
+def judder(installation):
+    with tempfile.TemporaryDirectory(dir=installation.root) as folder:
+        if os.geteuid() == 0:
+            os.chown(folder, NOBODY, NOBODY)
+        runner = Judder(installation, Path(folder))
+        yield runner
+        for process in runner.started:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
