@@ -1,0 +1,17 @@
+judder_layer(symbols
+  SOURCES
+    # Modules and address spaces
+    address_space.c elf_file.c mapped_file.c module.c module_set.c process_root.c spans.c
+    # Separate debug files
+    debug_file.c debuginfod.c
+    # Unwinding
+    frame_tables.c function_bounds.c unwind_expression.c unwind_recovery.c unwind_rules.c unwind_step.c
+    unwinder.c x86_code.c
+    # Names
+    debug_info.c die_name.c die_walk.c function_finder.c module_reader.c name_query.c perf_map.c plt.c
+    symbol_name.c symbol_table.c symbolizer.c system_code.c
+  USES base
+  PACKAGES libdw libelf libxxhash zlib)
+find_package(Threads REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+target_link_libraries(judder_symbols PUBLIC ${IBERTY_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})

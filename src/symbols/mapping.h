@@ -1,0 +1,14 @@
+/* Executable memory as the kernel reports it, in a perf MMAP2 record or a line of /proc/PID/maps. */
+#ifndef JUDDER_SYMBOLS_MAPPING_H
+#define JUDDER_SYMBOLS_MAPPING_H
+
+#include <stdint.h>
+
+struct mapping {
+    uint64_t start, length, file_offset;
+    uint32_t device_major, device_minor;
+    uint64_t inode;   /* 0: unknown, so the path is trusted */
+    const char *path; /* as reported: "//anon", "[vdso]" and " (deleted)" are understood */
+};
+
+#endif

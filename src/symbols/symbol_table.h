@@ -1,0 +1,37 @@
+/* The functions and variables in ELF symbol tables. Names point into the files. */
+#ifndef JUDDER_SYMBOLS_SYMBOL_TABLE_H
+#define JUDDER_SYMBOLS_SYMBOL_TABLE_H
+
+#include "symbols/spans.h"
+
+#include <gelf.h>
+
+struct symbol {
+    const char *name;
+    uint64_t address, size;
+    uint8_t binding;
+    bool is_function;
+    bool is_ifunc;        /* the address is that of a resolver, which picks the real function */
+    bool is_exported;     /* in .dynsym, and the default version there */
+    bool size_is_guessed; /* it runs up to the next symbol */
+};
+
+/* Zeroed, it is empty. */
+struct symbol_table {
+    ARRAY(struct symbol) symbols;
+    span_array functions, variables;
+};
+
+/* Adds .symtab and .dynsym. `elf` may be NULL. */
+void symbol_table_add(struct symbol_table *table, Elf *elf);
+
+/* Call it after adding, and before finding by address. */
+void symbol_table_index(struct symbol_table *table);
+
+/* Among aliases these give the most public name. */
+const struct symbol *symbol_table_function_at(const struct symbol_table *table, uint64_t address);
+const struct symbol *symbol_table_variable_at(const struct symbol_table *table, uint64_t address);
+
+void symbol_table_free(struct symbol_table *table);
+
+#endif

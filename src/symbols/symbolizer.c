@@ -1,0 +1,194 @@
+#include "symbols/symbolizer.h"
+
+#include "symbols/debug_info.h"
+#include "symbols/function_bounds.h"
+#include "symbols/module_reader.h"
+#include "symbols/perf_map.h"
+#include "symbols/plt.h"
+#include "symbols/symbol_name.h"
+#include "symbols/system_code.h"
+
+#include <inttypes.h>
+
+struct module_index {
+    bool has_symbols, has_bounds;
+    span_array bounds;
+    struct debug_info *debug_info;
+    struct perf_map perf_map;
+};
+
+struct symbolizer {
+    struct module_readers readers;
+    ARRAY(struct module_index) indexes; /* by id */
+    struct intern strings;
+    debug_scopes scopes;
+    ARRAY(struct source_function) chain;
+};
+
+struct symbolizer *symbolizer_new(struct module_set *modules, const struct debug_options *options)
+{
+    struct symbolizer *symbolizer = memory_zeroed(1, sizeof *symbolizer);
+    symbolizer->readers = module_readers_make(modules, MODULE_FOR_SYMBOLIZER, options);
+    return symbolizer;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    array_each (index, &symbolizer->indexes) {
+        array_free(&index->bounds);
+        debug_info_free(index->debug_info);
+        perf_map_free(&index->perf_map);
+    }
+    array_free(&symbolizer->indexes);
+    module_readers_free(&symbolizer->readers);
+    intern_free(&symbolizer->strings);
+    array_free(&symbolizer->scopes);
+    array_free(&symbolizer->chain);
+    free(symbolizer);
+}
+
+/* Frees the text. */
+static const char *keep(struct symbolizer *symbolizer, char *text)
+{
+    const char *kept = intern_text(&symbolizer->strings, intern_string(&symbolizer->strings, text));
+    free(text);
+    return kept;
+}
+
+static struct module_index *index_of(struct symbolizer *symbolizer, const struct module *module)
+{
+    array_extend(&symbolizer->indexes, (size_t)module->id + 1);
+    return &symbolizer->indexes.items[module->id];
+}
+
+static const struct symbol_table *symbols_of(struct symbolizer *symbolizer, struct module_reader *reader)
+{
+    struct module_index *index = index_of(symbolizer, reader->module);
+    if (!index->has_symbols)
+        symbol_table_index(&reader->symbols);
+    index->has_symbols = true;
+    return &reader->symbols;
+}
+
+static const struct span *bounds_at(struct symbolizer *symbolizer, struct module_reader *reader,
+                                    uint64_t address)
+{
+    struct module_index *index = index_of(symbolizer, reader->module);
+    if (!index->has_bounds)
+        function_bounds_read(reader->module, reader->elf,
+                             reader->debug_file.elf ? reader->debug_file.elf : reader->elf, &index->bounds);
+    index->has_bounds = true;
+    return spans_find(&index->bounds, address);
+}
+
+static void read_scopes(struct symbolizer *symbolizer, struct module_reader *reader, uint64_t address)
+{
+    struct module_index *index = index_of(symbolizer, reader->module);
+    if (!index->debug_info && module_reader_dwarf(reader))
+        index->debug_info = debug_info_new(reader->dwarf, &symbolizer->strings);
+    if (index->debug_info)
+        debug_info_scopes_at(index->debug_info, address, &symbolizer->scopes);
+}
+
+static void name_stub(struct symbolizer *symbolizer, const char *target, struct debug_scope *scope)
+{
+    char *name = symbol_display_name(target);
+    scope->function = keep(symbolizer, string_format("%s@plt", name));
+    scope->is_system = true;
+    free(name);
+}
+
+/* A symbol outranks DWARF, which knows only one of a function's aliases, and often an internal one. */
+static void name_outermost(struct symbolizer *symbolizer, struct module_reader *reader, uint64_t address,
+                           struct debug_scope *scope, uint64_t *start)
+{
+    const struct symbol_table *symbols = symbols_of(symbolizer, reader);
+    const struct symbol *symbol = symbol_table_function_at(symbols, address);
+    if (!symbol || symbol->size_is_guessed) {
+        const char *target =
+            reader->module->is_x86_64 ? plt_target_at(reader->elf, symbols, address, start) : NULL;
+        if (target) {
+            name_stub(symbolizer, target, scope);
+            return;
+        }
+        const struct span *bounds = bounds_at(symbolizer, reader, address);
+        if (bounds && (!symbol || bounds->start > symbol->address)) {
+            *start = bounds->start;
+            return;
+        }
+    }
+    if (!symbol)
+        return;
+    *start = symbol->address;
+    scope->function = keep(symbolizer, symbol_display_name(symbol->name));
+    scope->is_system |= is_system_function(scope->function, symbol_is_rust(symbol->name)) ||
+                        (reader->module->is_static && !scope->line && is_reserved_name(scope->function));
+}
+
+static const char *name_jit_code(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
+                                 uint64_t *start)
+{
+    for (; module; module = module->forked_from) {
+        struct perf_map *map = &index_of(symbolizer, module)->perf_map;
+        perf_map_refresh(map, module);
+        const char *name = perf_map_find(map, address, start);
+        if (name)
+            return name;
+    }
+    return "";
+}
+
+static const char *name_unknown(struct symbolizer *symbolizer, const struct module *module, uint64_t start)
+{
+    /* Here nothing says where functions start, and a name for each address would scatter the samples. */
+    if (!module || module->kind == MODULE_JIT)
+        return module ? module->name : "[unknown]";
+    return keep(symbolizer, string_format("%s+0x%" PRIx64, module->name, start));
+}
+
+struct symbolized symbolize(struct symbolizer *symbolizer, struct module_location location)
+{
+    const struct module *module = module_set_get(symbolizer->readers.modules, location.module);
+    struct module_reader *reader = module_readers_get(&symbolizer->readers, location.module);
+    struct symbolized result = {.module_name = module ? module->name : "",
+                                .module_path = module ? module->path : "",
+                                .function_start = location.address};
+
+    symbolizer->scopes.count = 0;
+    if (reader)
+        read_scopes(symbolizer, reader, location.address);
+    if (!symbolizer->scopes.count)
+        array_push(&symbolizer->scopes, (struct debug_scope){.function = "", .file = ""});
+    struct debug_scope *outermost = symbolizer->scopes.items;
+    if (reader)
+        name_outermost(symbolizer, reader, location.address, outermost, &result.function_start);
+    else if (module && module->kind == MODULE_JIT)
+        outermost->function = name_jit_code(symbolizer, module, location.address, &result.function_start);
+    result.is_named = outermost->function[0];
+    if (!result.is_named)
+        outermost->function = name_unknown(symbolizer, module, result.function_start);
+
+    symbolizer->chain.count = 0;
+    array_each (scope, &symbolizer->scopes)
+        if (scope->function[0])
+            array_push(&symbolizer->chain,
+                       (struct source_function){scope->function, scope->file, scope->line,
+                                                scope->is_system || (module && module->is_system)});
+    result.functions = symbolizer->chain.items;
+    result.count = symbolizer->chain.count;
+    return result;
+}
+
+const char *symbolize_variable(struct symbolizer *symbolizer, struct module_location location,
+                               uint64_t *offset)
+{
+    struct module_reader *reader = module_readers_get(&symbolizer->readers, location.module);
+    const struct symbol *symbol =
+        reader ? symbol_table_variable_at(symbols_of(symbolizer, reader), location.address) : NULL;
+    if (!symbol)
+        return NULL;
+    *offset = location.address - symbol->address;
+    return keep(symbolizer, symbol_display_name(symbol->name));
+}

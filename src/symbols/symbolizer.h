@@ -1,0 +1,39 @@
+/* Gives locations their names. It may run on a thread of its own while another maps modules and unwinds.
+ * The first location in a module loads its debug information, which can take long. */
+#ifndef JUDDER_SYMBOLS_SYMBOLIZER_H
+#define JUDDER_SYMBOLS_SYMBOLIZER_H
+
+#include "symbols/debug_options.h"
+#include "symbols/location.h"
+#include "symbols/module_set.h"
+
+/* Strings are never NULL and last as long as the symbolizer. They come from files, so may not be UTF-8. */
+struct source_function {
+    const char *name;
+    const char *file; /* "" if unknown */
+    uint32_t line;    /* 0 if unknown; where the next function in the chain is called, if there is one */
+    bool is_system;   /* comes with the system or the language */
+};
+
+struct symbolized {
+    const struct source_function *functions; /* outermost first; valid until the next call */
+    size_t count;                            /* at least 1 */
+    const char *module_name, *module_path;
+    uint64_t function_start; /* of the outermost function or of this piece of it, in the module */
+    bool is_named;           /* false for "module+0xSTART"; JIT code may have a name if asked again later */
+};
+
+struct symbolizer;
+
+/* `options` may be NULL. */
+struct symbolizer *symbolizer_new(struct module_set *modules, const struct debug_options *options);
+void symbolizer_free(struct symbolizer *symbolizer);
+
+struct symbolized symbolize(struct symbolizer *symbolizer, struct module_location location);
+
+/* The global or static variable at a location from address_space_locate_data(), or NULL.
+ * Sets `*offset` to how far into the variable the location is. */
+const char *symbolize_variable(struct symbolizer *symbolizer, struct module_location location,
+                               uint64_t *offset);
+
+#endif

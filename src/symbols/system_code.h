@@ -1,0 +1,16 @@
+/* Tells code that comes with the system or the language from the program's own. */
+#ifndef JUDDER_SYMBOLS_SYSTEM_CODE_H
+#define JUDDER_SYMBOLS_SYSTEM_CODE_H
+
+#include <stdbool.h>
+
+bool is_system_library(const char *path);
+bool is_system_source(const char *path);
+
+/* Takes a demangled name. The language matters because a C++ program may have a namespace `core`. */
+bool is_system_function(const char *name, bool is_rust);
+
+/* Whether the name is one that C keeps for its library: all there is to go by in a static program. */
+bool is_reserved_name(const char *name);
+
+#endif

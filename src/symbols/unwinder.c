@@ -1,0 +1,135 @@
+#include "symbols/unwinder.h"
+
+#include "symbols/unwind_recovery.h"
+#include "symbols/unwind_step.h"
+
+#ifdef __x86_64__
+static const bool can_unwind = true;
+#else
+static const bool can_unwind = false;
+#endif
+
+struct unwinder {
+    struct unwind_rules rules;
+};
+
+struct unwinder *unwinder_new(const struct debug_options *options)
+{
+    struct unwinder *unwinder = memory_zeroed(1, sizeof *unwinder);
+    if (options)
+        unwinder->rules.options = *options;
+    return unwinder;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    unwind_rules_free(&unwinder->rules);
+    free(unwinder);
+}
+
+/* makecontext() and its kin plant the address of a function's first instruction as a return address. */
+static bool is_fiber_start(struct unwind_walk *walk, const struct module *module, uint64_t return_address)
+{
+    uint64_t start, end;
+    return unwind_rules_at(walk->rules, module, return_address).kind != ROW_NONE &&
+           unwind_rules_function_at(walk->rules, module, return_address, &start, &end) &&
+           start == return_address;
+}
+
+/* Names the place where the walk stands, then moves it to the caller. */
+static enum step_result visit(struct unwind_walk *walk, const struct code_region *region,
+                              struct module_location *location)
+{
+    struct unwind_state *state = &walk->state;
+    struct unwind_row row = {.kind = ROW_NONE};
+    *location = (struct module_location){.address = state_code_address(state)};
+    if (region) {
+        *location = (struct module_location){location->address - region->bias, region->module->id};
+        if (can_unwind)
+            row = unwind_rules_at(walk->rules, region->module, location->address);
+    }
+    if (!can_unwind)
+        return STEP_BEYOND_COPY;
+
+    if (row.kind == ROW_SIGNAL) /* the kernel planted this return address: no call precedes it */
+        location->address += state->after_call;
+    if (row.kind == ROW_NONE && state->after_call && region &&
+        is_fiber_start(walk, region->module, location->address + 1)) {
+        location->address++;
+        return STEP_OUTERMOST;
+    }
+
+    enum step_result result = row.kind == ROW_NONE && !state->after_call
+                                  ? unwind_step_from_bare_leaf(walk)
+                                  : unwind_step(walk->rules, &row, state);
+    if (result == STEP_NEEDS_RBP)
+        result = unwind_step_without_rbp(walk, &row);
+    if (result != STEP_OK)
+        return result;
+    /* Some runtimes end a stack with a null return address. After a signal, null is a jump to address 0. */
+    return !state->registers[DWARF_RIP] && state->after_call && row.kind != ROW_NONE ? STEP_OUTERMOST
+                                                                                     : STEP_OK;
+}
+
+static struct unwind_result unwind(struct unwind_walk *walk, struct stack_copy stack,
+                                   struct module_location *locations, size_t capacity)
+{
+    struct unwind_state *state = &walk->state;
+    state->stack = stack.bytes;
+    state->stack_bytes = stack.length;
+    state->stack_start = state->registers[DWARF_RSP];
+    unwind_rules_trim(walk->rules);
+
+    const struct code_region *region = NULL;
+    enum step_result result = STEP_OK;
+    size_t count = 0;
+    while (result == STEP_OK && count < capacity) {
+        uint64_t address = state_code_address(state);
+        if (!region || address < region->start || address >= region->end)
+            region = address_space_region_at(walk->space, address);
+        if (!region && state->after_call) {
+            result = STEP_FAILED;
+            break;
+        }
+        /* A handler on an alternate stack interrupted code whose own stack we have no copy of. */
+        bool on_other_stack =
+            !state->after_call && state->registers[DWARF_RSP] - state->stack_start > state->stack_bytes;
+        result = visit(walk, region, &locations[count++]);
+        if (result == STEP_FAILED && on_other_stack)
+            result = STEP_BEYOND_COPY;
+    }
+
+    enum unwind_status status = UNWIND_FAILED;
+    if (result == STEP_OUTERMOST)
+        status = UNWIND_COMPLETE;
+    else if (result == STEP_OK || result == STEP_BEYOND_COPY)
+        status = UNWIND_CUT;
+    return (struct unwind_result){count, status, walk->inferred};
+}
+
+struct unwind_result unwind_running(struct unwinder *unwinder, const struct address_space *space,
+                                    const struct user_registers *registers, struct stack_copy stack,
+                                    struct module_location *locations, size_t capacity)
+{
+    const struct user_registers *r = registers;
+    struct unwind_walk walk = {
+        .rules = &unwinder->rules,
+        .space = space,
+        .state = {.registers = {r->ax, r->dx, r->cx, r->bx, r->si, r->di, r->bp, r->sp, r->r8, r->r9, r->r10,
+                                r->r11, r->r12, r->r13, r->r14, r->r15, r->ip},
+                  .known = REGISTER_BIT(DWARF_REGISTER_COUNT) - 1},
+    };
+    return unwind(&walk, stack, locations, capacity);
+}
+
+struct unwind_result unwind_blocked(struct unwinder *unwinder, const struct address_space *space, uint64_t sp,
+                                    uint64_t ip, struct stack_copy stack, struct module_location *locations,
+                                    size_t capacity)
+{
+    struct unwind_walk walk = {.rules = &unwinder->rules, .space = space};
+    state_set(&walk.state, DWARF_RSP, sp);
+    state_set(&walk.state, DWARF_RIP, ip);
+    return unwind(&walk, stack, locations, capacity);
+}

@@ -1,0 +1,53 @@
+/* Turns a thread's registers and a copy of its stack into locations. Any bytes at all are safe to pass.
+ * Use it on the thread that changes the address spaces. Off x86-64 it gives only the leaf, as cut. */
+#ifndef JUDDER_SYMBOLS_UNWINDER_H
+#define JUDDER_SYMBOLS_UNWINDER_H
+
+#include "symbols/address_space.h"
+#include "symbols/debug_options.h"
+
+/* With this as sample_regs_user on x86-64, a sample's registers have the layout of struct user_registers. */
+#define USER_REGISTERS_PERF_MASK UINT64_C(0xff01ff)
+
+/* Other architectures need only fill in `ip`. */
+struct user_registers {
+    uint64_t ax, bx, cx, dx, si, di, bp, sp, ip;
+    uint64_t r8, r9, r10, r11, r12, r13, r14, r15;
+};
+
+/* The bytes from the stack pointer upwards: for a perf sample, the first dyn_size. */
+struct stack_copy {
+    const void *bytes;
+    size_t length;
+};
+
+enum unwind_status {
+    UNWIND_COMPLETE, /* reached the start of the program, the thread or the fiber */
+    UNWIND_CUT,      /* ran out of stack copy or of room for locations */
+    UNWIND_FAILED,   /* found no way on; the locations so far stand */
+};
+
+struct unwind_result {
+    size_t count;
+    enum unwind_status status;
+    bool inferred; /* some caller was found by searching the stack, and may be wrong */
+};
+
+struct unwinder;
+
+/* `options` may be NULL. It matters only for .debug_frame, and debuginfod is never asked. */
+struct unwinder *unwinder_new(const struct debug_options *options);
+void unwinder_free(struct unwinder *unwinder);
+
+/* Fills `locations` leaf first. A caller's location lies inside its call instruction, while the leaf and
+ * code that a signal interrupted are exact. All spaces given to one unwinder must share a module set. */
+struct unwind_result unwind_running(struct unwinder *unwinder, const struct address_space *space,
+                                    const struct user_registers *registers, struct stack_copy stack,
+                                    struct module_location *locations, size_t capacity);
+
+/* The same from what /proc/PID/task/TID/syscall tells. */
+struct unwind_result unwind_blocked(struct unwinder *unwinder, const struct address_space *space, uint64_t sp,
+                                    uint64_t ip, struct stack_copy stack, struct module_location *locations,
+                                    size_t capacity);
+
+#endif
