@@ -10,3 +10,5 @@ function(judder_unit_test name layer)
   judder_sanitize(test_${name})
   add_test(NAME unit.${name} COMMAND test_${name})
 endfunction()
+
+add_subdirectory(symbols)

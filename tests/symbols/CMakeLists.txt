@@ -1,0 +1,73 @@
+set(sources ${CMAKE_CURRENT_SOURCE_DIR}/fixtures)
+set(builds ${CMAKE_CURRENT_BINARY_DIR}/fixtures)
+
+add_library(symbols_test_support STATIC support.c)
+target_compile_definitions(symbols_test_support PUBLIC FIXTURE_SOURCES="${sources}" FIXTURE_BUILDS="${builds}")
+target_link_libraries(symbols_test_support PUBLIC judder_symbols PkgConfig::cmocka)
+judder_sanitize(symbols_test_support)
+
+function(symbols_tests)
+  foreach(name ${ARGN})
+    add_executable(test_symbols_${name} test_${name}.c)
+    target_link_libraries(test_symbols_${name} PRIVATE symbols_test_support)
+    judder_sanitize(test_symbols_${name})
+    add_test(NAME symbols.${name} COMMAND test_symbols_${name})
+  endforeach()
+endfunction()
+
+symbols_tests(names jit)
+
+# The other tests trace x86-64 fixtures.
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  return()
+endif()
+target_sources(symbols_test_support PRIVATE target.c)
+symbols_tests(address_space finder garbage symbolizer unwind)
+
+find_program(FIXTURE_gcc gcc REQUIRED)
+find_program(FIXTURE_clang clang REQUIRED)
+find_program(FIXTURE_LLD ld.lld)
+file(MAKE_DIRECTORY ${builds})
+
+# Fixtures take none of the project's flags, and the same two compilers whichever builds the project.
+function(fixture name source compiler)
+  add_custom_command(OUTPUT ${builds}/${name}
+    COMMAND ${FIXTURE_${compiler}} -D_GNU_SOURCE -U_FORTIFY_SOURCE -g -fomit-frame-pointer -pthread
+            -Wl,--build-id,-z,lazy ${ARGN} ${sources}/${source} -o ${name}
+    DEPENDS ${sources}/${source} ${sources}/planted.h WORKING_DIRECTORY ${builds} VERBATIM)
+  set(fixtures ${fixtures} ${builds}/${name} PARENT_SCOPE)
+endfunction()
+
+function(edited_fixture name original)
+  add_custom_command(OUTPUT ${builds}/${name} COMMAND ${CMAKE_OBJCOPY} ${ARGN} ${original} ${name}
+    DEPENDS ${builds}/${original} WORKING_DIRECTORY ${builds} VERBATIM)
+  set(fixtures ${fixtures} ${builds}/${name} PARENT_SCOPE)
+endfunction()
+
+foreach(compiler gcc clang)
+  # Unoptimised code keeps rbp, as it does by default: that is the hard case for a blocked thread.
+  fixture(chains-${compiler}-O0 chains.c ${compiler} -O0 -fno-omit-frame-pointer)
+  fixture(chains-${compiler}-O2 chains.c ${compiler} -O2)
+  fixture(chains-${compiler}-hardened chains.c ${compiler} -O2 -fno-omit-frame-pointer -fcf-protection
+          -fstack-clash-protection -fstack-protector-strong -Wl,-z,ibtplt)
+  fixture(names-${compiler}-O0 names.cpp ${compiler} -O0 -fno-exceptions)
+  fixture(names-${compiler}-O2 names.cpp ${compiler} -O2 -fno-exceptions)
+endforeach()
+fixture(chains-debug-frame chains.c gcc -O2 -fno-asynchronous-unwind-tables -gdwarf-4 -gz)
+fixture(chains-static chains.c gcc -O2 -static -DSTATIC)
+fixture(chains-lto chains.c gcc -O2 -flto -flto-partition=none)
+fixture(chains-split-dwarf chains.c gcc -O2 -gsplit-dwarf)
+if(FIXTURE_LLD)
+  fixture(chains-lld chains.c clang -O2 -fuse-ld=lld)
+endif()
+fixture(plugin-one plugin.c gcc -O2 -shared -fPIC -DINNER=inner_one)
+fixture(plugin-two plugin.c gcc -O2 -shared -fPIC -DINNER=inner_two)
+
+edited_fixture(chains-stripped chains-gcc-O2 --strip-all)
+edited_fixture(chains-linked.debug chains-gcc-O2 --only-keep-debug --compress-debug-sections=zlib)
+edited_fixture(chains-linked chains-gcc-O2 --strip-all --add-gnu-debuglink=chains-linked.debug)
+add_custom_command(OUTPUT ${builds}/chains-linked APPEND DEPENDS ${builds}/chains-linked.debug)
+edited_fixture(chains-linked-no-id chains-linked --remove-section=.note.gnu.build-id)
+
+add_custom_target(symbols_fixtures DEPENDS ${fixtures})
+add_dependencies(symbols_test_support symbols_fixtures)
