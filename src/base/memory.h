@@ -53,8 +53,8 @@ __attribute__((returns_nonnull)) void *array_zero_extend(void *items, size_t *co
 #define array_last(array) (&(array)->items[(array)->count - 1])
 
 /* Declares `item` as a pointer to each item in turn. The array must not grow meanwhile. */
-#define array_each(item, array)                                                                            \
-    for (__typeof__((array)->items) item = (array)->items; item && item < (array)->items + (array)->count; \
+#define array_each(item, array)                                                                              \
+    for (__typeof__(&*(array)->items) item = (array)->items; item && item < (array)->items + (array)->count; \
          item++)
 
 #define array_sort(array, compare) \
