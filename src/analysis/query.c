@@ -1,10 +1,13 @@
 #include "analysis/query.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "capture/model.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 const char *const mark_source_names[] = {[MARK_PROBE] = "probe", [MARK_PRESENT] = "present", NULL};
 
@@ -164,6 +167,33 @@ int query_set(struct query *query, const char *option, const char *value)
         return rc < 0 ? fail(rc, "--%s: %s", option, error_message()) : 0;
     }
     return fail(-EINVAL, "there is no option --%s", option);
+}
+
+static void spell_option(FILE *to, const char *option, const char *value)
+{
+    if (!value)
+        return;
+    char *word = text_shell_word(value);
+    fprintf(to, " --%s %s", option, word);
+    free(word);
+}
+
+char *query_spell_frame_options(const struct query *query)
+{
+    char *options;
+    size_t length;
+    FILE *to = open_memstream(&options, &length);
+    if (!to)
+        abort();
+    spell_option(to, "frame-zone", query->frame_zone);
+    spell_option(to, "frame-name", query->frame_name);
+    spell_option(to, "frame-thread", query->frame_thread);
+    spell_option(to, "frame-source", query->has_frame_source ? mark_source_names[query->frame_source] : NULL);
+    if (query->frame_depth)
+        fprintf(to, " --frame-depth %" PRIu64, query->frame_depth);
+    fputs(query->lockstep ? " --lockstep" : "", to);
+    fclose(to);
+    return options;
 }
 
 void query_free(struct query *query)

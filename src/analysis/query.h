@@ -65,6 +65,10 @@ extern const size_t query_option_count;
 extern const char *const mark_source_names[];
 
 int query_set(struct query *query, const char *option, const char *value);
+
+/* The options that decide what the frames are, each after a space, as a shell takes them. The caller frees
+ * it. */
+char *query_spell_frame_options(const struct query *query);
 void query_free(struct query *query);
 
 #endif

@@ -108,3 +108,23 @@ bool baseline_is_spike(const struct baseline *baseline, size_t frame)
     return duration_ns > spike_threshold_at_level(baseline->levels_ns[frame]) &&
            duration_ns > baseline_threshold(baseline, frame);
 }
+
+static bool levels_differ(int64_t a_ns, int64_t b_ns)
+{
+    return MAX(a_ns, b_ns) > spike_threshold_at_level(MIN(a_ns, b_ns));
+}
+
+void baseline_find_changes(const struct baseline *baseline, size_t first, size_t last,
+                           level_change_array *changes)
+{
+    const int64_t *levels_ns = baseline->levels_ns;
+    for (size_t frame = first + 1; frame <= last; frame++) {
+        /* At the step itself the medians are extremes, so each side is read from further in. */
+        int64_t from_ns = levels_ns[frame - MIN(frame - first, REACH)],
+                to_ns = levels_ns[MIN(frame + REACH / 2, last)];
+        if (!levels_differ(from_ns, levels_ns[frame]) || !levels_differ(from_ns, to_ns))
+            continue;
+        array_push(changes, (struct level_change){frame, from_ns, to_ns});
+        first = frame;
+    }
+}

@@ -21,4 +21,14 @@ int64_t baseline_threshold(const struct baseline *baseline, size_t frame);
 
 bool baseline_is_spike(const struct baseline *baseline, size_t frame);
 
+/* Where frames become lastingly slower or faster, by as much as would make a spike. */
+struct level_change {
+    size_t frame;
+    int64_t from_ns, to_ns;
+};
+typedef ARRAY(struct level_change) level_change_array;
+
+void baseline_find_changes(const struct baseline *baseline, size_t first, size_t last,
+                           level_change_array *changes);
+
 #endif

@@ -149,6 +149,7 @@ int capture_open(struct capture **out, const char *path)
 
     struct capture *capture = memory_zeroed(1, sizeof *capture);
     capture->path = string_copy(is_stdin ? "standard input" : path);
+    capture->is_standard_input = is_stdin;
     capture->fd = -1;
     capture->next_offset = FILE_HEADER_BYTES;
     capture->unknown_text = intern_string(&capture->texts, "(name lost)");

@@ -27,6 +27,7 @@ struct mark {
 
 struct capture {
     char *path;
+    bool is_standard_input;
     struct intern texts;
     ARRAY(struct site) sites;           /* by id */
     ARRAY(struct capture_track) tracks; /* by id; covers every track that a mark, gap or zone names */

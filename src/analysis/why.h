@@ -1,0 +1,35 @@
+/* Finds the spikes, compares each with typical frames near it, and groups them by cause. */
+#ifndef JUDDER_ANALYSIS_WHY_H
+#define JUDDER_ANALYSIS_WHY_H
+
+#include "analysis/cause.h"
+#include "analysis/paths.h"
+#include "analysis/selection.h"
+#include "analysis/spikes.h"
+
+struct spike {
+    size_t frame;
+    int64_t duration_ns;
+    int64_t typical_ns, threshold_ns; /* near this frame */
+    bool lacks_events, has_stall;
+    cause_array causes; /* largest first; none for a frame that is no longer than typical ones */
+};
+
+/* The spikes whose first causes have one kind and name. */
+struct spike_group {
+    ARRAY(const struct spike *) spikes; /* worst first */
+    int64_t excess_ns;
+};
+
+struct why {
+    struct paths paths;
+    int64_t typical_ns, threshold_ns;
+    ARRAY(struct spike) spikes;       /* worst first */
+    ARRAY(struct spike_group) groups; /* largest excess first */
+    level_change_array level_changes;
+};
+
+int why_compute(struct why *why, const struct selection *selection);
+void why_free(struct why *why);
+
+#endif

@@ -1,0 +1,14 @@
+/* Each command takes its own name as argv[0], and returns the exit status. */
+#ifndef JUDDER_CLI_COMMANDS_H
+#define JUDDER_CLI_COMMANDS_H
+
+#include "report/report.h"
+
+enum {
+    STATUS_BAD_USE = 2
+};
+
+int command_record(int argc, char **argv);
+int command_read(const struct report_kind *kind, int argc, char **argv);
+
+#endif

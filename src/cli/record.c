@@ -1,0 +1,167 @@
+/* `judder record`: its options, and what it tells the user meanwhile. */
+#include "record/record.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/arguments.h"
+#include "cli/commands.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define PROGRESS_PERIOD_NS (250 * MILLISECOND_NS)
+#define ERASE_LINE "\r\033[K"
+
+enum record_option {
+    OUTPUT,
+    DURATION,
+    LOSSLESS,
+    NO_SAMPLE,
+    CLOCK,
+};
+
+static const struct command_option options[] = {
+    [OUTPUT] = {{"output", "FILE", "where to write; the default is capture.judder"}, 'o'},
+    [DURATION] = {{"duration", "D", "stop after this long, such as 30s; the program runs on"}, 0},
+    [LOSSLESS] = {{"lossless", NULL, "make threads wait for the recorder rather than drop events"}, 0},
+    [NO_SAMPLE] = {{"no-sample", NULL, "record zones and marks only"}, 0},
+    [CLOCK] = {{"clock", "auto|monotonic", "monotonic never uses the time-stamp counter"}, 0},
+};
+
+struct display {
+    bool is_terminal, shows_line;
+    int64_t next_line_ns;
+    struct judder_progress progress;
+};
+
+static int set_value(struct judder_record_options *record, enum record_option option, const char *value)
+{
+    int choice = 0, rc = 0;
+    switch (option) {
+    case OUTPUT:
+        record->output = value;
+        break;
+    case DURATION:
+        return parse_positive_duration(value, &record->duration_ns);
+    case LOSSLESS:
+        record->flags |= JUDDER_RECORD_LOSSLESS;
+        break;
+    case NO_SAMPLE:
+        record->flags |= JUDDER_RECORD_NO_SAMPLING;
+        break;
+    case CLOCK:
+        rc = parse_choice(value, (const char *const[]){"auto", "monotonic", NULL}, &choice);
+        record->flags &= ~(uint64_t)JUDDER_RECORD_MONOTONIC_CLOCK;
+        record->flags |= choice ? JUDDER_RECORD_MONOTONIC_CLOCK : 0;
+        break;
+    }
+    return rc;
+}
+
+static int set_option(void *context, size_t option, const char *value)
+{
+    int rc = set_value(context, (enum record_option)option, value);
+    return rc < 0 ? fail(rc, "--%s: %s", options[option].help.name, error_message()) : 0;
+}
+
+static void erase_line(struct display *display)
+{
+    if (display->shows_line)
+        fputs(ERASE_LINE, stderr);
+    display->shows_line = false;
+}
+
+static void show_progress(void *context, const struct judder_progress *progress)
+{
+    struct display *display = context;
+    display->progress = *progress;
+    /* A background job that writes to its terminal may be stopped for it. */
+    if (!display->is_terminal || progress->elapsed_ns < display->next_line_ns ||
+        tcgetpgrp(STDERR_FILENO) != getpgrp())
+        return;
+    display->next_line_ns = progress->elapsed_ns + PROGRESS_PERIOD_NS;
+    display->shows_line = true;
+    /* The cursor goes back to the margin, so that the program's own output replaces the line. */
+    fprintf(stderr, ERASE_LINE "judder: %.1f s, %s marks, %s zones, %s%s\r",
+            (double)progress->elapsed_ns / SECOND_NS, spell_count(progress->marks).text,
+            spell_count(progress->zones).text, spell_size(progress->file_bytes).text,
+            progress->dropped_events ? ", dropping" : "");
+}
+
+static void show_warning(void *context, const char *message)
+{
+    char *escaped = text_escape(message);
+    erase_line(context);
+    fprintf(stderr, "judder: warning: %s\n", escaped);
+    free(escaped);
+}
+
+/* Returns how many frames there are. */
+static size_t describe_frames(const char *path)
+{
+    struct capture *capture;
+    struct selection selection;
+    size_t count = 0;
+    if (capture_open(&capture, path) < 0)
+        return 0;
+    if (selection_make(&selection, capture, &(struct query){0}, true) >= 0) {
+        size_t worst = selection_worst(&selection);
+        count = selection.numbers.count;
+        if (count)
+            fprintf(stderr, "judder: %s frame%s; the worst is frame %zu, at %s\n", spell_count(count).text,
+                    plural(count), worst,
+                    spell_duration(selected_frame(&selection, worst)->duration_ns).text);
+        else
+            fputs("judder: no frames: the program marked none, and presented none through SDL, GLX or EGL\n",
+                  stderr);
+        selection_free(&selection);
+    }
+    capture_close(capture);
+    return count;
+}
+
+static void show_summary(const char *path, const struct judder_progress *progress)
+{
+    char *unambiguous = string_format("%s%s", path[0] == '-' ? "./" : "", path);
+    char *word = text_shell_word(unambiguous), *file = text_escape(word);
+    fprintf(stderr, "judder: recorded %s and %s zone%s to %s (%s)\n",
+            spell_duration(progress->elapsed_ns).text, spell_count(progress->zones).text,
+            plural(progress->zones), file, spell_size(progress->file_bytes).text);
+    size_t frames = describe_frames(unambiguous);
+    fprintf(stderr, "judder: next, try: judder %s %s\n",
+            frames && progress->zones ? "why"
+            : frames                  ? "frames"
+            : progress->zones         ? "stats"
+                                      : "info",
+            file);
+    free(file);
+    free(word);
+    free(unambiguous);
+}
+
+int command_record(int argc, char **argv)
+{
+    static const struct command_syntax syntax = {
+        "-- COMMAND...", "run a program and record it", options, COUNT_OF(options), true, set_option};
+    struct display display = {.is_terminal = isatty(STDERR_FILENO), .next_line_ns = PROGRESS_PERIOD_NS};
+    struct judder_record_options record = {.size = sizeof record,
+                                           .output = "capture.judder",
+                                           .on_progress = show_progress,
+                                           .on_warning = show_warning,
+                                           .context = &display};
+    int first_operand = arguments_parse(&syntax, argc, argv, &record);
+    if (first_operand == argc)
+        first_operand = fail(-EINVAL, "name a program to record: judder record -- ./game");
+    if (first_operand <= 0)
+        return first_operand ? complain() : 0;
+
+    record.command = (const char *const *)argv + first_operand;
+    int status = 0, rc = record_run(&record, &status);
+    erase_line(&display);
+    if (rc < 0)
+        return complain();
+    if (display.is_terminal)
+        show_summary(record.output, &display.progress);
+    return status;
+}

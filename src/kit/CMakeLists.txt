@@ -1,0 +1,7 @@
+add_library(judder-kit SHARED kit.c)
+set_target_properties(judder-kit PROPERTIES VERSION 1.0.0 SOVERSION 1 EXPORT_NAME kit)
+target_link_libraries(judder-kit PRIVATE judder_record judder_report)
+target_include_directories(judder-kit INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+judder_sanitize(judder-kit)
+add_library(judder::kit ALIAS judder-kit)

@@ -1,0 +1,143 @@
+/* The public face of the layers below: opaque types, sized structs and defaults. */
+#include "base/error.h"
+#include "judder-kit.h"
+#include "record/record.h"
+#include "report/report.h"
+
+#include <errno.h>
+#include <limits.h>
+
+struct judder_capture {
+    struct capture *capture;
+};
+
+struct judder_query {
+    struct query query;
+};
+
+struct judder_frames {
+    struct selection selection; /* its capture and query may be gone */
+};
+
+static const struct query *query_or_defaults(const struct judder_query *query)
+{
+    static const struct query defaults;
+    return query ? &query->query : &defaults;
+}
+
+const char *judder_version(void)
+{
+    return JUDDER_VERSION;
+}
+
+const char *judder_last_error(void)
+{
+    return error_message();
+}
+
+int judder_record(const struct judder_record_options *options, int *program_status)
+{
+    struct judder_record_options known = {0};
+    if (!options || options->size < offsetof(struct judder_record_options, duration_ns))
+        return fail(-EINVAL, "set the size of judder_record_options to sizeof the struct");
+    for (size_t at = sizeof known; at < options->size; at++)
+        if (((const char *)options)[at])
+            return fail(-ENOTSUP, "these recording options need a newer judder than " JUDDER_VERSION);
+    memcpy(&known, options, MIN(options->size, sizeof known));
+    known.size = sizeof known;
+    return record_run(&known, program_status ? program_status : &(int){0});
+}
+
+int judder_capture_open(struct judder_capture **out, const char *path)
+{
+    struct capture *capture;
+    int rc = capture_open(&capture, path);
+    if (rc < 0)
+        return rc;
+    *out = memory_zeroed(1, sizeof **out);
+    (*out)->capture = capture;
+    return 0;
+}
+
+int judder_capture_update(struct judder_capture *capture)
+{
+    return capture_update(capture->capture, INT_MAX);
+}
+
+void judder_capture_close(struct judder_capture *capture)
+{
+    if (capture)
+        capture_close(capture->capture);
+    free(capture);
+}
+
+struct judder_query *judder_query_new(void)
+{
+    return memory_zeroed(1, sizeof(struct judder_query));
+}
+
+int judder_query_set(struct judder_query *query, const char *option, const char *value)
+{
+    return query_set(&query->query, option, value);
+}
+
+void judder_query_free(struct judder_query *query)
+{
+    if (query)
+        query_free(&query->query);
+    free(query);
+}
+
+int judder_report(struct judder_capture *capture, const char *name, const struct judder_query *query,
+                  FILE *results, FILE *warnings)
+{
+    const struct report_kind *kind;
+    int rc = report_find(name, &kind);
+    return rc < 0 ? rc : report_run(kind, capture->capture, query_or_defaults(query), results, warnings);
+}
+
+int judder_frames_find(struct judder_frames **out, struct judder_capture *capture,
+                       const struct judder_query *query)
+{
+    struct selection selection;
+    int rc = selection_make(&selection, capture->capture, query_or_defaults(query), true);
+    if (rc < 0)
+        return rc;
+    *out = memory_zeroed(1, sizeof **out);
+    (*out)->selection = selection;
+    return 0;
+}
+
+size_t judder_frames_count(const struct judder_frames *frames)
+{
+    return frames->selection.numbers.count;
+}
+
+size_t judder_frames_index(const struct judder_frames *frames, size_t position)
+{
+    return position < judder_frames_count(frames) ? frames->selection.numbers.items[position] : SIZE_MAX;
+}
+
+int64_t judder_frames_start_ns(const struct judder_frames *frames, size_t position)
+{
+    return position < judder_frames_count(frames) ? selected_frame(&frames->selection, position)->start_ns
+                                                  : -1;
+}
+
+int64_t judder_frames_duration_ns(const struct judder_frames *frames, size_t position)
+{
+    return position < judder_frames_count(frames) ? selected_frame(&frames->selection, position)->duration_ns
+                                                  : -1;
+}
+
+size_t judder_frames_worst(const struct judder_frames *frames)
+{
+    return selection_worst(&frames->selection);
+}
+
+void judder_frames_free(struct judder_frames *frames)
+{
+    if (frames)
+        selection_free(&frames->selection);
+    free(frames);
+}

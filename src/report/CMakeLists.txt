@@ -1,0 +1,4 @@
+judder_layer(report
+  SOURCES frame_charts.c frames.c info.c log.c report.c stats.c table.c why.c why_text.c
+  USES analysis)
+target_link_libraries(judder_report PUBLIC m)

@@ -1,0 +1,13 @@
+/* Pictures of frame times for a terminal. `sorted` holds the selected frames' durations, at least one. */
+#ifndef JUDDER_REPORT_FRAME_CHARTS_H
+#define JUDDER_REPORT_FRAME_CHARTS_H
+
+#include "report/report.h"
+
+/* Frames from left to right. A column shows the worst of its frames, so that no spike is averaged away. */
+void chart_strip(struct report *report, const i64_array *sorted);
+
+/* How many frames took how long, in bins of equal ratio. */
+void chart_histogram(struct report *report, const i64_array *sorted);
+
+#endif

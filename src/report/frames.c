@@ -1,0 +1,120 @@
+#include "analysis/percentile.h"
+#include "base/units.h"
+#include "report/frame_charts.h"
+#include "report/table.h"
+
+enum {
+    TEXT_ROWS = 10
+};
+
+static void write_summary(struct report *report, const i64_array *sorted)
+{
+    static const struct {
+        const char *key;
+        unsigned percent;
+    } percentiles[] = {{"p50_ns", 50}, {"p95_ns", 95}, {"p99_ns", 99}, {"max_ns", 100}};
+    const struct selection *selection = &report->selection;
+    struct json *json = report_json(report);
+    json_integer(json, "count", (int64_t)sorted->count);
+    if (sorted->count)
+        json_integer(json, "worst", (int64_t)selection->numbers.items[selection_worst(selection)]);
+    else
+        json_null(json, "worst");
+    for (size_t i = 0; i < COUNT_OF(percentiles); i++) {
+        if (sorted->count)
+            json_integer(json, percentiles[i].key,
+                         percentile_of_sorted(sorted->items, sorted->count, percentiles[i].percent));
+        else
+            json_null(json, percentiles[i].key);
+    }
+    json_string(json, "source", selection->frames.origin);
+    json_integer(json, "left_out", (int64_t)selection->frames.left_out);
+}
+
+static void write_rows(struct report *report, const size_t *numbers, size_t count, int64_t median_ns)
+{
+    struct table table = table_begin(report, "frames");
+    table_column(&table, "index", "Frame");
+    table_column(&table, "start_ns", "Start");
+    table_column(&table, "duration_ns", "Duration");
+    table_column(&table, NULL, "Against p50");
+    for (size_t i = 0; i < count; i++) {
+        const struct frame *frame = &report->selection.frames.all.items[numbers[i]];
+        char ratio[32] = "";
+        if (median_ns)
+            snprintf(ratio, sizeof ratio, "%.1fx", (double)frame->duration_ns / (double)median_ns);
+        cell_integer(&table, (int64_t)numbers[i]);
+        cell_time(&table, frame->start_ns);
+        cell_duration(&table, frame->duration_ns);
+        cell_text(&table, ratio);
+    }
+    table_end(&table);
+}
+
+static int compare_worst_first(const void *first, const void *second, void *frames)
+{
+    const struct frame *all = frames;
+    size_t a = *(const size_t *)first, b = *(const size_t *)second;
+    return all[a].duration_ns != all[b].duration_ns ? COMPARE(all[b].duration_ns, all[a].duration_ns)
+                                                    : COMPARE(a, b);
+}
+
+static void write_worst(struct report *report, int64_t least_ns, size_t count, int64_t median_ns)
+{
+    const struct selection *selection = &report->selection;
+    ARRAY(size_t) worst = {0};
+    array_reserve(&worst, count);
+    array_each (number, &selection->numbers)
+        if (selection->frames.all.items[*number].duration_ns >= least_ns)
+            array_push(&worst, *number);
+    qsort_r(worst.items, worst.count, sizeof *worst.items, compare_worst_first, selection->frames.all.items);
+    report_line(report, "The worst frame%s", plural(count));
+    write_rows(report, worst.items, MIN(count, worst.count), median_ns);
+    array_free(&worst);
+}
+
+static void write_text(struct report *report, const i64_array *sorted)
+{
+    const struct selection *selection = &report->selection;
+    int64_t median_ns = percentile_of_sorted(sorted->items, sorted->count, 50);
+    report_line(report, "%s frame%s, from %s", spell_count(sorted->count).text, plural(sorted->count),
+                selection->frames.origin);
+    report_line(report, "p50 %s   p95 %s   p99 %s   worst %s (frame %zu)", spell_duration(median_ns).text,
+                spell_duration(percentile_of_sorted(sorted->items, sorted->count, 95)).text,
+                spell_duration(percentile_of_sorted(sorted->items, sorted->count, 99)).text,
+                spell_duration(*array_last(sorted)).text,
+                selection->numbers.items[selection_worst(selection)]);
+    report_line(report, "%s", "");
+    chart_strip(report, sorted);
+    report_line(report, "%s", "");
+    chart_histogram(report, sorted);
+    report_line(report, "%s", "");
+    size_t shown = report_row_limit(report, sorted->count, TEXT_ROWS);
+    write_worst(report, sorted->items[sorted->count - shown], shown, median_ns);
+    report_line(report, "%s", "");
+    report_suggest(report, "To explain the spikes", "why", "");
+}
+
+static int write_frames(struct report *report)
+{
+    const struct selection *selection = &report->selection;
+    i64_array sorted = {0};
+    selection_sorted_durations(selection, &sorted);
+    if (report_is(report, FORMAT_JSON))
+        write_summary(report, &sorted);
+    if (!report_is(report, FORMAT_TEXT))
+        write_rows(report, selection->numbers.items, report_row_limit(report, sorted.count, 0), 0);
+    else if (sorted.count)
+        write_text(report, &sorted);
+    else
+        report_no_frames(report);
+    if (selection->frames.left_out)
+        report_warn(report, "left out %s frame%s that overlap%s a pause or lost marks",
+                    spell_count(selection->frames.left_out).text, plural(selection->frames.left_out),
+                    selection->frames.left_out == 1 ? "s" : "");
+    array_free(&sorted);
+    return 0;
+}
+
+const struct report_kind frames_report = {"frames", "show frame times and the worst frames",
+                                          OPTIONS_SHARED | OPTIONS_LIMIT, true, write_frames};

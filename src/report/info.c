@@ -1,0 +1,137 @@
+#include "analysis/stats.h"
+#include "analysis/tracks.h"
+#include "base/units.h"
+#include "report/table.h"
+
+enum {
+    TEXT_ROWS = 20
+};
+
+static const char *const track_kind_names[TRACK_KINDS] = {"thread", "fiber", "spans", "async"};
+
+static void write_overview(struct report *report)
+{
+    static const char *const properties[][2] = {
+        {"title", "Program"}, {"started", "Started"}, {"clock", "Clock"}, {"writer", "Written by"}};
+    const struct capture *capture = report->capture;
+    const struct selection *selection = &report->selection;
+    if (report_is(report, FORMAT_JSON)) {
+        struct json *json = report_json(report);
+        json_string(json, "format", "judder");
+        json_bool(json, "complete", capture->is_complete);
+        json_integer(json, "duration_ns", capture->duration_ns);
+        json_integer(json, "frames", (int64_t)selection->numbers.count);
+        json_integer(json, "file_bytes", (int64_t)capture->file_bytes);
+        for (size_t i = 0; i < COUNT_OF(properties); i++)
+            json_string(json, properties[i][0], capture_property(capture, properties[i][0]));
+    }
+    report_line(report, "%-11s %s (%s, %s)", "Capture", capture->path, spell_size(capture->file_bytes).text,
+                capture->is_complete ? "complete" : "incomplete");
+    for (size_t i = 0; i < COUNT_OF(properties); i++)
+        if (capture_property(capture, properties[i][0]))
+            report_line(report, "%-11s %s", properties[i][1], capture_property(capture, properties[i][0]));
+    report_line(report, "%-11s %s", "Duration", spell_duration(capture->duration_ns).text);
+    report_line(report, "%-11s %s%s%s", "Frames", spell_count(selection->numbers.count).text,
+                selection->frames.origin ? ", from " : "",
+                selection->frames.origin ? selection->frames.origin : "");
+}
+
+static void write_series(struct report *report)
+{
+    uint64_t count;
+    int64_t total_ns;
+    stats_summarize_zones(report->capture, &count, &total_ns);
+    struct table table = table_begin(report, "series");
+    table_column(&table, "name", "Series");
+    table_column(&table, "unit", NULL);
+    table_column(&table, "count", "Count");
+    table_column(&table, "total", "Total");
+    if (count) {
+        report_line(report, "%s", "");
+        cell_text(&table, "zones");
+        cell_text(&table, "ns");
+        cell_count(&table, count);
+        cell_duration(&table, total_ns);
+    }
+    table_end(&table);
+}
+
+static void write_loops(struct report *report)
+{
+    loop_array loops = {0};
+    frames_list_loops(report->capture, &loops);
+    size_t shown = report_row_limit(report, loops.count, TEXT_ROWS);
+    struct table table = table_begin(report, "loops");
+    table_column(&table, "marks", "Marks");
+    table_column(&table, "source", "Source");
+    table_column(&table, "name", "Loop");
+    table_column(&table, "thread", "Thread");
+    for (const struct loop *loop = loops.items; loop && loop < loops.items + shown; loop++) {
+        cell_count(&table, loop->mark_count);
+        cell_text(&table, mark_source_names[loop->source]);
+        cell_text(&table, loop->name ? capture_text(report->capture, loop->name) : NULL);
+        cell_text(&table, track_name(report->capture, loop->track));
+    }
+    if (shown)
+        report_line(report, "%s", "");
+    table_end(&table);
+    report_rest(report, shown, loops.count, "loop");
+    array_free(&loops);
+}
+
+static void cell_number(struct table *table, int64_t number)
+{
+    if (number == NO_NUMBER)
+        cell_null(table);
+    else
+        cell_integer(table, number);
+}
+
+/* Threads are listed apart from the tracks that the system knows nothing of. */
+static void write_tracks(struct report *report, bool are_threads)
+{
+    const struct capture *capture = report->capture;
+    u32_array listed = {0};
+    for (uint32_t track = 1; track < capture->tracks.count; track++)
+        if ((capture->tracks.items[track].is.kind == TRACK_THREAD) == are_threads &&
+            selection_has_track(&report->selection, track))
+            array_push(&listed, track);
+    size_t shown = report_row_limit(report, listed.count, TEXT_ROWS);
+    struct table table = table_begin(report, are_threads ? "threads" : "tracks");
+    table_column(&table, "pid", "PID");
+    table_column(&table, are_threads ? "tid" : "kind", are_threads ? "TID" : "Kind");
+    table_column(&table, "process", "Process");
+    table_column(&table, "name", are_threads ? "Thread" : "Track");
+    for (size_t i = 0; i < shown; i++) {
+        const struct track *track = &capture->tracks.items[listed.items[i]].is;
+        cell_number(&table, track->pid);
+        if (are_threads)
+            cell_number(&table, track->tid);
+        else
+            cell_text(&table, track_kind_names[track->kind]);
+        cell_text(&table, capture_text(capture, track->process_name));
+        cell_text(&table, capture_text(capture, track->name));
+    }
+    if (shown)
+        report_line(report, "%s", "");
+    table_end(&table);
+    report_rest(report, shown, listed.count, are_threads ? "thread" : "track");
+    array_free(&listed);
+}
+
+static int write_info(struct report *report)
+{
+    /* CSV has room for one table. */
+    if (!report_is(report, FORMAT_CSV)) {
+        write_overview(report);
+        write_series(report);
+        write_loops(report);
+    }
+    write_tracks(report, true);
+    if (!report_is(report, FORMAT_CSV))
+        write_tracks(report, false);
+    return 0;
+}
+
+const struct report_kind info_report = {"info", "show what a capture holds", OPTIONS_SHARED | OPTIONS_LIMIT,
+                                        true, write_info};

@@ -1,0 +1,168 @@
+#include "report/report.h"
+
+#include "analysis/gaps.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <stdarg.h>
+
+const struct report_kind *const report_kinds[] = {&info_report,  &frames_report, &why_report,
+                                                  &stats_report, &log_report,    NULL};
+
+int report_find(const char *name, const struct report_kind **out)
+{
+    for (size_t i = 0; report_kinds[i]; i++)
+        if (!strcmp(report_kinds[i]->name, name)) {
+            *out = report_kinds[i];
+            return 0;
+        }
+    error_set("there is no report called '%s'; there are ", name);
+    for (size_t i = 0; report_kinds[i]; i++)
+        error_list(i, report_kinds[i]->name);
+    return -EINVAL;
+}
+
+struct json *report_json(struct report *report)
+{
+    if (!report->json)
+        report->json = json_begin(report->results);
+    return report->json;
+}
+
+__attribute__((format(printf, 3, 0))) static void print_escaped(FILE *to, const char *prefix,
+                                                                const char *format, va_list arguments)
+{
+    char *line;
+    if (vasprintf(&line, format, arguments) < 0)
+        abort();
+    char *escaped = text_escape(line);
+    fprintf(to, "%s%s\n", prefix, escaped);
+    free(escaped);
+    free(line);
+}
+
+void report_line(struct report *report, const char *format, ...)
+{
+    if (!report_is(report, FORMAT_TEXT))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    print_escaped(report->results, "", format, arguments);
+    va_end(arguments);
+}
+
+void report_warn(struct report *report, const char *format, ...)
+{
+    if (!report->warnings)
+        return;
+    fflush(report->results); /* both may be one terminal or pipe */
+    va_list arguments;
+    va_start(arguments, format);
+    print_escaped(report->warnings, "judder: warning: ", format, arguments);
+    va_end(arguments);
+}
+
+size_t report_row_limit(const struct report *report, size_t count, size_t text_limit)
+{
+    if (report->query->limit)
+        return MIN(count, report->query->limit);
+    return report_is(report, FORMAT_TEXT) ? MIN(count, text_limit) : count;
+}
+
+void report_rest(struct report *report, size_t shown, size_t count, const char *noun)
+{
+    if (shown < count)
+        report_line(report, "... and %s more %s%s; --limit %zu shows all.", spell_count(count - shown).text,
+                    noun, plural(count - shown), count);
+}
+
+void report_suggest(struct report *report, const char *purpose, const char *command, const char *options)
+{
+    const char *path = report->capture->path;
+    char *unambiguous = string_format("%s%s", path[0] == '-' ? "./" : "", path);
+    char *file = text_shell_word(report->capture->is_standard_input ? "-" : unambiguous);
+    char *frame_options = query_spell_frame_options(report->query);
+    report_line(report, "%s: judder %s %s%s%s%s", purpose, command, file, frame_options, *options ? " " : "",
+                options);
+    free(frame_options);
+    free(file);
+    free(unambiguous);
+}
+
+void report_no_frames(struct report *report)
+{
+    const struct frames *frames = &report->selection.frames;
+    if (frames->all.count)
+        report_line(report, "None of the %s frames is selected.", spell_count(frames->all.count).text);
+    else if (frames->origin)
+        report_line(report, "No whole frame lies between %s.", frames->origin);
+    else
+        report_line(report, "No frames. Mark them with JUDDER_FRAME(), or name a zone with --frame-zone.");
+}
+
+static void warn_of_losses(struct report *report, const struct losses *lost)
+{
+    const struct capture *capture = report->capture;
+    if (!capture->is_complete)
+        report_warn(report, "%s is still growing or was cut short; this covers its first %s", capture->path,
+                    spell_duration(capture->duration_ns).text);
+    if (capture->damaged_blocks)
+        report_warn(report, "skipped %s damaged block%s of %s", spell_count(capture->damaged_blocks).text,
+                    plural(capture->damaged_blocks), capture->path);
+    if (lost->events)
+        report_warn(
+            report,
+            "%s event%s dropped because the recorder fell behind; record with --lossless to wait instead",
+            spell_count(lost->events).text, lost->events == 1 ? " was" : "s were");
+    if (lost->garbled)
+        report_warn(report,
+                    "the program overwrote judder's shared memory; %s garbled run%s of events left out",
+                    spell_count(lost->garbled).text, plural(lost->garbled));
+    if (lost->stray_ends)
+        report_warn(report, "%s end%s without a begin", spell_count(lost->stray_ends).text,
+                    plural(lost->stray_ends));
+    if (lost->bad_spans)
+        report_warn(report, "%s span%s with impossible times left out", spell_count(lost->bad_spans).text,
+                    plural(lost->bad_spans));
+    if (lost->stalled_ns)
+        report_warn(report, "threads waited %s for the lossless recorder, which is part of their times",
+                    spell_duration(lost->stalled_ns).text);
+}
+
+static void write_losses(struct report *report, const struct losses *lost)
+{
+    struct json *json = report->json;
+    json_open_object(json, "lost");
+    json_integer(json, "events", (int64_t)lost->events);
+    json_integer(json, "samples", 0);
+    json_integer(json, "damaged_blocks", (int64_t)report->capture->damaged_blocks);
+    json_integer(json, "garbled_runs", (int64_t)lost->garbled);
+    json_integer(json, "stray_ends", (int64_t)lost->stray_ends);
+    json_integer(json, "bad_spans", (int64_t)lost->bad_spans);
+    json_integer(json, "stalled_ns", lost->stalled_ns);
+    json_close_object(json);
+}
+
+int report_run(const struct report_kind *kind, struct capture *capture, const struct query *query,
+               FILE *results, FILE *warnings)
+{
+    struct report report = {.capture = capture, .query = query, .results = results, .warnings = warnings};
+    int rc = selection_make(&report.selection, capture, query, kind->needs_frames);
+    if (rc < 0) {
+        warn_of_losses(&report, &(struct losses){0}); /* damage may be why something is missing */
+        return rc;
+    }
+    rc = kind->write(&report);
+    struct losses lost = gaps_sum(capture, &report.selection.windows, report.selection.chosen);
+    if (report.json) {
+        write_losses(&report, &lost);
+        json_finish(report.json);
+    }
+    warn_of_losses(&report, &lost);
+    selection_free(&report.selection);
+    if (rc >= 0 && (fflush(results) || ferror(results)))
+        return fail(-EIO, "cannot write the result: %s", strerror(errno));
+    return rc;
+}

@@ -1,0 +1,44 @@
+/* Rows that come out as aligned text, as CSV or as an array of JSON objects. */
+#ifndef JUDDER_REPORT_TABLE_H
+#define JUDDER_REPORT_TABLE_H
+
+#include "analysis/paths.h"
+#include "report/report.h"
+
+struct column {
+    const char *key;     /* in CSV and JSON; NULL for a column that only text has */
+    const char *heading; /* in text; NULL for a column that text lacks */
+    bool is_number;
+    size_t width;
+};
+
+struct table {
+    struct report *report;
+    const char *key;
+    ARRAY(struct column) columns;
+    size_t next_column;
+    bool has_started, has_headings;
+    ARRAY(char *) pending; /* text cells whose columns' widths are not settled */
+};
+
+/* `key` names the array in JSON. Add the columns, then each row's cells from left to right. */
+struct table table_begin(struct report *report, const char *key);
+void table_column(struct table *table, const char *key, const char *heading);
+void table_end(struct table *table);
+
+void cell_null(struct table *table);
+void cell_text(struct table *table, const char *text); /* NULL: null */
+void cell_bool(struct table *table, bool value);
+void cell_integer(struct table *table, int64_t value);
+void cell_count(struct table *table, uint64_t count); /* in text, with thousands separators */
+void cell_real(struct table *table, double value);
+void cell_duration(struct table *table, int64_t ns);
+void cell_time(struct table *table, int64_t ns); /* in text, seconds to the microsecond */
+void cell_share(struct table *table, int64_t part, int64_t whole);
+void cell_path(struct table *table, const name_array *names);
+
+/* "a > b > c", for the caller to free. */
+char *names_join(const name_array *names);
+void json_names(struct json *json, const char *key, const name_array *names);
+
+#endif

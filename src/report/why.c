@@ -1,0 +1,165 @@
+#include "analysis/tracks.h"
+#include "report/table.h"
+#include "report/why_text.h"
+
+static const char *const kind_names[CAUSE_KINDS] = {[CAUSE_UNKNOWN] = "unknown"};
+static const char *const manner_names[] = {NULL, "new", "more_often", "slower", "both"};
+
+static const char *thread_of(const struct why *why, const struct culprit *culprit)
+{
+    return culprit->track ? track_name(why->paths.capture, culprit->track) : NULL;
+}
+
+static const char *zone_of(const struct why *why, const struct culprit *culprit)
+{
+    return why->paths.all.items[culprit->path].depth ? paths_name(&why->paths, culprit->path) : NULL;
+}
+
+static void json_culprit(struct json *json, const struct why *why, const struct culprit *culprit)
+{
+    name_array names = {0};
+    paths_names(&why->paths, culprit->path, &names);
+    json_string(json, "name", culprit_name(why, culprit));
+    json_names(json, "path", &names);
+    json_string(json, "zone", zone_of(why, culprit));
+    json_string(json, "thread", thread_of(why, culprit));
+    json_integer(json, "excess_ns", culprit->excess_ns);
+    json_string(json, "how", manner_names[culprit->manner]);
+    if (culprit->manner != MANNER_UNKNOWN) {
+        json_integer(json, "count", (int64_t)culprit->count);
+        json_real(json, "typical_count", culprit->typical_count);
+    }
+    array_free(&names);
+}
+
+static void json_spike(struct json *json, const struct why *why, const struct spike *spike)
+{
+    json_open_object(json, NULL);
+    json_integer(json, "frame", (int64_t)spike->frame);
+    json_integer(json, "duration_ns", spike->duration_ns);
+    json_integer(json, "typical_ns", spike->typical_ns);
+    json_integer(json, "threshold_ns", spike->threshold_ns);
+    json_bool(json, "lacks_events", spike->lacks_events);
+    json_open_array(json, "causes");
+    array_each (cause, &spike->causes) {
+        json_open_object(json, NULL);
+        json_string(json, "kind", kind_names[cause->kind]);
+        json_culprit(json, why, &cause->culprit);
+        if (cause->behind.track) {
+            json_open_object(json, "behind");
+            json_culprit(json, why, &cause->behind);
+            json_bool(json, "inferred", cause->is_behind_inferred);
+            json_close_object(json);
+        }
+        json_close_object(json);
+    }
+    json_close_array(json);
+    json_close_object(json);
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return COMPARE(*(const size_t *)a, *(const size_t *)b);
+}
+
+static void json_group(struct json *json, const struct why *why, const struct spike_group *group)
+{
+    const struct cause *cause = &group->spikes.items[0]->causes.items[0];
+    ARRAY(size_t) frames = {0};
+    array_each (spike, &group->spikes)
+        array_push(&frames, (*spike)->frame);
+    array_sort(&frames, compare_numbers);
+    json_open_object(json, NULL);
+    json_string(json, "kind", kind_names[cause->kind]);
+    json_string(json, "name", culprit_name(why, &cause->culprit));
+    json_open_array(json, "frames");
+    array_each (frame, &frames)
+        json_integer(json, NULL, (int64_t)*frame);
+    json_close_array(json);
+    json_integer(json, "excess_ns", group->excess_ns);
+    json_close_object(json);
+    array_free(&frames);
+}
+
+static void write_json(struct report *report, const struct why *why)
+{
+    struct json *json = report_json(report);
+    if (report->selection.numbers.count) {
+        json_integer(json, "typical_ns", why->typical_ns);
+        json_integer(json, "threshold_ns", why->threshold_ns);
+    } else {
+        json_null(json, "typical_ns");
+        json_null(json, "threshold_ns");
+    }
+    json_open_array(json, "spikes");
+    for (size_t i = 0; i < report_row_limit(report, why->spikes.count, 0); i++)
+        json_spike(json, why, &why->spikes.items[i]);
+    json_close_array(json);
+    json_open_array(json, "groups");
+    for (size_t i = 0; i < report_row_limit(report, why->groups.count, 0); i++)
+        json_group(json, why, &why->groups.items[i]);
+    json_close_array(json);
+    json_open_array(json, "level_changes");
+    array_each (change, &why->level_changes) {
+        json_open_object(json, NULL);
+        json_integer(json, "frame", (int64_t)change->frame);
+        json_integer(json, "from_ns", change->from_ns);
+        json_integer(json, "to_ns", change->to_ns);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void add_csv_row(struct table *table, const struct why *why, const struct spike *spike,
+                        const struct cause *cause)
+{
+    name_array names = {0};
+    paths_names(&why->paths, cause->culprit.path, &names);
+    cell_integer(table, (int64_t)spike->frame);
+    cell_duration(table, spike->duration_ns);
+    cell_duration(table, spike->typical_ns);
+    cell_text(table, kind_names[cause->kind]);
+    cell_text(table, culprit_name(why, &cause->culprit));
+    cell_path(table, &names);
+    cell_text(table, zone_of(why, &cause->culprit));
+    cell_text(table, thread_of(why, &cause->culprit));
+    cell_duration(table, cause->culprit.excess_ns);
+    cell_text(table, manner_names[cause->culprit.manner]);
+    cell_text(table, cause->behind.track ? culprit_name(why, &cause->behind) : NULL);
+    cell_text(table, thread_of(why, &cause->behind));
+    array_free(&names);
+}
+
+static void write_csv(struct report *report, const struct why *why)
+{
+    static const char *const keys[] = {"frame",     "duration_ns", "typical_ns", "kind",
+                                       "name",      "path",        "zone",       "thread",
+                                       "excess_ns", "how",         "behind",     "behind_thread"};
+    struct table table = table_begin(report, NULL);
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        table_column(&table, keys[i], NULL);
+    for (size_t i = 0; i < report_row_limit(report, why->spikes.count, 0); i++) {
+        const struct spike *spike = &why->spikes.items[i];
+        array_each (cause, &spike->causes)
+            add_csv_row(&table, why, spike, cause);
+        if (!spike->causes.count)
+            add_csv_row(&table, why, spike, &(struct cause){0});
+    }
+    table_end(&table);
+}
+
+static int write_why(struct report *report)
+{
+    struct why why;
+    int rc = why_compute(&why, &report->selection);
+    if (rc < 0)
+        return rc;
+    (report_is(report, FORMAT_JSON)  ? write_json
+     : report_is(report, FORMAT_CSV) ? write_csv
+                                     : why_write_text)(report, &why);
+    why_free(&why);
+    return 0;
+}
+
+const struct report_kind why_report = {"why", "find the spikes and name their causes",
+                                       OPTIONS_SHARED | OPTIONS_WHY | OPTIONS_LIMIT, true, write_why};

@@ -1,0 +1,13 @@
+/* The answer of `judder why` in words. */
+#ifndef JUDDER_REPORT_WHY_TEXT_H
+#define JUDDER_REPORT_WHY_TEXT_H
+
+#include "analysis/why.h"
+#include "report/report.h"
+
+void why_write_text(struct report *report, const struct why *why);
+
+/* Never NULL: where nothing can be named, it says so. */
+const char *culprit_name(const struct why *why, const struct culprit *culprit);
+
+#endif
