@@ -1,0 +1,46 @@
+# Shortcuts around CMake. Each installs the packages that it lacks, and says which.
+BUILD ?= build
+SANITIZE ?=
+WERROR ?= OFF
+# The system's own Python is the one that sees the system's pytest.
+PYTHON ?= /usr/bin/python3
+JUDDER := $(BUILD)/bin/judder
+export JUDDER_BUILD := $(BUILD)
+
+# $(call compile,PACKAGE LISTS,WITH TESTS)
+define compile
+@scripts/install-packages build $(1)
+@cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) --log-level=WARNING \
+    -DJUDDER_TESTS=$(2) -DJUDDER_WERROR=$(WERROR) -DJUDDER_SANITIZE=$(SANITIZE)
+@cmake --build $(BUILD) --parallel $$(nproc)
+endef
+
+.PHONY: all demo test-build test bench lint clean
+
+all:
+	$(call compile,,OFF)
+
+demo: all
+	$(JUDDER) record -o $(BUILD)/demo.judder -- $(BUILD)/examples/game
+	@echo
+	$(JUDDER) frames $(BUILD)/demo.judder
+	@echo
+	$(JUDDER) why $(BUILD)/demo.judder
+
+test-build:
+	$(call compile,test,ON)
+
+test: test-build
+	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
+	$(PYTHON) -m pytest -q tests/e2e
+
+bench: test-build
+	@scripts/install-packages bench
+	$(PYTHON) bench/run.py $(addprefix --only ,$(ONLY))
+
+lint: test-build
+	@scripts/install-packages lint
+	scripts/lint $(BUILD)
+
+clean:
+	rm -rf $(BUILD)

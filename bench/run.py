@@ -1,0 +1,24 @@
+"""Runs the benchmarks named on the command line, or all of them. Exits with 1 if a target is missed."""
+import argparse
+import tempfile
+from pathlib import Path
+
+import zones
+from measure import Scoreboard
+
+BENCHMARKS = {"zones": zones.measure}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=BENCHMARKS)
+    board = Scoreboard()
+    for name in parser.parse_args().only or BENCHMARKS:
+        with tempfile.TemporaryDirectory(prefix="judder-bench-") as folder:
+            BENCHMARKS[name](board, Path(folder))
+    if board.missed:
+        raise SystemExit("\nMissed: " + "; ".join(board.missed))
+
+
+if __name__ == "__main__":
+    main()
