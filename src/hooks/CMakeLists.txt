@@ -2,12 +2,34 @@
 set(hooks_root ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/judder)
 set(JUDDER_HOOKS_ROOT ${hooks_root} PARENT_SCOPE)
 
-add_library(judder-hooks MODULE present.c ${JUDDER_PROBE_CORE})
+add_library(judder-hooks MODULE
+  binding.c calls.c dlsym.c exports.c loader.c modules.c present.c slots.c start.c weak_references.c wrappers.c
+  ${JUDDER_PROBE_CORE})
 set_target_properties(judder-hooks PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${hooks_root}/${CMAKE_SYSTEM_PROCESSOR})
 target_compile_definitions(judder-hooks PRIVATE JUDDER_PROBE_RANK=2)
-target_compile_options(judder-hooks PRIVATE -O2)
+target_compile_options(judder-hooks PRIVATE -O2 -fno-lto)
 target_link_libraries(judder-hooks PRIVATE pthread ${CMAKE_DL_LIBS})
-target_link_options(judder-hooks PRIVATE LINKER:-z,nodelete LINKER:-z,now)
+target_link_options(judder-hooks PRIVATE
+  LINKER:-z,nodelete LINKER:-z,now LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hooks.map)
+set_property(TARGET judder-hooks PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hooks.map)
+
+# The loader and stack samples both read return addresses, so each of these needs its kind of call. Link-time
+# optimisation, turned off above, would blur them.
+set_source_files_properties(dlsym.c PROPERTIES COMPILE_OPTIONS -foptimize-sibling-calls)
+set_source_files_properties(loader.c vulkan_layer.c PROPERTIES COMPILE_OPTIONS -fno-optimize-sibling-calls)
+
+# The layer is part of the preloaded library, so that it knows when it runs inside another present call.
+find_path(VULKAN_INCLUDE_DIR vulkan/vk_layer.h HINTS $ENV{VULKAN_SDK}/include)
+set(layer_manifest ${hooks_root}/vulkan/implicit_layer.d/judder.json)
+if(VULKAN_INCLUDE_DIR)
+  target_sources(judder-hooks PRIVATE vulkan_dispatch.c vulkan_layer.c)
+  target_include_directories(judder-hooks SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+  math(EXPR pointer_bits "8 * ${CMAKE_SIZEOF_VOID_P}")
+  configure_file(vulkan_layer.json.in ${layer_manifest} @ONLY)
+else()
+  file(REMOVE ${layer_manifest})
+  message(STATUS "No Vulkan headers (libvulkan-dev): judder will not mark the frames of Vulkan programs")
+endif()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_custom_command(TARGET judder-hooks POST_BUILD WORKING_DIRECTORY ${hooks_root} VERBATIM

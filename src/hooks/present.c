@@ -1,5 +1,28 @@
+#include "hooks/present.h"
+
 #include "probe/table.h"
-__attribute__((constructor)) static void join_recording(void)
+#include "wire/events.h"
+
+#include <errno.h>
+
+/* A stack address, not a count: a call left by longjmp() or an exception must not hide all later ones. */
+static _Thread_local uintptr_t outermost_frame;
+
+bool present_begin(void)
 {
-    judder_serving_table();
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    if (frame < outermost_frame)
+        return false;
+    outermost_frame = frame;
+    return true;
+}
+
+void present_end(bool is_outermost)
+{
+    if (!is_outermost)
+        return;
+    outermost_frame = 0;
+    int callers_errno = errno;
+    judder_serving_table()->mark(WIRE_MARK_PRESENT, NULL);
+    errno = callers_errno;
 }

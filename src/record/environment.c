@@ -14,6 +14,8 @@
 #include <unistd.h>
 
 #define HOOKS_FILE "libjudder-hooks.so"
+#define LAYER_MANIFESTS "vulkan/implicit_layer.d"
+#define DEFAULT_DATA_FOLDERS "/usr/local/share:/usr/share"
 
 /* Found from the file that holds this code, so that an installed tree works wherever it is moved. */
 static char *find_hooks_folder(void)
@@ -54,9 +56,8 @@ static int link_under_plain_name(char **folder)
     return rc;
 }
 
-/* The loader replaces $PLATFORM, and 32-bit programs get an empty library there in place of an error message.
- */
-static int find_preload(char **preload)
+/* Finds the folder under a name that a list of paths can hold. */
+static int find_usable_hooks_folder(char **out)
 {
     char *folder = find_hooks_folder();
     char *own_hooks =
@@ -69,8 +70,10 @@ static int find_preload(char **preload)
             "/judder, seen from the judder program; move or install the whole tree, not the program alone");
     else if (strpbrk(folder, " :$"))
         rc = link_under_plain_name(&folder);
-    *preload = rc < 0 ? NULL : string_format("%s/$PLATFORM/" HOOKS_FILE, folder);
-    free(folder);
+    if (rc < 0)
+        free(folder);
+    else
+        *out = folder;
     free(own_hooks);
     return rc;
 }
@@ -89,20 +92,41 @@ static void set_variable(environment *variables, const char *name, const char *b
     array_push(variables, setting);
 }
 
+/* An implicit layer needs no change to the variables by which users choose their own layers, and works with
+ * every version of the Vulkan loader. */
+static void add_vulkan_layer(environment *variables, const char *hooks_folder)
+{
+    char *manifests = string_format("%s/" LAYER_MANIFESTS, hooks_folder);
+    if (!access(manifests, R_OK)) {
+        const char *data_folders = getenv("XDG_DATA_DIRS");
+        set_variable(variables, "XDG_DATA_DIRS",
+                     data_folders && *data_folders ? data_folders : DEFAULT_DATA_FOLDERS, hooks_folder);
+        /* Where this is set, newer loaders search nothing else. */
+        const char *only_folders = getenv("VK_IMPLICIT_LAYER_PATH");
+        if (only_folders)
+            set_variable(variables, "VK_IMPLICIT_LAYER_PATH", only_folders, manifests);
+    }
+    free(manifests);
+}
+
 int environment_build(environment *out, const char *arena_locator)
 {
-    char *preload;
-    int rc = find_preload(&preload);
+    char *folder = NULL;
+    int rc = find_usable_hooks_folder(&folder);
     if (rc < 0)
         return rc;
+    /* The loader replaces $PLATFORM, and 32-bit programs get an empty library there in place of an error. */
+    char *preload = string_format("%s/$PLATFORM/" HOOKS_FILE, folder);
     for (char **variable = environ; variable && *variable; variable++)
         array_push(out, string_copy(*variable));
     set_variable(out, WIRE_ARENA_VARIABLE, arena_locator, NULL);
     set_variable(out, "LD_PRELOAD", getenv("LD_PRELOAD"), preload);
     /* Without this, a program built with AddressSanitizer refuses to start under any preloaded library. */
     set_variable(out, "ASAN_OPTIONS", "verify_asan_link_order=0", getenv("ASAN_OPTIONS"));
+    add_vulkan_layer(out, folder);
     array_push(out, NULL);
     free(preload);
+    free(folder);
     return 0;
 }
 

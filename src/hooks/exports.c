@@ -1,0 +1,89 @@
+#include "hooks/exports.h"
+
+#include <stddef.h>
+
+struct gnu_hash_header {
+    uint32_t bucket_count;
+    uint32_t first_symbol;
+    uint32_t bloom_words;
+    uint32_t bloom_shift;
+};
+
+struct symbol_range {
+    uint32_t first, end;
+};
+
+bool is_same_name(const char *first, const char *second)
+{
+    while (*first && *first == *second)
+        first++, second++;
+    return *first == *second;
+}
+
+uintptr_t dynamic_value(struct dynamic_section section, long tag)
+{
+    for (const ElfW(Dyn) *entry = section.entries; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+const void *dynamic_table(struct dynamic_section section, long tag)
+{
+    uintptr_t address = dynamic_value(section, tag);
+    /* The loader relocates the entries in place, except in a read-only section such as the vDSO's. */
+    return (const void *)(address && address < section.load_bias ? address + section.load_bias : address);
+}
+
+static struct symbol_range gnu_hash_chain(const struct gnu_hash_header *header, const char *name)
+{
+    uint32_t hash = 5381;
+    for (; *name; name++)
+        hash = hash * 33 + (unsigned char)*name;
+    const uint32_t *buckets = (const uint32_t *)((const ElfW(Addr) *)(header + 1) + header->bloom_words);
+    const uint32_t *chains = buckets + header->bucket_count;
+    uint32_t first = header->bucket_count ? buckets[hash % header->bucket_count] : 0;
+    if (!first)
+        return (struct symbol_range){0, 0};
+    uint32_t last = first;
+    while (!(chains[last - header->first_symbol] & 1))
+        last++;
+    return (struct symbol_range){first, last + 1};
+}
+
+static struct symbol_range candidates(struct dynamic_section section, const char *name)
+{
+    const struct gnu_hash_header *gnu_hash = dynamic_table(section, DT_GNU_HASH);
+    if (gnu_hash)
+        return gnu_hash_chain(gnu_hash, name);
+    /* The older table is too rare to be worth hashing for. Its second word counts the symbols. */
+    const Elf_Symndx *hash = dynamic_table(section, DT_HASH);
+    return (struct symbol_range){0, hash ? hash[1] : 0};
+}
+
+void *exported_function(struct dynamic_section section, const char *name)
+{
+    const ElfW(Sym) *symbols = dynamic_table(section, DT_SYMTAB);
+    const char *names = dynamic_table(section, DT_STRTAB);
+    if (!symbols || !names)
+        return NULL;
+    struct symbol_range range = candidates(section, name);
+    for (const ElfW(Sym) *symbol = symbols + range.first; symbol < symbols + range.end; symbol++)
+        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+            is_same_name(names + symbol->st_name, name))
+            return (void *)(section.load_bias + symbol->st_value);
+    return NULL;
+}
+
+void *next_libc_function(const char *name)
+{
+    bool is_past_hooks = false;
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+        struct dynamic_section section = {module->l_addr, module->l_ld};
+        void *function = is_past_hooks ? exported_function(section, name) : NULL;
+        if (function)
+            return function;
+        is_past_hooks |= module->l_ld == _DYNAMIC;
+    }
+    return NULL;
+}

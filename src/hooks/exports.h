@@ -1,0 +1,29 @@
+/* Reads the dynamic symbols of loaded modules without the loader's help, and so without touching dlerror().
+ *
+ * Nothing here calls libc: sanitizers use dlsym() to set up their string functions, which until then crash.
+ */
+#ifndef JUDDER_HOOKS_EXPORTS_H
+#define JUDDER_HOOKS_EXPORTS_H
+
+#include <link.h>
+#include <stdbool.h>
+
+struct dynamic_section {
+    uintptr_t load_bias;
+    const ElfW(Dyn) * entries;
+};
+
+bool is_same_name(const char *first, const char *second);
+
+/* Both return zero when the section lacks the tag. */
+uintptr_t dynamic_value(struct dynamic_section section, long tag);
+const void *dynamic_table(struct dynamic_section section, long tag);
+
+/* The function that a module exports under this name, or NULL. */
+void *exported_function(struct dynamic_section section, const char *name);
+
+/* The next definition after this library's own. Takes no lock, so libc must have one: that ends the search
+ * before it reaches modules that can be unloaded. */
+void *next_libc_function(const char *name);
+
+#endif
