@@ -36,12 +36,12 @@ struct judder_fiber;
 /* Lasts to the matching JUDDER_END(), which may stand in another function. */
 #define JUDDER_BEGIN(name) JUDDER_BEGIN_IN(JUDDER_NONE_, name)
 #define JUDDER_BEGIN_IN(category, name) \
-    JUDDER_AT_SITE_(JUDDER_GATE_NESTING_, category, name, judder_zone_begin(&judder_site_))
+    JUDDER_AT_SITE_(JUDDER_GATE_NESTING_, category, name, JUDDER_BEGIN_FIXED_(&judder_site_, 0))
 #define JUDDER_BEGIN_DYNAMIC(text) JUDDER_BEGIN_DYNAMIC_IN(JUDDER_NONE_, text)
 #define JUDDER_BEGIN_DYNAMIC_IN(category, text)                   \
     JUDDER_AT_SITE_(JUDDER_GATE_NESTING_, category, JUDDER_NONE_, \
                     judder_zone_begin_named(&judder_site_, text))
-#define JUDDER_END() JUDDER_WHEN_(JUDDER_GATE_NESTING_, judder_zone_end())
+#define JUDDER_END() JUDDER_WHEN_(JUDDER_GATE_NESTING_, JUDDER_END_NOW_())
 
 /* Attach an integer or real number, or a text, to the innermost open zone. */
 #define JUDDER_ZONE_NUMBER(number) JUDDER_WHEN_(JUDDER_GATE_EVENTS_, JUDDER_NUMBER_(JUDDER_NONE_, number))
@@ -129,6 +129,9 @@ JUDDER_API extern const uint64_t *judder_gate;
 JUDDER_API void judder_zone_begin(struct judder_site *site);
 JUDDER_API void judder_zone_begin_named(struct judder_site *site, const char *name);
 JUDDER_API void judder_zone_end(void);
+/* The same as judder_zone_begin and judder_zone_end, two jumps nearer. */
+JUDDER_API extern void (*judder_zone_begin_now)(struct judder_site *site);
+JUDDER_API extern void (*judder_zone_end_now)(void);
 JUDDER_API void judder_zone_text(const char *text);
 JUDDER_API void judder_frame(const char *name);
 /* Without a name, the number is attached to the innermost open zone. */
@@ -148,6 +151,9 @@ JUDDER_API void judder_async_end(const char *name, uint64_t id);
 #define JUDDER_WANTS_(bits) __builtin_expect((JUDDER_LOAD_(JUDDER_LOAD_(&judder_gate)) & (bits)) != 0, 0)
 #define JUDDER_WHEN_(bits, call) (JUDDER_WANTS_(bits) ? call : (void)0)
 
+#define JUDDER_BEGIN_FIXED_(site, text) JUDDER_LOAD_ (&judder_zone_begin_now)(site)
+#define JUDDER_END_NOW_() JUDDER_LOAD_ (&judder_zone_end_now)()
+
 #define JUDDER_AT_SITE_(bits, category, name, call) \
     do {                                            \
         JUDDER_SITE_(judder_site_, category, name); \
@@ -155,7 +161,6 @@ JUDDER_API void judder_async_end(const char *name, uint64_t id);
     } while (0)
 
 /* The guard remembers whether the zone began, so that a recording that starts inside it sees no end. */
-#define JUDDER_BEGIN_FIXED_(site, text) judder_zone_begin(site)
 #define JUDDER_SCOPE_(counter, category, name, begin, text) \
     JUDDER_SCOPE_NUMBERED_(counter, category, name, begin, text)
 #define JUDDER_SCOPE_NUMBERED_(n, category, name, begin, text)                        \
@@ -173,7 +178,7 @@ struct judder_scope_ {
     ~judder_scope_()
     {
         if (__builtin_expect(began, 0))
-            judder_zone_end();
+            JUDDER_END_NOW_();
     }
     judder_scope_(const judder_scope_ &) = delete;
     judder_scope_ &operator=(const judder_scope_ &) = delete;
@@ -214,7 +219,7 @@ inline void judder_number_(const char *name, long double value)
 static inline void judder_scope_end_(const int *began)
 {
     if (__builtin_expect(*began, 0))
-        judder_zone_end();
+        JUDDER_END_NOW_();
 }
 #define JUDDER_GUARD_(variable, began) \
     __attribute__((cleanup(judder_scope_end_), unused)) const int variable = (began)

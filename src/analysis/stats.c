@@ -17,19 +17,14 @@ struct summing {
     i64_array unfinished;        /* apart, as it is rare and the tallies should stay small */
 };
 
-static void add_whole_slices(struct summing *summing, const struct slices *slices)
+static void add_total(void *context, const struct path_total *total)
 {
-    struct tally *restrict tallies = summing->tallies.items;
-    const int64_t *restrict times = slices->times;
-    uint8_t all_flags = 0;
-    for (size_t i = 0, count = slices->count; i < count; i++) {
-        struct tally *tally = &tallies[slices->paths[i]];
-        tally->self += times[i + 1] - times[i];
-        tally->count += slices->flags[i] & SLICE_BEGINS;
-        all_flags |= slices->flags[i];
-    }
-    for (size_t i = 0; all_flags & SLICE_IS_CUT && i < slices->count; i++)
-        summing->unfinished.items[slices->paths[i]] += (slices->flags[i] & SLICE_IS_CUT) != 0;
+    struct summing *summing = context;
+    array_extend(&summing->tallies, summing->paths->all.count);
+    array_extend(&summing->unfinished, summing->paths->all.count);
+    summing->tallies.items[total->path].self += total->self_ns;
+    summing->tallies.items[total->path].count += total->count;
+    summing->unfinished.items[total->path] += total->unfinished;
 }
 
 static void add_slices_within(struct summing *summing, const struct slices *slices, struct interval window)
@@ -54,10 +49,7 @@ static void add_slices(void *context, const struct slices *slices)
         struct interval window = summing->windows->items[at];
         if (window.start_ns > last_ns)
             break;
-        if (window.start_ns <= first_ns && last_ns < window.end_ns)
-            add_whole_slices(summing, slices);
-        else
-            add_slices_within(summing, slices, window);
+        add_slices_within(summing, slices, window);
     }
 }
 
@@ -200,8 +192,13 @@ int stats_compute(struct stats *stats, const struct selection *selection)
             roots[track] = paths_add_root(&stats->paths);
     }
     struct summing summing = {.windows = &selection->windows, .paths = &stats->paths};
-    struct walk walk = {
-        capture, &stats->paths, roots, &selection->windows, .on_slices = add_slices, .context = &summing};
+    struct walk walk = {capture,
+                        &stats->paths,
+                        roots,
+                        &selection->windows,
+                        .on_slices = add_slices,
+                        .on_total = add_total,
+                        .context = &summing};
     walk_zones(&walk);
     walk_spans(&walk);
 

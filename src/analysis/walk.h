@@ -3,7 +3,7 @@
 #define JUDDER_ANALYSIS_WALK_H
 
 #include "analysis/intervals.h"
-#include "analysis/paths.h"
+#include "analysis/zone_totals.h"
 
 enum slice_flag {
     SLICE_BEGINS = 1, /* its zone began at its start */
@@ -38,6 +38,8 @@ struct walk {
     void (*on_zone)(void *context,
                     const struct whole_zone *zone); /* a thread's come in the order of their ends */
     void *context;
+    /* Optional beside on_slices: takes instead the blocks that lie within one window. */
+    void (*on_total)(void *context, const struct path_total *total);
 };
 
 static inline uint32_t walk_root(const struct walk *walk, uint32_t track)

@@ -12,6 +12,7 @@ struct zone_walker {
     struct block_contents contents;
     open_zone_array open;
     uint32_t path;
+    struct zone_totals totals;
 };
 
 size_t slices_first_reaching(const struct slices *slices, int64_t time_ns)
@@ -34,13 +35,19 @@ static void give_one_slice(const struct zone_walker *walker, int64_t start_ns, i
         &(struct slices){walker->track, 1, (int64_t[]){start_ns, end_ns}, &walker->path, &flags});
 }
 
-/* The hottest loop of every report. The decoder comes by value so that it stays in registers. */
+static uint32_t path_of_open_zones(const struct zone_walker *walker)
+{
+    uint32_t path = walk_root(walker->walk, walker->track);
+    array_each (zone, &walker->open)
+        path = paths_child(walker->walk->paths, path, zone->site);
+    return path;
+}
+
+/* The decoder comes by value so that it stays in registers. */
 static void give_slices(struct zone_walker *walker, struct zone_decoder decoder)
 {
     struct paths *tree = walker->walk->paths;
-    uint32_t path = walk_root(walker->walk, walker->track);
-    array_each (zone, &walker->open)
-        path = paths_child(tree, path, zone->site);
+    uint32_t path = path_of_open_zones(walker);
 
     int64_t times[BATCH_SLICES + 1];
     uint32_t paths[BATCH_SLICES];
@@ -101,6 +108,12 @@ static void give_tail(struct zone_walker *walker, int64_t start_ns, int64_t end_
     }
 }
 
+static bool lies_within_one(const interval_array *windows, const struct block *block)
+{
+    size_t at = intervals_first_after(windows, block->last_ns);
+    return at < windows->count && windows->items[at].start_ns <= block->first_ns;
+}
+
 static void walk_block(struct zone_walker *walker, const struct block *block, int64_t end_ns)
 {
     struct capture *capture = walker->walk->capture;
@@ -113,7 +126,10 @@ static void walk_block(struct zone_walker *walker, const struct block *block, in
         capture->damaged_blocks++;
         return;
     }
-    (walker->walk->on_slices ? give_slices : give_zones)(walker, decoder);
+    if (walker->walk->on_total && lies_within_one(walker->walk->windows, block))
+        walker->path = zone_totals_add(&walker->totals, decoder, path_of_open_zones(walker));
+    else
+        (walker->walk->on_slices ? give_slices : give_zones)(walker, decoder);
     capture->damaged_blocks += wide.broken;
     const struct capture_track *track = &capture->tracks.items[walker->track];
     if (block == array_last(&track->zone_blocks))
@@ -122,7 +138,7 @@ static void walk_block(struct zone_walker *walker, const struct block *block, in
 
 void walk_zones(const struct walk *walk)
 {
-    struct zone_walker walker = {.walk = walk};
+    struct zone_walker walker = {.walk = walk, .totals.paths = walk->paths};
     for (walker.track = 1; walker.track < walk->capture->tracks.count; walker.track++) {
         const struct capture_track *track = &walk->capture->tracks.items[walker.track];
         if (walk_root(walk, walker.track) == SKIPPED_TRACK)
@@ -133,6 +149,7 @@ void walk_zones(const struct walk *walk)
                                              ? capture_open_tail_ns(walk->capture, track)
                                              : 0));
     }
+    zone_totals_finish(&walker.totals, walk->on_total, walk->context);
     block_contents_free(&walker.contents);
     array_free(&walker.open);
 }

@@ -1,6 +1,7 @@
 #include "capture/zone_encoder.h"
 
 #include "capture/model.h"
+#include "capture/zone_packing.h"
 
 /* A block starts at the last event of the one before, so that it owns all the time up to its own last. */
 static void start_block(struct zone_encoder *encoder, int64_t first_event)
@@ -17,48 +18,6 @@ static void start_block(struct zone_encoder *encoder, int64_t first_event)
         bytes_put(&encoder->preface, zone->site);
         bytes_put(&encoder->preface, (uint64_t)(encoder->first - zone->start));
     }
-}
-
-/* The recorder's hottest loop. It takes events that need no wide number and break no rule, and returns how
- * many it took. Whether an event is a begin never decides a branch, since a program can make that random. */
-static size_t add_plain(struct zone_encoder *encoder, const uint32_t *operations, const int64_t *times,
-                        size_t count)
-{
-    uint16_t *stored = encoder->operations.items + encoder->operations.count;
-    uint8_t *after_begin = encoder->after_begin.items + encoder->after_begin.count;
-    uint8_t *after_end = encoder->after_end.items + encoder->after_end.count;
-    size_t follows_begin = encoder->operations.count && stored[-1] >= FIRST_SITE;
-    struct open_zone *open = encoder->open.items;
-    size_t depth = encoder->open.count;
-    int64_t last = encoder->last, covered = encoder->covered;
-    size_t i = 0;
-    for (; i < count; i++) {
-        uint32_t operation = operations[i];
-        int64_t time = times[i];
-        uint64_t delta = (uint64_t)(time - last);
-        size_t is_begin = operation >= FIRST_SITE;
-        size_t next_depth = depth + 2 * is_begin - 1;
-        if (__builtin_expect(delta >= WIDE_DELTA || operation >= WIDE_OPERATION || next_depth > DEPTH_LIMIT,
-                             0))
-            break;
-        stored[i] = (uint16_t)operation;
-        *after_begin = *after_end = (uint8_t)delta;
-        after_begin += follows_begin;
-        after_end += follows_begin ^ 1;
-        covered += (int64_t)delta & -(int64_t)(depth != 0);
-        open[depth].start = time;
-        open[depth].site = operation;
-        depth = next_depth;
-        follows_begin = is_begin;
-        last = time;
-    }
-    encoder->operations.count += i;
-    encoder->after_begin.count = (size_t)(after_begin - encoder->after_begin.items);
-    encoder->after_end.count = (size_t)(after_end - encoder->after_end.items);
-    encoder->open.count = depth;
-    encoder->last = last;
-    encoder->covered = covered;
-    return i;
 }
 
 static void add_any(struct zone_encoder *encoder, uint32_t operation, int64_t time)
@@ -94,8 +53,12 @@ void zone_encoder_add(struct zone_encoder *encoder, const uint32_t *operations, 
     array_reserve(&encoder->after_begin, encoder->after_begin.count + count);
     array_reserve(&encoder->after_end, encoder->after_end.count + count);
     array_reserve(&encoder->open, encoder->open.count + count + 1);
-    for (size_t at = 0; (at += add_plain(encoder, operations + at, times + at, count - at)) < count; at++)
+    for (size_t at = 0; at < count;) {
         add_any(encoder, operations[at], times[at]);
+        at++;
+        if (encoder->operations.count)
+            at += zone_encoder_add_groups(encoder, operations + at, times + at, count - at);
+    }
 }
 
 static void split_bytes(const uint16_t *restrict operations, size_t count, uint8_t *restrict low,

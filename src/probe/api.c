@@ -9,6 +9,8 @@
 /* Until the constructor has run the gate stands open, so that an earlier zone comes here and connects. */
 static const uint64_t open_gate = UINT64_MAX;
 const uint64_t *judder_gate = &open_gate;
+void (*judder_zone_begin_now)(struct judder_site *site) = judder_zone_begin;
+void (*judder_zone_end_now)(void) = judder_zone_end;
 
 static const struct probe_table *_Atomic connected;
 
@@ -16,6 +18,8 @@ __attribute__((noinline, cold)) static const struct probe_table *connect_to_serv
 {
     const struct probe_table *table = judder_serving_table();
     __atomic_store_n(&judder_gate, table->gate(), __ATOMIC_RELEASE);
+    __atomic_store_n(&judder_zone_begin_now, table->zone_begin, __ATOMIC_RELEASE);
+    __atomic_store_n(&judder_zone_end_now, table->zone_end, __ATOMIC_RELEASE);
     /* Pairs with the acquire in server(). */
     atomic_store_explicit(&connected, table, memory_order_release);
     return table;

@@ -5,6 +5,7 @@
 #include "probe/threads.h"
 #include "wire/clock.h"
 
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 static struct stream *zone_stream(void)
@@ -18,11 +19,13 @@ static struct stream *if_live(struct stream *stream)
     return stream && judder_stream_sync(stream) ? stream : NULL;
 }
 
-static inline bool is_ready(const struct stream *stream)
+/* Each test is marked apart, so that the fast path takes no branch. */
+static inline bool is_ready(const struct stream *stream, bool use_counter)
 {
-    return stream &&
-           stream->generation == atomic_load_explicit(&judder_control->generation, memory_order_relaxed) &&
-           stream->used < stream->capacity;
+    return LIKELY(stream) &&
+           LIKELY(stream->generations[use_counter] ==
+                  atomic_load_explicit(&judder_control->generation, memory_order_relaxed)) &&
+           LIKELY(stream->used < stream->capacity);
 }
 
 /* Returns false when the time since the last event needs a whole record. */
@@ -66,7 +69,7 @@ static inline bool try_short_begin(struct stream *stream, uint64_t name, bool us
 
 static void begin_with_name(struct stream *stream, uint32_t name)
 {
-    if (!is_ready(stream) || !try_short_begin(stream, name, stream->use_counter))
+    if (!is_ready(stream, stream->use_counter) || !try_short_begin(stream, name, stream->use_counter))
         judder_stream_begin_zone(stream, name);
 }
 
@@ -82,7 +85,7 @@ static void zone_begin(struct judder_site *site)
     struct stream *stream = judder_zone_stream;
     /* An id cached for another arena leaves high bits set here, which makes it too large for a word. */
     if (UNLIKELY(
-            !is_ready(stream) || !stream->use_counter ||
+            !is_ready(stream, true) ||
             !try_short_begin(stream, __atomic_load_n(&site->cached, __ATOMIC_ACQUIRE) ^ stream->epoch, true)))
         begin_slowly(site);
 }
@@ -110,14 +113,14 @@ __attribute__((noinline)) static void end_slowly(void)
         return;
     if (!judder_stream_sync(stream))
         stream->floor = stream->depth -= stream->depth > 0;
-    else if (!is_ready(stream) || !try_short_end(stream, stream->use_counter))
+    else if (!is_ready(stream, stream->use_counter) || !try_short_end(stream, stream->use_counter))
         judder_stream_end_zone(stream, wire_ticks(stream->use_counter));
 }
 
 static void zone_end(void)
 {
     struct stream *stream = judder_zone_stream;
-    if (UNLIKELY(!is_ready(stream) || !stream->use_counter || !try_short_end(stream, true)))
+    if (UNLIKELY(!is_ready(stream, true) || !try_short_end(stream, true)))
         end_slowly();
 }
 

@@ -13,10 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-
 /* Lowest first, which keeps the same few chunks in the cache. Returns the bit's index plus one, or 0. */
 static uint32_t take_bit(_Atomic uint64_t *words, uint32_t first_bit, uint32_t end_bit)
 {
@@ -155,5 +151,5 @@ struct session *judder_session_after_fork(const struct session *parents)
 
 void judder_session_prefault(const struct session *session)
 {
-    madvise(session->arena, WIRE_PREFAULTED_BYTES, MADV_POPULATE_WRITE);
+    wire_prefault(session->arena);
 }

@@ -21,6 +21,11 @@ static void add_to(_Atomic uint64_t *own_counter, uint64_t amount)
                           memory_order_relaxed);
 }
 
+static void leave_fast_path(struct stream *stream)
+{
+    stream->generations[0] = stream->generations[1] = 0;
+}
+
 static void store_names(struct stream *stream)
 {
     if (*stream->given_name)
@@ -136,7 +141,7 @@ static void count_drop(struct stream *stream, enum wire_operation operation, uin
 {
     if (!stream->is_dropping) {
         stream->is_dropping = true;
-        stream->generation = 0;
+        leave_fast_path(stream);
         stream->zones_kept = stream->depth < WIRE_MAX_DEPTH ? stream->depth : WIRE_MAX_DEPTH;
         if (stream->slot)
             atomic_store_explicit(&stream->slot->dropping_since_ticks, ticks, memory_order_relaxed);
@@ -257,7 +262,9 @@ bool judder_stream_sync(struct stream *stream)
     if (!is_live || has_cut)
         stream->floor = stream->depth;
     bool is_ordinary = is_live && !has_cut && !stream->is_dropping && stream->depth <= WIRE_MAX_DEPTH;
-    stream->generation = is_ordinary ? generation : 0;
+    leave_fast_path(stream);
+    if (is_ordinary)
+        stream->generations[stream->use_counter] = generation;
     return is_live;
 }
 
@@ -281,5 +288,5 @@ void judder_stream_close(struct stream *stream)
         atomic_store_explicit(&stream->slot->state, WIRE_SLOT_ENDED, memory_order_release);
     }
     change_session(stream, NULL);
-    stream->generation = 0;
+    leave_fast_path(stream);
 }

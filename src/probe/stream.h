@@ -10,7 +10,8 @@ struct stream {
     uint32_t used, capacity;
     uint64_t last_ticks;
     uint64_t epoch;
-    uint32_t generation; /* equals the control page's only while the fast path is allowed */
+    uint32_t
+        generations[2]; /* by `use_counter`; equals the control page's only while a fast path is allowed */
     uint32_t depth;
     uint32_t floor; /* this many outer zones are open in the program but not in the recording */
     bool use_counter;

@@ -5,3 +5,5 @@ judder_layer(record
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 target_include_directories(judder_record SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})
 target_compile_definitions(judder_record PRIVATE JUDDER_BIN_TO_LIB="${JUDDER_BIN_TO_LIB}")
+# At -O2, GCC leaves its loop over a whole batch unvectorized.
+set_source_files_properties(decoder.c PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)

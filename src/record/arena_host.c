@@ -76,7 +76,7 @@ int arena_host_open(struct arena_host *host, bool use_counter, bool lossless)
         return rc;
     }
     host->arena = arena;
-    madvise(arena, WIRE_PREFAULTED_BYTES, MADV_POPULATE_WRITE);
+    wire_prefault(arena);
     memset(arena->free_slots, 0xff, sizeof arena->free_slots);
     memset(arena->free_chunks, 0xff, sizeof arena->free_chunks);
     arena->header.magic = WIRE_ARENA_MAGIC;

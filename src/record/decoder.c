@@ -11,28 +11,53 @@ enum {
 /* Supplied times are on the program's word. Ones far in the future would stretch the whole capture. */
 #define FURTHEST_SPAN_NS (10 * SECOND_NS)
 
+/* Splits words up to the first that is not a whole event with a known name. Ticks count from before the
+ * first. */
+static uint32_t split_words(const uint32_t *restrict operation_of, const uint32_t *restrict words,
+                            size_t count, uint32_t *restrict operations, uint32_t *restrict ticks)
+{
+    size_t at = 0;
+#pragma GCC unroll 4
+    for (uint32_t sum = 0; at < count; at++) {
+        uint32_t word = words[at];
+        if (__builtin_expect(!(operations[at] = operation_of[word & 0xffff]), 0))
+            break;
+        ticks[at] = sum += word >> 16;
+    }
+    return (uint32_t)at;
+}
+
+/* A batch is short enough for 32 bits of fraction, with which the loop is vectorized. */
+static void convert_batch(const struct time_segment *segment, uint64_t first_ticks,
+                          const uint32_t *restrict ticks, size_t count, uint32_t *restrict operations,
+                          int64_t *restrict steps)
+{
+    int64_t first_step = time_segment_step(segment, first_ticks);
+    uint64_t fraction = first_ticks * segment->steps_per_tick >> 32;
+    uint32_t steps_per_tick = (uint32_t)(segment->steps_per_tick >> 32);
+    for (size_t i = 0; i < count; i++) {
+        steps[i] = first_step + (int64_t)((fraction + (uint64_t)ticks[i] * steps_per_tick) >> 32);
+        operations[i]--;
+    }
+}
+
 /* Takes a run of one-word events that have known names and lie in the latest segment of time. */
 static uint32_t take_plain_zones(struct decoder *decoder, struct stream_state *stream, const uint32_t *words,
                                  uint32_t count)
 {
-    uint32_t operations[BATCH_EVENTS];
+    uint32_t operations[BATCH_EVENTS], ticks[BATCH_EVENTS];
     int64_t steps[BATCH_EVENTS];
-    const struct time_segment segment = decoder->timebase->latest;
-    const uint32_t *operation_of = decoder->names.operations;
-    uint64_t ticks_into_segment = stream->ticks - segment.first_ticks;
-    uint32_t taken = 0;
-    for (count = MIN(count, BATCH_EVENTS); taken < count; taken++) {
-        uint32_t word = words[taken];
-        uint32_t operation = operation_of[word & 0xffff];
-        uint64_t next_ticks = ticks_into_segment + (word >> 16);
-        if (__builtin_expect(!operation || next_ticks > segment.ticks, 0))
-            break;
-        ticks_into_segment = next_ticks;
-        operations[taken] = operation - 1;
-        steps[taken] = time_segment_step(&segment, next_ticks);
-    }
+    const struct time_segment *segment = &decoder->timebase->latest;
+    uint64_t first_ticks = stream->ticks - segment->first_ticks;
+    if (first_ticks > segment->ticks)
+        return 0;
+    uint32_t taken =
+        split_words(decoder->names.operations, words, MIN(count, BATCH_EVENTS), operations, ticks);
+    while (taken && ticks[taken - 1] > segment->ticks - first_ticks)
+        taken--;
     if (taken) {
-        stream->ticks = segment.first_ticks + ticks_into_segment;
+        convert_batch(segment, first_ticks, ticks, taken, operations, steps);
+        stream->ticks += ticks[taken - 1];
         stream->zones_ns = steps[taken - 1] * STEP_NS;
         writer_zones(decoder->writer, stream->track, operations, steps, taken);
     }

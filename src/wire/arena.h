@@ -13,6 +13,7 @@
 #include <stdalign.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/mman.h>
 
 /* "fd:FD:PID:INODE" for a memfd that is inherited as FD and also found in /proc/PID/fd; "shm:ID" for System
  * V. */
@@ -103,7 +104,6 @@ struct wire_arena {
     _Atomic uint64_t free_chunks[WIRE_CHUNKS / 64];
     alignas(4096) unsigned char small_chunks[WIRE_SMALL_CHUNKS][WIRE_SMALL_BYTES];
     unsigned char large_chunks[WIRE_LARGE_CHUNKS][WIRE_LARGE_BYTES];
-    /* From here on, pages are touched only as they are needed. */
     struct wire_slot slots[WIRE_SLOTS];
     _Atomic uint32_t name_buckets[WIRE_NAME_BUCKETS];
     struct wire_name names[WIRE_NAMES];
@@ -111,7 +111,17 @@ struct wire_arena {
 };
 static_assert(sizeof(struct wire_arena) == 133816320, "shared with released probes");
 
-#define WIRE_PREFAULTED_BYTES offsetof(struct wire_arena, slots)
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+/* Maps the chunks that are in use while the recorder keeps up, so that no frame pays for their page faults.
+ */
+static inline void wire_prefault(struct wire_arena *arena)
+{
+    madvise(arena, offsetof(struct wire_arena, small_chunks[WIRE_SMALL_CHUNKS / 8]), MADV_POPULATE_WRITE);
+    madvise(arena->large_chunks, sizeof arena->large_chunks / 4, MADV_POPULATE_WRITE);
+}
 
 static inline bool wire_is_recording(struct wire_arena *arena)
 {
