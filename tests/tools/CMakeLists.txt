@@ -1,0 +1,3 @@
+add_executable(write_capture write_capture.c)
+target_link_libraries(write_capture PRIVATE judder_capture)
+judder_sanitize(write_capture)
