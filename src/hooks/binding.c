@@ -22,7 +22,7 @@ static void *resolve(const char *name, struct module caller)
      * dlopen(), and it forgets the thread's pending dlerror(). */
     if (definitions.count == 1)
         return definitions.first;
-    void *function = loader_find(RTLD_NEXT, name, NULL);
+    void *function = loader_find_next(name, NULL);
     if (!function)
         function = loader_find_from(caller, name, NULL);
     dlerror();

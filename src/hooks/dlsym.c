@@ -30,6 +30,9 @@ struct answer {
 
 static const struct answer ask_loader = {false, NULL};
 
+/* The plain name would mean the first dlsym() in the process. */
+static dlsym_function own_dlsym __attribute__((alias("dlsym"), nothrow, nonnull(2)));
+
 static struct answer wrapped(const struct request *request, void *function)
 {
     return (struct answer){true, function ? wrapper_around(request->call, function, request->return_address)
@@ -42,7 +45,7 @@ static struct answer in_default_scope(const struct request *request)
     void *function = loader_find(RTLD_DEFAULT, request->name, request->version);
     bool sees_hooks = module_holds(hooks, function);
     if (sees_hooks)
-        function = loader_find(RTLD_NEXT, request->name, request->version);
+        function = loader_find_next(request->name, request->version);
     /* Whichever comes first is what the program is linked to, and the two addresses should be equal. */
     if (function && module_at(function).position < hooks.position)
         return ask_loader;
@@ -52,8 +55,7 @@ static struct answer in_default_scope(const struct request *request)
         function = loader_find_from(module_at(request->return_address), request->name, request->version);
     if (function)
         return wrapped(request, function);
-    return sees_hooks ? wrapped(request, loader_find(RTLD_NEXT, request->name, request->version))
-                      : ask_loader;
+    return sees_hooks ? wrapped(request, loader_find_next(request->name, request->version)) : ask_loader;
 }
 
 /* Before glibc 2.36, RTLD_NEXT also found symbols that have no default version. */
@@ -69,7 +71,7 @@ static struct answer after_caller(const struct request *request)
     /* Only a search that would come to the hooks next is answered here. */
     if (!caller || modules_define(request->name, caller).first_position != module_of_hooks().position)
         return ask_loader;
-    void *function = loader_find(RTLD_NEXT, request->name, request->version);
+    void *function = loader_find_next(request->name, request->version);
     return function || next_may_see_hooks(request) ? wrapped(request, function) : ask_loader;
 }
 
@@ -78,8 +80,18 @@ static struct answer in_library(const struct request *request, void *handle)
     void *function = loader_find(handle, request->name, request->version);
     /* The handle of the program stands for the global scope, which has the hooks in it. */
     if (function == wrapper_exported(request->call))
-        function = loader_find(RTLD_NEXT, request->name, request->version);
+        function = loader_find_next(request->name, request->version);
     return wrapped(request, function);
+}
+
+/* A library that replaces dlsym() must find the next one by its version, which would pass over this one. */
+static bool wants_next_dlsym(void *handle, const struct request *request)
+{
+    if (handle != RTLD_NEXT || !request->version || !is_same_name(request->name, "dlsym"))
+        return false;
+    unsigned caller = module_at(request->return_address).position;
+    return caller && modules_define("dlsym", caller).first_position == module_of_hooks().position &&
+           loader_find_next("dlsym", request->version);
 }
 
 /* Not inlined, as a local whose address is taken would cost the callers their tail call. */
@@ -87,6 +99,8 @@ __attribute__((noinline)) static struct answer answer_lookup(void *handle, const
                                                              const char *version, const void *return_address)
 {
     struct request request = {call_named(name), name, version, return_address};
+    if (wants_next_dlsym(handle, &request))
+        return (struct answer){true, (void *)own_dlsym};
     if (request.call == CALL_COUNT)
         return ask_loader;
     int callers_errno = errno;

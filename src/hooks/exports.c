@@ -75,14 +75,13 @@ void *exported_function(struct dynamic_section section, const char *name)
     return NULL;
 }
 
-void *next_libc_function(const char *name)
+void *next_function_beside(const char *landmark, const char *name)
 {
     bool is_past_hooks = false;
     for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
         struct dynamic_section section = {module->l_addr, module->l_ld};
-        void *function = is_past_hooks ? exported_function(section, name) : NULL;
-        if (function)
-            return function;
+        if (is_past_hooks && exported_function(section, landmark))
+            return exported_function(section, name);
         is_past_hooks |= module->l_ld == _DYNAMIC;
     }
     return NULL;

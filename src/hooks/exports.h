@@ -22,8 +22,8 @@ const void *dynamic_table(struct dynamic_section section, long tag);
 /* The function that a module exports under this name, or NULL. */
 void *exported_function(struct dynamic_section section, const char *name);
 
-/* The next definition after this library's own. Takes no lock, so libc must have one: that ends the search
- * before it reaches modules that can be unloaded. */
-void *next_libc_function(const char *name);
+/* Searches the first module after this library that exports `landmark`. Takes no lock, so libc must export
+ * that: it ends the search before it reaches modules that can be unloaded. */
+void *next_function_beside(const char *landmark, const char *name);
 
 #endif

@@ -7,7 +7,7 @@
 static void *find_once(void *_Atomic *known, const char *name)
 {
     if (!*known)
-        *known = next_libc_function(name);
+        *known = next_function_beside(name, name);
     return *known;
 }
 
@@ -26,6 +26,14 @@ dlvsym_function *loader_dlvsym(void)
 void *loader_find(void *handle, const char *name, const char *version)
 {
     return version ? loader_dlvsym()(handle, name, version) : loader_dlsym()(handle, name);
+}
+
+void *loader_find_next(const char *name, const char *version)
+{
+    /* Another library's dlsym() could make the search start after that library, so this takes libc's. */
+    void *find = next_function_beside("dladdr1", version ? "dlvsym" : "dlsym");
+    return version ? ((dlvsym_function *)find)(RTLD_NEXT, name, version)
+                   : ((dlsym_function *)find)(RTLD_NEXT, name);
 }
 
 void *loader_find_from(struct module library, const char *name, const char *version)

@@ -120,7 +120,8 @@ int environment_build(environment *out, const char *arena_locator)
     for (char **variable = environ; variable && *variable; variable++)
         array_push(out, string_copy(*variable));
     set_variable(out, WIRE_ARENA_VARIABLE, arena_locator, NULL);
-    set_variable(out, "LD_PRELOAD", getenv("LD_PRELOAD"), preload);
+    /* First, because an overlay may call the real library directly and so pass over whatever follows it. */
+    set_variable(out, "LD_PRELOAD", preload, getenv("LD_PRELOAD"));
     /* Without this, a program built with AddressSanitizer refuses to start under any preloaded library. */
     set_variable(out, "ASAN_OPTIONS", "verify_asan_link_order=0", getenv("ASAN_OPTIONS"));
     add_vulkan_layer(out, folder);
