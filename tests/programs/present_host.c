@@ -41,6 +41,6 @@ int main(int argc, char **argv)
         dlerror();
         /* The next round must load elsewhere, so that a remembered address is a wrong one. */
         for (int i = 0; i < module_count; i++)
-            mmap(addresses[i], 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+            (void)mmap(addresses[i], 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
     }
 }

@@ -3,7 +3,11 @@
 #include <errno.h>
 #include <stdbool.h>
 
-/* Each build has its own IDENTITY. */
+/* Tells two builds apart. */
+#ifndef IDENTITY
+#define IDENTITY 1
+#endif
+
 int library_identity(void)
 {
     return IDENTITY;

@@ -1,7 +1,7 @@
 /* present_sdl render|surface|rects|gl|gl-lookup COUNT presents with SDL 2. It also builds as a plugin. */
 #include "present_check.h"
 
-#include <SDL.h>
+#include <SDL2/SDL.h>
 #ifdef OWN_MARKS
 #include <judder.h>
 #endif
