@@ -1,0 +1,58 @@
+/* Reports the calls of a named function in programs that nobody changed. */
+#ifndef JUDDER_WATCH_WATCH_H
+#define JUDDER_WATCH_WATCH_H
+
+#include "symbols/debug_options.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct watch;
+
+struct watch_options {
+    const char *function;
+    bool wants_returns;         /* whole calls, not only their entries */
+    const char *library_folder; /* lib/judder of this installation */
+    struct debug_options debug;
+};
+
+enum watch_event_kind {
+    WATCH_ENTRY,
+    WATCH_CALL,    /* from entry to return; of nested calls only the outermost */
+    WATCH_MISSED,  /* `count` entries or calls went unseen between `time_ns` and its end; tid 0: any thread's
+                    */
+    WATCH_WARNING, /* `text`, for the user */
+    WATCH_REFUSAL, /* `text` says why the function can never be found. A launched program was ended before
+                      main. */
+};
+
+/* Times are on CLOCK_MONOTONIC, and ids are those that the caller sees. A thread's events come in order. */
+struct watch_event {
+    enum watch_event_kind kind;
+    pid_t pid, tid;
+    int64_t time_ns, duration_ns;
+    uint64_t count;
+    const char *text; /* valid until the next call */
+};
+
+/* Call it before becoming a subreaper: the work is done by a process that is no child of the caller. */
+int watch_open(struct watch **out, const struct watch_options *options);
+
+/* That process, for a launched child to name in PR_SET_PTRACER. */
+pid_t watch_tracer(const struct watch *watch);
+
+/* Follows a child that has yet to call exec, and all its descendants. */
+int watch_launched(struct watch *watch, pid_t pid);
+
+/* Follows a running process. Fails, with the nearest names, if it lacks the function. */
+int watch_running(struct watch *watch, pid_t pid);
+
+/* Takes the next event without blocking. Events are at most some 20 ms late. */
+bool watch_next(struct watch *watch, struct watch_event *event);
+
+/* Leaves every program as it was; watch_next() then gives what remains. Fails, with the nearest names or the
+ * functions that it was inlined into, if no program ever had the function. */
+int watch_finish(struct watch *watch);
+void watch_free(struct watch *watch);
+
+#endif
