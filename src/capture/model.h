@@ -13,6 +13,7 @@
 enum {
     ID_LIMIT = 1 << 24, /* of strings, sites and tracks */
     DEPTH_LIMIT = 16000,
+    TEXT_LIMIT = 1 << 16, /* bytes of a string, a property or an event's text */
 };
 
 enum track_kind {

@@ -1,6 +1,7 @@
 #include "capture/reader.h"
 
 #include "base/error.h"
+#include "capture/damage.h"
 #include "capture/definitions.h"
 
 #include <errno.h>
@@ -42,7 +43,6 @@ bool capture_load(struct capture *capture, const struct block *block, struct blo
 /* Moves on to the next place where a header may start. */
 static int skip_damage(struct capture *capture)
 {
-    capture->damaged_blocks += !capture->is_searching;
     capture->is_searching = true;
     uint8_t window[4096];
     ssize_t got = read_at(capture, capture->next_offset + 1, window, sizeof window);
@@ -61,16 +61,25 @@ static int take_next(struct capture *capture)
     if (got < BLOCK_HEADER_BYTES)
         return (int)MIN(got, 0);
     struct block block = {.offset = capture->next_offset + BLOCK_HEADER_BYTES};
-    if (!block_decode_header(header, &block))
+    if (!block_decode_header(header, &block)) {
+        capture->damaged_blocks += !capture->is_searching || capture->next_offset == capture->expected_offset;
         return skip_damage(capture);
+    }
 
     got = read_payload(capture, &block, &capture->contents.payload);
     if (got < block.payload_bytes)
         return (int)MIN(got, 0);
-    if (!payload_is_intact(&block, &capture->contents.payload))
-        return skip_damage(capture); /* bytes may be missing, so its length cannot be trusted either */
+    if (capture->is_searching && capture->next_offset != capture->expected_offset)
+        damage_between_blocks(capture);
+    if (!payload_is_intact(&block, &capture->contents.payload)) {
+        damage_in_block(capture, &block);
+        capture->expected_offset = block.offset + block.payload_bytes;
+        return skip_damage(capture); /* bytes may be missing, so the next header may stand anywhere */
+    }
     capture->is_searching = false;
-    capture->damaged_blocks += !capture_take_block(capture, &block);
+    if (!capture_take_block(capture, &block))
+        damage_in_block(capture, &block);
+    damage_follow(capture, &block);
     capture->next_offset = block.offset + block.payload_bytes;
     return 1;
 }

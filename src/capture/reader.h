@@ -44,7 +44,9 @@ struct capture {
     /* The reader's own. */
     int fd;
     uint64_t next_offset;
-    bool is_searching; /* for the next header, after a damaged one */
+    bool is_searching;        /* for the next header, after damage */
+    uint64_t expected_offset; /* while searching: where that header stands if just one payload is damaged */
+    size_t open_damage;       /* the number in `gaps` of damage that no watermark has followed yet, or 0 */
     u32_array text_of_string;
     uint32_t unknown_text;
     struct map properties, open_span_index;

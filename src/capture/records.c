@@ -12,6 +12,7 @@ static size_t varint_bytes(uint64_t value)
 static void put_record(byte_array *to, const uint64_t *fields, size_t count, const void *text,
                        size_t text_bytes)
 {
+    text_bytes = MIN(text_bytes, TEXT_LIMIT);
     while (!text_bytes && count && !fields[count - 1])
         count--;
     size_t length = text_bytes ? varint_bytes(text_bytes) + text_bytes : 0;

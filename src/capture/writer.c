@@ -104,6 +104,14 @@ static void emit_zones(struct writer *writer, uint32_t track)
     emit_block(writer, block);
 }
 
+static void free_zones(struct track_state *state)
+{
+    if (state->zones)
+        zone_encoder_free(state->zones);
+    free(state->zones);
+    state->zones = NULL;
+}
+
 struct writer *writer_open(int fd, const char *path, int64_t step_ns)
 {
     struct writer *writer = memory_zeroed(1, sizeof *writer);
@@ -145,11 +153,17 @@ int writer_flush(struct writer *writer, int64_t watermark_ns)
     return finish_with(writer, BLOCK_WATERMARK, watermark_ns);
 }
 
-int writer_close(struct writer *writer, int64_t end_ns)
+int writer_finish(struct writer *writer, int64_t end_ns)
 {
     for (uint32_t track = 1; track < writer->tracks.count; track++)
         writer_end_track(writer, track, end_ns);
-    int rc = finish_with(writer, BLOCK_END, end_ns);
+    return finish_with(writer, BLOCK_END, end_ns);
+}
+
+void writer_free(struct writer *writer)
+{
+    array_each (state, &writer->tracks)
+        free_zones(state);
     for (size_t type = 0; type < BLOCK_TYPES; type++)
         array_free(&writer->pending[type].bytes);
     array_free(&writer->output);
@@ -162,17 +176,20 @@ int writer_close(struct writer *writer, int64_t end_ns)
     ZSTD_freeCCtx(writer->compressor);
     free(writer->path);
     free(writer);
+}
+
+int writer_close(struct writer *writer, int64_t end_ns)
+{
+    int rc = writer_finish(writer, end_ns);
+    writer_free(writer);
     return rc;
 }
 
 void writer_property(struct writer *writer, const char *key, const char *value)
 {
-    enum {
-        LONGEST_VALUE = 65536
-    };
     byte_array *bytes = &writer->pending[BLOCK_PROPERTIES].bytes;
-    bytes_put_run(bytes, key, strlen(key));
-    bytes_put_run(bytes, value, strnlen(value, LONGEST_VALUE));
+    bytes_put_run(bytes, key, strnlen(key, TEXT_LIMIT));
+    bytes_put_run(bytes, value, strnlen(value, TEXT_LIMIT));
     record_added(writer, BLOCK_PROPERTIES);
 }
 
@@ -243,9 +260,7 @@ void writer_end_track(struct writer *writer, uint32_t track, int64_t end_ns)
         writer_cut_zones(writer, track, 0, end_ns);
         emit_zones(writer, track);
         end_ns = MAX(end_ns, state->zones->last * writer->step_ns);
-        zone_encoder_free(state->zones);
-        free(state->zones);
-        state->zones = NULL;
+        free_zones(state);
     }
     state->track.has_ended = true;
     state->track.end_ns = MAX(end_ns, state->track.start_ns);

@@ -12,12 +12,16 @@ struct writer *writer_open(int fd, const char *path, int64_t step_ns);
 /* Writes all that is pending and says that the data is complete up to `watermark_ns`. */
 int writer_flush(struct writer *writer, int64_t watermark_ns);
 
-/* Ends every track at `end_ns`, marks the file as complete and frees the writer. */
+/* Ends every track at `end_ns` and marks the file as complete. Only the totals may be read afterwards. */
+int writer_finish(struct writer *writer, int64_t end_ns);
+void writer_free(struct writer *writer);
+
+/* Finishes and frees. */
 int writer_close(struct writer *writer, int64_t end_ns);
 
 void writer_property(struct writer *writer, const char *key, const char *value);
 
-/* Equal strings and equal sites get one id. Past ID_LIMIT the writer fails. */
+/* Equal strings and equal sites get one id. Past ID_LIMIT the writer fails. Texts are cut at TEXT_LIMIT. */
 uint32_t writer_string(struct writer *writer, const void *bytes, size_t length);
 uint32_t writer_text(struct writer *writer, const char *text);
 uint32_t writer_site(struct writer *writer, struct site site);

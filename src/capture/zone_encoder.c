@@ -11,7 +11,6 @@ static void start_block(struct zone_encoder *encoder, int64_t first_event)
     encoder->first = encoder->last;
     encoder->open_at_start = (uint32_t)encoder->open.count;
     encoder->covered = 0;
-    encoder->preface.count = encoder->after_begin.count = encoder->after_end.count = encoder->wide.count = 0;
     bytes_put(&encoder->preface, (uint64_t)encoder->step_ns);
     bytes_put(&encoder->preface, encoder->open.count);
     array_each (zone, &encoder->open) {
@@ -23,8 +22,14 @@ static void start_block(struct zone_encoder *encoder, int64_t first_event)
 static void add_any(struct zone_encoder *encoder, uint32_t operation, int64_t time)
 {
     bool is_begin = operation >= FIRST_SITE;
-    if (encoder->open.count == (is_begin ? DEPTH_LIMIT : 0))
+    if (is_begin ? encoder->open.count == DEPTH_LIMIT : encoder->too_deep > 0) {
+        encoder->too_deep = is_begin ? encoder->too_deep + 1 : encoder->too_deep - 1;
         return;
+    }
+    if (!is_begin && !encoder->open.count)
+        return;
+    if (!encoder->operations.count)
+        start_block(encoder, time);
     int64_t delta = MAX(time - encoder->last, 0);
     bool follows_begin = encoder->operations.count && *array_last(&encoder->operations) >= FIRST_SITE;
     byte_array *deltas = follows_begin ? &encoder->after_begin : &encoder->after_end;
@@ -47,8 +52,6 @@ void zone_encoder_add(struct zone_encoder *encoder, const uint32_t *operations, 
 {
     if (!count)
         return;
-    if (!encoder->operations.count)
-        start_block(encoder, times[0]);
     array_reserve(&encoder->operations, encoder->operations.count + count);
     array_reserve(&encoder->after_begin, encoder->after_begin.count + count);
     array_reserve(&encoder->after_end, encoder->after_end.count + count);
@@ -84,7 +87,8 @@ struct block zone_encoder_finish_block(struct zone_encoder *encoder, byte_array 
     block_append_column(payload, compressor, encoder->after_end.items, encoder->after_end.count,
                         COLUMN_NOISE);
     block_append_column(payload, compressor, encoder->wide.items, encoder->wide.count, COLUMN_NOISE);
-    encoder->operations.count = 0;
+    encoder->operations.count = encoder->preface.count = encoder->wide.count = 0;
+    encoder->after_begin.count = encoder->after_end.count = 0;
     return (struct block){
         .type = BLOCK_ZONES,
         .count = (uint32_t)((count + encoder->open.count - encoder->open_at_start) / 2),

@@ -16,6 +16,7 @@ struct zone_encoder {
     int64_t covered;
     ARRAY(struct open_zone) open;
     uint32_t open_at_start;
+    uint64_t too_deep; /* open zones past DEPTH_LIMIT, whose ends must not close others */
     ARRAY(uint16_t) operations;
     byte_array preface, after_begin, after_end, wide;
 };
