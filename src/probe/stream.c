@@ -96,13 +96,21 @@ static void append(struct stream *stream, struct wire_record record, const void 
     atomic_store_explicit(&stream->chunk->used, stream->used, memory_order_release);
 }
 
+static bool is_worth_waiting(struct wire_arena *arena, uint32_t words)
+{
+    uint32_t sizes_that_fit = words > wire_chunk_words(1) ? WIRE_LARGE : WIRE_SMALL | WIRE_LARGE;
+    return wire_is_recording(arena) &&
+           (sizes_that_fit & ~atomic_load_explicit(&arena->header.exhausted, memory_order_relaxed));
+}
+
 static bool wait_for_chunk(struct stream *stream, uint32_t words)
 {
     uint64_t start_ticks = wire_ticks(stream->use_counter);
-    while (wire_is_recording(stream->session->arena)) {
+    words += record_words(sizeof(uint64_t));
+    while (is_worth_waiting(stream->session->arena, words)) {
         /* Not nanosleep(), in which the thread could be cancelled. */
         syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = 200000}, NULL);
-        if (take_chunk(stream, words + record_words(sizeof(uint64_t)))) {
+        if (take_chunk(stream, words)) {
             uint64_t end_ticks = wire_ticks(stream->use_counter);
             append(stream, (struct wire_record){WIRE_STALL, 0, start_ticks}, &end_ticks, sizeof end_ticks,
                    NULL, 0);

@@ -1,6 +1,6 @@
 judder_layer(record
-  SOURCES arena_host.c arena_names.c async_spans.c decoder.c drain.c environment.c launch.c output_file.c
-          record.c roster.c timebase.c
+  SOURCES arena_host.c arena_names.c async_spans.c children.c decoder.c drain.c environment.c launch.c
+          output_file.c record.c roster.c timebase.c
   USES capture)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 target_include_directories(judder_record SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})

@@ -59,12 +59,27 @@ static void hold_futex(struct arena_host *host)
         .futex_offset = (long)((uintptr_t)&host->arena->header.recorder - (uintptr_t)&host->entry),
     };
     syscall(SYS_set_robust_list, &host->held, sizeof host->held);
-    host->arena->header.recorder = (uint32_t)gettid();
+    host->tid = (uint32_t)gettid();
+}
+
+bool arena_host_repair(struct arena_host *host)
+{
+    struct wire_header *header = &host->arena->header;
+    if (header->magic == WIRE_ARENA_MAGIC && header->version == WIRE_VERSION &&
+        header->use_counter == host->use_counter && header->lossless == host->lossless &&
+        header->recorder == host->tid)
+        return false;
+    header->magic = WIRE_ARENA_MAGIC;
+    header->version = WIRE_VERSION;
+    header->use_counter = host->use_counter;
+    header->lossless = host->lossless;
+    header->recorder = host->tid;
+    return true;
 }
 
 int arena_host_open(struct arena_host *host, bool use_counter, bool lossless)
 {
-    *host = (struct arena_host){.fd = -1};
+    *host = (struct arena_host){.fd = -1, .use_counter = use_counter, .lossless = lossless};
     /* `ulimit -f` applies to a memfd too. */
     struct rlimit file_size;
     bool fits_file = getrlimit(RLIMIT_FSIZE, &file_size) || file_size.rlim_cur >= sizeof *host->arena;
@@ -79,11 +94,8 @@ int arena_host_open(struct arena_host *host, bool use_counter, bool lossless)
     wire_prefault(arena);
     memset(arena->free_slots, 0xff, sizeof arena->free_slots);
     memset(arena->free_chunks, 0xff, sizeof arena->free_chunks);
-    arena->header.magic = WIRE_ARENA_MAGIC;
-    arena->header.version = WIRE_VERSION;
-    arena->header.use_counter = use_counter;
-    arena->header.lossless = lossless;
     hold_futex(host);
+    arena_host_repair(host);
     return 0;
 }
 

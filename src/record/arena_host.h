@@ -9,12 +9,17 @@ struct arena_host {
     struct wire_arena *arena;
     int fd;           /* for the program to inherit, or -1 */
     char locator[64]; /* the value of WIRE_ARENA_VARIABLE */
+    bool use_counter, lossless;
+    uint32_t tid;
     struct robust_list_head held;
     struct robust_list entry;
     struct robust_list_head *callers_list;
 };
 
 int arena_host_open(struct arena_host *host, bool use_counter, bool lossless);
+
+/* Restores the fixed part of the header, and returns whether a program had overwritten it. */
+bool arena_host_repair(struct arena_host *host);
 
 /* Sends every probe back to idle, and frees the memory although they still map it. */
 void arena_host_close(struct arena_host *host);

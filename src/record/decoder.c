@@ -64,11 +64,19 @@ static uint32_t take_plain_zones(struct decoder *decoder, struct stream_state *s
     return taken;
 }
 
-void decoder_report_losses(struct decoder *decoder, struct stream_state *stream, struct wire_losses losses,
+bool decoder_is_possible_count(const struct decoder *decoder, uint64_t events)
+{
+    return events <= (uint64_t)(monotonic_ns() - decoder->timebase->origin_ns);
+}
+
+bool decoder_report_losses(struct decoder *decoder, struct stream_state *stream, struct wire_losses losses,
                            int64_t time_ns)
 {
     if (losses.events <= stream->reported.events)
-        return;
+        return true;
+    if (!decoder_is_possible_count(decoder, losses.events) ||
+        !decoder_is_possible_count(decoder, losses.marks))
+        return false;
     int64_t since_ns =
         MIN(MAX(timebase_ns(decoder->timebase, losses.since_ticks), stream->reported_until_ns), time_ns);
     struct event event = {.kind = EVENT_DROPPED,
@@ -84,6 +92,7 @@ void decoder_report_losses(struct decoder *decoder, struct stream_state *stream,
     }
     stream->reported = losses;
     stream->reported_until_ns = time_ns;
+    return true;
 }
 
 void decoder_count_stray_end(struct stream_state *stream, int64_t time_ns)
@@ -195,8 +204,7 @@ static bool take_record(struct decoder *decoder, struct stream_state *stream, co
     case WIRE_GAP:
         writer_cut_zones(decoder->writer, stream->track, in->body.gap.zones_kept,
                          timebase_ns(decoder->timebase, in->body.gap.losses.since_ticks));
-        decoder_report_losses(decoder, stream, in->body.gap.losses, in->time_ns);
-        return true;
+        return decoder_report_losses(decoder, stream, in->body.gap.losses, in->time_ns);
     case WIRE_INTEGER:
     case WIRE_REAL:
     case WIRE_ZONE_TEXT:

@@ -45,8 +45,11 @@ enum decoded {
 enum decoded decoder_take_words(struct decoder *decoder, struct stream_state *stream, const uint32_t *words,
                                 uint32_t *at, uint32_t count);
 
-/* Reports whatever part of `losses` is new, as having lasted until `time_ns`. */
-void decoder_report_losses(struct decoder *decoder, struct stream_state *stream, struct wire_losses losses,
+/* Whether a thread could have made this many events since the recording began. */
+bool decoder_is_possible_count(const struct decoder *decoder, uint64_t events);
+
+/* Reports whatever part of `losses` is new, as having lasted until `time_ns`. Returns false for garbage. */
+bool decoder_report_losses(struct decoder *decoder, struct stream_state *stream, struct wire_losses losses,
                            int64_t time_ns);
 
 void decoder_count_stray_end(struct stream_state *stream, int64_t time_ns);

@@ -36,6 +36,7 @@ struct drain {
     ARRAY(struct stream_reader *) streams;
     uint64_t followed_slots[WIRE_SLOTS / 64];
     bool is_chunk_followed[WIRE_CHUNKS + 1];
+    uint32_t exhausted; /* enum wire_chunk_size: none was free before this round, and none has come back */
     uint64_t reported_without_slot;
     int64_t previous_round_ns;
     size_t next_name_poll;
@@ -76,6 +77,10 @@ static void give_back_chunk(struct drain *drain, uint32_t number)
     atomic_store_explicit(&chunk->used, 0, memory_order_relaxed);
     atomic_store_explicit(&chunk->next, 0, memory_order_relaxed);
     drain->is_chunk_followed[number] = false;
+    uint32_t size = number <= WIRE_SMALL_CHUNKS ? WIRE_SMALL : WIRE_LARGE;
+    if (drain->exhausted & size)
+        atomic_fetch_and_explicit(&drain->arena->header.exhausted, ~size, memory_order_relaxed);
+    drain->exhausted &= ~size;
     give_back(drain, drain->arena->free_chunks, number - 1);
 }
 
@@ -211,8 +216,12 @@ static uint64_t drain_stream(struct drain *drain, struct stream_reader *stream)
     struct wire_losses losses = {slot->dropping_since_ticks, slot->dropped_events, slot->dropped_marks};
     uint64_t words = follow_chain(drain, stream);
     /* A thread that has gone quiet while dropping never writes its gap. */
-    if (stream->is_caught_up)
-        decoder_report_losses(&drain->decoder, &stream->state, losses, timebase_limit_ns(drain->timebase));
+    if (stream->is_caught_up &&
+        !decoder_report_losses(&drain->decoder, &stream->state, losses, timebase_limit_ns(drain->timebase))) {
+        report_garbage(drain, stream);
+        slot->dropped_events = stream->state.reported.events;
+        slot->dropped_marks = stream->state.reported.marks;
+    }
     update_name(drain, stream);
     return words;
 }
@@ -315,17 +324,30 @@ static void close_ended(struct drain *drain, bool is_last_round)
 static void report_streams_without_slot(struct drain *drain)
 {
     uint64_t dropped = atomic_load_explicit(&drain->arena->header.dropped_without_slot, memory_order_relaxed);
-    if (dropped > drain->reported_without_slot)
-        writer_event(drain->writer, &(struct event){.kind = EVENT_DROPPED,
-                                                    .time_ns = drain->previous_round_ns,
-                                                    .duration_ns = timebase_limit_ns(drain->timebase) -
-                                                                   drain->previous_round_ns,
-                                                    .value = dropped - drain->reported_without_slot});
+    if (dropped == drain->reported_without_slot)
+        return;
+    uint64_t more = dropped - drain->reported_without_slot;
+    bool is_possible = decoder_is_possible_count(&drain->decoder, more);
+    writer_event(drain->writer,
+                 &(struct event){.kind = is_possible ? EVENT_DROPPED : EVENT_GARBLED,
+                                 .time_ns = drain->previous_round_ns,
+                                 .duration_ns = timebase_limit_ns(drain->timebase) - drain->previous_round_ns,
+                                 .value = is_possible ? more : 1});
     drain->reported_without_slot = dropped;
+}
+
+static uint32_t sizes_without_free_chunk(const struct wire_arena *arena)
+{
+    uint32_t sizes = WIRE_SMALL | WIRE_LARGE;
+    for (uint32_t word = 0; word < WIRE_CHUNKS / 64; word++)
+        if (atomic_load_explicit(&arena->free_chunks[word], memory_order_relaxed))
+            sizes &= ~(word < WIRE_SMALL_CHUNKS / 64 ? WIRE_SMALL : WIRE_LARGE);
+    return sizes;
 }
 
 static uint64_t run_round(struct drain *drain, bool is_last)
 {
+    drain->exhausted = sizes_without_free_chunk(drain->arena);
     /* Ends are looked for before the clock is read, so all events of an ended process fall in this round. */
     u32_array notices = {0};
     roster_notice_exits(&drain->roster, monotonic_ns() - drain->timebase->origin_ns);
@@ -353,6 +375,8 @@ static uint64_t run_round(struct drain *drain, bool is_last)
     if (is_last)
         roster_end_all(&drain->roster, timebase_limit_ns(drain->timebase));
     close_ended(drain, is_last);
+    /* Each stream keeps its last chunk. When those are all there are, a lossless wait would never end. */
+    atomic_store_explicit(&drain->arena->header.exhausted, drain->exhausted, memory_order_relaxed);
     poll_names(drain);
     report_streams_without_slot(drain);
     drain->previous_round_ns = timebase_limit_ns(drain->timebase);

@@ -15,6 +15,9 @@
 /* How long a program may take over its own shutdown, which is worth recording too. */
 #define SHUTDOWN_GRACE_NS (2 * SECOND_NS)
 
+/* `timeout` signals its child and then its whole group, which is one request and not two. */
+#define SAME_REQUEST_NS (100 * MILLISECOND_NS)
+
 /* SIGXFSZ and SIGPIPE are taken so that the write fails, with a reason, instead of killing the recorder. */
 static int take_signals(struct launch *launch)
 {
@@ -61,6 +64,7 @@ int launch_open(struct launch *launch, const char *const *command, char *const *
     prctl(PR_GET_CHILD_SUBREAPER, &launch->was_subreaper);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     launch->signal_fd = take_signals(launch);
+    children_list(&launch->earlier_children);
     int ends[2];
     if (launch->signal_fd < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return fail(-errno, "cannot start %s: %s", launch->program, strerror(errno));
@@ -86,6 +90,9 @@ int launch_release(struct launch *launch)
 
 static void request_stop(struct launch *launch, const struct signalfd_siginfo *signal)
 {
+    if (launch->stop_signal == (int)signal->ssi_signo &&
+        monotonic_ns() - launch->stop_requested_ns < SAME_REQUEST_NS)
+        return;
     /* What the terminal sends reaches the program by itself. What is sent to its wrapper is meant for it. */
     if (signal->ssi_code != SI_KERNEL && !launch->has_exited && signal->ssi_pid != (uint32_t)launch->pid)
         kill(launch->pid, (int)signal->ssi_signo);
@@ -100,7 +107,7 @@ void launch_check(struct launch *launch)
         if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGXFSZ && signal.ssi_signo != SIGPIPE)
             request_stop(launch, &signal);
     pid_t pid;
-    for (int status; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (int status; (pid = children_reap(&launch->earlier_children, &status)) > 0;) {
         if (pid == launch->pid) {
             launch->has_exited = true;
             launch->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -133,5 +140,6 @@ void launch_close(struct launch *launch)
     }
     restore_signals(launch);
     prctl(PR_SET_CHILD_SUBREAPER, launch->was_subreaper);
+    array_free(&launch->earlier_children);
     launch->is_open = false;
 }

@@ -2,6 +2,8 @@
 #ifndef JUDDER_RECORD_LAUNCH_H
 #define JUDDER_RECORD_LAUNCH_H
 
+#include "record/children.h"
+
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,6 +13,8 @@ struct launch {
     pid_t pid;
     int line;      /* to the child, until it has called exec */
     int signal_fd; /* readable when launch_check() has work */
+    /* A shell's `2> >(tee log)` is such a child, and it ends only after the recorder. */
+    pid_array earlier_children;
     bool has_exited, are_all_gone;
     int status; /* as a shell reports it */
     int stop_signal, stop_requests;

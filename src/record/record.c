@@ -53,18 +53,33 @@ static void describe(const struct recording *recording)
     array_free(&command);
 }
 
-static int flush(struct recording *recording)
+static void report_progress(const struct recording *recording)
 {
-    drain_announce(recording->drain);
     int64_t time_ns = timebase_limit_ns(&recording->timebase);
-    int rc = writer_flush(recording->writer, time_ns);
     const struct writer_totals *totals = writer_totals(recording->writer);
-    if (rc >= 0 && recording->options->on_progress)
+    if (recording->options->on_progress)
         recording->options->on_progress(recording->options->context,
                                         &(struct judder_progress){sizeof(struct judder_progress), time_ns,
                                                                   totals->bytes, totals->events[EVENT_MARK],
                                                                   totals->zones, totals->dropped});
+}
+
+static int flush(struct recording *recording)
+{
+    drain_announce(recording->drain);
+    int rc = writer_flush(recording->writer, timebase_limit_ns(&recording->timebase));
+    if (rc >= 0)
+        report_progress(recording);
     return rc;
+}
+
+/* A probe that saw a wrecked header has gone idle, and nothing else would tell of that. */
+static void check_arena(struct recording *recording)
+{
+    if (arena_host_repair(&recording->host))
+        writer_event(recording->writer, &(struct event){.kind = EVENT_GARBLED,
+                                                        .time_ns = timebase_limit_ns(&recording->timebase),
+                                                        .value = 1});
 }
 
 static int start(struct recording *recording)
@@ -108,6 +123,7 @@ static int record_until_over(struct recording *recording)
     describe(recording);
     for (int64_t rest_ns = 0, flush_due_ns = 0; rc >= 0 && rest(recording, rest_ns);) {
         uint64_t words = drain_round(recording->drain);
+        check_arena(recording);
         rest_ns = words >= BEHIND_WORDS ? 0 : words >= BUSY_WORDS ? BUSY_REST_NS : QUIET_REST_NS;
         if (timebase_limit_ns(&recording->timebase) >= flush_due_ns) {
             flush_due_ns = timebase_limit_ns(&recording->timebase) + FLUSH_INTERVAL_NS;
@@ -115,7 +131,12 @@ static int record_until_over(struct recording *recording)
         }
     }
     drain_close(recording->drain);
-    return writer_close(recording->writer, timebase_limit_ns(&recording->timebase));
+    check_arena(recording);
+    rc = writer_finish(recording->writer, timebase_limit_ns(&recording->timebase));
+    if (rc >= 0)
+        report_progress(recording);
+    writer_free(recording->writer);
+    return rc;
 }
 
 /* Whoever started us takes our exit for the program's, so we stay even when nothing can be recorded. */

@@ -47,6 +47,11 @@ enum wire_slot_kind {
     WIRE_SLOT_IMAGE = 2, /* no stream: says that earlier images with this pid have exited or called exec */
 };
 
+enum wire_chunk_size {
+    WIRE_SMALL = 1,
+    WIRE_LARGE = 2,
+};
+
 struct wire_slot {
     alignas(128) _Atomic uint32_t state; /* released after the fields that do not change */
     uint32_t kind;
@@ -96,6 +101,7 @@ struct wire_header {
     _Atomic uint32_t name_count;
     _Atomic uint32_t name_text_used;
     _Atomic uint64_t dropped_without_slot;
+    _Atomic uint32_t exhausted; /* enum wire_chunk_size: those for which waiting is in vain */
 };
 
 struct wire_arena {
