@@ -11,4 +11,19 @@ function(judder_unit_test name layer)
   add_test(NAME unit.${name} COMMAND test_${name})
 endfunction()
 
+judder_unit_test(damage analysis)
+judder_unit_test(format capture)
+judder_unit_test(zone_packing capture)
+
+# All that touches the arena is compiled again, for ThreadSanitizer, which mixes with no other sanitizer.
+if(NOT JUDDER_SANITIZE)
+  judder_unit_test(ring record)
+  set(draining arena_host.c arena_names.c decoder.c drain.c)
+  list(TRANSFORM draining PREPEND ${PROJECT_SOURCE_DIR}/src/record/)
+  target_sources(test_ring PRIVATE ${JUDDER_PROBE_CORE} ${draining})
+  target_compile_options(test_ring PRIVATE -fsanitize=thread)
+  target_link_options(test_ring PRIVATE -fsanitize=thread LINKER:--wrap=mmap)
+  target_link_libraries(test_ring PRIVATE pthread ${CMAKE_DL_LIBS})
+endif()
+
 add_subdirectory(symbols)
