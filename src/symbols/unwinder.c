@@ -2,6 +2,7 @@
 
 #include "symbols/unwind_recovery.h"
 #include "symbols/unwind_step.h"
+#include "symbols/x86_code.h"
 
 #ifdef __x86_64__
 static const bool can_unwind = true;
@@ -132,4 +133,18 @@ struct unwind_result unwind_blocked(struct unwinder *unwinder, const struct addr
     state_set(&walk.state, DWARF_RSP, sp);
     state_set(&walk.state, DWARF_RIP, ip);
     return unwind(&walk, stack, locations, capacity);
+}
+
+struct unwind_result unwind_in_kernel(struct unwinder *unwinder, const struct address_space *space,
+                                      uint64_t window_address, struct stack_copy window,
+                                      struct module_location *locations, size_t capacity)
+{
+    (void)unwinder, (void)space, (void)window_address, (void)window, (void)locations, (void)capacity;
+    return (struct unwind_result){.status = UNWIND_FAILED, .inferred = true};
+}
+
+bool location_follows_system_call(struct module_set *modules, struct module_location location)
+{
+    const struct module *module = module_set_get(modules, location.module);
+    return module && module->is_x86_64 && x86_system_call_before(module, location.address);
 }

@@ -50,4 +50,15 @@ struct unwind_result unwind_blocked(struct unwinder *unwinder, const struct addr
                                     uint64_t ip, struct stack_copy stack, struct module_location *locations,
                                     size_t capacity);
 
+/* For a thread that is running in a system call, of which the kernel tells no register. `window` is a copy of
+ * the memory at `window_address`, from below the stack pointer to as far above it as is at hand.
+ * The leaf is the library's wrapper. Where stale frames fit as well as live ones, the inner frames are left
+ * out, and the count is 0 if nothing leads to a system call. The status tells of the outer end. */
+struct unwind_result unwind_in_kernel(struct unwinder *unwinder, const struct address_space *space,
+                                      uint64_t window_address, struct stack_copy window,
+                                      struct module_location *locations, size_t capacity);
+
+/* Whether an exact location is just after a `syscall` instruction. Any thread may ask. */
+bool location_follows_system_call(struct module_set *modules, struct module_location location);
+
 #endif

@@ -84,6 +84,13 @@ enum call_kind x86_call_before(const struct module *module, uint64_t address, ui
     return CALL_NONE;
 }
 
+bool x86_system_call_before(const struct module *module, uint64_t address)
+{
+    struct code code;
+    code.at = module_bytes_at(module, address - 2, &code.left);
+    return code.at && take(&code, "\x0f\x05", 0);
+}
+
 static bool take_allocation(struct code *code, uint64_t *bytes)
 {
     int64_t amount;

@@ -15,6 +15,8 @@ enum call_kind {
 /* The call that ends just before an address. Sets `*target` for CALL_DIRECT. */
 enum call_kind x86_call_before(const struct module *module, uint64_t address, uint64_t *target);
 
+bool x86_system_call_before(const struct module *module, uint64_t address);
+
 struct prologue {
     bool sets_rbp;
     uint64_t local_bytes; /* subtracted from rsp after the pushes */
