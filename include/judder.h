@@ -242,6 +242,8 @@ static inline void judder_scope_end_(const int *began)
 #define JUDDER_SCOPE_(counter, category, name, begin, text) \
     JUDDER_AT_SITE_(0, category, name, JUDDER_UNUSED_(text))
 #define JUDDER_NUMBER_(name, number) (JUDDER_UNUSED_(name), JUDDER_UNUSED_(number))
+#define JUDDER_BEGIN_FIXED_(site, text) ((void)0)
+#define JUDDER_END_NOW_() ((void)0)
 #define judder_zone_begin(site) ((void)0)
 #define judder_zone_begin_named(site, name) JUDDER_UNUSED_(name)
 #define judder_zone_end() ((void)0)
