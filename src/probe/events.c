@@ -142,7 +142,7 @@ static void mark(uint32_t source, const char *name)
 static struct stream *stream_with_zone(void)
 {
     struct stream *stream = if_live(zone_stream());
-    return stream && stream->depth > stream->floor ? stream : NULL;
+    return stream && stream->depth > stream->floor && stream->depth <= WIRE_MAX_DEPTH ? stream : NULL;
 }
 
 static void number(uint32_t operation, const char *name, uint64_t bits)

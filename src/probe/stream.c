@@ -154,6 +154,10 @@ static void count_drop(struct stream *stream, enum wire_operation operation, uin
         if (stream->slot)
             atomic_store_explicit(&stream->slot->dropping_since_ticks, ticks, memory_order_relaxed);
     }
+    if (operation == WIRE_RESUME) {
+        stream->lost_resume_ticks = ticks;
+        stream->lost_resume_generation = judder_control->generation;
+    }
     if (!stream->slot) {
         atomic_fetch_add_explicit(&stream->session->arena->header.dropped_without_slot, 1,
                                   memory_order_relaxed);
@@ -183,6 +187,16 @@ static bool end_gap(struct stream *stream, uint64_t ticks)
     return true;
 }
 
+/* Without it, the rest of the recording would pass for a pause and have no frames. */
+static bool repeat_lost_resume(struct stream *stream)
+{
+    if (stream->lost_resume_ticks && stream->lost_resume_generation == judder_control->generation &&
+        !try_write(stream, (struct wire_record){WIRE_RESUME, 0, stream->lost_resume_ticks}, NULL, 0))
+        return false;
+    stream->lost_resume_ticks = 0;
+    return true;
+}
+
 /* Writes what has to stand before any new event. */
 static bool catch_up(struct stream *stream, uint64_t ticks)
 {
@@ -193,7 +207,7 @@ static bool catch_up(struct stream *stream, uint64_t ticks)
             return false;
         stream->pause_ticks = 0;
     }
-    return !stream->is_dropping || end_gap(stream, ticks);
+    return (!stream->is_dropping || end_gap(stream, ticks)) && repeat_lost_resume(stream);
 }
 
 bool judder_stream_write(struct stream *stream, enum wire_operation operation, uint32_t name, uint64_t ticks,
@@ -254,6 +268,7 @@ static void change_session(struct stream *stream, struct session *session)
     stream->used = stream->capacity = 0;
     stream->is_dropping = false;
     stream->pause_ticks = 0;
+    stream->lost_resume_ticks = 0;
 }
 
 bool judder_stream_sync(struct stream *stream)

@@ -22,8 +22,10 @@ struct stream {
     _Atomic uint64_t
         pause_ticks; /* the first pause that this stream has not reported, set by the pausing thread */
     bool is_dropping;
-    uint32_t zones_kept;   /* while dropping: the depth to which the recorder's stack is still right */
-    uint32_t returns_seen; /* while dropping: the arena's count when the search last failed */
+    uint32_t zones_kept;        /* while dropping: the depth to which the recorder's stack is still right */
+    uint32_t returns_seen;      /* while dropping: the arena's count when the search last failed */
+    uint64_t lost_resume_ticks; /* of a resume that was dropped, or 0 */
+    uint32_t lost_resume_generation; /* any later pause makes it void */
 
     uint64_t fiber_serial; /* 0 for a thread */
     struct stream *next_made, *next_unused;
