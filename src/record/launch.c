@@ -77,12 +77,31 @@ int launch_open(struct launch *launch, const char *const *command, char *const *
     return rc;
 }
 
+/* The search for a program also ends in EACCES when it is nowhere and one folder of PATH is closed to us. */
+static bool is_missing_from_path(const char *program)
+{
+    const char *folder = strchr(program, '/') ? NULL : getenv("PATH");
+    for (bool exists = false; folder && !exists; folder++) {
+        size_t length = strcspn(folder, ":");
+        char *path = string_format("%.*s%s%s", (int)length, folder, length ? "/" : "", program);
+        exists = !access(path, F_OK);
+        free(path);
+        folder += length;
+        if (!*folder)
+            return !exists;
+    }
+    return false;
+}
+
 int launch_release(struct launch *launch)
 {
     int error = 0;
     send(launch->line, "", 1, MSG_NOSIGNAL);
-    if (TEMP_FAILURE_RETRY(read(launch->line, &error, sizeof error)) == sizeof error)
+    if (TEMP_FAILURE_RETRY(read(launch->line, &error, sizeof error)) == sizeof error) {
+        if (error == EACCES && is_missing_from_path(launch->program))
+            error = ENOENT;
         return fail(-error, "cannot run %s: %s", launch->program, strerror(error));
+    }
     close(launch->line);
     launch->line = -1;
     return 0;
