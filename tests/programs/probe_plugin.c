@@ -1,0 +1,12 @@
+#include <judder.h>
+
+__attribute__((destructor)) static void unload(void)
+{
+    JUDDER_ZONE(PLUGIN " unloads");
+}
+
+void *plugin_work(void *unused)
+{
+    JUDDER_ZONE(PLUGIN " works");
+    return unused;
+}

@@ -1,0 +1,91 @@
+/* A program with a wild pointer: it overwrites one part of its own arena with seeded garbage as it runs. */
+#include "scenarios.h"
+#include "wire/arena.h"
+
+#include <judder.h>
+
+static struct wire_arena *arena;
+static uint64_t seed;
+
+static uint32_t random_word(void)
+{
+    seed = seed * 6364136223846793005u + 1442695040888963407u;
+    return (uint32_t)(seed >> 32);
+}
+
+/* Small numbers and near misses get past the first checks, which plain noise does not. */
+static uint32_t garbage(uint32_t old)
+{
+    uint32_t word = random_word();
+    const uint32_t kinds[] = {word, 0, UINT32_MAX, word % 64, old + 1, (4 + word % 9) << 16 | word % 19};
+    return kinds[random_word() % 6];
+}
+
+static void scribble(void *start, size_t bytes, size_t times)
+{
+    while (times--) {
+        volatile uint32_t *word = (uint32_t *)start + random_word() % (bytes / 4);
+        *word = garbage(*word);
+    }
+}
+
+static void scribble_on(const char *part)
+{
+    bool is_all = !strcmp(part, "all");
+    if (is_all || !strcmp(part, "chunks")) {
+        scribble(arena->small_chunks, 2 * sizeof *arena->small_chunks, 20);
+        for (int i = 0; i < 4; i++)
+            scribble(arena->large_chunks[i], sizeof *arena->large_chunks, 200);
+    }
+    for (uint32_t i = 1; i <= 4 && (is_all || !strcmp(part, "links")); i++)
+        scribble(wire_chunk(arena, i + WIRE_SMALL_CHUNKS * (random_word() % 2)), sizeof(struct wire_chunk),
+                 1);
+    if (is_all || !strcmp(part, "slots"))
+        scribble(arena->slots, 4 * sizeof *arena->slots, 8);
+    if (is_all || !strcmp(part, "bits"))
+        scribble(arena->free_slots, sizeof arena->free_slots + sizeof arena->free_chunks, 200);
+    if (is_all || !strcmp(part, "names")) {
+        scribble(arena->names, 100 * sizeof *arena->names, 50);
+        scribble(arena->name_buckets, sizeof arena->name_buckets, 10000);
+        scribble(&arena->header.name_count, 8, random_word() % 8 == 0);
+    }
+    if (!strcmp(part, "header"))
+        scribble(&arena->header, sizeof arena->header, 4);
+    if (!strcmp(part, "counts"))
+        arena->header.dropped_without_slot = arena->slots[0].dropped_events = arena->slots[1].dropped_events =
+            UINT64_MAX - 5;
+}
+
+static void work(void)
+{
+    JUDDER_FRAME();
+    for (int i = 0; i < 100; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "name %u", random_word() % 60);
+        JUDDER_ZONE("outer");
+        JUDDER_ZONE_DYNAMIC(name);
+        JUDDER_VALUE(name, i);
+        JUDDER_ZONE_TEXT(name);
+        JUDDER_ASYNC_BEGIN(name, i);
+        JUDDER_SPAN("gpu", name, judder_now_ns() - 100, judder_now_ns() + 100);
+        JUDDER_ASYNC_END(name, i);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const char *locator = getenv(WIRE_ARENA_VARIABLE);
+    REQUIRE(argc == 3 && locator);
+    int fd = (int)strtol(locator + strlen("fd:"), NULL, 10);
+    arena = mmap(NULL, sizeof *arena, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    REQUIRE(arena != MAP_FAILED);
+    REQUIRE(ftruncate(fd, 0) != 0);
+    seed = strtoull(argv[2], NULL, 10);
+    JUDDER_MESSAGE(JUDDER_INFO, "still sane");
+    reach("ready");
+    for (int turn = 0; turn < 40; turn++) {
+        work();
+        scribble_on(argv[1]);
+        usleep(1000);
+    }
+}
