@@ -64,7 +64,7 @@ static void open_control_page(uint32_t generation, uint64_t wanted, uint32_t pau
     void *address = judder_control == &control_without_memory ? NULL : judder_control;
     int flags = (control_fd >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS) | (address ? MAP_FIXED : 0);
     void *page = mmap(address, WIRE_CONTROL_BYTES, PROT_READ | PROT_WRITE, flags, control_fd, 0);
-    if (page != MAP_FAILED)
+    if (page && page != MAP_FAILED)
         judder_control = page;
     judder_control->generation = generation;
     judder_control->wanted = wanted;

@@ -85,6 +85,7 @@ static void append(struct stream *stream, struct wire_record record, const void 
     uint32_t words = record_words(body_bytes + text_bytes);
     char *at = (char *)&stream->chunk->words[stream->used];
     record.head |= words << 16;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a stream without a chunk has no room */
     memcpy(at, &record, sizeof record);
     if (body_bytes)
         memcpy(at + sizeof record, body, body_bytes);

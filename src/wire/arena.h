@@ -104,6 +104,7 @@ struct wire_header {
     _Atomic uint32_t exhausted; /* enum wire_chunk_size: those for which waiting is in vain */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): every version must find the header first */
 struct wire_arena {
     struct wire_header header;
     alignas(64) _Atomic uint64_t free_slots[WIRE_SLOTS / 64];

@@ -169,10 +169,13 @@ def test_signal_for_the_wrapper_reaches_the_program(judder, program):
     assert notes(judder)[-1] == ("value", "signal", signal.SIGTERM)
 
 
-def test_program_that_ignores_the_request_is_left_running(judder, program):
-    session = Session(judder, "sh", "-c", f"trap '' TERM; exec {program} outlasts_recording")
+@pytest.mark.parametrize("requests", [[signal.SIGTERM], [signal.SIGINT, signal.SIGTERM]])
+def test_program_that_ignores_the_request_is_left_running(judder, program, requests):
+    session = Session(judder, "sh", "-c", f"trap '' INT TERM; exec {program} outlasts_recording")
     session.reach("running")
-    wait_until(lambda: session.recorder.terminate() or session.recorder.poll(), "the recorder give up")
+    for request in requests:
+        session.recorder.send_signal(request)
+    session.recorder.wait(TIMEOUT_S)
     assert judder.json("info")["complete"]
     assert session.finish(status=128 + signal.SIGTERM) == ("gate 0\n", "")
 

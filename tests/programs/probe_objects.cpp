@@ -4,7 +4,6 @@
 #include <thread>
 
 struct Traced {
-    const char *last_words;
     Traced(const char *first, const char *last) : last_words(last)
     {
         JUDDER_ZONE_DYNAMIC(first);
@@ -13,6 +12,9 @@ struct Traced {
     {
         JUDDER_ZONE_DYNAMIC(last_words);
     }
+
+  private:
+    const char *last_words;
 };
 
 static Traced global("global made", "global destroyed");

@@ -1,5 +1,9 @@
 #include <judder.h>
 
+#ifndef PLUGIN
+#define PLUGIN "plugin"
+#endif
+
 __attribute__((destructor)) static void unload(void)
 {
     JUDDER_ZONE(PLUGIN " unloads");
