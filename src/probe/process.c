@@ -61,10 +61,12 @@ static void create_control_fd(void)
 static void open_control_page(uint32_t generation, uint64_t wanted, uint32_t paused)
 {
     create_control_fd();
-    void *address = judder_control == &control_without_memory ? NULL : judder_control;
-    int flags = (control_fd >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS) | (address ? MAP_FIXED : 0);
+    bool replaces_page = judder_control != &control_without_memory;
+    void *address = replaces_page ? judder_control : NULL;
+    int flags =
+        (control_fd >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS) | (replaces_page ? MAP_FIXED : 0);
     void *page = mmap(address, WIRE_CONTROL_BYTES, PROT_READ | PROT_WRITE, flags, control_fd, 0);
-    if (page && page != MAP_FAILED)
+    if (page != MAP_FAILED)
         judder_control = page;
     judder_control->generation = generation;
     judder_control->wanted = wanted;
