@@ -1,0 +1,106 @@
+#include "watch/breakpoints.h"
+
+#include "watch/tasks.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    MOST_ATTEMPTS = 20
+};
+
+struct breakpoints {
+    fd_array fds;
+    size_t users;
+};
+
+static void close_all(fd_array *fds)
+{
+    array_each (fd, fds)
+        close(*fd);
+    array_free(fds);
+}
+
+static int add_thread(pid_t tid, const struct sighting *sighting, fd_array *fds)
+{
+    if (!sighting)
+        return rings_add_news(tid, fds);
+    /* Exits first, or a call that began meanwhile would seem never to end. */
+    int rc = 0;
+    for (size_t i = 0; !rc && i < sighting->exits.count; i++)
+        rc = rings_add_breakpoint(tid, sighting->exits.items[i], false, fds);
+    for (size_t i = 0; !rc && i < sighting->entries.count; i++)
+        rc = rings_add_breakpoint(tid, sighting->entries.items[i], true, fds);
+    return rc;
+}
+
+/* Nothing tells whether a thread that starts meanwhile has inherited the events, so then we start again. */
+static int add_process(pid_t pid, const struct sighting *sighting, fd_array *fds)
+{
+    task_list before = {0}, after = {0};
+    int rc = 0;
+    bool has_newcomer = true;
+    for (int attempt = 0; !rc && has_newcomer && attempt < MOST_ATTEMPTS; attempt++) {
+        close_all(fds);
+        tasks_list(pid, &before);
+        for (size_t i = 0; !rc && i < before.count; i++) {
+            rc = add_thread(before.items[i], sighting, fds);
+            if (rc && (rc == -ESRCH || task_status(before.items[i]).is_zombie))
+                rc = 0;
+        }
+        tasks_list(pid, &after);
+        has_newcomer = false;
+        array_each (tid, &after)
+            has_newcomer |= !tasks_include(&before, *tid);
+    }
+    array_free(&before);
+    array_free(&after);
+    if (rc)
+        close_all(fds);
+    return rc || fds->count ? rc : -ESRCH;
+}
+
+int breakpoints_open(pid_t pid, const struct sighting *sighting, struct breakpoints **out)
+{
+    fd_array fds = {0};
+    int rc = add_process(pid, sighting, &fds);
+    if (rc)
+        return rc;
+    *out = memory_zeroed(1, sizeof **out);
+    **out = (struct breakpoints){.fds = fds, .users = 1};
+    return 0;
+}
+
+int breakpoints_ask_for_news(pid_t pid)
+{
+    fd_array fds = {0};
+    int rc = add_process(pid, NULL, &fds);
+    array_free(&fds);
+    return rc;
+}
+
+struct breakpoints *breakpoints_share(struct breakpoints *breakpoints)
+{
+    if (breakpoints)
+        breakpoints->users++;
+    return breakpoints;
+}
+
+void breakpoints_release(struct breakpoints *breakpoints)
+{
+    if (!breakpoints || --breakpoints->users)
+        return;
+    close_all(&breakpoints->fds);
+    free(breakpoints);
+}
+
+void breakpoints_disarm(struct breakpoints *breakpoints)
+{
+    if (breakpoints)
+        close_all(&breakpoints->fds);
+}
+
+bool breakpoints_are_armed(const struct breakpoints *breakpoints)
+{
+    return breakpoints && breakpoints->fds.count;
+}

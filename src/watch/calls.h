@@ -1,0 +1,25 @@
+/* Pairs sampled entries and exits into calls, by the place on the stack of their return address. */
+#ifndef JUDDER_WATCH_CALLS_H
+#define JUDDER_WATCH_CALLS_H
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct open_call {
+    uint64_t slot; /* where the return address lies */
+    uint64_t return_address;
+    int64_t start_ns;
+};
+
+void calls_enter(pid_t pid, pid_t tid, struct open_call call);
+void calls_leave(pid_t tid, uint64_t slot, int64_t time_ns);
+
+/* Gives up on the open calls of a thread. A tid of 0 is every thread, and a pid of 0 every process. */
+void calls_abandon(pid_t pid, pid_t tid);
+
+/* A call that was left by longjmp or an exception makes all later, deeper calls look nested. These two find
+ * it by its overwritten return address. Take the samples in between: it may simply have returned. */
+void calls_inspect_stacks(void);
+void calls_drop_overwritten(void);
+
+#endif

@@ -1,0 +1,49 @@
+/* What the recorder and the watcher say to each other, one packet at a time.
+ *
+ * The watcher is run as: frame-watcher FUNCTION entries|calls DEBUG_FOLDER local|debuginfod */
+#ifndef JUDDER_WATCH_PROTOCOL_H
+#define JUDDER_WATCH_PROTOCOL_H
+
+#include <stdint.h>
+
+#define WATCHER_NAME "frame-watcher"
+
+enum {
+    WATCHER_SOCKET_FD = 3,
+    PACKET_MOST_CALLS = 100,
+    PACKET_TEXT_BYTES = 2048,
+};
+
+/* Each gets a PACKET_REPLY. So does the watcher's start, with its pid as the result. */
+struct request {
+    enum request_kind {
+        REQUEST_LAUNCHED,
+        REQUEST_RUNNING,
+        REQUEST_FINISH,
+    } kind;
+    int32_t pid;
+};
+
+struct packed_call {
+    int32_t kind; /* WATCH_ENTRY, WATCH_CALL or WATCH_MISSED */
+    int32_t pid, tid;
+    uint32_t count;
+    int64_t time_ns, duration_ns;
+};
+
+/* Only the part in use is sent. */
+struct packet {
+    enum packet_kind {
+        PACKET_CALLS,
+        PACKET_WARNING,
+        PACKET_REFUSAL,
+        PACKET_REPLY,
+    } kind;
+    int32_t result; /* of a request, or the number of calls */
+    union {
+        struct packed_call calls[PACKET_MOST_CALLS];
+        char text[PACKET_TEXT_BYTES];
+    };
+};
+
+#endif

@@ -1,0 +1,47 @@
+/* The perf rings that all watched processes share: for each CPU, one of calls and one of news about forks,
+ * execs and mappings. News wakes the watcher at once; calls can wait. */
+#ifndef JUDDER_WATCH_RINGS_H
+#define JUDDER_WATCH_RINGS_H
+
+#include "base/memory.h"
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+enum ring_kind {
+    RING_OF_CALLS,
+    RING_OF_NEWS,
+};
+
+struct ring_record {
+    uint32_t type; /* PERF_RECORD_SAMPLE, _FORK, _EXIT, _COMM for an exec, _MMAP or _LOST */
+    enum ring_kind ring;
+    pid_t pid, tid, parent;
+    int64_t time_ns;
+    bool is_entry; /* rather than an exit */
+    uint64_t stack_pointer, return_address;
+    uint64_t lost;
+    int64_t lost_since_ns;
+};
+
+typedef ARRAY(int) fd_array;
+
+/* Fails, with the reason, where perf events cannot do the job. */
+int rings_open(void);
+bool rings_are_open(void);
+
+/* Readable when a ring wants draining; -1 without rings. */
+int rings_fd(void);
+
+/* Opens an event on a thread, and on what that starts later, and adds its descriptors to `fds`. The sample of
+ * an entry is told from that of an exit by having the top of the stack. Returns 0 or a negative errno. */
+int rings_add_breakpoint(pid_t tid, uint64_t address, bool is_entry, fd_array *fds);
+int rings_add_news(pid_t tid, fd_array *fds);
+
+/* Hands over what happened up to `until_ns`, which must have passed, in order of time. */
+void rings_drain(int64_t until_ns, void (*take)(const struct ring_record *record));
+
+/* Returns the descriptor or a negative errno. */
+int perf_open(struct perf_event_attr *attributes, pid_t tid, int cpu);
+
+#endif

@@ -1,0 +1,63 @@
+#include "watch/samples.h"
+
+#include "base/units.h"
+#include "watch/outbox.h"
+#include "watch/processes.h"
+
+static void take_sample(const struct ring_record *record, struct process *process)
+{
+    if (!record->is_entry)
+        calls_leave(record->tid, record->stack_pointer, record->time_ns);
+    else if (search_state()->wants_returns)
+        calls_enter(record->pid, record->tid,
+                    (struct open_call){record->stack_pointer, record->return_address, record->time_ns});
+    else
+        outbox_call(WATCH_ENTRY, record->pid, record->tid, record->time_ns, record->time_ns);
+    if (process)
+        process_note_call(process);
+}
+
+static void take_loss(const struct ring_record *record)
+{
+    if (record->ring == RING_OF_NEWS) {
+        processes_search_untraced();
+        return;
+    }
+    calls_abandon(0, 0);
+    outbox_missed(record->pid, 0, record->lost_since_ns, record->time_ns,
+                  search_state()->wants_returns ? (record->lost + 1) / 2 : record->lost);
+}
+
+static void take_record(const struct ring_record *record)
+{
+    struct process *process = processes_find(record->pid);
+    /* What a traced process does has been dealt with at its stops. */
+    bool is_news = !process || (!process->is_traced && record->time_ns > process->untraced_since_ns);
+    switch (record->type) {
+    case PERF_RECORD_SAMPLE:
+        take_sample(record, process);
+        break;
+    case PERF_RECORD_LOST:
+        take_loss(record);
+        break;
+    case PERF_RECORD_FORK:
+        processes_note_fork(record->parent, record->pid);
+        break;
+    case PERF_RECORD_EXIT:
+        calls_abandon(record->pid, record->tid);
+        break;
+    default:
+        if (!is_news)
+            break;
+        process = processes_note_fork(0, record->pid);
+        if (record->type == PERF_RECORD_COMM)
+            process_note_exec(process);
+        else
+            process->needs_search = true;
+    }
+}
+
+void samples_take(void)
+{
+    rings_drain(monotonic_ns(), take_record);
+}

@@ -1,0 +1,186 @@
+#include "watch/stops.h"
+
+#include "base/units.h"
+#include "watch/explain.h"
+#include "watch/outbox.h"
+#include "watch/processes.h"
+#include "watch/samples.h"
+#include "watch/tasks.h"
+
+#include <link.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MOST_STOPS_AT_ONCE = 64,
+    SYSTEM_CALL_STOP = SIGTRAP | 0x80,
+    RESUME_FLAG = 1 << 16, /* the kernel sets it at a breakpoint on code, and not at one on data */
+    PROLOGUE_BYTES = 32,
+};
+
+static uint64_t peek(pid_t tid, uint64_t address)
+{
+    return (uint64_t)ptrace(PTRACE_PEEKDATA, tid, address, 0);
+}
+
+static bool is_near_entry(const struct process *process, uint64_t address, uint64_t least, uint64_t most)
+{
+    for (size_t i = 0; i < process->trapped_entries; i++) {
+        uint64_t distance = address - process->sighting.entries.items[i];
+        if (distance >= least && distance <= most)
+            return true;
+    }
+    return false;
+}
+
+/* Something has touched the call's return address. Only its own `ret` goes there with it, after any number of
+ * tail calls. If the call was left by longjmp or an exception, the next use of that place gives it away. */
+static void check_return(const struct process *process, struct thread *thread,
+                         const struct user_regs_struct *registers, int64_t stop_ns)
+{
+    struct open_call *call = &thread->call;
+    bool is_intact = peek(thread->tid, call->slot) == call->return_address;
+    if (is_intact && registers->rip == call->return_address &&
+        registers->rsp == call->slot + sizeof(uint64_t))
+        outbox_call(WATCH_CALL, thread->pid, thread->tid, call->start_ns, stop_ns);
+    bool is_own_read =
+        registers->rsp < call->slot ||
+        (registers->rsp == call->slot && is_near_entry(process, registers->rip, 1, PROLOGUE_BYTES));
+    if (!is_intact || !is_own_read)
+        call->slot = 0;
+}
+
+static void enter(const struct process *process, struct thread *thread, uint64_t stack_pointer,
+                  int64_t stop_ns)
+{
+    if (!search_state()->wants_returns) {
+        outbox_call(WATCH_ENTRY, thread->pid, thread->tid, stop_ns, stop_ns);
+    } else if (stack_pointer > thread->call.slot) {
+        thread->call = (struct open_call){stack_pointer, peek(thread->tid, stack_pointer), 0};
+        process_set_traps(process, thread);
+        thread->call.start_ns = monotonic_ns();
+    }
+}
+
+static void take_loader_stop(struct process *process, pid_t tid)
+{
+    uint64_t state = process->sighting.loader_state;
+    if (state && (int)peek(tid, state + offsetof(struct r_debug, r_state)) != RT_CONSISTENT)
+        return;
+    samples_take();
+    process_search_stopped(process, tid, true);
+}
+
+static void take_trap(struct process *process, struct thread *thread)
+{
+    int64_t stop_ns = monotonic_ns();
+    struct user_regs_struct registers;
+    if (!process->is_traced || ptrace(PTRACE_GETREGS, thread->tid, 0, &registers))
+        return;
+    bool is_on_code = registers.eflags & RESUME_FLAG;
+    if (is_on_code && is_near_entry(process, registers.rip, 0, 0))
+        enter(process, thread, registers.rsp, stop_ns);
+    else if (is_on_code && registers.rip == process->sighting.loader_hook)
+        take_loader_stop(process, thread->tid);
+    else if (thread->call.slot)
+        check_return(process, thread, &registers, stop_ns);
+}
+
+/* A new thread's first stop and its creator's report of it come in either order. */
+static struct thread *adopt(pid_t tid, pid_t creator)
+{
+    struct task_status status = task_status(tid);
+    if (status.tracer != getpid() || status.is_zombie)
+        return NULL;
+    if (!creator)
+        creator = status.parent;
+    bool is_orphan = !processes_find(status.pid) && !processes_find(creator);
+    struct process *process = processes_note_fork(creator, status.pid);
+    if (is_orphan)
+        process->is_traced = process->needs_search = !processes_are_being_left();
+    return threads_add(status.pid, tid);
+}
+
+/* The thread now has its process's id, whichever it had before. */
+static struct thread *take_exec(struct process *process)
+{
+    process_note_exec(process);
+    process->is_traced = !processes_are_being_left();
+    struct thread *thread = threads_add(process->pid, process->pid);
+    if (process->is_traced)
+        process_search_stopped(process, thread->tid, false);
+    return thread;
+}
+
+static void resume(const struct process *process, struct thread *thread, int signal, bool is_job_stop)
+{
+    process_set_traps(process, thread);
+    if (process->is_traced) {
+        ptrace(is_job_stop                    ? PTRACE_LISTEN
+               : thread->restart.is_under_way ? PTRACE_SYSCALL
+                                              : PTRACE_CONT,
+               thread->tid, 0, signal);
+    } else if (traps_are_pending(thread->tid)) {
+        /* It stops again for that signal. A job that was stopped stops again when we let go. */
+        ptrace(PTRACE_CONT, thread->tid, 0, signal);
+    } else if (!ptrace(PTRACE_DETACH, thread->tid, 0, signal)) {
+        threads_remove(thread);
+    }
+}
+
+static void take_stop(pid_t tid, int event, int signal)
+{
+    /* Before anything is looked up, because news of this exec may remove the thread. */
+    if (event == PTRACE_EVENT_EXEC)
+        samples_take();
+    struct thread *thread = threads_find(tid);
+    if (!thread && !(thread = adopt(tid, 0)))
+        return;
+    struct process *process = processes_note_fork(0, thread->pid);
+    bool is_job_stop = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
+    unsigned long child;
+    siginfo_t details;
+    if (event == PTRACE_EVENT_EXEC) {
+        thread = take_exec(process);
+    } else if (event == PTRACE_EVENT_STOP) {
+        restart_if_interrupted(&thread->restart, tid, false);
+    } else if (event) {
+        if (!ptrace(PTRACE_GETEVENTMSG, tid, 0, &child) && !threads_find((pid_t)child))
+            adopt((pid_t)child, process->pid);
+    } else if (signal == SYSTEM_CALL_STOP) {
+        /* An interrupt that was asked for ends with this stop, where a call cannot be restarted. */
+        restart_if_interrupted(&thread->restart, tid, true);
+        if (!process->is_traced) {
+            ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+            ptrace(PTRACE_CONT, tid, 0, 0);
+            return;
+        }
+        signal = 0;
+    } else {
+        restart_if_interrupted(&thread->restart, tid, false);
+        if (!ptrace(PTRACE_GETSIGINFO, tid, 0, &details) && traps_sent(&details)) {
+            take_trap(process, thread);
+            signal = 0;
+        }
+    }
+    resume(process, thread, event ? 0 : signal, is_job_stop);
+}
+
+bool stops_take(void)
+{
+    for (int i = 0; i < MOST_STOPS_AT_ONCE; i++) {
+        int status;
+        pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
+        if (tid <= 0)
+            return false;
+        if (WIFSTOPPED(status)) {
+            take_stop(tid, status >> 16, WSTOPSIG(status));
+        } else {
+            threads_remove(threads_find(tid));
+            explain_note_exit(tid);
+        }
+    }
+    return true;
+}

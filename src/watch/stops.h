@@ -1,0 +1,10 @@
+/* Deals with traced threads that have stopped, and sends them on. */
+#ifndef JUDDER_WATCH_STOPS_H
+#define JUDDER_WATCH_STOPS_H
+
+#include <stdbool.h>
+
+/* Never blocks. Returns whether more may be waiting. */
+bool stops_take(void);
+
+#endif

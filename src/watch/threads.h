@@ -1,0 +1,30 @@
+/* The threads that we trace. */
+#ifndef JUDDER_WATCH_THREADS_H
+#define JUDDER_WATCH_THREADS_H
+
+#include "watch/calls.h"
+#include "watch/restart.h"
+#include "watch/traps.h"
+
+struct thread {
+    pid_t pid, tid;
+    struct traps traps;
+    struct restart restart;
+    struct open_call call; /* the outermost, where calls stop the thread; its slot is 0 between calls */
+};
+
+typedef ARRAY(struct thread *) thread_array;
+
+/* Traces every thread of a process, and all that they start, without stopping any. */
+int threads_seize(pid_t pid);
+
+const thread_array *threads_all(void);
+struct thread *threads_find(pid_t tid);
+struct thread *threads_add(pid_t pid, pid_t tid);
+void threads_remove(struct thread *thread);
+void threads_remove_process(pid_t pid);
+
+/* Removes those that will never stop again, such as a first thread that has ended before the others. */
+void threads_remove_ended(void);
+
+#endif

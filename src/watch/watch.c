@@ -1,0 +1,201 @@
+/* The recorder's end of the line. Every other file here belongs to the watcher. */
+#include "watch/watch.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "watch/protocol.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    REPLY_TIMEOUT_MS = 120000 /* a reply may need all the debug information of a large program */
+};
+
+struct watch {
+    int line;
+    pid_t watcher;
+    bool is_finished, has_line_ended;
+    ARRAY(struct watch_event) events;
+    size_t taken;
+    ARRAY(char *) texts;
+};
+
+static void close_from(int first)
+{
+#ifdef SYS_close_range
+    if (!syscall(SYS_close_range, first, ~0u, 0))
+        return;
+#endif
+    for (long fd = first, limit = MIN(sysconf(_SC_OPEN_MAX), 1 << 20); fd < limit; fd++)
+        close((int)fd);
+}
+
+static _Noreturn void become_watcher(int line, const char *const *command)
+{
+    /* Its own session keeps the terminal's signals away. */
+    setsid();
+    pid_t pid = fork();
+    if (pid > 0)
+        _exit(0);
+    if (!pid) {
+        line = fcntl(line, F_DUPFD, WATCHER_SOCKET_FD + 1);
+        int nothing = open("/dev/null", O_RDWR);
+        for (int fd = 0; fd < WATCHER_SOCKET_FD; fd++)
+            dup2(nothing, fd);
+        line = dup2(line, WATCHER_SOCKET_FD);
+        close_from(WATCHER_SOCKET_FD + 1);
+        execv(command[0], (char *const *)command);
+    }
+    struct packet failure = {.kind = PACKET_REPLY, .result = -errno};
+    send(line, &failure, sizeof failure, MSG_NOSIGNAL);
+    _exit(127);
+}
+
+static void keep_text(struct watch *watch, enum watch_event_kind kind, const char *text)
+{
+    char *copy = string_copy(text);
+    array_push(&watch->texts, copy);
+    array_push(&watch->events, (struct watch_event){.kind = kind, .text = copy});
+}
+
+/* Takes one packet, if there is one, and keeps its events. */
+static bool receive(struct watch *watch, struct packet *packet)
+{
+    ssize_t bytes = TEMP_FAILURE_RETRY(recv(watch->line, packet, sizeof *packet, MSG_DONTWAIT));
+    if (bytes <= 0) {
+        watch->has_line_ended = !bytes || errno != EAGAIN;
+        return false;
+    }
+    if (packet->kind == PACKET_WARNING || packet->kind == PACKET_REFUSAL)
+        keep_text(watch, packet->kind == PACKET_WARNING ? WATCH_WARNING : WATCH_REFUSAL, packet->text);
+    for (int i = 0; packet->kind == PACKET_CALLS && i < packet->result; i++) {
+        const struct packed_call *call = &packet->calls[i];
+        array_push(&watch->events, (struct watch_event){.kind = (enum watch_event_kind)call->kind,
+                                                        .pid = call->pid,
+                                                        .tid = call->tid,
+                                                        .time_ns = call->time_ns,
+                                                        .duration_ns = call->duration_ns,
+                                                        .count = call->count});
+    }
+    return true;
+}
+
+static int await_reply(struct watch *watch)
+{
+    while (!watch->has_line_ended) {
+        struct packet packet;
+        if (!poll(&(struct pollfd){.fd = watch->line, .events = POLLIN}, 1, REPLY_TIMEOUT_MS))
+            return fail(-ETIMEDOUT, WATCHER_NAME " does not answer");
+        if (receive(watch, &packet) && packet.kind == PACKET_REPLY)
+            return packet.result >= 0
+                       ? packet.result
+                       : fail(packet.result, "%s", packet.text[0] ? packet.text : strerror(-packet.result));
+    }
+    return fail(-EPIPE, WATCHER_NAME " ended early, so later calls of the function were not seen");
+}
+
+static int ask(struct watch *watch, enum request_kind kind, pid_t pid)
+{
+    send(watch->line, &(struct request){kind, pid}, sizeof(struct request), MSG_NOSIGNAL);
+    return await_reply(watch);
+}
+
+int watch_open(struct watch **out, const struct watch_options *options)
+{
+    *out = NULL;
+#ifndef __x86_64__
+    return fail(-ENOTSUP, "judder can watch a function's calls only on x86-64");
+#endif
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+        return fail(-errno, "cannot start " WATCHER_NAME ": %s", strerror(errno));
+    struct watch *watch = memory_zeroed(1, sizeof *watch);
+    watch->line = ends[0];
+    char *path = string_format("%s/" WATCHER_NAME, options->library_folder);
+    const char *command[] = {path,
+                             options->function,
+                             options->wants_returns ? "calls" : "entries",
+                             options->debug.folder ? options->debug.folder : "",
+                             options->debug.debuginfod ? "debuginfod" : "local",
+                             NULL};
+    pid_t go_between = fork();
+    if (!go_between)
+        become_watcher(ends[1], command);
+    int rc = go_between < 0 ? fail(-errno, "%s", strerror(errno)) : 0;
+    close(ends[1]);
+    if (!rc) {
+        TEMP_FAILURE_RETRY(waitpid(go_between, NULL, 0));
+        rc = await_reply(watch);
+    }
+    if (rc < 0) {
+        error_set("cannot start %s: %s", path, error_message());
+        watch_free(watch);
+    } else {
+        watch->watcher = rc;
+        *out = watch;
+    }
+    free(path);
+    return MIN(rc, 0);
+}
+
+pid_t watch_tracer(const struct watch *watch)
+{
+    return watch->watcher;
+}
+
+int watch_launched(struct watch *watch, pid_t pid)
+{
+    return ask(watch, REQUEST_LAUNCHED, pid);
+}
+
+int watch_running(struct watch *watch, pid_t pid)
+{
+    return ask(watch, REQUEST_RUNNING, pid);
+}
+
+static void forget_events(struct watch *watch)
+{
+    array_each (text, &watch->texts)
+        free(*text);
+    watch->texts.count = watch->events.count = watch->taken = 0;
+}
+
+bool watch_next(struct watch *watch, struct watch_event *event)
+{
+    if (watch->taken == watch->events.count) {
+        forget_events(watch);
+        for (struct packet packet; !watch->events.count;)
+            if (watch->is_finished || !receive(watch, &packet))
+                return false;
+    }
+    *event = watch->events.items[watch->taken++];
+    return true;
+}
+
+int watch_finish(struct watch *watch)
+{
+    if (watch->is_finished)
+        return 0;
+    watch->is_finished = true;
+    return ask(watch, REQUEST_FINISH, 0);
+}
+
+void watch_free(struct watch *watch)
+{
+    if (!watch)
+        return;
+    /* Unlike close(), this reaches the watcher even if a forked child still holds our end. */
+    shutdown(watch->line, SHUT_RDWR);
+    close(watch->line);
+    forget_events(watch);
+    array_free(&watch->events);
+    array_free(&watch->texts);
+    free(watch);
+}
