@@ -30,6 +30,10 @@ static void read_table(const struct module *module, const struct elf_section *ta
             linkage->is_loader |= table->header.sh_type == SHT_DYNSYM;
         } else if (!strcmp(name, "_r_debug")) {
             linkage->loader_state = symbol.st_value;
+        } else if (!strcmp(name, "exit")) {
+            linkage->exit_function = symbol.st_value;
+        } else if (!strcmp(name, "__lsan_do_leak_check")) {
+            linkage->has_leak_checker = true;
         } else if (module->is_static) {
             linkage->may_bring_code |= brings_code(name);
         }

@@ -7,8 +7,10 @@
 struct linkage {
     uint64_t loader_hook;  /* _dl_debug_state, which the loader calls around each change of its libraries */
     uint64_t loader_state; /* _r_debug */
-    bool is_loader;        /* rather than a static program, which has a hook too */
-    bool may_bring_code;   /* it can load a library or start a program */
+    uint64_t exit_function;
+    bool has_leak_checker;
+    bool is_loader;      /* rather than a static program, which has a hook too */
+    bool may_bring_code; /* it can load a library or start a program */
 };
 
 struct linkage linkage_read(const struct module *module);

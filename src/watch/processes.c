@@ -59,7 +59,9 @@ void process_set_traps(const struct process *process, struct thread *thread)
         if (count && search_state()->wants_returns)
             wanted[count++] = (struct trap){thread->call.slot, true};
         if (process->traps_loader)
-            wanted[count].address = process->sighting.loader_hook;
+            wanted[count++].address = process->sighting.loader_hook;
+        if (process->traps_exit)
+            wanted[count].address = process->sighting.exit_function;
     }
     if (!process->trapped_entries)
         thread->call.slot = 0;
@@ -81,7 +83,7 @@ static void update_threads(const struct process *process, pid_t stopped_tid)
     }
 }
 
-static void let_go(struct process *process)
+void process_let_go(struct process *process)
 {
     process->is_traced = false;
     process->untraced_since_ns = monotonic_ns();
@@ -93,7 +95,7 @@ static int trace(struct process *process)
     int rc = threads_seize(process->pid);
     process->is_traced = true;
     if (rc)
-        let_go(process);
+        process_let_go(process);
     return rc;
 }
 
@@ -113,6 +115,9 @@ static size_t free_registers(const struct process *process)
 static void plan_traps(struct process *process, size_t registers_taken)
 {
     process->traps_loader = process->sighting.loader_hook && registers_taken < DEBUG_REGISTERS;
+    /* LeakSanitizer traces the program as it exits, and changes the exit status if it cannot. */
+    process->traps_exit =
+        process->sighting.has_leak_checker && registers_taken + process->traps_loader < DEBUG_REGISTERS;
 }
 
 static int arm_breakpoints(struct process *process)
@@ -185,7 +190,8 @@ static int search_and_arm(struct process *process, pid_t stopped_tid, bool is_st
     process->sighting = now;
     drop_excess_entries(process);
     if (are_same(&before.entries, &process->sighting.entries) && are_same(&before.exits, &now.exits) &&
-        before.loader_hook == now.loader_hook && !has_lost_breakpoints(process))
+        before.loader_hook == now.loader_hook && before.has_leak_checker == now.has_leak_checker &&
+        !has_lost_breakpoints(process))
         return 0;
     return arm(process, stopped_tid);
 }
@@ -227,7 +233,7 @@ void process_note_call(struct process *process)
 {
     if (process->is_traced && process->has_started && process->breakpoints &&
         !process->sighting.can_be_unloaded)
-        let_go(process);
+        process_let_go(process);
 }
 
 static int open_perf_events(pid_t pid)
@@ -312,7 +318,7 @@ void processes_leave(void)
     is_leaving = true;
     array_each (process, &processes) {
         breakpoints_disarm((*process)->breakpoints);
-        let_go(*process);
+        process_let_go(*process);
     }
 }
 

@@ -19,7 +19,7 @@ struct process {
     struct sighting sighting;
     struct breakpoints *breakpoints;
     size_t trapped_entries; /* how many of the sighting's entries stop a thread */
-    bool traps_loader;
+    bool traps_loader, traps_exit;
 };
 
 /* These fail with a message for the user. */
@@ -33,6 +33,9 @@ struct process *processes_note_fork(pid_t parent, pid_t pid);
 
 void process_note_exec(struct process *process);
 void process_note_call(struct process *process);
+
+/* Ends tracing. Perf breakpoints stay. */
+void process_let_go(struct process *process);
 
 /* Searches a process whose thread `tid` is stopped after exec or in the loader, and arms what it finds. */
 void process_search_stopped(struct process *process, pid_t tid, bool is_in_loader);

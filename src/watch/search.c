@@ -43,7 +43,7 @@ static const struct module_facts *facts_of(const struct module *module)
     if (facts->is_known)
         return facts;
     facts->is_known = true;
-    facts->linkage.may_bring_code = module->kind == MODULE_UNREADABLE;
+    facts->linkage.may_bring_code = module->kind == MODULE_UNREADABLE && module->path[0] == '/';
     if (!search_covers(module))
         return facts;
     facts->linkage = linkage_read(module);
@@ -105,6 +105,9 @@ static void add_linkage(const struct code_region *region, struct sighting *out)
     const struct linkage *linkage = &facts_of(region->module)->linkage;
     out->may_bring_code |= linkage->may_bring_code;
     out->is_static |= search_covers(region->module) && region->module->is_static && !linkage->is_loader;
+    out->has_leak_checker |= linkage->has_leak_checker;
+    if (linkage->exit_function && lies_in(region, linkage->exit_function))
+        out->exit_function = linkage->exit_function + region->bias;
     /* A static program that calls dlopen gets a copy of the loader, which never runs. */
     if (!linkage->loader_hook || !lies_in(region, linkage->loader_hook) ||
         (out->loader_hook && !region->module->is_program))

@@ -20,6 +20,8 @@ enum {
     PROLOGUE_BYTES = 32,
 };
 
+#define LONGEST_HOLD_NS (200 * MILLISECOND_NS)
+
 static uint64_t peek(pid_t tid, uint64_t address)
 {
     return (uint64_t)ptrace(PTRACE_PEEKDATA, tid, address, 0);
@@ -73,6 +75,12 @@ static void take_loader_stop(struct process *process, pid_t tid)
     process_search_stopped(process, tid, true);
 }
 
+static void take_exit_stop(struct process *process, struct thread *thread)
+{
+    thread->held_until_ns = monotonic_ns() + LONGEST_HOLD_NS;
+    process_let_go(process);
+}
+
 static void take_trap(struct process *process, struct thread *thread)
 {
     int64_t stop_ns = monotonic_ns();
@@ -84,6 +92,8 @@ static void take_trap(struct process *process, struct thread *thread)
         enter(process, thread, registers.rsp, stop_ns);
     else if (is_on_code && registers.rip == process->sighting.loader_hook)
         take_loader_stop(process, thread->tid);
+    else if (is_on_code && registers.rip == process->sighting.exit_function)
+        take_exit_stop(process, thread);
     else if (thread->call.slot)
         check_return(process, thread, &registers, stop_ns);
 }
@@ -165,7 +175,27 @@ static void take_stop(pid_t tid, int event, int signal)
             signal = 0;
         }
     }
-    resume(process, thread, event ? 0 : signal, is_job_stop);
+    if (!thread->held_until_ns)
+        resume(process, thread, event ? 0 : signal, is_job_stop);
+}
+
+static bool is_last_traced(const struct thread *thread)
+{
+    array_each (other, threads_all())
+        if ((*other)->pid == thread->pid && *other != thread)
+            return false;
+    return true;
+}
+
+static void resume_held_threads(void)
+{
+    for (size_t i = threads_all()->count; i--;) {
+        struct thread *thread = threads_all()->items[i];
+        if (thread->held_until_ns && (is_last_traced(thread) || monotonic_ns() > thread->held_until_ns)) {
+            thread->held_until_ns = 0;
+            resume(processes_note_fork(0, thread->pid), thread, 0, false);
+        }
+    }
 }
 
 bool stops_take(void)
@@ -173,8 +203,10 @@ bool stops_take(void)
     for (int i = 0; i < MOST_STOPS_AT_ONCE; i++) {
         int status;
         pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
-        if (tid <= 0)
+        if (tid <= 0) {
+            resume_held_threads();
             return false;
+        }
         if (WIFSTOPPED(status)) {
             take_stop(tid, status >> 16, WSTOPSIG(status));
         } else {

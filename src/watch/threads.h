@@ -10,6 +10,7 @@ struct thread {
     pid_t pid, tid;
     struct traps traps;
     struct restart restart;
+    int64_t held_until_ns; /* it is kept stopped until the others are let go, or until then; or 0 */
     struct open_call call; /* the outermost, where calls stop the thread; its slot is 0 between calls */
 };
 
