@@ -7,6 +7,9 @@ judder_layer(symbols
     # Unwinding
     frame_tables.c function_bounds.c unwind_expression.c unwind_recovery.c unwind_rules.c unwind_step.c
     unwinder.c x86_code.c
+    # Tail calls, and stacks without registers
+    call_graph.c call_prospect.c dynamic_links.c function_pieces.c live_chain.c stack_window.c tail_call.c
+    x86_decode.c
     # Names
     debug_info.c die_name.c die_walk.c function_finder.c module_reader.c name_query.c perf_map.c plt.c
     symbol_name.c symbol_table.c symbolizer.c system_code.c

@@ -53,6 +53,16 @@ bool symbol_is_fragment(const char *symbol)
     return is_fragment;
 }
 
+bool symbol_is_thunk(const char *symbol)
+{
+    static const char *const prefixes[] = {"_ZTh", "_ZTv", "_ZTc", "__x86_indirect_thunk",
+                                           "__llvm_retpoline"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (!strncmp(symbol, prefixes[i], strlen(prefixes[i])))
+            return true;
+    return false;
+}
+
 static char *copy_stem(const char *symbol)
 {
     return string_format("%.*s", (int)symbol_stem_length(symbol), symbol);

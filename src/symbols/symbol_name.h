@@ -11,6 +11,9 @@ size_t symbol_stem_length(const char *symbol);
 /* Whether it is a piece split off a function, which calls of the function do not enter by. */
 bool symbol_is_fragment(const char *symbol);
 
+/* Whether the compiler made it only to pass a call on. */
+bool symbol_is_thunk(const char *symbol);
+
 bool symbol_is_rust(const char *symbol);
 
 /* These return new strings. The name is qualified, without parameters, return type, hash or ABI tags. */

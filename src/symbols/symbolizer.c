@@ -100,8 +100,9 @@ static void name_stub(struct symbolizer *symbolizer, const char *target, struct 
     free(name);
 }
 
-/* A symbol outranks DWARF, which knows only one of a function's aliases, and often an internal one. */
-static void name_outermost(struct symbolizer *symbolizer, struct module_reader *reader, uint64_t address,
+/* A symbol outranks DWARF, which knows only one of a function's aliases, and often an internal one.
+ * Returns whether it found the function's start. */
+static bool name_outermost(struct symbolizer *symbolizer, struct module_reader *reader, uint64_t address,
                            struct debug_scope *scope, uint64_t *start)
 {
     const struct symbol_table *symbols = symbols_of(symbolizer, reader);
@@ -111,20 +112,21 @@ static void name_outermost(struct symbolizer *symbolizer, struct module_reader *
             reader->module->is_x86_64 ? plt_target_at(reader->elf, symbols, address, start) : NULL;
         if (target) {
             name_stub(symbolizer, target, scope);
-            return;
+            return true;
         }
         const struct span *bounds = bounds_at(symbolizer, reader, address);
         if (bounds && (!symbol || bounds->start > symbol->address)) {
             *start = bounds->start;
-            return;
+            return true;
         }
     }
     if (!symbol)
-        return;
+        return false;
     *start = symbol->address;
     scope->function = keep(symbolizer, symbol_display_name(symbol->name));
     scope->is_system |= is_system_function(scope->function, symbol_is_rust(symbol->name)) ||
                         (reader->module->is_static && !scope->line && is_reserved_name(scope->function));
+    return true;
 }
 
 static const char *name_jit_code(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
@@ -162,13 +164,18 @@ struct symbolized symbolize(struct symbolizer *symbolizer, struct module_locatio
     if (!symbolizer->scopes.count)
         array_push(&symbolizer->scopes, (struct debug_scope){.function = "", .file = ""});
     struct debug_scope *outermost = symbolizer->scopes.items;
+    bool has_start = false;
     if (reader)
-        name_outermost(symbolizer, reader, location.address, outermost, &result.function_start);
+        has_start = name_outermost(symbolizer, reader, location.address, outermost, &result.function_start);
     else if (module && module->kind == MODULE_JIT)
         outermost->function = name_jit_code(symbolizer, module, location.address, &result.function_start);
     result.is_named = outermost->function[0];
     if (!result.is_named)
         outermost->function = name_unknown(symbolizer, module, result.function_start);
+
+    /* The unwinder gives a function's start when it knows no more than the function. */
+    if (result.function_start == location.address && has_start)
+        symbolizer->scopes.count = 1;
 
     symbolizer->chain.count = 0;
     array_each (scope, &symbolizer->scopes)

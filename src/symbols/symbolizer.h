@@ -29,6 +29,7 @@ struct symbolizer;
 struct symbolizer *symbolizer_new(struct module_set *modules, const struct debug_options *options);
 void symbolizer_free(struct symbolizer *symbolizer);
 
+/* The first address of a function gives that function alone, without what is inlined there. */
 struct symbolized symbolize(struct symbolizer *symbolizer, struct module_location location);
 
 /* The global or static variable at a location from address_space_locate_data(), or NULL.

@@ -139,9 +139,10 @@ static uint64_t pushed_bytes(const struct unwind_row *row)
     return (uint64_t)(-16 - lowest);
 }
 
-static uint64_t align_frame(uint64_t address)
+uint64_t unwind_lowest_rbp(const struct unwind_row *row, uint64_t sp, uint64_t local_bytes)
 {
-    return (address + FRAME_ALIGNMENT - 1) & -(uint64_t)FRAME_ALIGNMENT;
+    /* Aligning also accounts for a register that clang pushes only as padding. */
+    return (sp + pushed_bytes(row) + local_bytes + FRAME_ALIGNMENT - 1) & -(uint64_t)FRAME_ALIGNMENT;
 }
 
 enum step_result unwind_step_without_rbp(struct unwind_walk *walk, const struct unwind_row *row)
@@ -151,9 +152,7 @@ enum step_result unwind_step_without_rbp(struct unwind_walk *walk, const struct 
     if (function.module)
         prologue = x86_read_prologue(function.module, function.start, function.position, function.end);
 
-    /* Aligning also accounts for a register that clang pushes only as padding. */
-    uint64_t above_pushes = walk->state.registers[DWARF_RSP] + pushed_bytes(row);
-    uint64_t rbp = align_frame(above_pushes + prologue.local_bytes), word;
+    uint64_t rbp = unwind_lowest_rbp(row, walk->state.registers[DWARF_RSP], prologue.local_bytes), word;
     if (state_read_stack(&walk->state, rbp + 8, &word) == STEP_BEYOND_COPY)
         return STEP_BEYOND_COPY;
     if (prologue.sets_rbp && !prologue.frame_varies && fit_at(walk, rbp + 8, &function) != FIT_NONE)

@@ -12,6 +12,9 @@ struct unwind_walk {
     bool inferred;
 };
 
+/* Where rbp is if the frame holds only the row's pushes and the prologue's locals. */
+uint64_t unwind_lowest_rbp(const struct unwind_row *row, uint64_t sp, uint64_t local_bytes);
+
 /* Steps out of a function whose row needs rbp, which the kernel does not give for a blocked thread. */
 enum step_result unwind_step_without_rbp(struct unwind_walk *walk, const struct unwind_row *row);
 

@@ -1,5 +1,7 @@
 #include "symbols/unwinder.h"
 
+#include "symbols/live_chain.h"
+#include "symbols/tail_call.h"
 #include "symbols/unwind_recovery.h"
 #include "symbols/unwind_step.h"
 #include "symbols/x86_code.h"
@@ -12,11 +14,13 @@ static const bool can_unwind = false;
 
 struct unwinder {
     struct unwind_rules rules;
+    struct call_graph graph;
 };
 
 struct unwinder *unwinder_new(const struct debug_options *options)
 {
     struct unwinder *unwinder = memory_zeroed(1, sizeof *unwinder);
+    unwinder->graph.rules = &unwinder->rules;
     if (options)
         unwinder->rules.options = *options;
     return unwinder;
@@ -26,6 +30,7 @@ void unwinder_free(struct unwinder *unwinder)
 {
     if (!unwinder)
         return;
+    call_graph_free(&unwinder->graph);
     unwind_rules_free(&unwinder->rules);
     free(unwinder);
 }
@@ -74,14 +79,33 @@ static enum step_result visit(struct unwind_walk *walk, const struct code_region
                                                                                      : STEP_OK;
 }
 
-static struct unwind_result unwind(struct unwind_walk *walk, struct stack_copy stack,
-                                   struct module_location *locations, size_t capacity)
+static void trim_caches(struct unwinder *unwinder)
+{
+    unwind_rules_trim(&unwinder->rules);
+    call_graph_trim(&unwinder->graph);
+}
+
+/* The function that the walk's present frame called, if a tail call has taken it off the stack. */
+static const struct code_function *find_tail_caller(struct call_graph *graph, const struct unwind_walk *walk,
+                                                    const struct code_region *region,
+                                                    struct module_location below)
+{
+    if (!region || !walk->state.after_call || !region->module->is_x86_64)
+        return NULL;
+    uint64_t return_address = walk->state.registers[DWARF_RIP] - region->bias;
+    const struct code_function *called = call_graph_site(graph, region->module, return_address)->callee;
+    return left_by_tail_call(graph, called, below) ? called : NULL;
+}
+
+static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk *walk,
+                                   struct stack_copy stack, struct module_location *locations,
+                                   size_t capacity)
 {
     struct unwind_state *state = &walk->state;
     state->stack = stack.bytes;
     state->stack_bytes = stack.length;
     state->stack_start = state->registers[DWARF_RSP];
-    unwind_rules_trim(walk->rules);
+    trim_caches(unwinder);
 
     const struct code_region *region = NULL;
     enum step_result result = STEP_OK;
@@ -94,6 +118,12 @@ static struct unwind_result unwind(struct unwind_walk *walk, struct stack_copy s
             result = STEP_FAILED;
             break;
         }
+        const struct code_function *tail_caller =
+            count ? find_tail_caller(&unwinder->graph, walk, region, locations[count - 1]) : NULL;
+        if (tail_caller)
+            locations[count++] = function_location(tail_caller);
+        if (count == capacity)
+            break;
         /* A handler on an alternate stack interrupted code whose own stack we have no copy of. */
         bool on_other_stack =
             !state->after_call && state->registers[DWARF_RSP] - state->stack_start > state->stack_bytes;
@@ -122,7 +152,7 @@ struct unwind_result unwind_running(struct unwinder *unwinder, const struct addr
                                 r->r11, r->r12, r->r13, r->r14, r->r15, r->ip},
                   .known = REGISTER_BIT(DWARF_REGISTER_COUNT) - 1},
     };
-    return unwind(&walk, stack, locations, capacity);
+    return unwind(unwinder, &walk, stack, locations, capacity);
 }
 
 struct unwind_result unwind_blocked(struct unwinder *unwinder, const struct address_space *space, uint64_t sp,
@@ -132,15 +162,15 @@ struct unwind_result unwind_blocked(struct unwinder *unwinder, const struct addr
     struct unwind_walk walk = {.rules = &unwinder->rules, .space = space};
     state_set(&walk.state, DWARF_RSP, sp);
     state_set(&walk.state, DWARF_RIP, ip);
-    return unwind(&walk, stack, locations, capacity);
+    return unwind(unwinder, &walk, stack, locations, capacity);
 }
 
 struct unwind_result unwind_in_kernel(struct unwinder *unwinder, const struct address_space *space,
                                       uint64_t window_address, struct stack_copy window,
                                       struct module_location *locations, size_t capacity)
 {
-    (void)unwinder, (void)space, (void)window_address, (void)window, (void)locations, (void)capacity;
-    return (struct unwind_result){.status = UNWIND_FAILED, .inferred = true};
+    trim_caches(unwinder);
+    return live_chain_find(&unwinder->graph, space, window_address, window, locations, capacity);
 }
 
 bool location_follows_system_call(struct module_set *modules, struct module_location location)

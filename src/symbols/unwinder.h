@@ -40,7 +40,8 @@ struct unwinder *unwinder_new(const struct debug_options *options);
 void unwinder_free(struct unwinder *unwinder);
 
 /* Fills `locations` leaf first. A caller's location lies inside its call instruction, while the leaf and
- * code that a signal interrupted are exact. All spaces given to one unwinder must share a module set. */
+ * code that a signal interrupted are exact. A function that was left by a tail call is
+ * given by its first address. All spaces given to one unwinder must share a module set. */
 struct unwind_result unwind_running(struct unwinder *unwinder, const struct address_space *space,
                                     const struct user_registers *registers, struct stack_copy stack,
                                     struct module_location *locations, size_t capacity);
