@@ -39,10 +39,15 @@ struct target *target_start(struct bench *bench, const char *const *command, boo
     return target;
 }
 
+struct target *target_start_fixture(struct bench *bench, const char *name, const char *scenario)
+{
+    struct text program = fixture(name, bench->variant);
+    return target_start(bench, (const char *[]){program.text, scenario, NULL}, NULL);
+}
+
 struct target *target_start_scenario(struct bench *bench, const char *scenario)
 {
-    struct text program = fixture("chains", bench->variant);
-    return target_start(bench, (const char *[]){program.text, scenario, NULL}, NULL);
+    return target_start_fixture(bench, "chains", scenario);
 }
 
 void target_end(struct target *target)
@@ -71,6 +76,24 @@ void target_unwind(struct target *target, size_t stack_bytes, size_t capacity)
                        (struct stack_copy){target->stack, stack_bytes}, target->locations, capacity);
 }
 
+void target_unwind_in_kernel(struct target *target, size_t capacity)
+{
+    enum {
+        REACH_BYTES = 64 * 1024,
+        PAGE_BYTES = 4096
+    };
+    static uint8_t window[2 * REACH_BYTES];
+    int fd = open(text_of("/proc/%d/mem", target->pid).text, O_RDONLY | O_CLOEXEC);
+    uint64_t start = (target->registers.sp & -(uint64_t)PAGE_BYTES) - REACH_BYTES;
+    ssize_t got;
+    while ((got = pread(fd, window, sizeof window, (off_t)start)) <= 0 && start < target->registers.sp)
+        start += PAGE_BYTES;
+    close(fd);
+    assert_true(got > 0);
+    target->result = unwind_in_kernel(target->bench->unwinder, target->space, start,
+                                      (struct stack_copy){window, (size_t)got}, target->locations, capacity);
+}
+
 static void sample(struct target *target)
 {
     struct user_regs_struct r;
@@ -93,6 +116,15 @@ void target_run_to_stop(struct target *target)
         pass_on = WSTOPSIG(status) == SIGILL ? SIGILL : 0;
     }
     assert_int_equal(address_space_load(target->space), 0);
+    sample(target);
+}
+
+void target_run_to_system_call(struct target *target)
+{
+    int status;
+    ptrace(PTRACE_SYSCALL, target->stopped_thread, NULL, NULL);
+    assert_int_equal(waitpid(target->stopped_thread, &status, __WALL), target->stopped_thread);
+    assert_true(WIFSTOPPED(status));
     sample(target);
 }
 

@@ -28,11 +28,16 @@ void target_end(struct target *target);
 void target_run_to_stop(struct target *target);
 bool target_step(struct target *target); /* false on reaching a STOP() */
 void target_run_until_blocked(struct target *target, long system_call);
+void target_run_to_system_call(struct target *target);
 
-/* Starts a scenario of the bench's variant of chains.c. */
+/* Start a scenario of the bench's variant of a fixture, or of chains.c. */
+struct target *target_start_fixture(struct bench *bench, const char *name, const char *scenario);
 struct target *target_start_scenario(struct bench *bench, const char *scenario);
 
 void target_unwind(struct target *target, size_t stack_bytes, size_t capacity);
+
+/* Gives the unwinder no register, only the readable memory within 64 KB of the stack pointer. */
+void target_unwind_in_kernel(struct target *target, size_t capacity);
 
 /* Function names, outermost first, with spaces between. */
 struct text own_functions(const struct target *target);

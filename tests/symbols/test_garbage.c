@@ -68,6 +68,9 @@ static void any_registers_and_stack_are_survived(void **state)
                                        capacity);
         check_result(target, locations, result, capacity, registers.ip);
         by_status[result.status]++;
+        uint64_t window_address = round % 5 ? target->registers.sp : registers.sp;
+        result = unwind_in_kernel(unwinder, target->space, window_address, copy, locations, capacity);
+        assert_true(result.count <= capacity);
         free(locations);
         free(stack);
     }
@@ -112,6 +115,7 @@ static size_t use_damaged_program(struct target *target, const char *path, struc
         struct symbolized place = symbolize(bench->symbolizer, target->locations[0]);
         assert_true(place.count >= 1 && place.functions[0].name[0]);
         named += place.is_named;
+        unwind_in_kernel(bench->unwinder, target->space, registers.sp, copy, target->locations, 16);
     }
     function_names callers = {0};
     find_inlining_callers(bench->finder, module, "inner_inline", &callers);
