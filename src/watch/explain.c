@@ -47,6 +47,8 @@ static void list_near_names(void)
 int explain_absence(void)
 {
     const struct search *search = search_state();
+    if (!module_set_get(search->modules, 1))
+        return fail(-ENOENT, "no program ran for long enough to be searched for %s", search->function);
     if (search->has_seen_ifunc)
         return fail(-ENOENT,
                     "%s is an indirect function, whose code the loader picks; name one of its callers",

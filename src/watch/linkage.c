@@ -34,7 +34,8 @@ static void read_table(const struct module *module, const struct elf_section *ta
             linkage->exit_function = symbol.st_value;
         } else if (!strcmp(name, "__lsan_do_leak_check")) {
             linkage->has_leak_checker = true;
-        } else if (module->is_static) {
+        } else if (module->is_program) {
+            /* It is static, or wraps these as a sanitizer does. */
             linkage->may_bring_code |= brings_code(name);
         }
     }

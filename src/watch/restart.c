@@ -13,6 +13,7 @@ enum {
     /* The kernel's ERESTARTNOHAND: run the call again, or fail with EINTR if a signal handler runs first. */
     RESTART_UNLESS_HANDLED = 514,
     CODE_SEGMENT_32 = 0x23,
+    GUARDED_STOPS = 64,
     CLOSE_32 = 6,
     EPOLL_PWAIT2 = 441,
     LONGEST_TIMEOUT_S = 1 << 30,
@@ -50,8 +51,10 @@ static struct timeout timeout_of(pid_t tid, const struct user_regs_struct *regis
     }
 }
 
-void restart_if_interrupted(struct restart *restart, pid_t tid, bool is_system_call_stop)
+void restart_if_interrupted(struct restart *restart, pid_t tid, enum interruption stop)
 {
+    if (stop == AT_SYSTEM_CALL && restart->stops_to_guard)
+        restart->stops_to_guard--;
     struct user_regs_struct registers;
     if (ptrace(PTRACE_GETREGS, tid, 0, &registers))
         return;
@@ -60,13 +63,17 @@ void restart_if_interrupted(struct restart *restart, pid_t tid, bool is_system_c
     /* An interrupted close has closed its descriptor all the same. */
     if (call < 0 || result != -EINTR || call == (is_32_bit ? CLOSE_32 : SYS_close)) {
         bool is_call_entry = result == -ENOSYS;
-        if (is_system_call_stop && !is_call_entry)
-            *restart = (struct restart){0};
+        if (stop == AT_SYSTEM_CALL && !is_call_entry)
+            restart->is_under_way = false;
         return;
     }
+    /* A thread that we resume can take a signal that has woken this one, which then fails without a stop
+     * unless we are following its calls. That is slow, so we do it only while signals keep coming. */
+    if (stop != AT_INTERRUPT)
+        restart->stops_to_guard = GUARDED_STOPS;
     /* The kernel restarts a call only on its way to look for signals, and none may be left for this thread.
      * An interrupt sends it that way, and brings us back here. */
-    if (is_system_call_stop) {
+    if (stop == AT_SYSTEM_CALL) {
         ptrace(PTRACE_INTERRUPT, tid, 0, 0);
         return;
     }
@@ -74,11 +81,12 @@ void restart_if_interrupted(struct restart *restart, pid_t tid, bool is_system_c
     struct timeout timeout = timeout_of(tid, &registers);
     int64_t now_ns = monotonic_ns();
     if (!restart->is_under_way)
-        *restart = (struct restart){true, timeout.ns < 0 ? 0 : now_ns + timeout.ns};
+        restart->deadline_ns = timeout.ns < 0 ? 0 : now_ns + timeout.ns;
+    restart->is_under_way = true;
     result = -RESTART_UNLESS_HANDLED;
     if (timeout.ns >= 0 && restart->deadline_ns && now_ns >= restart->deadline_ns) {
         result = timeout.result;
-        *restart = (struct restart){0};
+        restart->is_under_way = false;
     }
     ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), result);
 }

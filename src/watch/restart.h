@@ -8,11 +8,23 @@
 #include <sys/types.h>
 
 struct restart {
-    bool is_under_way;   /* then resume the thread with PTRACE_SYSCALL, to learn when the call ends */
+    bool is_under_way;
     int64_t deadline_ns; /* of a call whose timeout starts afresh each time, or 0 */
+    unsigned stops_to_guard;
 };
 
-/* Call it at each stop for a signal, an interrupt or a system call. */
-void restart_if_interrupted(struct restart *restart, pid_t tid, bool is_system_call_stop);
+enum interruption {
+    AT_INTERRUPT,
+    AT_SIGNAL,
+    AT_SYSTEM_CALL,
+};
+
+void restart_if_interrupted(struct restart *restart, pid_t tid, enum interruption stop);
+
+/* Whether to resume the thread with PTRACE_SYSCALL. */
+static inline bool restart_follows_calls(const struct restart *restart)
+{
+    return restart->is_under_way || restart->stops_to_guard;
+}
 
 #endif

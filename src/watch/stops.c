@@ -57,6 +57,8 @@ static void check_return(const struct process *process, struct thread *thread,
 static void enter(const struct process *process, struct thread *thread, uint64_t stack_pointer,
                   int64_t stop_ns)
 {
+    /* Stops at its system calls would lengthen its frames. */
+    thread->restart.stops_to_guard = 0;
     if (!search_state()->wants_returns) {
         outbox_call(WATCH_ENTRY, thread->pid, thread->tid, stop_ns, stop_ns);
     } else if (stack_pointer > thread->call.slot) {
@@ -128,9 +130,9 @@ static void resume(const struct process *process, struct thread *thread, int sig
 {
     process_set_traps(process, thread);
     if (process->is_traced) {
-        ptrace(is_job_stop                    ? PTRACE_LISTEN
-               : thread->restart.is_under_way ? PTRACE_SYSCALL
-                                              : PTRACE_CONT,
+        ptrace(is_job_stop                               ? PTRACE_LISTEN
+               : restart_follows_calls(&thread->restart) ? PTRACE_SYSCALL
+                                                         : PTRACE_CONT,
                thread->tid, 0, signal);
     } else if (traps_are_pending(thread->tid)) {
         /* It stops again for that signal. A job that was stopped stops again when we let go. */
@@ -155,13 +157,13 @@ static void take_stop(pid_t tid, int event, int signal)
     if (event == PTRACE_EVENT_EXEC) {
         thread = take_exec(process);
     } else if (event == PTRACE_EVENT_STOP) {
-        restart_if_interrupted(&thread->restart, tid, false);
+        restart_if_interrupted(&thread->restart, tid, AT_INTERRUPT);
     } else if (event) {
         if (!ptrace(PTRACE_GETEVENTMSG, tid, 0, &child) && !threads_find((pid_t)child))
             adopt((pid_t)child, process->pid);
     } else if (signal == SYSTEM_CALL_STOP) {
         /* An interrupt that was asked for ends with this stop, where a call cannot be restarted. */
-        restart_if_interrupted(&thread->restart, tid, true);
+        restart_if_interrupted(&thread->restart, tid, AT_SYSTEM_CALL);
         if (!process->is_traced) {
             ptrace(PTRACE_INTERRUPT, tid, 0, 0);
             ptrace(PTRACE_CONT, tid, 0, 0);
@@ -169,7 +171,7 @@ static void take_stop(pid_t tid, int event, int signal)
         }
         signal = 0;
     } else {
-        restart_if_interrupted(&thread->restart, tid, false);
+        restart_if_interrupted(&thread->restart, tid, AT_SIGNAL);
         if (!ptrace(PTRACE_GETSIGINFO, tid, 0, &details) && traps_sent(&details)) {
             take_trap(process, thread);
             signal = 0;
