@@ -24,10 +24,17 @@ JUDDER_KIT_API const char *judder_last_error(void);
 /* Recording */
 
 enum {
-    JUDDER_RECORD_LOSSLESS = 1 << 0, /* threads wait for the recorder rather than drop events */
-    JUDDER_RECORD_MONOTONIC_CLOCK = 1
-                                    << 1, /* clock_gettime(), even where the time-stamp counter is trusted */
-    JUDDER_RECORD_NO_SAMPLING = 1 << 2,
+    JUDDER_RECORD_LOSSLESS = 1 << 0,        /* threads wait for the recorder rather than drop events */
+    JUDDER_RECORD_MONOTONIC_CLOCK = 1 << 1, /* never the time-stamp counter */
+    JUDDER_RECORD_NO_SAMPLING = 1 << 2,     /* no stacks, waits or faults */
+    JUDDER_RECORD_DEBUGINFOD = 1 << 3,      /* ask the servers in DEBUGINFOD_URLS for missing debug files */
+};
+
+/* Which threads are sampled. A thread that is ready but preempted counts as blocked. */
+enum {
+    JUDDER_STATE_ANY = 0,
+    JUDDER_STATE_RUNNING = 1,
+    JUDDER_STATE_BLOCKED = 2,
 };
 
 struct judder_progress {
@@ -37,6 +44,7 @@ struct judder_progress {
     uint64_t marks;
     uint64_t zones;
     uint64_t dropped_events;
+    uint64_t samples, missed_samples;
 };
 
 struct judder_record_options {
@@ -49,6 +57,12 @@ struct judder_record_options {
                         const struct judder_progress *progress); /* whenever the file has grown */
     void (*on_warning)(void *context, const char *message);
     void *context;
+    const char *process; /* in place of `command`: the pid or name of a running one */
+    uint32_t hz;         /* up to 10,000; 0: 1,000 */
+    uint32_t states;
+    const char *frame_on;     /* a function, each call of which marks a frame */
+    const char *frame_call;   /* or one whose calls are the frames, from entry to return */
+    const char *debug_folder; /* searched for debug files before /usr/lib/debug */
 };
 
 /* Runs a program and records it. `*program_status` becomes its exit status, 128 + N after signal N, or 0 if

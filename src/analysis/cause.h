@@ -6,6 +6,14 @@
 
 enum cause_kind {
     CAUSE_UNKNOWN,
+    CAUSE_CPU,
+    CAUSE_KERNEL,
+    CAUSE_FAULTS,
+    CAUSE_ALLOC,
+    CAUSE_BLOCKED,
+    CAUSE_LOCK,
+    CAUSE_PREEMPTED,
+    CAUSE_GPU,
     CAUSE_KINDS
 };
 
@@ -17,24 +25,43 @@ enum cause_manner {
     MANNER_BOTH,
 };
 
-struct culprit {
+/* A zone or a function, with all that it holds, in the slow frame and on average in the typical ones. */
+struct finding {
     uint32_t path; /* a root: nothing can be named */
-    uint32_t track;
     enum cause_manner manner;
-    int64_t excess_ns;
-    /* With all that it holds, in the slow frame and on average in the typical ones. */
     int64_t total_ns, typical_ns;
     uint64_t count;
     double typical_count;
 };
+
+struct culprit {
+    uint32_t track;
+    int64_t excess_ns;
+    int64_t end_ns; /* of its longest stretch, or its last sample */
+    struct finding zone, function;
+    uint32_t leaf; /* the deepest path below the function that has most of its excess */
+    enum cause_kind kind;
+    bool is_caller_guessed; /* the function is only what the samples before and after share */
+};
 typedef ARRAY(struct culprit) culprit_array;
 
 struct cause {
-    enum cause_kind kind;
     struct culprit culprit;
     struct culprit behind; /* what the thread waited for; its track is 0 if nothing is known */
     bool is_behind_inferred;
+    bool is_sampled; /* its times are only as good as its samples */
+    double samples, typical_samples;
 };
 typedef ARRAY(struct cause) cause_array;
+
+static inline int compare_causes(const void *first, const void *second)
+{
+    const struct culprit *a = &((const struct cause *)first)->culprit,
+                         *b = &((const struct cause *)second)->culprit;
+    if (a->excess_ns != b->excess_ns)
+        return COMPARE(b->excess_ns, a->excess_ns);
+    return a->track != b->track ? COMPARE(a->track, b->track)
+                                : COMPARE(a->function.path + a->zone.path, b->function.path + b->zone.path);
+}
 
 #endif

@@ -9,8 +9,9 @@
 /* A named loop is often a side one, such as audio, so it comes after present calls. */
 static int rank(const struct loop *loop)
 {
-    static const int of_source[MARK_SOURCES] = {[MARK_PROBE] = 2, [MARK_PRESENT] = 1};
-    return loop->name ? 0 : of_source[loop->source];
+    static const int of_source[MARK_SOURCES] = {
+        [MARK_PROBE] = 2, [MARK_PRESENT] = 1, [MARK_FUNCTION] = 3, [MARK_CALL] = 3};
+    return loop->name && loop->source == MARK_PROBE ? 0 : of_source[loop->source];
 }
 
 static int best_first(const void *a, const void *b)
@@ -43,6 +44,9 @@ void frames_list_loops(const struct capture *capture, loop_array *loops)
 
 static char *describe(const struct capture *capture, const struct loop *loop, const char *thread)
 {
+    if (loop->source == MARK_FUNCTION || loop->source == MARK_CALL)
+        return string_format("%scalls of %s on %s", loop->source == MARK_CALL ? "whole " : "",
+                             capture_text(capture, loop->name), thread);
     if (loop->name)
         return string_format("marks named %s on %s", capture_text(capture, loop->name), thread);
     return string_format("%s on %s", loop->source == MARK_PRESENT ? "present calls" : "JUDDER_FRAME()",
@@ -104,6 +108,29 @@ static void cut_at_marks(struct frames *frames, const struct capture *capture, c
     array_free(&breaks);
 }
 
+static int by_end(const void *first, const void *second)
+{
+    const struct frame *a = first, *b = second;
+    return frame_end_ns(a) != frame_end_ns(b) ? COMPARE(frame_end_ns(a), frame_end_ns(b))
+                                              : COMPARE(a->track, b->track);
+}
+
+static void take_calls(struct frames *frames, const struct capture *capture, const bool *marking)
+{
+    interval_array pauses = {0};
+    gaps_add_paused(capture, marking, &pauses);
+    intervals_merge(&pauses);
+    array_each (call, &capture->calls) {
+        if (marking[call->track] &&
+            intervals_overlap(&pauses, call->time_ns, call->time_ns + call->duration_ns))
+            frames->left_out++;
+        else if (marking[call->track])
+            array_push(&frames->all, (struct frame){call->time_ns, call->duration_ns, call->track});
+    }
+    array_sort(&frames->all, by_end);
+    array_free(&pauses);
+}
+
 int frames_from_marks(struct frames *frames, const struct capture *capture, const struct query *query,
                       const bool *chosen)
 {
@@ -115,14 +142,22 @@ int frames_from_marks(struct frames *frames, const struct capture *capture, cons
     int rc = best < loops.count ? 0 : fail_with_loops(capture, &loops);
     if (best < loops.count) {
         const struct loop *loop = &loops.items[best];
-        bool joins_threads = chosen && !strcmp(query->frame_thread, "all");
+        /* Any thread of a pool may serve a request. */
+        bool joins_threads = chosen ? !strcmp(query->frame_thread, "all") : loop->source == MARK_CALL;
         bool *marking = memory_zeroed(capture->tracks.count, sizeof *marking);
-        array_each (other, &loops)
-            marking[other->track] |= other == loop || (joins_threads && other->source == loop->source &&
-                                                       other->name == loop->name);
-        cut_at_marks(frames, capture, loop, marking);
+        size_t threads = 0;
+        array_each (other, &loops) {
+            bool marks = other == loop ||
+                         (joins_threads && other->source == loop->source && other->name == loop->name);
+            marking[other->track] |= marks;
+            threads += marks;
+        }
+        if (loop->source == MARK_CALL)
+            take_calls(frames, capture, marking);
+        else
+            cut_at_marks(frames, capture, loop, marking);
         frames->origin =
-            describe(capture, loop, joins_threads ? "all threads" : track_name(capture, loop->track));
+            describe(capture, loop, threads > 1 ? "all threads" : track_name(capture, loop->track));
         free(marking);
     }
     array_free(&loops);

@@ -11,6 +11,7 @@ struct losses {
     uint64_t stray_ends;
     uint64_t bad_spans;
     int64_t stalled_ns;
+    uint64_t samples;
 };
 
 /* Sums the gaps that touch the windows. `chosen` is by track, or NULL for all. */

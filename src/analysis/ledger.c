@@ -1,13 +1,25 @@
 #include "analysis/ledger.h"
 
+#include "analysis/piece_kinds.h"
 #include "analysis/walk.h"
+#include "analysis/walk_entries.h"
+#include "base/units.h"
+
+/* Waits shorter than this get a stack only by chance. */
+#define SHORT_WAIT_NS (2 * MILLISECOND_NS)
 
 /* Frames of different threads may overlap, so each entry knows how far any up to it reaches. */
 struct by_start {
     struct ledger *ledger;
     int64_t reach_ns;
 };
-typedef ARRAY(struct by_start) by_start_array;
+
+struct filling {
+    ARRAY(struct by_start) order;
+    int64_t margin_ns;
+    struct ledger_paths *paths;
+    const struct capture_series *series;
+};
 
 static struct ledger_cell *cell_of(struct ledger *ledger, uint32_t track, uint32_t path)
 {
@@ -40,20 +52,109 @@ static void enter_slices(struct ledger *ledger, const struct slices *slices)
     }
 }
 
-static void on_slices(void *context, const struct slices *slices)
+static size_t first_reaching(const struct filling *filling, int64_t time_ns)
 {
-    const by_start_array *order = context;
-    size_t low = 0, high = order->count;
+    size_t low = 0, high = filling->order.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (order->items[middle].reach_ns > slices->times[0])
+        if (filling->order.items[middle].reach_ns > time_ns)
             high = middle;
         else
             low = middle + 1;
     }
-    for (; low < order->count && order->items[low].ledger->frame->start_ns <= slices->times[slices->count];
-         low++)
-        enter_slices(order->items[low].ledger, slices);
+    return low;
+}
+
+/* Declares `ledger` as each one that may touch the time from `first_ns` to `last_ns`. */
+#define each_ledger_near(ledger, filling, first_ns, last_ns)                            \
+    for (size_t at_ = first_reaching(filling, first_ns);                                \
+         at_ < (filling)->order.count &&                                                \
+         ((ledger) = (filling)->order.items[at_].ledger)->frame->start_ns <= (last_ns); \
+         at_++)
+
+static void on_slices(void *context, const struct slices *slices)
+{
+    const struct filling *filling = context;
+    struct ledger *ledger;
+    each_ledger_near (ledger, filling, slices->times[0], slices->times[slices->count])
+        if (ledger->wants_cells)
+            enter_slices(ledger, slices);
+}
+
+static void on_entry(void *context, const struct entry *entry, uint32_t zone)
+{
+    const struct filling *filling = context;
+    uint32_t path = stack_path(&filling->paths->stacks, ROOT_PATH, entry->stack);
+    struct piece piece = {entry->track,
+                          entry->other_track,
+                          path,
+                          zone,
+                          !filling->series->is.weights_last ? ACTIVITY_RUNNING
+                          : entry->state == STATE_PREEMPTED ? ACTIVITY_PREEMPTED
+                                                            : ACTIVITY_BLOCKED,
+                          piece_kind(filling->paths, path, entry->state),
+                          entry->state == STATE_UNSEEN,
+                          entry->time_ns,
+                          .end_ns = entry_end_ns(filling->series, entry)};
+    struct ledger *ledger;
+    each_ledger_near (ledger, filling, piece.start_ns - filling->margin_ns, piece.end_ns) {
+        piece.ns = (double)entry_weight_within(
+            filling->series, entry, (struct interval){ledger->frame->start_ns, frame_end_ns(ledger->frame)});
+        if (piece.start_ns < frame_end_ns(ledger->frame) + filling->margin_ns)
+            array_push(&ledger->pieces, piece);
+    }
+}
+
+static int compare_pieces(const void *first, const void *second)
+{
+    const struct piece *a = first, *b = second;
+    return a->track != b->track ? COMPARE(a->track, b->track) : COMPARE(a->start_ns, b->start_ns);
+}
+
+/* The recorder hands a long wait over in parts. */
+static void join_parts(struct ledger *ledger)
+{
+    size_t kept = 0;
+    array_sort(&ledger->pieces, compare_pieces);
+    array_each (piece, &ledger->pieces) {
+        struct piece *last = kept ? &ledger->pieces.items[kept - 1] : NULL;
+        if (last && last->track == piece->track && last->path == piece->path &&
+            last->end_ns == piece->start_ns && last->activity != ACTIVITY_RUNNING) {
+            last->end_ns = piece->end_ns;
+            last->ns += piece->ns;
+        } else {
+            ledger->pieces.items[kept++] = *piece;
+        }
+    }
+    ledger->pieces.count = kept;
+}
+
+static bool is_short_wait(const struct piece *piece)
+{
+    return piece->activity == ACTIVITY_BLOCKED && piece->end_ns - piece->start_ns < SHORT_WAIT_NS;
+}
+
+/* The short waits that got a stack are a fair sample of those that did not. */
+static void share_out_short_waits(const struct paths *functions, struct piece *first, const struct piece *end)
+{
+    double known_ns = 0, unknown_ns = 0;
+    for (const struct piece *piece = first; piece < end; piece++)
+        if (is_short_wait(piece))
+            *(functions->all.items[piece->path].depth > 1 ? &known_ns : &unknown_ns) += piece->ns;
+    for (struct piece *piece = first; known_ns > 0 && piece < end; piece++)
+        if (is_short_wait(piece))
+            piece->ns *= functions->all.items[piece->path].depth > 1 ? 1 + unknown_ns / known_ns : 0;
+}
+
+static void tidy_pieces(struct ledger *ledger, const struct paths *functions)
+{
+    join_parts(ledger);
+    for (size_t first = 0, end = 0; first < ledger->pieces.count; first = end) {
+        while (end < ledger->pieces.count &&
+               ledger->pieces.items[end].track == ledger->pieces.items[first].track)
+            end++;
+        share_out_short_waits(functions, ledger->pieces.items + first, ledger->pieces.items + end);
+    }
 }
 
 static int compare_starts(const void *a, const void *b)
@@ -62,29 +163,90 @@ static int compare_starts(const void *a, const void *b)
                    ((const struct by_start *)b)->ledger->frame->start_ns);
 }
 
-void ledgers_fill_from_zones(struct ledger *ledgers, size_t count, struct capture *capture,
-                             struct paths *paths)
+void ledgers_fill(struct ledger *ledgers, size_t count, struct capture *capture, struct ledger_paths *paths)
 {
-    by_start_array order = {0};
-    interval_array windows = {0};
+    struct filling filling = {.margin_ns = MIN(3 * paths->period_ns, 15 * MILLISECOND_NS), .paths = paths};
+    interval_array windows = {0}, cell_windows = {0};
     for (struct ledger *ledger = ledgers; ledger < ledgers + count; ledger++) {
-        array_push(&order, (struct by_start){ledger, frame_end_ns(ledger->frame)});
-        array_push(&windows, (struct interval){ledger->frame->start_ns, frame_end_ns(ledger->frame)});
+        array_push(&filling.order, (struct by_start){ledger, frame_end_ns(ledger->frame)});
+        array_push(&windows, (struct interval){ledger->frame->start_ns,
+                                               frame_end_ns(ledger->frame) + filling.margin_ns});
+        if (ledger->wants_cells)
+            array_push(&cell_windows,
+                       (struct interval){ledger->frame->start_ns, frame_end_ns(ledger->frame)});
     }
-    array_sort(&order, compare_starts);
-    for (size_t i = 1; i < order.count; i++)
-        order.items[i].reach_ns = MAX(order.items[i].reach_ns, order.items[i - 1].reach_ns);
+    array_sort(&filling.order, compare_starts);
+    for (size_t i = 1; i < filling.order.count; i++)
+        filling.order.items[i].reach_ns =
+            MAX(filling.order.items[i].reach_ns, filling.order.items[i - 1].reach_ns);
     intervals_merge(&windows);
-    struct walk walk = {
-        .capture = capture, .paths = paths, .windows = &windows, .on_slices = on_slices, .context = &order};
+    intervals_merge(&cell_windows);
+
+    struct walk walk = {.capture = capture,
+                        .paths = &paths->zones,
+                        .windows = &cell_windows,
+                        .on_slices = on_slices,
+                        .context = &filling};
     walk_zones(&walk);
     walk_spans(&walk);
+    const char *const names[] = {"samples", "waits"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        filling.series = capture_find_series(capture, names[i]);
+        walk_entries(&(struct entry_walk){capture, filling.series, &windows,
+                                          paths->zones.all.count > 1 ? &paths->zones : NULL, on_entry,
+                                          &filling});
+    }
+    for (struct ledger *ledger = ledgers; ledger < ledgers + count; ledger++)
+        tidy_pieces(ledger, &paths->functions);
     array_free(&windows);
-    array_free(&order);
+    array_free(&cell_windows);
+    array_free(&filling.order);
 }
 
 void ledger_free(struct ledger *ledger)
 {
     array_free(&ledger->cells);
+    array_free(&ledger->pieces);
     map_free(&ledger->index);
+}
+
+void ledger_paths_start(struct ledger_paths *paths, const struct capture *capture)
+{
+    const struct capture_series *samples = capture_find_series(capture, "samples");
+    *paths = (struct ledger_paths){
+        .stacks.paths = &paths->functions,
+        .period_ns = samples && samples->count ? samples->total / (int64_t)samples->count : 0,
+        .has_waits = capture_find_series(capture, "waits")};
+    paths_start(&paths->zones, capture);
+    paths_start(&paths->functions, capture);
+}
+
+void ledger_paths_free(struct ledger_paths *paths)
+{
+    paths_free(&paths->zones);
+    paths_free(&paths->functions);
+    stack_paths_free(&paths->stacks);
+    array_free(&paths->kinds);
+}
+
+static void list_if_wanted(const struct comparison *comparison, uint32_t track, struct map *listed,
+                           u32_array *parts)
+{
+    uint32_t own_track = comparison->slow->frame->track;
+    if (!track || !(comparison->chosen ? comparison->chosen[track] : !own_track || track == own_track) ||
+        map_get(listed, track))
+        return;
+    map_put(listed, track, 1);
+    array_push(parts, track == own_track ? OWN_TRACK : track);
+}
+
+void comparison_list_tracks(const struct comparison *comparison, u32_array *parts)
+{
+    struct map listed = {0};
+    list_if_wanted(comparison, comparison->slow->frame->track, &listed, parts);
+    array_each (cell, &comparison->slow->cells)
+        list_if_wanted(comparison, cell->track, &listed, parts);
+    array_each (piece, &comparison->slow->pieces)
+        list_if_wanted(comparison, piece->track, &listed, parts);
+    map_free(&listed);
 }

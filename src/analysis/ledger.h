@@ -1,10 +1,12 @@
-/* Where the time of a few frames went: for each, how long every path was innermost on every track. */
+/* Where the time of a few frames went, on every track: by zone, and by stack. */
 #ifndef JUDDER_ANALYSIS_LEDGER_H
 #define JUDDER_ANALYSIS_LEDGER_H
 
+#include "analysis/cause.h"
 #include "analysis/frames.h"
-#include "analysis/paths.h"
+#include "analysis/stack_paths.h"
 
+/* How long one path of zones was innermost. */
 struct ledger_cell {
     uint32_t track, path;
     uint64_t count;
@@ -13,15 +15,75 @@ struct ledger_cell {
     int64_t longest_ns, longest_end_ns, last_end_ns;
 };
 
-struct ledger {
-    const struct frame *frame;
-    ARRAY(struct ledger_cell) cells;
-    struct map index;
+enum activity {
+    ACTIVITY_RUNNING,
+    ACTIVITY_BLOCKED,
+    ACTIVITY_PREEMPTED,
+    ACTIVITIES
 };
 
-/* Each ledger comes with its frame set. */
-void ledgers_fill_from_zones(struct ledger *ledgers, size_t count, struct capture *capture,
-                             struct paths *paths);
+/* A sample or a wait. A few from just after the frame are there too, with no weight. */
+struct piece {
+    uint32_t track, other_track;
+    uint32_t path, zone;
+    enum activity activity;
+    enum cause_kind kind;
+    bool is_caller_guessed;
+    int64_t start_ns, end_ns; /* these may lie outside the frame */
+    double ns;
+};
+
+struct ledger {
+    const struct frame *frame;
+    bool wants_cells;
+    ARRAY(struct ledger_cell) cells;
+    struct map index;
+    ARRAY(struct piece) pieces;
+};
+
+/* The names of what ledgers hold. */
+struct ledger_paths {
+    struct paths zones, functions;
+    struct stack_paths stacks;
+    ARRAY(uint8_t) kinds; /* by path of functions: what its names say of any time in it */
+    int64_t period_ns;    /* between samples; 0 without any */
+    bool has_waits;
+};
+
+void ledger_paths_start(struct ledger_paths *paths, const struct capture *capture);
+void ledger_paths_free(struct ledger_paths *paths);
+
+/* Each ledger comes with its first two fields set. */
+void ledgers_fill(struct ledger *ledgers, size_t count, struct capture *capture, struct ledger_paths *paths);
 void ledger_free(struct ledger *ledger);
+
+/* A slow frame beside typical ones. */
+struct comparison {
+    const struct ledger_paths *paths;
+    const struct ledger *slow;
+    const struct ledger *const *typical;
+    size_t typical_count;
+    int64_t typical_ns; /* their mean length */
+    const bool *chosen; /* by track: where to look. NULL: on the frame's own thread. */
+};
+
+enum {
+    LEAST_SHARE_DIVISOR = 10, /* a cause holds a tenth of the frame's excess */
+    BULK_PERCENT = 75,
+};
+
+/* Which part of a ledger is compared: one track, or as below. */
+#define OWN_TRACK UINT32_MAX
+#define OTHER_TRACKS (UINT32_MAX - 1)
+
+static inline bool ledger_takes(const struct ledger *ledger, uint32_t track, uint32_t tracks)
+{
+    if (tracks == OWN_TRACK || tracks == OTHER_TRACKS)
+        return (track == ledger->frame->track) == (tracks == OWN_TRACK);
+    return track == tracks;
+}
+
+/* The parts of the slow frame in which to look for causes. */
+void comparison_list_tracks(const struct comparison *comparison, u32_array *parts);
 
 #endif

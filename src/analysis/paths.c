@@ -27,7 +27,7 @@ uint32_t paths_add_child(struct paths *paths, uint32_t parent, uint32_t site)
     if (!child) {
         child = (uint32_t)paths->all.count;
         uint32_t depth = paths->all.items[parent].depth + 1;
-        array_push(&paths->all, (struct path){parent, name, site, depth});
+        array_push(&paths->all, (struct path){parent, name, site, .depth = depth});
         map_put(&paths->by_name, map_key(parent, name), child);
     }
     map_put(&paths->by_site, map_key(parent, site), child);

@@ -13,6 +13,8 @@ struct path {
     uint32_t name;
     uint32_t site; /* the first one seen with that name here */
     uint32_t depth;
+    bool is_system;   /* these two are for functions */
+    bool always_runs; /* whenever its parent does */
 };
 
 struct paths {

@@ -9,7 +9,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-const char *const mark_source_names[] = {[MARK_PROBE] = "probe", [MARK_PRESENT] = "present", NULL};
+const char *const mark_source_names[] = {[MARK_PROBE] = "probe",
+                                         [MARK_PRESENT] = "present",
+                                         [MARK_FUNCTION] = "function",
+                                         [MARK_CALL] = "call",
+                                         NULL};
 
 static int set_text(char **field, const char *value)
 {
@@ -112,8 +116,9 @@ static int set_view(struct query *query, const char *value)
 
 static int set_by(struct query *query, const char *value)
 {
-    int rc = parse_choice(value, (const char *const[]){"thread", NULL}, &(int){0});
-    query->by_thread |= rc >= 0;
+    int choice = (int)query->by - BY_THREAD;
+    int rc = parse_choice(value, (const char *const[]){"thread", "zone", NULL}, &choice);
+    query->by = (enum stats_grouping)(choice + BY_THREAD);
     return rc;
 }
 
@@ -130,9 +135,11 @@ static int set_budget(struct query *query, const char *value)
 }
 
 const struct query_option query_options[] = {
-    {{"of", "SERIES", "what to sum up; the default is zones"}, OPTIONS_STATS, set_series},
+    {{"of", "SERIES", "zones, samples, waits or faults"}, OPTIONS_STATS, set_series},
     {{"view", "flat|tree", "a row for each name, or for each path"}, OPTIONS_STATS, set_view},
-    {{"by", "thread", "keep the threads apart"}, OPTIONS_STATS, set_by},
+    {{"by", "thread|zone", "keep apart the threads, or the zones that samples fell in"},
+     OPTIONS_STATS,
+     set_by},
     {{"frame", "N", "explain this frame, spike or not"}, OPTIONS_WHY, set_frame},
     {{"budget", "D", "call every frame longer than this a spike"}, OPTIONS_WHY, set_budget},
     {{"limit", "N", "show at most this many rows"}, OPTIONS_LIMIT, set_limit},
@@ -146,7 +153,7 @@ const struct query_option query_options[] = {
      set_frame_depth},
     {{"lockstep", NULL, "frame i spans the i-th such zone of every thread"}, OPTIONS_SHARED, set_lockstep},
     {{"frame-name", "NAME", "take frames from the marks with this name"}, OPTIONS_SHARED, set_frame_name},
-    {{"frame-source", "probe|present", "take frames from this source's marks"},
+    {{"frame-source", "SOURCE", "take frames from function, call, probe or present"},
      OPTIONS_SHARED,
      set_frame_source},
     {{"frame-thread", "NAME|TID|all", "take frames from this thread, not the busiest"},

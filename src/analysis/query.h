@@ -15,6 +15,12 @@ enum stats_view {
     VIEW_TREE,
 };
 
+enum stats_grouping {
+    BY_NOTHING,
+    BY_THREAD,
+    BY_ZONE,
+};
+
 /* Zeroed, it holds the defaults. */
 struct query {
     char *frame_zone, *frame_name, *frame_thread;
@@ -30,7 +36,7 @@ struct query {
 
     char *series;
     enum stats_view view;
-    bool by_thread;
+    enum stats_grouping by;
 
     bool has_frame;
     uint64_t frame;

@@ -1,84 +1,37 @@
 #include "analysis/stats.h"
 
+#include "analysis/tallies.h"
 #include "analysis/walk.h"
 #include "base/error.h"
+#include "capture/series_reader.h"
 
 #include <errno.h>
 
-struct tally {
-    int64_t self;
-    uint64_t count;
-};
-
-struct summing {
-    const interval_array *windows;
-    const struct paths *paths;
-    ARRAY(struct tally) tallies; /* by path */
-    i64_array unfinished;        /* apart, as it is rare and the tallies should stay small */
-};
-
-static void add_total(void *context, const struct path_total *total)
-{
-    struct summing *summing = context;
-    array_extend(&summing->tallies, summing->paths->all.count);
-    array_extend(&summing->unfinished, summing->paths->all.count);
-    summing->tallies.items[total->path].self += total->self_ns;
-    summing->tallies.items[total->path].count += total->count;
-    summing->unfinished.items[total->path] += total->unfinished;
-}
-
-static void add_slices_within(struct summing *summing, const struct slices *slices, struct interval window)
-{
-    for (size_t i = slices_first_reaching(slices, window.start_ns);
-         i < slices->count && slices->times[i] < window.end_ns; i++) {
-        struct tally *tally = &summing->tallies.items[slices->paths[i]];
-        tally->self += MIN(slices->times[i + 1], window.end_ns) - MAX(slices->times[i], window.start_ns);
-        tally->count += slices->flags[i] & SLICE_BEGINS && slices->times[i] >= window.start_ns;
-        summing->unfinished.items[slices->paths[i]] +=
-            slices->flags[i] & SLICE_IS_CUT && slices->times[i + 1] < window.end_ns;
-    }
-}
-
-static void add_slices(void *context, const struct slices *slices)
-{
-    struct summing *summing = context;
-    array_extend(&summing->tallies, summing->paths->all.count);
-    array_extend(&summing->unfinished, summing->paths->all.count);
-    int64_t first_ns = slices->times[0], last_ns = slices->times[slices->count];
-    for (size_t at = intervals_first_after(summing->windows, first_ns); at < summing->windows->count; at++) {
-        struct interval window = summing->windows->items[at];
-        if (window.start_ns > last_ns)
-            break;
-        add_slices_within(summing, slices, window);
-    }
-}
-
-/* A row for every path, at the path's own position. */
-static struct stats_row *roll_up(struct stats *stats, const struct summing *summing, const uint32_t *roots,
-                                 size_t track_count)
+/* A row for every path, at the path's own position. A zone's count is its calls, but a function's is all the
+ * entries that have it on their stack. */
+static struct stats_row *roll_up(struct stats *stats, const tally_array *tallies)
 {
     const struct path *paths = stats->paths.all.items;
-    size_t count = stats->paths.all.count;
-    struct stats_row *rows = memory_zeroed(count, sizeof *rows);
-    for (uint32_t track = 1; track < track_count; track++)
-        if (roots[track] != SKIPPED_TRACK && roots[track] != ROOT_PATH)
-            rows[roots[track]].track = track;
-    for (uint32_t path = 0; path < count; path++) {
-        struct stats_row *row = &rows[path];
-        row->path = path;
-        row->track = rows[paths[path].parent].track;
-        if (!paths[path].depth || path >= summing->tallies.count)
+    struct stats_row *rows = memory_zeroed(tallies->count, sizeof *rows);
+    for (uint32_t path = 0; path < tallies->count; path++) {
+        const struct tally *tally = &tallies->items[path];
+        rows[path] = (struct stats_row){
+            .path = path, .group = paths[path].depth ? rows[paths[path].parent].group : tally->group};
+        if (!paths[path].depth && !stats->series)
             continue;
-        row->self = row->total = summing->tallies.items[path].self;
-        row->count = summing->tallies.items[path].count;
-        row->unfinished = (uint64_t)summing->unfinished.items[path];
-        stats->total += row->self;
-        stats->count += row->count;
-        stats->unfinished += row->unfinished;
+        stats->total += rows[path].self = rows[path].total = tally->self;
+        stats->count += rows[path].count = tally->count;
+        stats->unfinished += rows[path].unfinished = tally->unfinished;
     }
-    for (size_t path = count; path--;)
-        if (paths[path].depth)
-            rows[paths[path].parent].total += rows[path].total;
+    for (size_t path = tallies->count; path--;) {
+        if (!paths[path].depth)
+            continue;
+        rows[paths[path].parent].total += rows[path].total;
+        rows[paths[path].parent].count += stats->series ? rows[path].count : 0;
+        if (stats->series && paths[path].depth == 1 &&
+            !strcmp(paths_name(&stats->paths, (uint32_t)path), LABEL_CUT))
+            stats->cut_stacks += rows[path].count;
+    }
     return rows;
 }
 
@@ -145,13 +98,13 @@ static void merge_by_name(struct stats *stats)
         const struct path *path = &stats->paths.all.items[row.path];
         while (stack.count && stack.count >= path->depth)
             times_on_stack[stack.items[--stack.count]]--;
-        uint32_t number = map_get(&numbers, map_key(row.track, path->name));
+        uint32_t number = map_get(&numbers, map_key(row.group, path->name));
         if (!number) {
-            stats->rows.items[merged_count] = (struct stats_row){.path = row.path, .track = row.track};
-            map_put(&numbers, map_key(row.track, path->name), number = (uint32_t)++merged_count);
+            stats->rows.items[merged_count] = (struct stats_row){.path = row.path, .group = row.group};
+            map_put(&numbers, map_key(row.group, path->name), number = (uint32_t)++merged_count);
         }
         struct stats_row *merged = &stats->rows.items[number - 1];
-        merged->count += row.count;
+        merged->count += stats->series && times_on_stack[number - 1] ? 0 : row.count;
         merged->unfinished += row.unfinished;
         merged->self += row.self;
         merged->total += times_on_stack[number - 1]++ ? 0 : row.total;
@@ -175,43 +128,54 @@ void stats_sort_by_self(struct stats *stats)
     array_sort(&stats->rows, by_self);
 }
 
+static bool has_zones(const struct capture *capture)
+{
+    array_each (track, &capture->tracks)
+        if (track->zone_blocks.count)
+            return true;
+    return capture->span_blocks.count || capture->open_spans.count;
+}
+
+/* NULL stands for zones. */
+static int choose_series(const struct capture *capture, const struct query *query,
+                         const struct capture_series **out)
+{
+    *out = query->series ? capture_find_series(capture, query->series) : NULL;
+    if (!query->series && (!has_zones(capture) || query->by == BY_ZONE) && capture->series.count)
+        *out = &capture->series.items[0];
+    if (!*out && query->series && strcmp(query->series, "zones") != 0) {
+        error_set("%s has no series '%s'; it has ", capture->path, query->series);
+        error_list(0, "zones");
+        for (size_t i = 0; i < capture->series.count; i++)
+            error_list(i + 1, capture_text(capture, capture->series.items[i].is.name));
+        return -ENOENT;
+    }
+    return !*out && query->by == BY_ZONE
+               ? fail(-EINVAL, "--by zone is for samples, waits and faults; for zones, use --view tree")
+               : 0;
+}
+
 int stats_compute(struct stats *stats, const struct selection *selection)
 {
     const struct query *query = selection->query;
-    struct capture *capture = selection->capture;
-    if (query->series && strcmp(query->series, "zones") != 0)
-        return fail(-ENOENT, "%s has no series '%s'; it has: zones", capture->path, query->series);
-
     *stats = (struct stats){0};
-    paths_start(&stats->paths, capture);
-    uint32_t *roots = memory_zeroed(capture->tracks.count, sizeof *roots);
-    for (uint32_t track = 0; track < capture->tracks.count; track++) {
-        if (!selection_has_track(selection, track))
-            roots[track] = SKIPPED_TRACK;
-        else if (query->by_thread)
-            roots[track] = paths_add_root(&stats->paths);
-    }
-    struct summing summing = {.windows = &selection->windows, .paths = &stats->paths};
-    struct walk walk = {capture,
-                        &stats->paths,
-                        roots,
-                        &selection->windows,
-                        .on_slices = add_slices,
-                        .on_total = add_total,
-                        .context = &summing};
-    walk_zones(&walk);
-    walk_spans(&walk);
-
-    struct stats_row *rows = roll_up(stats, &summing, roots, capture->tracks.count);
-    array_free(&summing.tallies);
-    array_free(&summing.unfinished);
+    int rc = choose_series(selection->capture, query, &stats->series);
+    if (rc < 0)
+        return rc;
+    paths_start(&stats->paths, selection->capture);
+    tally_array tallies = {0};
+    if (stats->series)
+        tally_series(&tallies, &stats->paths, selection, stats->series);
+    else
+        tally_zones(&tallies, &stats->paths, selection);
+    struct stats_row *rows = roll_up(stats, &tallies);
+    array_free(&tallies);
     order_as_tree(stats, rows);
     if (query->view == VIEW_FLAT) {
         merge_by_name(stats);
         stats_sort_by_self(stats);
     }
     free(rows);
-    free(roots);
     return 0;
 }
 

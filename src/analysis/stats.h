@@ -7,16 +7,17 @@
 
 struct stats_row {
     uint32_t path;  /* for a row by name, the first path that ends in it */
-    uint32_t track; /* 0 unless threads are kept apart */
+    uint32_t group; /* the track, or the name of the zone, that --by keeps apart */
     uint64_t count, unfinished;
     int64_t total, self;
 };
 
 struct stats {
+    const struct capture_series *series; /* NULL: zones */
     struct paths paths;
     /* By name: largest self first. By path: depth first, and among siblings largest total first. */
     ARRAY(struct stats_row) rows;
-    uint64_t count, unfinished;
+    uint64_t count, unfinished, cut_stacks;
     int64_t total;
 };
 

@@ -2,12 +2,20 @@
 
 #include "analysis/gaps.h"
 #include "analysis/percentile.h"
+#include "analysis/stack_blame.h"
+#include "analysis/verdicts.h"
 #include "analysis/zone_blame.h"
 
 enum {
     NEARBY_FRAMES = 31,
     TYPICAL_FRAMES = 15, /* the middle ones of those, by length */
-    BATCH_LEDGERS = 512, /* bounds memory, however many spikes there are */
+    /* Samples are sparse, so they are compared with more frames: those of a like length from further around.
+     */
+    FURTHER_FRAMES = 255,
+    SAMPLED_FRAMES = 120,
+    /* These bound memory, however many spikes there are. */
+    BATCH_ZONE_LEDGERS = 512,
+    BATCH_LEDGERS = 4096,
 };
 
 typedef ARRAY(size_t) number_array;
@@ -20,11 +28,12 @@ struct inquiry {
 };
 
 struct typical_frames {
-    size_t numbers[NEARBY_FRAMES], count;
+    size_t numbers[FURTHER_FRAMES], count;
 };
 
 struct batch {
     ARRAY(struct ledger) ledgers;
+    size_t with_zones;
     struct map ledger_of_frame;
 };
 
@@ -97,7 +106,8 @@ static int compare_lengths(const void *first, const void *second, void *inquiry)
                : COMPARE(a, b);
 }
 
-static struct typical_frames typical_near(struct inquiry *inquiry, size_t frame)
+/* The nearest first. */
+static struct typical_frames ordinary_near(const struct inquiry *inquiry, size_t frame, size_t limit)
 {
     const number_array *ordinary = &inquiry->ordinary;
     size_t after = 0, high = ordinary->count;
@@ -110,11 +120,17 @@ static struct typical_frames typical_near(struct inquiry *inquiry, size_t frame)
     }
     size_t before = after - (after && ordinary->items[after - 1] == frame);
     struct typical_frames typical = {0};
-    while (typical.count < NEARBY_FRAMES && (before || after < ordinary->count)) {
+    while (typical.count < limit && (before || after < ordinary->count)) {
         bool goes_back = before && (after == ordinary->count ||
                                     frame - ordinary->items[before - 1] <= ordinary->items[after] - frame);
         typical.numbers[typical.count++] = ordinary->items[goes_back ? --before : after++];
     }
+    return typical;
+}
+
+static struct typical_frames typical_near(struct inquiry *inquiry, size_t frame)
+{
+    struct typical_frames typical = ordinary_near(inquiry, frame, NEARBY_FRAMES);
     qsort_r(typical.numbers, typical.count, sizeof *typical.numbers, compare_lengths, inquiry);
     size_t kept = MIN((typical.count + 1) / 2, TYPICAL_FRAMES);
     memmove(typical.numbers, typical.numbers + (typical.count - kept) / 2, kept * sizeof *typical.numbers);
@@ -122,32 +138,61 @@ static struct typical_frames typical_near(struct inquiry *inquiry, size_t frame)
     return typical;
 }
 
-static const struct ledger *ledger_of(struct batch *batch, const struct inquiry *inquiry, size_t frame)
+static struct typical_frames alike_near(const struct inquiry *inquiry, size_t frame,
+                                        const struct typical_frames *typical)
+{
+    if (!typical->count || !inquiry->selection->capture->series.count)
+        return (struct typical_frames){0};
+    int64_t shortest_ns = inquiry->frames[typical->numbers[0]].duration_ns,
+            longest_ns = inquiry->frames[typical->numbers[typical->count - 1]].duration_ns;
+    struct typical_frames further = ordinary_near(inquiry, frame, FURTHER_FRAMES), alike = {0};
+    for (size_t i = 0; i < further.count && alike.count < SAMPLED_FRAMES; i++) {
+        int64_t duration_ns = inquiry->frames[further.numbers[i]].duration_ns;
+        if (duration_ns >= shortest_ns - shortest_ns / 8 && duration_ns <= longest_ns + longest_ns / 8)
+            alike.numbers[alike.count++] = further.numbers[i];
+    }
+    return alike;
+}
+
+static const struct ledger *ledger_of(struct batch *batch, const struct inquiry *inquiry, size_t frame,
+                                      bool wants_cells)
 {
     if (!map_get(&batch->ledger_of_frame, frame)) {
         array_push(&batch->ledgers, (struct ledger){.frame = &inquiry->frames[frame]});
         map_put(&batch->ledger_of_frame, frame, (uint32_t)batch->ledgers.count);
     }
-    return &batch->ledgers.items[map_get(&batch->ledger_of_frame, frame) - 1];
+    struct ledger *ledger = &batch->ledgers.items[map_get(&batch->ledger_of_frame, frame) - 1];
+    batch->with_zones += wants_cells && !ledger->wants_cells;
+    ledger->wants_cells |= wants_cells;
+    return ledger;
 }
 
 static void explain(struct inquiry *inquiry, struct batch *batch, struct spike *spike)
 {
-    struct typical_frames typical = typical_near(inquiry, spike->frame);
-    const struct ledger *ledgers[TYPICAL_FRAMES];
+    struct typical_frames typical = typical_near(inquiry, spike->frame),
+                          alike = alike_near(inquiry, spike->frame, &typical);
+    const struct ledger *ledgers[SAMPLED_FRAMES];
     double sum_ns = 0;
     for (size_t i = 0; i < typical.count; i++) {
-        ledgers[i] = ledger_of(batch, inquiry, typical.numbers[i]);
+        ledgers[i] = ledger_of(batch, inquiry, typical.numbers[i], true);
         sum_ns += (double)ledgers[i]->frame->duration_ns;
     }
     spike->typical_ns = typical.count ? (int64_t)(sum_ns / (double)typical.count) : spike->duration_ns;
     struct comparison comparison = {&inquiry->why->paths,
-                                    ledger_of(batch, inquiry, spike->frame),
+                                    ledger_of(batch, inquiry, spike->frame, true),
                                     ledgers,
                                     typical.count,
                                     spike->typical_ns,
                                     inquiry->selection->chosen};
-    blame_zones(&comparison, &spike->causes);
+    blame_zones(&comparison, &spike->by_zone);
+    spike->pacing_ns = remove_pacing_wait(&spike->by_zone, &comparison);
+
+    for (comparison.typical_count = 0; comparison.typical_count < alike.count; comparison.typical_count++)
+        ledgers[comparison.typical_count] =
+            ledger_of(batch, inquiry, alike.numbers[comparison.typical_count], false);
+    blame_stacks(&comparison, &spike->by_zone, &spike->causes);
+    if (spike->causes.count)
+        spike->pacing_ns = remove_pacing_wait(&spike->causes, &comparison);
 }
 
 /* Returns the position after the last spike that it took. */
@@ -156,14 +201,19 @@ static size_t explain_batch(struct inquiry *inquiry, size_t first)
     struct why *why = inquiry->why;
     struct batch batch = {0};
     size_t end = first;
-    for (; end < why->spikes.count && batch.ledgers.count < BATCH_LEDGERS; end++) {
-        struct typical_frames typical = typical_near(inquiry, why->spikes.items[end].frame);
-        ledger_of(&batch, inquiry, why->spikes.items[end].frame);
+    for (; end < why->spikes.count && batch.with_zones < BATCH_ZONE_LEDGERS &&
+           batch.ledgers.count < BATCH_LEDGERS;
+         end++) {
+        size_t frame = why->spikes.items[end].frame;
+        struct typical_frames typical = typical_near(inquiry, frame),
+                              alike = alike_near(inquiry, frame, &typical);
+        ledger_of(&batch, inquiry, frame, true);
         for (size_t i = 0; i < typical.count; i++)
-            ledger_of(&batch, inquiry, typical.numbers[i]);
+            ledger_of(&batch, inquiry, typical.numbers[i], true);
+        for (size_t i = 0; i < alike.count; i++)
+            ledger_of(&batch, inquiry, alike.numbers[i], false);
     }
-    ledgers_fill_from_zones(batch.ledgers.items, batch.ledgers.count, inquiry->selection->capture,
-                            &why->paths);
+    ledgers_fill(batch.ledgers.items, batch.ledgers.count, inquiry->selection->capture, &why->paths);
     for (size_t position = first; position < end; position++)
         explain(inquiry, &batch, &why->spikes.items[position]);
     array_each (ledger, &batch.ledgers)
@@ -194,7 +244,11 @@ static void group_spikes(struct why *why)
         if (!spike->causes.count)
             continue;
         const struct cause *cause = &spike->causes.items[0];
-        uint64_t key = map_key(cause->kind, why->paths.all.items[cause->culprit.path].name);
+        const struct culprit *culprit = &cause->culprit;
+        uint32_t name = culprit->function.path ? why->paths.functions.all.items[culprit->function.path].name
+                                               : why->paths.zones.all.items[culprit->zone.path].name;
+        /* The scheduler is one cause, whatever it interrupted. */
+        uint64_t key = map_key(culprit->kind, culprit->kind == CAUSE_PREEMPTED ? 0 : name);
         if (!map_get(&numbers, key))
             map_put(&numbers, key, (uint32_t)why->groups.count + 1);
         array_extend(&why->groups, map_get(&numbers, key));
@@ -213,7 +267,7 @@ int why_compute(struct why *why, const struct selection *selection)
     if (rc < 0)
         return rc;
     *why = (struct why){0};
-    paths_start(&why->paths, selection->capture);
+    ledger_paths_start(&why->paths, selection->capture);
     if (!selection->numbers.count)
         return 0;
     i64_array sorted = {0};
@@ -226,6 +280,7 @@ int why_compute(struct why *why, const struct selection *selection)
     for (size_t next = 0; next < why->spikes.count;)
         next = explain_batch(&inquiry, next);
     array_free(&inquiry.ordinary);
+    settle_causes(why, inquiry.frames);
     array_sort(&why->spikes, compare_spikes);
     group_spikes(why);
     return 0;
@@ -240,5 +295,5 @@ void why_free(struct why *why)
     array_free(&why->spikes);
     array_free(&why->groups);
     array_free(&why->level_changes);
-    paths_free(&why->paths);
+    ledger_paths_free(&why->paths);
 }

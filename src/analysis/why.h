@@ -2,8 +2,7 @@
 #ifndef JUDDER_ANALYSIS_WHY_H
 #define JUDDER_ANALYSIS_WHY_H
 
-#include "analysis/cause.h"
-#include "analysis/paths.h"
+#include "analysis/ledger.h"
 #include "analysis/selection.h"
 #include "analysis/spikes.h"
 
@@ -11,8 +10,10 @@ struct spike {
     size_t frame;
     int64_t duration_ns;
     int64_t typical_ns, threshold_ns; /* near this frame */
+    int64_t pacing_ns; /* of its excess, spent waiting for the next beat after it had missed one */
     bool lacks_events, has_stall;
-    cause_array causes; /* largest first; none for a frame that is no longer than typical ones */
+    cause_array causes;  /* largest first; none for a frame that is no longer than typical ones */
+    cause_array by_zone; /* what zones alone say, until the causes are settled */
 };
 
 /* The spikes whose first causes have one kind and name. */
@@ -22,7 +23,7 @@ struct spike_group {
 };
 
 struct why {
-    struct paths paths;
+    struct ledger_paths paths;
     int64_t typical_ns, threshold_ns;
     ARRAY(struct spike) spikes;       /* worst first */
     ARRAY(struct spike_group) groups; /* largest excess first */

@@ -2,15 +2,6 @@
 
 #include "base/units.h"
 
-enum {
-    LEAST_SHARE_DIVISOR = 10, /* a cause holds a tenth of the frame's excess */
-    BULK_PERCENT = 75,
-};
-
-/* Which cells of a ledger take part: one track's, or as below. */
-#define OWN_TRACK UINT32_MAX
-#define OTHER_TRACKS (UINT32_MAX - 1)
-
 /* A path's sums include all below it. The typical ones are means. */
 struct node {
     uint32_t path;
@@ -55,13 +46,6 @@ static struct node *add_node(struct tree *tree, uint32_t path)
     return node_at(tree, path);
 }
 
-static bool takes_part(const struct ledger *ledger, const struct ledger_cell *cell, uint32_t tracks)
-{
-    if (tracks == OWN_TRACK || tracks == OTHER_TRACKS)
-        return (cell->track == ledger->frame->track) == (tracks == OWN_TRACK);
-    return cell->track == tracks;
-}
-
 static void keep_larger_cell(struct node *node, const struct ledger_cell *cell)
 {
     if (cell && (!node->largest_cell || cell->ns > node->largest_cell->ns))
@@ -70,11 +54,11 @@ static void keep_larger_cell(struct node *node, const struct ledger_cell *cell)
 
 static struct tree build_tree(const struct comparison *comparison, uint32_t tracks)
 {
-    struct tree tree = {.paths = comparison->paths};
+    struct tree tree = {.paths = &comparison->paths->zones};
     array_push(&tree.nodes, (struct node){.path = ROOT_PATH, .is_split = true});
     map_put(&tree.index, ROOT_PATH, 1);
     array_each (cell, &comparison->slow->cells) {
-        if (!takes_part(comparison->slow, cell, tracks))
+        if (!ledger_takes(comparison->slow, cell->track, tracks))
             continue;
         struct node *node = add_node(&tree, cell->path);
         node->total += (double)cell->ns;
@@ -83,7 +67,7 @@ static struct tree build_tree(const struct comparison *comparison, uint32_t trac
     }
     for (size_t i = 0; i < comparison->typical_count; i++) {
         array_each (cell, &comparison->typical[i]->cells) {
-            if (!takes_part(comparison->typical[i], cell, tracks))
+            if (!ledger_takes(comparison->typical[i], cell->track, tracks))
                 continue;
             struct node *node = add_node(&tree, cell->path);
             node->typical += (double)cell->ns / (double)comparison->typical_count;
@@ -121,13 +105,19 @@ static enum cause_manner manner_of(const struct node *node)
 static void add_culprit(culprit_array *culprits, const struct paths *paths, const struct node *node,
                         double excess, uint32_t track)
 {
+    struct finding zone = {node->path,
+                           manner_of(node),
+                           (int64_t)node->total,
+                           (int64_t)node->typical,
+                           (uint64_t)node->count,
+                           node->typical_count};
     array_push(culprits,
-               (struct culprit){node->path, track, manner_of(node), (int64_t)excess, (int64_t)node->total,
-                                (int64_t)node->typical, (uint64_t)node->count, node->typical_count});
+               (struct culprit){track, (int64_t)excess,
+                                node->largest_cell ? node->largest_cell->longest_end_ns : 0, .zone = zone});
     struct culprit *added = array_last(culprits);
     for (struct culprit *earlier = culprits->items; earlier < added; earlier++) {
         if (earlier->track != track ||
-            paths->all.items[earlier->path].name != paths->all.items[added->path].name)
+            paths->all.items[earlier->zone.path].name != paths->all.items[added->zone.path].name)
             continue;
         int64_t sum_ns = earlier->excess_ns + added->excess_ns;
         if (added->excess_ns > earlier->excess_ns)
@@ -172,9 +162,9 @@ static bool ends_between(const struct ledger_cell *cell, int64_t from_ns, int64_
 /* A thread that works at its own pace does more in any longer frame. */
 static bool keeps_its_pace(const struct comparison *comparison, const struct culprit *other)
 {
-    double share = (double)other->total_ns / (double)comparison->slow->frame->duration_ns;
-    return other->manner == MANNER_MORE_OFTEN &&
-           share < 1.5 * (double)other->typical_ns / (double)MAX(comparison->typical_ns, 1);
+    double share = (double)other->zone.total_ns / (double)comparison->slow->frame->duration_ns;
+    return other->zone.manner == MANNER_MORE_OFTEN &&
+           share < 1.5 * (double)other->zone.typical_ns / (double)MAX(comparison->typical_ns, 1);
 }
 
 /* Work that a thread waited for is late by about as much, and ends just before the wait does. */
@@ -183,7 +173,7 @@ static bool may_have_ended_wait(const struct comparison *comparison, const struc
 {
     int64_t excess_ns = cause->culprit.excess_ns;
     if (other->excess_ns < excess_ns / 2 || keeps_its_pace(comparison, other) ||
-        !ends_between(node_at(others, other->path)->largest_cell, 0, wait_end_ns))
+        !ends_between(node_at(others, other->zone.path)->largest_cell, 0, wait_end_ns))
         return false;
     array_each (cell, &comparison->slow->cells)
         if (cell->track == other->track &&
@@ -192,12 +182,11 @@ static bool may_have_ended_wait(const struct comparison *comparison, const struc
     return false;
 }
 
-static void infer_behind(const struct comparison *comparison, const struct tree *own, struct cause *cause)
+static void infer_behind(const struct comparison *comparison, struct cause *cause)
 {
     const struct culprit *waiter = &cause->culprit;
-    int64_t wait_end_ns = waiter->path == ROOT_PATH
-                              ? frame_end_ns(comparison->slow->frame)
-                              : node_at(own, waiter->path)->largest_cell->longest_end_ns;
+    int64_t wait_end_ns =
+        waiter->zone.path == ROOT_PATH ? frame_end_ns(comparison->slow->frame) : waiter->end_ns;
     struct tree others = build_tree(comparison, OTHER_TRACKS);
     culprit_array culprits = {0};
     find_culprits(&others, (double)waiter->excess_ns / 2, 0, &culprits);
@@ -223,42 +212,24 @@ static void blame_tracks(const struct comparison *comparison, uint32_t tracks, d
     culprit_array culprits = {0};
     find_culprits(&tree, least, tracks == OWN_TRACK ? frame->track : 0, &culprits);
     array_each (culprit, &culprits) {
-        struct cause cause = {.kind = CAUSE_UNKNOWN, .culprit = *culprit};
-        if (tracks == OWN_TRACK && culprit->manner != MANNER_MORE_OFTEN)
-            infer_behind(comparison, &tree, &cause);
+        struct cause cause = {.culprit = *culprit};
+        if (tracks == OWN_TRACK && culprit->zone.manner != MANNER_MORE_OFTEN)
+            infer_behind(comparison, &cause);
         array_push(causes, cause);
     }
     array_free(&culprits);
     free_tree(&tree);
 }
 
-static int compare_causes(const void *first, const void *second)
-{
-    const struct culprit *a = &((const struct cause *)first)->culprit,
-                         *b = &((const struct cause *)second)->culprit;
-    return a->excess_ns != b->excess_ns ? COMPARE(b->excess_ns, a->excess_ns)
-                                        : COMPARE(map_key(a->track, a->path), map_key(b->track, b->path));
-}
-
 void blame_zones(const struct comparison *comparison, cause_array *causes)
 {
-    const struct frame *frame = comparison->slow->frame;
-    int64_t excess_ns = frame->duration_ns - comparison->typical_ns;
-    if (excess_ns <= 0 || !comparison->typical_count)
-        return;
-    double least = (double)excess_ns / LEAST_SHARE_DIVISOR;
-    if (frame->track && (!comparison->chosen || comparison->chosen[frame->track]))
-        blame_tracks(comparison, OWN_TRACK, least, causes);
-    struct map seen = {0};
-    array_each (cell, &comparison->slow->cells) {
-        bool is_wanted = comparison->chosen ? comparison->chosen[cell->track] : !frame->track;
-        if (is_wanted && cell->track != frame->track && !map_get(&seen, cell->track)) {
-            map_put(&seen, cell->track, 1);
-            blame_tracks(comparison, cell->track, least, causes);
-        }
-    }
-    map_free(&seen);
-    if (!causes->count)
-        array_push(causes, (struct cause){.culprit = {.track = frame->track, .excess_ns = excess_ns}});
+    double least =
+        (double)(comparison->slow->frame->duration_ns - comparison->typical_ns) / LEAST_SHARE_DIVISOR;
+    u32_array parts = {0};
+    if (least > 0 && comparison->typical_count)
+        comparison_list_tracks(comparison, &parts);
+    array_each (tracks, &parts)
+        blame_tracks(comparison, *tracks, least, causes);
+    array_free(&parts);
     array_sort(causes, compare_causes);
 }

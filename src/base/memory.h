@@ -7,7 +7,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h> /* MIN and MAX */
+#include <sys/param.h>
+#include <sys/types.h> /* MIN and MAX */
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -60,9 +61,17 @@ __attribute__((returns_nonnull)) void *array_zero_extend(void *items, size_t *co
 #define array_sort(array, compare) \
     ((array)->count > 1 ? qsort((array)->items, (array)->count, array_item_bytes(array), (compare)) : (void)0)
 
+#define array_swap(a, b)               \
+    do {                               \
+        __typeof__(*(a)) held_ = *(a); \
+        *(a) = *(b);                   \
+        *(b) = held_;                  \
+    } while (0)
+
 #define array_free(array) (free((array)->items), (void)memset((array), 0, sizeof *(array)))
 
 typedef ARRAY(uint32_t) u32_array;
 typedef ARRAY(int64_t) i64_array;
+typedef ARRAY(pid_t) pid_array;
 
 #endif

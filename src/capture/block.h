@@ -31,6 +31,10 @@ enum block_type {
     BLOCK_ZONES = 9,
     BLOCK_WATERMARK = 10,
     BLOCK_END = 11,
+    BLOCK_SERIES = 12,
+    BLOCK_LOCATIONS = 13,
+    BLOCK_STACKS = 14,
+    BLOCK_ENTRIES = 15,
     BLOCK_TYPES
 };
 

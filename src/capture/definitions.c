@@ -2,11 +2,7 @@
 
 #include "base/text.h"
 #include "capture/records.h"
-
-/* Ids are handed out in order, so a large jump follows lost blocks or is a lie that would cost memory. */
-enum {
-    LARGEST_ID_JUMP = 1 << 18
-};
+#include "capture/series_reader.h"
 
 static uint32_t keep_text(struct capture *capture, struct cursor bytes)
 {
@@ -36,7 +32,7 @@ const char *capture_property(const struct capture *capture, const char *key)
     return value ? capture_text(capture, value) : NULL;
 }
 
-static bool know_track(struct capture *capture, uint32_t id)
+bool capture_know_track(struct capture *capture, uint32_t id)
 {
     if (id > capture->tracks.count + LARGEST_ID_JUMP)
         return false;
@@ -86,7 +82,7 @@ static bool take_track(struct capture *capture, struct cursor *records)
 {
     struct track track;
     uint32_t id = record_get_track(records, &track);
-    if (!id || !know_track(capture, id))
+    if (!id || !capture_know_track(capture, id))
         return false;
     track.name = capture_text_of_string(capture, track.name);
     track.process_name = capture_text_of_string(capture, track.process_name);
@@ -115,7 +111,7 @@ static bool take_event(struct capture *capture, struct cursor *records, int64_t 
 {
     struct event event;
     record_get_event(records, &event, previous_ns);
-    if (records->broken || !know_track(capture, event.track))
+    if (records->broken || !capture_know_track(capture, event.track))
         return false;
     if (event.kind == EVENT_MARK && event.value < MARK_SOURCES)
         array_push(&capture->marks,
@@ -123,6 +119,8 @@ static bool take_event(struct capture *capture, struct cursor *records, int64_t 
                                  (uint32_t)event.value});
     else if (block_type_of_event(event.kind) == BLOCK_GAPS)
         take_gap(capture, event);
+    if (event.kind == EVENT_MARK && event.value == MARK_CALL)
+        array_push(&capture->calls, event);
     return true;
 }
 
@@ -147,7 +145,7 @@ static bool take_records(struct capture *capture, enum block_type type)
 
 static bool take_zone_summary(struct capture *capture, const struct block *block)
 {
-    if (!block->track || !know_track(capture, block->track) || block->total < 0 ||
+    if (!block->track || !capture_know_track(capture, block->track) || block->total < 0 ||
         block->total > block->last_ns - block->first_ns)
         return false;
     block_array *blocks = &capture->tracks.items[block->track].zone_blocks;
@@ -171,6 +169,11 @@ bool capture_take_block(struct capture *capture, const struct block *block)
     case BLOCK_SPANS:
         array_push(&capture->span_blocks, *block);
         return true;
+    case BLOCK_SERIES:
+    case BLOCK_LOCATIONS:
+    case BLOCK_STACKS:
+    case BLOCK_ENTRIES:
+        return capture_take_series_block(capture, block);
     case BLOCK_END:
         capture->is_complete = true;
         /* fall through */

@@ -63,6 +63,7 @@ enum event_kind {
     EVENT_SPAN_OPENED = 24,   /* subject: site; value: a serial. The span is still open. */
     EVENT_SPAN_CLOSED = 25,   /* value: that serial. An EVENT_SPAN now stands for it. */
     EVENT_DAMAGE = 26, /* never stored: the reader's own note of when a damaged block may have held marks */
+    EVENT_MISSED_SAMPLES = 27, /* value: how many */
 
     /* Notes. */
     EVENT_INTEGER = 48, /* subject: its name; value: its bits */
@@ -83,6 +84,8 @@ enum event_kind {
 enum mark_source {
     MARK_PROBE = 0,
     MARK_PRESENT = 1,
+    MARK_FUNCTION = 2, /* a function was entered */
+    MARK_CALL = 3,     /* with a duration: one call of a function, which is a whole frame */
     MARK_SOURCES
 };
 

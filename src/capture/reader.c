@@ -186,6 +186,13 @@ void capture_close(struct capture *capture)
         array_free(&track->zone_blocks);
     array_free(&capture->tracks);
     array_free(&capture->sites);
+    array_each (series, &capture->series)
+        array_free(&series->blocks);
+    array_free(&capture->series);
+    array_free(&capture->stacks);
+    array_free(&capture->locations);
+    array_free(&capture->located_functions);
+    array_free(&capture->calls);
     array_free(&capture->marks);
     array_free(&capture->gaps);
     array_free(&capture->open_spans);

@@ -10,6 +10,7 @@
 #include "base/map.h"
 #include "capture/block.h"
 #include "capture/model.h"
+#include "capture/series_model.h"
 
 typedef ARRAY(struct block) block_array;
 typedef ARRAY(struct event) event_array;
@@ -25,6 +26,17 @@ struct mark {
     uint32_t name : 28, source : 4;
 };
 
+struct capture_series {
+    struct series is;
+    block_array blocks;
+    uint64_t count;
+    int64_t total;
+};
+
+struct capture_location {
+    size_t first_function, count;
+};
+
 struct capture {
     char *path;
     bool is_standard_input;
@@ -32,9 +44,14 @@ struct capture {
     ARRAY(struct site) sites;           /* by id */
     ARRAY(struct capture_track) tracks; /* by id; covers every track that a mark, gap or zone names */
     ARRAY(struct mark) marks;           /* each track's are in order */
+    event_array calls;                  /* marks of MARK_CALL, which are among `marks` too */
     event_array gaps;
     event_array open_spans; /* as unfinished spans without a duration; closed ones have the track 0 */
     block_array note_blocks, span_blocks;
+    ARRAY(struct capture_series) series; /* series n is at position n - 1 */
+    ARRAY(struct stack) stacks;          /* these two are by id; see series_reader.h */
+    ARRAY(struct capture_location) locations;
+    ARRAY(struct located_function) located_functions;
     int64_t duration_ns;
     int64_t watermark_ns; /* data before this time is complete */
     bool is_complete;

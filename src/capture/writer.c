@@ -104,6 +104,14 @@ static void emit_zones(struct writer *writer, uint32_t track)
     emit_block(writer, block);
 }
 
+void writer_block(struct writer *writer, struct block block, const void *bytes, size_t length)
+{
+    emit_records(writer, BLOCK_PROPERTIES, BLOCK_GAPS);
+    block_append_column(&writer->payload, writer->compressor, bytes, length, COLUMN_PATTERNS);
+    writer->totals.samples += block.type == BLOCK_ENTRIES && block.series == 1 ? block.count : 0;
+    emit_block(writer, block);
+}
+
 static void free_zones(struct track_state *state)
 {
     if (state->zones)
@@ -313,6 +321,7 @@ void writer_event(struct writer *writer, const struct event *event)
     summary->last_ns = MAX(summary->last_ns, event->time_ns + event->duration_ns);
     record_put_event(&pending->bytes, event, &pending->previous_ns);
     writer->totals.events[event->kind]++;
+    writer->totals.missed_samples += event->kind == EVENT_MISSED_SAMPLES ? event->value : 0;
     writer->totals.dropped += event->kind == EVENT_DROPPED ? event->value : 0;
     record_added(writer, type);
 }

@@ -6,7 +6,7 @@ static const struct command {
     const char *name, *purpose;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"record", "run a program and record it", command_record},
+    {"record", "record a program", command_record},
 };
 
 static void print_overview(FILE *to)

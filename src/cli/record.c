@@ -6,8 +6,10 @@
 #include "base/units.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "sampling/sampler.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define PROGRESS_PERIOD_NS (250 * MILLISECOND_NS)
@@ -15,18 +17,32 @@
 
 enum record_option {
     OUTPUT,
+    PROCESS,
+    FRAME_ON,
+    FRAME_CALL,
     DURATION,
-    LOSSLESS,
+    RATE,
+    STATE,
     NO_SAMPLE,
+    LOSSLESS,
     CLOCK,
+    DEBUG_FOLDER,
+    DEBUGINFOD,
 };
 
 static const struct command_option options[] = {
     [OUTPUT] = {{"output", "FILE", "where to write; the default is capture.judder"}, 'o'},
+    [PROCESS] = {{"pid", "PID|NAME", "attach to a running program, until Ctrl-C"}, 'p'},
+    [FRAME_ON] = {{"frame-on", "FUNCTION", "mark a frame at each call of this function"}, 0},
+    [FRAME_CALL] = {{"frame-call", "FUNCTION", "make each call a frame, from entry to return"}, 0},
     [DURATION] = {{"duration", "D", "stop after this long, such as 30s; the program runs on"}, 0},
-    [LOSSLESS] = {{"lossless", NULL, "make threads wait for the recorder rather than drop events"}, 0},
+    [RATE] = {{"hz", "N", "stack samples a second, from 1 to 10000; the default is 1000"}, 0},
+    [STATE] = {{"state", "running|blocked|any", "which threads to sample; the default is any"}, 0},
     [NO_SAMPLE] = {{"no-sample", NULL, "record zones and marks only"}, 0},
+    [LOSSLESS] = {{"lossless", NULL, "make threads wait for the recorder rather than drop events"}, 0},
     [CLOCK] = {{"clock", "auto|monotonic", "monotonic never uses the time-stamp counter"}, 0},
+    [DEBUG_FOLDER] = {{"debug-folder", "DIR", "look here first for separate debug files"}, 0},
+    [DEBUGINFOD] = {{"debuginfod", NULL, "fetch missing debug files from DEBUGINFOD_URLS"}, 0},
 };
 
 struct display {
@@ -38,7 +54,31 @@ struct display {
 static int set_value(struct judder_record_options *record, enum record_option option, const char *value)
 {
     int choice = 0, rc = 0;
+    uint64_t hz = 0;
     switch (option) {
+    case PROCESS:
+        record->process = value;
+        break;
+    case FRAME_ON:
+        record->frame_on = value;
+        break;
+    case FRAME_CALL:
+        record->frame_call = value;
+        break;
+    case RATE:
+        rc = parse_whole_number(value, 1, HIGHEST_HZ, &hz);
+        record->hz = (uint32_t)hz;
+        break;
+    case STATE:
+        rc = parse_choice(value, (const char *const[]){"any", "running", "blocked", NULL}, &choice);
+        record->states = (uint32_t)choice;
+        break;
+    case DEBUG_FOLDER:
+        record->debug_folder = value;
+        break;
+    case DEBUGINFOD:
+        record->flags |= JUDDER_RECORD_DEBUGINFOD;
+        break;
     case OUTPUT:
         record->output = value;
         break;
@@ -143,7 +183,7 @@ static void show_summary(const char *path, const struct judder_progress *progres
 int command_record(int argc, char **argv)
 {
     static const struct command_syntax syntax = {
-        "-- COMMAND...", "run a program and record it", options, COUNT_OF(options), true, set_option};
+        "(-- COMMAND... | -p PID|NAME)", "record a program", options, COUNT_OF(options), true, set_option};
     struct display display = {.is_terminal = isatty(STDERR_FILENO), .next_line_ns = PROGRESS_PERIOD_NS};
     struct judder_record_options record = {.size = sizeof record,
                                            .output = "capture.judder",
@@ -151,11 +191,15 @@ int command_record(int argc, char **argv)
                                            .on_warning = show_warning,
                                            .context = &display};
     int first_operand = arguments_parse(&syntax, argc, argv, &record);
-    if (first_operand == argc)
+    if (first_operand == argc && !record.process)
         first_operand = fail(-EINVAL, "name a program to record: judder record -- ./game");
     if (first_operand <= 0)
         return first_operand ? complain() : 0;
 
+    /* Attaching takes three descriptors for each thread and processor. No program inherits this limit. */
+    struct rlimit files;
+    if (record.process && !getrlimit(RLIMIT_NOFILE, &files))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     record.command = (const char *const *)argv + first_operand;
     int status = 0, rc = record_run(&record, &status);
     erase_line(&display);

@@ -77,6 +77,16 @@ bool arena_host_repair(struct arena_host *host)
     return true;
 }
 
+static void set_up(struct arena_host *host, struct wire_arena *arena)
+{
+    host->arena = arena;
+    wire_prefault(arena);
+    memset(arena->free_slots, 0xff, sizeof arena->free_slots);
+    memset(arena->free_chunks, 0xff, sizeof arena->free_chunks);
+    hold_futex(host);
+    arena_host_repair(host);
+}
+
 int arena_host_open(struct arena_host *host, bool use_counter, bool lossless)
 {
     *host = (struct arena_host){.fd = -1, .use_counter = use_counter, .lossless = lossless};
@@ -90,12 +100,19 @@ int arena_host_open(struct arena_host *host, bool use_counter, bool lossless)
             close(host->fd);
         return rc;
     }
-    host->arena = arena;
-    wire_prefault(arena);
-    memset(arena->free_slots, 0xff, sizeof arena->free_slots);
-    memset(arena->free_chunks, 0xff, sizeof arena->free_chunks);
-    hold_futex(host);
-    arena_host_repair(host);
+    set_up(host, arena);
+    return 0;
+}
+
+int arena_host_attach(struct arena_host *host, pid_t pid, bool use_counter, bool lossless)
+{
+    *host = (struct arena_host){.fd = -1, .use_counter = use_counter, .lossless = lossless};
+    struct wire_arena *arena;
+    int rc = control_page_open(&host->control, pid, &arena);
+    if (rc < 0)
+        return rc;
+    set_up(host, arena);
+    control_page_switch_on(&host->control);
     return 0;
 }
 
@@ -104,6 +121,7 @@ void arena_host_close(struct arena_host *host)
     if (!host->arena)
         return;
     host->arena->header.recorder = 0;
+    control_page_close(&host->control);
     syscall(SYS_set_robust_list, host->callers_list, sizeof *host->callers_list);
     madvise(host->arena, sizeof *host->arena, MADV_REMOVE);
     munmap(host->arena, sizeof *host->arena);

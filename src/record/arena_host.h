@@ -2,13 +2,14 @@
 #ifndef JUDDER_RECORD_ARENA_HOST_H
 #define JUDDER_RECORD_ARENA_HOST_H
 
-#include "wire/arena.h"
+#include "record/control_page.h"
 
 /* Must not move, and must be opened and closed by one thread, which locks no robust mutex in between. */
 struct arena_host {
     struct wire_arena *arena;
-    int fd;           /* for the program to inherit, or -1 */
-    char locator[64]; /* the value of WIRE_ARENA_VARIABLE */
+    int fd;                      /* for the program to inherit, or -1 */
+    char locator[64];            /* the value of WIRE_ARENA_VARIABLE */
+    struct control_page control; /* of a program that ran already */
     bool use_counter, lossless;
     uint32_t tid;
     struct robust_list_head held;
@@ -17,6 +18,9 @@ struct arena_host {
 };
 
 int arena_host_open(struct arena_host *host, bool use_counter, bool lossless);
+
+/* Instead, inside a running process. Fails with -ENOENT if that has no probe. */
+int arena_host_attach(struct arena_host *host, pid_t pid, bool use_counter, bool lossless);
 
 /* Restores the fixed part of the header, and returns whether a program had overwritten it. */
 bool arena_host_repair(struct arena_host *host);

@@ -6,8 +6,6 @@
 
 #include <sys/types.h>
 
-typedef ARRAY(pid_t) pid_array;
-
 /* Adds this process's children, whether running or exited. */
 void children_list(pid_array *children);
 

@@ -42,13 +42,15 @@ struct drain {
     size_t next_name_poll;
 };
 
-struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, struct writer *writer)
+struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, struct writer *writer,
+                         struct sampled *sampled)
 {
     struct drain *drain = memory_zeroed(1, sizeof *drain);
     drain->arena = arena;
     drain->timebase = timebase;
     drain->writer = writer;
     roster_start(&drain->roster, writer);
+    drain->roster.sampled = sampled;
     drain->async.roster = &drain->roster;
     drain->decoder = (struct decoder){.writer = writer, .timebase = timebase, .roster = &drain->roster};
     arena_names_start(&drain->decoder.names, arena, writer);
@@ -95,8 +97,12 @@ static struct process identity_of(struct drain *drain, const struct wire_slot *s
 static void follow_stream(struct drain *drain, uint32_t index)
 {
     const struct wire_slot *slot = &drain->arena->slots[index];
-    struct process *process = roster_process(&drain->roster, identity_of(drain, slot));
     int64_t start_ns = timebase_ns(drain->timebase, slot->start_ticks);
+    /* A start after the latest reading has been moved back to it, perhaps to before the thread existed. */
+    int64_t alive_ns = start_ns < timebase_limit_ns(drain->timebase)
+                           ? start_ns
+                           : monotonic_ns() - drain->timebase->origin_ns;
+    struct process *process = roster_process(&drain->roster, identity_of(drain, slot), alive_ns);
     struct stream_reader *stream = memory_zeroed(1, sizeof *stream);
     *stream = (struct stream_reader){
         .state.process = process, .slot = index, .tid = NO_NUMBER, .name_polled_ns = start_ns};
@@ -104,8 +110,11 @@ static void follow_stream(struct drain *drain, uint32_t index)
         stream->state.track = roster_keyed_track(&drain->roster, process, TRACK_FIBER, slot->tid, start_ns);
     } else {
         stream->tid = (int32_t)slot->tid;
+        uint32_t track =
+            sampled_claim_track(drain->roster.sampled,
+                                (struct inner_thread){process->pid_namespace, (pid_t)stream->tid}, alive_ns);
         stream->state.track =
-            roster_add_track(&drain->roster, process, TRACK_THREAD, stream->tid, 0, start_ns);
+            track ? track : roster_add_track(&drain->roster, process, TRACK_THREAD, stream->tid, 0, start_ns);
     }
     array_push(&drain->streams, stream);
     drain->followed_slots[index / 64] |= UINT64_C(1) << index % 64;
@@ -273,6 +282,8 @@ static void apply_process_event(struct drain *drain, const struct process_event 
     } else {
         if (event->operation == WIRE_PAUSE)
             pause_process(drain, process, event->time_ns);
+        sampled_set_paused(drain->roster.sampled, process->serial, event->operation == WIRE_PAUSE,
+                           event->time_ns);
         writer_event(drain->writer,
                      &(struct event){.kind = event->operation == WIRE_PAUSE ? EVENT_PAUSE : EVENT_RESUME,
                                      .track = event->stream->track,
@@ -292,7 +303,10 @@ static void close_stream(struct drain *drain, struct stream_reader *stream, bool
     struct wire_slot *slot = &drain->arena->slots[stream->slot];
     int64_t end_ns =
         stream->has_ended ? timebase_ns(drain->timebase, slot->end_ticks) : stream->state.process->end_ns;
-    writer_end_track(drain->writer, stream->state.track, end_ns);
+    if (sampled_release_track(drain->roster.sampled, stream->state.track))
+        writer_cut_zones(drain->writer, stream->state.track, 0, end_ns);
+    else
+        writer_end_track(drain->writer, stream->state.track, end_ns);
     if (!is_abandoned) {
         give_back_chunk(drain, stream->chunk);
         give_back_slot(drain, stream->slot);

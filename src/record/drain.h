@@ -2,13 +2,15 @@
 #ifndef JUDDER_RECORD_DRAIN_H
 #define JUDDER_RECORD_DRAIN_H
 
-#include "capture/writer.h"
+#include "record/sampled.h"
 #include "record/timebase.h"
 #include "wire/arena.h"
 
 struct drain;
 
-struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, struct writer *writer);
+/* `sampled` may be NULL. */
+struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, struct writer *writer,
+                         struct sampled *sampled);
 
 /* Advances the timebase and takes every event before that moment. Returns how many words those were. */
 uint64_t drain_round(struct drain *drain);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "capture/block.h"
 #include "wire/arena.h"
+#include "wire/timer_ring.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -56,8 +57,7 @@ static int link_under_plain_name(char **folder)
     return rc;
 }
 
-/* Finds the folder under a name that a list of paths can hold. */
-static int find_usable_hooks_folder(char **out)
+int environment_library_folder(char **out)
 {
     char *folder = find_hooks_folder();
     char *own_hooks =
@@ -109,10 +109,10 @@ static void add_vulkan_layer(environment *variables, const char *hooks_folder)
     free(manifests);
 }
 
-int environment_build(environment *out, const char *arena_locator)
+int environment_build(environment *out, const char *arena_locator, const char *timer_locator)
 {
     char *folder = NULL;
-    int rc = find_usable_hooks_folder(&folder);
+    int rc = environment_library_folder(&folder);
     if (rc < 0)
         return rc;
     /* The loader replaces $PLATFORM, and 32-bit programs get an empty library there in place of an error. */
@@ -122,6 +122,12 @@ int environment_build(environment *out, const char *arena_locator)
     set_variable(out, WIRE_ARENA_VARIABLE, arena_locator, NULL);
     /* First, because an overlay may call the real library directly and so pass over whatever follows it. */
     set_variable(out, "LD_PRELOAD", preload, getenv("LD_PRELOAD"));
+    if (timer_locator) {
+        char *with_timers = string_format("%s:%s/$PLATFORM/" TIMER_LIBRARY, preload, folder);
+        set_variable(out, "LD_PRELOAD", with_timers, getenv("LD_PRELOAD"));
+        set_variable(out, TIMER_RING_VARIABLE, timer_locator, NULL);
+        free(with_timers);
+    }
     /* Without this, a program built with AddressSanitizer refuses to start under any preloaded library. */
     set_variable(out, "ASAN_OPTIONS", "verify_asan_link_order=0", getenv("ASAN_OPTIONS"));
     add_vulkan_layer(out, folder);

@@ -6,7 +6,10 @@
 
 typedef ARRAY(char *) environment; /* ends with NULL */
 
-int environment_build(environment *out, const char *arena_locator);
+int environment_build(environment *out, const char *arena_locator, const char *timer_locator);
+
+/* Finds lib/judder of this installation, under a name that a list of paths can hold. The caller frees it. */
+int environment_library_folder(char **out);
 void environment_free(environment *variables);
 
 #endif

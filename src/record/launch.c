@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "sampling/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -57,7 +58,8 @@ static _Noreturn void run_child(const struct launch *launch, int line, const cha
     _exit(127);
 }
 
-int launch_open(struct launch *launch, const char *const *command, char *const *environment, int inherited_fd)
+int launch_open(struct launch *launch, const char *const *command, char *const *environment, int inherited_fd,
+                pid_t tracer)
 {
     *launch = (struct launch){.program = command[0], .line = -1, .is_open = true};
     /* Orphans become our children, which is how we know when the last descendant has gone. */
@@ -70,11 +72,25 @@ int launch_open(struct launch *launch, const char *const *command, char *const *
         return fail(-errno, "cannot start %s: %s", launch->program, strerror(errno));
     launch->line = ends[0];
     launch->pid = fork();
-    if (!launch->pid)
+    if (!launch->pid) {
+        if (tracer)
+            prctl(PR_SET_PTRACER, tracer);
+        send(ends[1], "", 1, MSG_NOSIGNAL);
         run_child(launch, ends[1], command, environment, inherited_fd);
+    }
     int rc = launch->pid < 0 ? fail(-errno, "cannot start %s: %s", launch->program, strerror(errno)) : 0;
     close(ends[1]);
+    char ready;
+    TEMP_FAILURE_RETRY(read(launch->line, &ready, 1));
     return rc;
+}
+
+int launch_follow_running(struct launch *launch, pid_t pid)
+{
+    *launch = (struct launch){.pid = pid, .line = -1, .is_open = true, .is_foreign = true};
+    prctl(PR_GET_CHILD_SUBREAPER, &launch->was_subreaper);
+    launch->signal_fd = take_signals(launch);
+    return launch->signal_fd < 0 ? fail(-errno, "cannot follow process %d: %s", pid, strerror(errno)) : 0;
 }
 
 /* The search for a program also ends in EACCES when it is nowhere and one folder of PATH is closed to us. */
@@ -109,6 +125,10 @@ int launch_release(struct launch *launch)
 
 static void request_stop(struct launch *launch, const struct signalfd_siginfo *signal)
 {
+    if (launch->is_foreign) {
+        launch->are_all_gone = true;
+        return;
+    }
     if (launch->stop_signal == (int)signal->ssi_signo &&
         monotonic_ns() - launch->stop_requested_ns < SAME_REQUEST_NS)
         return;
@@ -125,6 +145,8 @@ void launch_check(struct launch *launch)
     for (struct signalfd_siginfo signal; read(launch->signal_fd, &signal, sizeof signal) == sizeof signal;)
         if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGXFSZ && signal.ssi_signo != SIGPIPE)
             request_stop(launch, &signal);
+    if (launch->is_foreign)
+        return;
     pid_t pid;
     for (int status; (pid = children_reap(&launch->earlier_children, &status)) > 0;) {
         if (pid == launch->pid) {
@@ -139,7 +161,8 @@ void launch_check(struct launch *launch)
 
 bool launch_is_over(const struct launch *launch)
 {
-    return launch->are_all_gone || launch->stop_requests > 1 ||
+    return launch->are_all_gone || (launch->is_foreign && !procfs_is_alive(launch->pid)) ||
+           launch->stop_requests > 1 ||
            (launch->stop_requests && monotonic_ns() - launch->stop_requested_ns > SHUTDOWN_GRACE_NS);
 }
 

@@ -15,6 +15,7 @@ struct launch {
     int signal_fd; /* readable when launch_check() has work */
     /* A shell's `2> >(tee log)` is such a child, and it ends only after the recorder. */
     pid_array earlier_children;
+    bool is_foreign; /* it ran already, and is only followed until it exits */
     bool has_exited, are_all_gone;
     int status; /* as a shell reports it */
     int stop_signal, stop_requests;
@@ -27,9 +28,13 @@ struct launch {
     int was_subreaper;
 };
 
-/* Forks a child that waits for launch_release(). It inherits `inherited_fd` unless that is negative. */
-int launch_open(struct launch *launch, const char *const *command, char *const *environment,
-                int inherited_fd);
+/* Forks a child that waits for launch_release(). It inherits `inherited_fd` unless that is negative, and lets
+ * `tracer` trace it unless that is 0. */
+int launch_open(struct launch *launch, const char *const *command, char *const *environment, int inherited_fd,
+                pid_t tracer);
+
+/* Instead, for a running program. A request to stop then ends only the recording. */
+int launch_follow_running(struct launch *launch, pid_t pid);
 
 /* Lets the child call exec, and reports how that went. */
 int launch_release(struct launch *launch);

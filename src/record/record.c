@@ -1,17 +1,13 @@
 #include "record/record.h"
 
-#include "base/bytes.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "base/units.h"
-#include "record/arena_host.h"
 #include "record/drain.h"
-#include "record/environment.h"
-#include "record/launch.h"
-#include "record/output_file.h"
+#include "record/recording.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <time.h>
 
 /* Together these keep the file well within 100 ms of the program. */
@@ -24,81 +20,52 @@ enum {
     BEHIND_WORDS = 1000000,
 };
 
-struct recording {
-    const struct judder_record_options *options;
-    struct output_file file;
-    struct arena_host host;
-    struct launch launch;
-    struct timebase timebase;
+/* What writes a started recording. */
+struct session {
+    struct recording *recording;
     struct writer *writer;
+    struct sampled *sampled; /* either may be NULL */
     struct drain *drain;
 };
 
-static void describe(const struct recording *recording)
+static void describe(const struct session *session)
 {
-    byte_array command = {0};
-    for (const char *const *argument = recording->options->command; *argument; argument++) {
-        char *word = text_shell_word(*argument);
-        bytes_append(&command, " ", command.count > 0);
-        bytes_append(&command, word, strlen(word));
-        free(word);
-    }
-    array_push(&command, 0);
-    char started[32];
+    const struct recording *recording = session->recording;
+    char started[32], hz[16];
     strftime(started, sizeof started, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
-    writer_property(recording->writer, "title", (const char *)command.items);
-    writer_property(recording->writer, "started", started);
-    writer_property(recording->writer, "clock", recording->timebase.use_counter ? "tsc" : "monotonic");
-    writer_property(recording->writer, "writer", "judder " JUDDER_VERSION);
-    array_free(&command);
+    snprintf(hz, sizeof hz, "%u", recording->reach.hz);
+    writer_property(session->writer, "title", recording->title);
+    writer_property(session->writer, "started", started);
+    writer_property(session->writer, "clock", recording->timebase.use_counter ? "tsc" : "monotonic");
+    writer_property(session->writer, "writer", "judder " JUDDER_VERSION);
+    if (recording->reach.hz)
+        writer_property(session->writer, "hz", hz);
+    if (recording->reach.hz || recording->reach.has_waits)
+        writer_property(session->writer, "sampler", recording->reach.perf_errno ? "polling" : "perf events");
 }
 
-static void report_progress(const struct recording *recording)
+static void report_progress(const struct session *session)
 {
-    int64_t time_ns = timebase_limit_ns(&recording->timebase);
-    const struct writer_totals *totals = writer_totals(recording->writer);
-    if (recording->options->on_progress)
-        recording->options->on_progress(recording->options->context,
-                                        &(struct judder_progress){sizeof(struct judder_progress), time_ns,
-                                                                  totals->bytes, totals->events[EVENT_MARK],
-                                                                  totals->zones, totals->dropped});
+    const struct judder_record_options *options = session->recording->options;
+    const struct writer_totals *totals = writer_totals(session->writer);
+    if (options->on_progress)
+        options->on_progress(options->context, &(struct judder_progress){
+                                                   sizeof(struct judder_progress),
+                                                   timebase_limit_ns(&session->recording->timebase),
+                                                   totals->bytes, totals->events[EVENT_MARK], totals->zones,
+                                                   totals->dropped, totals->samples, totals->missed_samples});
 }
 
-static int flush(struct recording *recording)
+static int flush(struct session *session)
 {
-    drain_announce(recording->drain);
-    int rc = writer_flush(recording->writer, timebase_limit_ns(&recording->timebase));
+    if (session->drain)
+        drain_announce(session->drain);
+    if (session->sampled)
+        sampled_flush(session->sampled);
+    int rc = writer_flush(session->writer, timebase_limit_ns(&session->recording->timebase));
     if (rc >= 0)
-        report_progress(recording);
+        report_progress(session);
     return rc;
-}
-
-/* A probe that saw a wrecked header has gone idle, and nothing else would tell of that. */
-static void check_arena(struct recording *recording)
-{
-    if (arena_host_repair(&recording->host))
-        writer_event(recording->writer, &(struct event){.kind = EVENT_GARBLED,
-                                                        .time_ns = timebase_limit_ns(&recording->timebase),
-                                                        .value = 1});
-}
-
-static int start(struct recording *recording)
-{
-    const struct judder_record_options *options = recording->options;
-    bool use_counter = !(options->flags & JUDDER_RECORD_MONOTONIC_CLOCK) && time_stamp_counter_is_trusted();
-    environment variables = {0};
-    int rc = output_file_open(&recording->file, options->output);
-    if (rc >= 0)
-        rc = arena_host_open(&recording->host, use_counter, options->flags & JUDDER_RECORD_LOSSLESS);
-    if (rc >= 0)
-        rc = environment_build(&variables, recording->host.locator);
-    if (rc >= 0)
-        rc = launch_open(&recording->launch, options->command, variables.items, recording->host.fd);
-    environment_free(&variables);
-    if (rc < 0)
-        return rc;
-    timebase_start(&recording->timebase, use_counter);
-    return launch_release(&recording->launch);
 }
 
 /* Returns whether the recording should go on. */
@@ -113,65 +80,115 @@ static bool rest(struct recording *recording, int64_t rest_ns)
     return left_ns > rest_ns && !launch_is_over(&recording->launch);
 }
 
+/* A probe that saw a wrecked header has gone idle, and nothing else would tell of that. */
+static void check_arena(struct session *session)
+{
+    struct recording *recording = session->recording;
+    if (session->drain && arena_host_repair(&recording->host))
+        writer_event(session->writer, &(struct event){.kind = EVENT_GARBLED,
+                                                      .time_ns = timebase_limit_ns(&recording->timebase),
+                                                      .value = 1});
+}
+
+/* Returns how long to rest. */
+static int64_t run_round(struct session *session)
+{
+    struct recording *recording = session->recording;
+    uint64_t words = 0;
+    if (session->drain)
+        words = drain_round(session->drain);
+    else
+        timebase_advance(&recording->timebase);
+    check_arena(session);
+    watched_round(&recording->watched, INT64_MAX);
+    if (session->sampled)
+        sampled_round(session->sampled, timebase_limit_ns(&recording->timebase));
+    return words >= BEHIND_WORDS ? 0 : words >= BUSY_WORDS ? BUSY_REST_NS : QUIET_REST_NS;
+}
+
+/* The recording's end is fixed first, since what follows can take a while. */
+static int finish(struct session *session)
+{
+    struct recording *recording = session->recording;
+    struct watched *watched = &recording->watched;
+    if (recording->sampler)
+        sampler_stop(recording->sampler);
+    if (session->drain)
+        drain_close(session->drain);
+    else
+        timebase_advance(&recording->timebase);
+    check_arena(session);
+    arena_host_close(&recording->host);
+    int64_t end_ns = timebase_limit_ns(&recording->timebase);
+    char *failure = watched->watch && watch_finish(watched->watch) < 0 ? string_copy(error_message()) : NULL;
+    watched_round(watched, end_ns);
+    if (session->sampled) {
+        sampler_finish_names(recording->sampler);
+        sampled_close(session->sampled, end_ns);
+    }
+    int rc = writer_finish(session->writer, end_ns);
+    if (rc >= 0)
+        report_progress(session);
+    if (rc >= 0 && (watched->refusal || failure))
+        rc = fail(-ESRCH, "%s", watched->refusal ? watched->refusal : failure);
+    free(failure);
+    writer_free(session->writer);
+    return rc;
+}
+
 static int record_until_over(struct recording *recording)
 {
     int rc = output_file_start(&recording->file);
     if (rc < 0)
         return rc;
-    recording->writer = writer_open(recording->file.fd, recording->file.path, STEP_NS);
-    recording->drain = drain_open(recording->host.arena, &recording->timebase, recording->writer);
-    describe(recording);
+    int64_t origin_ns = recording->timebase.origin_ns;
+    struct session session = {recording,
+                              .writer = writer_open(recording->file.fd, recording->file.path, STEP_NS)};
+    if (recording->sampler)
+        session.sampled = sampled_open(recording->sampler, &recording->reach, session.writer, origin_ns);
+    if (recording->host.arena)
+        session.drain =
+            drain_open(recording->host.arena, &recording->timebase, session.writer, session.sampled);
+    recording->watched = (struct watched){recording->options, recording->watched.watch, session.writer,
+                                          session.sampled, .origin_ns = origin_ns};
+    describe(&session);
+
     for (int64_t rest_ns = 0, flush_due_ns = 0; rc >= 0 && rest(recording, rest_ns);) {
-        uint64_t words = drain_round(recording->drain);
-        check_arena(recording);
-        rest_ns = words >= BEHIND_WORDS ? 0 : words >= BUSY_WORDS ? BUSY_REST_NS : QUIET_REST_NS;
+        rest_ns = run_round(&session);
         if (timebase_limit_ns(&recording->timebase) >= flush_due_ns) {
             flush_due_ns = timebase_limit_ns(&recording->timebase) + FLUSH_INTERVAL_NS;
-            rc = flush(recording);
+            rc = flush(&session);
         }
     }
-    drain_close(recording->drain);
-    check_arena(recording);
-    rc = writer_finish(recording->writer, timebase_limit_ns(&recording->timebase));
-    if (rc >= 0)
-        report_progress(recording);
-    writer_free(recording->writer);
-    return rc;
+    return finish(&session);
 }
 
 /* Whoever started us takes our exit for the program's, so we stay even when nothing can be recorded. */
 static void wait_without_recording(struct recording *recording)
 {
-    if (recording->options->on_warning && !launch_is_over(&recording->launch)) {
-        char *warning =
-            string_format("%s. The recording has ended, and what was written is kept; the program runs on.",
-                          error_message());
-        recording->options->on_warning(recording->options->context, warning);
-        free(warning);
-    }
+    if (recording->launch.is_foreign || !rest(recording, 0))
+        return;
+    recording_warn(
+        recording,
+        string_format("%s. The recording has ended, and what was written is kept; the program runs on.",
+                      error_message()));
     while (rest(recording, SECOND_NS / 10))
         continue;
 }
 
 int record_run(const struct judder_record_options *options, int *program_status)
 {
-    if (!options->command || !options->command[0])
-        return fail(-EINVAL, "no program to record");
-    if (!options->output)
-        return fail(-EINVAL, "no file to record to");
     struct recording *recording = memory_zeroed(1, sizeof *recording);
     recording->options = options;
-    int rc = start(recording);
+    int rc = recording_start(recording);
     if (rc >= 0) {
         rc = record_until_over(recording);
-        arena_host_close(&recording->host);
+        recording_detach(recording);
         if (rc < 0)
             wait_without_recording(recording);
         *program_status = recording->launch.status;
     }
-    launch_close(&recording->launch);
-    arena_host_close(&recording->host);
-    int close_rc = output_file_close(&recording->file);
+    int close_rc = recording_close(recording);
     free(recording);
     return rc < 0 ? rc : close_rc;
 }

@@ -19,14 +19,16 @@ void roster_free(struct roster *roster)
     array_free(&roster->processes);
 }
 
-struct process *roster_process(struct roster *roster, struct process identity)
+struct process *roster_process(struct roster *roster, struct process identity, int64_t time_ns)
 {
     for (size_t i = roster->processes.count; i--;)
         if (roster->processes.items[i]->image == identity.image)
             return roster->processes.items[i];
     struct process *process = memory_zeroed(1, sizeof *process);
     *process = identity;
-    process->serial = ++roster->serial_count;
+    process->serial = sampled_process(roster->sampled,
+                                      (struct inner_thread){identity.pid_namespace, identity.pid}, time_ns);
+    process->serial = process->serial ? process->serial : 2 * ++roster->serial_count;
     array_push(&roster->processes, process);
     return process;
 }

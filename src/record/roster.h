@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
-#include "capture/writer.h"
+#include "record/sampled.h"
 
 /* One program image: a pid from fork or exec to exec or exit. */
 struct process {
@@ -21,6 +21,7 @@ struct process {
 
 struct roster {
     struct writer *writer;
+    struct sampled *sampled; /* may be NULL */
     uint64_t own_pid_namespace;
     uint32_t serial_count;
     ARRAY(struct process *) processes;
@@ -30,7 +31,7 @@ void roster_start(struct roster *roster, struct writer *writer);
 void roster_free(struct roster *roster);
 
 /* Finds the process with this image number, or adds it. */
-struct process *roster_process(struct roster *roster, struct process identity);
+struct process *roster_process(struct roster *roster, struct process identity, int64_t time_ns);
 
 /* Whether its pid means the same to the recorder. */
 bool roster_can_see(const struct roster *roster, const struct process *process);

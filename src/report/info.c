@@ -1,3 +1,4 @@
+#include "analysis/gaps.h"
 #include "analysis/stats.h"
 #include "analysis/tracks.h"
 #include "base/units.h"
@@ -11,16 +12,22 @@ static const char *const track_kind_names[TRACK_KINDS] = {"thread", "fiber", "sp
 
 static void write_overview(struct report *report)
 {
-    static const char *const properties[][2] = {
-        {"title", "Program"}, {"started", "Started"}, {"clock", "Clock"}, {"writer", "Written by"}};
+    static const char *const properties[][2] = {{"title", "Program"},
+                                                {"started", "Started"},
+                                                {"clock", "Clock"},
+                                                {"sampler", "Sampler"},
+                                                {"writer", "Written by"}};
     const struct capture *capture = report->capture;
     const struct selection *selection = &report->selection;
+    const char *hz = capture_property(capture, "hz");
     if (report_is(report, FORMAT_JSON)) {
         struct json *json = report_json(report);
         json_string(json, "format", "judder");
         json_bool(json, "complete", capture->is_complete);
         json_integer(json, "duration_ns", capture->duration_ns);
         json_integer(json, "frames", (int64_t)selection->numbers.count);
+        if (hz)
+            json_integer(json, "hz", strtol(hz, NULL, 10));
         json_integer(json, "file_bytes", (int64_t)capture->file_bytes);
         for (size_t i = 0; i < COUNT_OF(properties); i++)
             json_string(json, properties[i][0], capture_property(capture, properties[i][0]));
@@ -30,10 +37,21 @@ static void write_overview(struct report *report)
     for (size_t i = 0; i < COUNT_OF(properties); i++)
         if (capture_property(capture, properties[i][0]))
             report_line(report, "%-11s %s", properties[i][1], capture_property(capture, properties[i][0]));
+    if (hz)
+        report_line(report, "%-11s %s Hz, %s missed", "Samples", hz,
+                    spell_count(gaps_sum(capture, &selection->windows, NULL).samples).text);
     report_line(report, "%-11s %s", "Duration", spell_duration(capture->duration_ns).text);
     report_line(report, "%-11s %s%s%s", "Frames", spell_count(selection->numbers.count).text,
                 selection->frames.origin ? ", from " : "",
                 selection->frames.origin ? selection->frames.origin : "");
+}
+
+static void add_series(struct table *table, const char *name, const char *unit, uint64_t count, int64_t total)
+{
+    cell_text(table, name);
+    cell_text(table, unit);
+    cell_count(table, count);
+    cell_amount(table, total, unit);
 }
 
 static void write_series(struct report *report)
@@ -46,13 +64,13 @@ static void write_series(struct report *report)
     table_column(&table, "unit", NULL);
     table_column(&table, "count", "Count");
     table_column(&table, "total", "Total");
-    if (count) {
+    if (count || report->capture->series.count)
         report_line(report, "%s", "");
-        cell_text(&table, "zones");
-        cell_text(&table, "ns");
-        cell_count(&table, count);
-        cell_duration(&table, total_ns);
-    }
+    if (count)
+        add_series(&table, "zones", "ns", count, total_ns);
+    array_each (series, &report->capture->series)
+        add_series(&table, capture_text(report->capture, series->is.name),
+                   capture_text(report->capture, series->is.unit), series->count, series->total);
     table_end(&table);
 }
 

@@ -99,7 +99,8 @@ void report_no_frames(struct report *report)
     else if (frames->origin)
         report_line(report, "No whole frame lies between %s.", frames->origin);
     else
-        report_line(report, "No frames. Mark them with JUDDER_FRAME(), or name a zone with --frame-zone.");
+        report_line(report, "No frames. Record with --frame-on FUNCTION, mark them with JUDDER_FRAME(), or "
+                            "name a zone with --frame-zone.");
 }
 
 static void warn_of_losses(struct report *report, const struct losses *lost)
@@ -116,6 +117,10 @@ static void warn_of_losses(struct report *report, const struct losses *lost)
             report,
             "%s event%s dropped because the recorder fell behind; record with --lossless to wait instead",
             spell_count(lost->events).text, lost->events == 1 ? " was" : "s were");
+    if (lost->samples)
+        report_warn(report,
+                    "%s sample%s missed because the recorder fell behind or the kernel held the rate down",
+                    spell_count(lost->samples).text, lost->samples == 1 ? " was" : "s were");
     if (lost->garbled)
         report_warn(report,
                     "the program overwrote judder's shared memory; %s garbled run%s of events left out",
@@ -136,7 +141,7 @@ static void write_losses(struct report *report, const struct losses *lost)
     struct json *json = report->json;
     json_open_object(json, "lost");
     json_integer(json, "events", (int64_t)lost->events);
-    json_integer(json, "samples", 0);
+    json_integer(json, "samples", (int64_t)lost->samples);
     json_integer(json, "damaged_blocks", (int64_t)report->capture->damaged_blocks);
     json_integer(json, "garbled_runs", (int64_t)lost->garbled);
     json_integer(json, "stray_ends", (int64_t)lost->stray_ends);

@@ -10,6 +10,11 @@ enum {
     INDENT_LIMIT = 32,
 };
 
+static const char *unit_of(const struct stats *stats)
+{
+    return stats->series ? capture_text(stats->paths.capture, stats->series->is.unit) : "ns";
+}
+
 static void add_columns(struct table *table, const struct query *query, const struct stats *stats)
 {
     table_column(table, "name", NULL);
@@ -20,11 +25,13 @@ static void add_columns(struct table *table, const struct query *query, const st
     table_column(table, "self", "Self");
     table_column(table, NULL, "Self %");
     table_column(table, "unfinished", stats->unfinished ? "Unfinished" : NULL);
-    if (query->by_thread) {
+    if (query->by == BY_ZONE)
+        table_column(table, "zone", "Zone");
+    if (query->by == BY_THREAD) {
         table_column(table, "thread", "Thread");
         table_column(table, "tid", NULL);
     }
-    table_column(table, "category", NULL);
+    table_column(table, stats->series ? "module" : "category", NULL);
     table_column(table, "file", NULL);
     table_column(table, "line", NULL);
     table_column(table, NULL, "Name");
@@ -57,13 +64,15 @@ static void add_row(struct table *table, const struct stats *stats, const struct
         array_free(&names);
     }
     cell_count(table, row->count);
-    cell_duration(table, row->total);
-    cell_duration(table, row->self);
+    cell_amount(table, row->total, unit_of(stats));
+    cell_amount(table, row->self, unit_of(stats));
     cell_share(table, row->self, stats->total);
     cell_count(table, row->unfinished);
-    if (query->by_thread) {
-        int64_t tid = capture->tracks.items[row->track].is.tid;
-        cell_text(table, track_name(capture, row->track));
+    if (query->by == BY_ZONE)
+        cell_optional_text(table, row->group);
+    if (query->by == BY_THREAD) {
+        int64_t tid = capture->tracks.items[row->group].is.tid;
+        cell_text(table, track_name(capture, row->group));
         cell_optional_integer(table, tid, tid != NO_NUMBER);
     }
     struct site site = capture_site(capture, path->site);
@@ -104,6 +113,35 @@ static void prune_tree(struct stats *stats, size_t count)
     array_free(&totals);
 }
 
+static void write_totals(struct report *report, const struct stats *stats)
+{
+    const char *name = stats->series ? capture_text(report->capture, stats->series->is.name) : "zones",
+               *unit = unit_of(stats);
+    if (report_is(report, FORMAT_JSON)) {
+        struct json *json = report_json(report);
+        json_string(json, "of", name);
+        json_string(json, "unit", unit);
+        json_integer(json, "count", (int64_t)stats->count);
+        json_integer(json, "total", stats->total);
+        json_integer(json, "unfinished", (int64_t)stats->unfinished);
+        json_integer(json, "cut_stacks", (int64_t)stats->cut_stacks);
+    }
+    if (!stats->rows.count)
+        report_line(report, "No %s here.%s", name,
+                    stats->series ? "" : " A program makes them with JUDDER_ZONE().");
+    else if (!strcmp(unit, "ns"))
+        report_line(report, "%s: %s, %s in all", name, spell_count(stats->count).text,
+                    spell_duration(stats->total).text);
+    else
+        report_line(report, "%s: %s samples of %s %s in all", name, spell_count(stats->count).text,
+                    spell_count((uint64_t)stats->total).text, unit);
+    if (stats->cut_stacks)
+        report_line(report, "Under " LABEL_CUT " are %s whose stacks do not reach their thread's start.",
+                    spell_count(stats->cut_stacks).text);
+    if (stats->rows.count)
+        report_line(report, "%s", "");
+}
+
 static int write_stats(struct report *report)
 {
     struct stats stats;
@@ -117,21 +155,7 @@ static int write_stats(struct report *report)
     else
         stats_sort_by_self(&stats);
 
-    if (report_is(report, FORMAT_JSON)) {
-        struct json *json = report_json(report);
-        json_string(json, "of", "zones");
-        json_string(json, "unit", "ns");
-        json_integer(json, "count", (int64_t)stats.count);
-        json_integer(json, "total", stats.total);
-        json_integer(json, "unfinished", (int64_t)stats.unfinished);
-    }
-    if (stats.rows.count) {
-        report_line(report, "%s zone%s, %s in all", spell_count(stats.count).text, plural(stats.count),
-                    spell_duration(stats.total).text);
-        report_line(report, "%s", "");
-    } else {
-        report_line(report, "No zones here. A program makes them with JUDDER_ZONE().");
-    }
+    write_totals(report, &stats);
     struct table table = table_begin(report, "rows");
     add_columns(&table, report->query, &stats);
     for (size_t i = 0; i < shown; i++)

@@ -208,6 +208,14 @@ void cell_duration(struct table *table, int64_t ns)
     spelled_integer(table, ns, report_is(table->report, FORMAT_TEXT) ? spell_duration(ns).text : NULL);
 }
 
+void cell_amount(struct table *table, int64_t amount, const char *unit)
+{
+    if (!strcmp(unit, "ns"))
+        cell_duration(table, amount);
+    else
+        cell_count(table, (uint64_t)amount);
+}
+
 void cell_time(struct table *table, int64_t ns)
 {
     char seconds[32] = "";

@@ -33,6 +33,7 @@ void cell_integer(struct table *table, int64_t value);
 void cell_count(struct table *table, uint64_t count); /* in text, with thousands separators */
 void cell_real(struct table *table, double value);
 void cell_duration(struct table *table, int64_t ns);
+void cell_amount(struct table *table, int64_t amount, const char *unit);
 void cell_time(struct table *table, int64_t ns); /* in text, seconds to the microsecond */
 void cell_share(struct table *table, int64_t part, int64_t whole);
 void cell_path(struct table *table, const name_array *names);

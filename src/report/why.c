@@ -1,33 +1,43 @@
 #include "analysis/tracks.h"
 #include "report/table.h"
+#include "report/why_causes.h"
 #include "report/why_text.h"
 
-static const char *const kind_names[CAUSE_KINDS] = {[CAUSE_UNKNOWN] = "unknown"};
 static const char *const manner_names[] = {NULL, "new", "more_often", "slower", "both"};
 
 static const char *thread_of(const struct why *why, const struct culprit *culprit)
 {
-    return culprit->track ? track_name(why->paths.capture, culprit->track) : NULL;
+    return culprit->track ? track_name(why->paths.zones.capture, culprit->track) : NULL;
 }
 
 static const char *zone_of(const struct why *why, const struct culprit *culprit)
 {
-    return why->paths.all.items[culprit->path].depth ? paths_name(&why->paths, culprit->path) : NULL;
+    return culprit->zone.path ? paths_name(&why->paths.zones, culprit->zone.path) : NULL;
+}
+
+static const char *manner_of(const struct culprit *culprit)
+{
+    return manner_names[culprit->zone.manner ? culprit->zone.manner : culprit->function.manner];
 }
 
 static void json_culprit(struct json *json, const struct why *why, const struct culprit *culprit)
 {
     name_array names = {0};
-    paths_names(&why->paths, culprit->path, &names);
+    culprit_path(why, culprit, &names);
+    json_string(json, "kind", cause_kind_names[culprit->kind]);
     json_string(json, "name", culprit_name(why, culprit));
     json_names(json, "path", &names);
     json_string(json, "zone", zone_of(why, culprit));
     json_string(json, "thread", thread_of(why, culprit));
     json_integer(json, "excess_ns", culprit->excess_ns);
-    json_string(json, "how", manner_names[culprit->manner]);
-    if (culprit->manner != MANNER_UNKNOWN) {
-        json_integer(json, "count", (int64_t)culprit->count);
-        json_real(json, "typical_count", culprit->typical_count);
+    json_string(json, "how", manner_of(culprit));
+    if (culprit->zone.manner) {
+        json_integer(json, "count", (int64_t)culprit->zone.count);
+        json_real(json, "typical_count", culprit->zone.typical_count);
+    }
+    if (culprit->function.path) {
+        paths_names(&why->paths.functions, culprit->leaf, &names);
+        json_names(json, "stack", &names);
     }
     array_free(&names);
 }
@@ -39,11 +49,11 @@ static void json_spike(struct json *json, const struct why *why, const struct sp
     json_integer(json, "duration_ns", spike->duration_ns);
     json_integer(json, "typical_ns", spike->typical_ns);
     json_integer(json, "threshold_ns", spike->threshold_ns);
+    json_integer(json, "pacing_ns", spike->pacing_ns);
     json_bool(json, "lacks_events", spike->lacks_events);
     json_open_array(json, "causes");
     array_each (cause, &spike->causes) {
         json_open_object(json, NULL);
-        json_string(json, "kind", kind_names[cause->kind]);
         json_culprit(json, why, &cause->culprit);
         if (cause->behind.track) {
             json_open_object(json, "behind");
@@ -70,7 +80,7 @@ static void json_group(struct json *json, const struct why *why, const struct sp
         array_push(&frames, (*spike)->frame);
     array_sort(&frames, compare_numbers);
     json_open_object(json, NULL);
-    json_string(json, "kind", kind_names[cause->kind]);
+    json_string(json, "kind", cause_kind_names[cause->culprit.kind]);
     json_string(json, "name", culprit_name(why, &cause->culprit));
     json_open_array(json, "frames");
     array_each (frame, &frames)
@@ -114,17 +124,17 @@ static void add_csv_row(struct table *table, const struct why *why, const struct
                         const struct cause *cause)
 {
     name_array names = {0};
-    paths_names(&why->paths, cause->culprit.path, &names);
+    culprit_path(why, &cause->culprit, &names);
     cell_integer(table, (int64_t)spike->frame);
     cell_duration(table, spike->duration_ns);
     cell_duration(table, spike->typical_ns);
-    cell_text(table, kind_names[cause->kind]);
+    cell_text(table, cause_kind_names[cause->culprit.kind]);
     cell_text(table, culprit_name(why, &cause->culprit));
     cell_path(table, &names);
     cell_text(table, zone_of(why, &cause->culprit));
     cell_text(table, thread_of(why, &cause->culprit));
     cell_duration(table, cause->culprit.excess_ns);
-    cell_text(table, manner_names[cause->culprit.manner]);
+    cell_text(table, manner_of(&cause->culprit));
     cell_text(table, cause->behind.track ? culprit_name(why, &cause->behind) : NULL);
     cell_text(table, thread_of(why, &cause->behind));
     array_free(&names);

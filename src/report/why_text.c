@@ -1,102 +1,15 @@
 #include "report/why_text.h"
 
-#include "analysis/tracks.h"
+#include "base/text.h"
 #include "base/units.h"
-#include "report/table.h"
-
-#include <math.h>
+#include "report/why_causes.h"
 
 enum {
     SHOWN_GROUPS = 10,
     SHOWN_FRAMES = 8,
     SHOWN_CAUSES = 3,
     SHOWN_CHANGES = 3,
-    SHOWN_PATH_NAMES = 6,
 };
-
-const char *culprit_name(const struct why *why, const struct culprit *culprit)
-{
-    if (why->paths.all.items[culprit->path].depth)
-        return paths_name(&why->paths, culprit->path);
-    return why->paths.all.count > 1 ? "(outside any zone)" : "(unknown)";
-}
-
-static struct spelled spell_times(double count)
-{
-    struct spelled times = {"once"};
-    if (count < 0.95 || count >= 1.05)
-        snprintf(times.text, sizeof times.text, "%.*f times", count < 10 && fabs(count - round(count)) > 0.05,
-                 count);
-    return times;
-}
-
-static char *describe_manner(const struct why *why, const struct culprit *culprit)
-{
-    const char *name = culprit_name(why, culprit);
-    struct spelled total = spell_duration(culprit->total_ns), typical = spell_duration(culprit->typical_ns);
-    struct spelled times = spell_times((double)culprit->count), usually = spell_times(culprit->typical_count);
-    switch (culprit->manner) {
-    case MANNER_NEW:
-        return string_format("%s ran %s for %s; typical frames do not run it", name, times.text, total.text);
-    case MANNER_MORE_OFTEN:
-        return string_format("%s ran more often: %s, not %s, for %s in all", name, times.text, usually.text,
-                             total.text);
-    case MANNER_SLOWER:
-        return string_format("%s ran more slowly: %s, not %s", name, total.text, typical.text);
-    case MANNER_BOTH:
-        return string_format("%s ran more often and more slowly: %s for %s, not %s for %s", name, times.text,
-                             total.text, usually.text, typical.text);
-    default:
-        return string_format("%s more went by %s", spell_duration(culprit->excess_ns).text,
-                             why->paths.all.count > 1 ? "outside any zone"
-                                                      : "than usual, and nothing recorded tells where");
-    }
-}
-
-static void write_place(struct report *report, const struct why *why, const struct culprit *culprit)
-{
-    const struct path *path = &why->paths.all.items[culprit->path];
-    if (!path->depth)
-        return;
-    name_array names = {0};
-    paths_names(&why->paths, culprit->path, &names);
-    size_t hidden = names.count - MIN(names.count, SHOWN_PATH_NAMES);
-    char *joined = names_join(&(name_array){names.items + hidden, names.count - hidden, 0});
-    struct site site = capture_site(report->capture, path->site);
-    const char *file = capture_text(report->capture, site.file), *slash = strrchr(file, '/');
-    char *source =
-        site.line ? string_format(" (%s:%u)", slash ? slash + 1 : file, site.line) : string_copy("");
-    report_line(report, "     on %s, in %s%s%s", track_name(report->capture, culprit->track),
-                hidden ? "... > " : "", joined, source);
-    free(source);
-    free(joined);
-    array_free(&names);
-}
-
-static void write_culprit(struct report *report, const struct why *why, const char *lead,
-                          const struct culprit *culprit)
-{
-    char *manner = describe_manner(why, culprit);
-    report_line(report, "   %s%s.", lead, manner);
-    free(manner);
-    write_place(report, why, culprit);
-}
-
-static void write_causes(struct report *report, const struct why *why, const struct spike *spike,
-                         size_t limit)
-{
-    array_each (cause, &spike->causes) {
-        if (!limit--)
-            break;
-        write_culprit(report, why, cause == spike->causes.items ? "" : "Besides, ", &cause->culprit);
-        if (cause->behind.track)
-            write_culprit(report, why, "By the timing, it waited while ", &cause->behind);
-    }
-    if (spike->lacks_events)
-        report_line(report, "   Events of this frame were lost, so the cause may be another.");
-    if (spike->has_stall)
-        report_line(report, "   During this frame a thread waited for the lossless recorder.");
-}
 
 static void write_group(struct report *report, const struct why *why, const struct spike_group *group)
 {
@@ -106,10 +19,15 @@ static void write_group(struct report *report, const struct why *why, const stru
     for (size_t i = 0; i < MIN(count, SHOWN_FRAMES); i++)
         end += sprintf(end, "%s%zu", i ? ", " : "", group->spikes.items[i]->frame);
     report_line(report, "%s", "");
-    report_line(report, "%td. %s cost %s in %s spike%s: frame%s %s%s", group - why->groups.items + 1,
-                culprit_name(why, &worst->causes.items[0].culprit), spell_duration(group->excess_ns).text,
-                spell_count(count).text, plural(count), plural(count), frames,
-                count > SHOWN_FRAMES ? ", ..." : "");
+    const struct culprit *culprit = &worst->causes.items[0].culprit;
+    char *name = text_fit(culprit->kind == CAUSE_PREEMPTED ? "Other threads" : culprit_name(why, culprit),
+                          NAME_COLUMNS);
+    char *kind = culprit->kind ? string_format(" (%s)", cause_kind_names[culprit->kind]) : string_copy("");
+    report_line(report, "%td. %s%s cost %s in %s spike%s: frame%s %s%s", group - why->groups.items + 1, name,
+                kind, spell_duration(group->excess_ns).text, spell_count(count).text, plural(count),
+                plural(count), frames, count > SHOWN_FRAMES ? ", ..." : "");
+    free(kind);
+    free(name);
     report_line(report, "   Frame %zu took %s, not %s.", worst->frame,
                 spell_duration(worst->duration_ns).text, spell_duration(worst->typical_ns).text);
     write_causes(report, why, worst, SHOWN_CAUSES);

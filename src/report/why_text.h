@@ -7,7 +7,4 @@
 
 void why_write_text(struct report *report, const struct why *why);
 
-/* Never NULL: where nothing can be named, it says so. */
-const char *culprit_name(const struct why *why, const struct culprit *culprit);
-
 #endif

@@ -105,7 +105,7 @@ static void every_event_passes_through_few_chunks_in_order(void **state)
     int fd = memory_file();
     struct writer *writer = writer_open(fd, "test", STEP_NS);
     timebase_start(&timebase, use_counter);
-    struct drain *drain = drain_open(host.arena, &timebase, writer);
+    struct drain *drain = drain_open(host.arena, &timebase, writer, NULL);
     setenv(WIRE_ARENA_VARIABLE, host.locator, 1);
     probe = judder_serving_table();
 

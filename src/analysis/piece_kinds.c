@@ -1,0 +1,86 @@
+#include "analysis/piece_kinds.h"
+
+#include <fnmatch.h>
+
+static const char *const gpu_calls[] = {"vkQueuePresentKHR",
+                                        "vkAcquireNextImage*",
+                                        "vkWaitForFences",
+                                        "vkWaitSemaphores*",
+                                        "vkQueueWaitIdle",
+                                        "vkDeviceWaitIdle",
+                                        "glXSwapBuffers",
+                                        "eglSwapBuffers*",
+                                        "eglClientWaitSync*",
+                                        "glFinish",
+                                        "glClientWaitSync",
+                                        "SDL_RenderPresent",
+                                        "SDL_GL_SwapWindow",
+                                        "SDL_GL_SwapBuffers",
+                                        "SDL_Flip",
+                                        "SDL_UpdateWindowSurface*",
+                                        NULL};
+
+static const char *const lock_calls[] = {"*pthread_mutex_*lock*",
+                                         "*pthread_rwlock_*lock*",
+                                         "*lll_lock_wait*",
+                                         "mtx_*lock",
+                                         "*Mutex*::lock_contended*",
+                                         "*RwLock*::*_contended*",
+                                         "parking_lot::*::lock_*slow",
+                                         "?flock?",
+                                         NULL};
+
+static const char *const allocator_calls[] = {
+    "malloc",         "calloc",        "realloc",          "free",        "cfree",
+    "posix_memalign", "aligned_alloc", "__libc_malloc",    "__libc_free", "_int_malloc",
+    "_int_free",      "operator new*", "operator delete*", NULL};
+
+static bool matches_any(const char *name, const char *const *patterns)
+{
+    while (*patterns && fnmatch(*patterns, name, 0))
+        patterns++;
+    return *patterns;
+}
+
+/* The outermost telling name decides: a lock inside a present call is the driver's business. */
+static enum cause_kind kind_of_names(struct ledger_paths *paths, uint32_t path)
+{
+    while (paths->kinds.count <= path) {
+        uint32_t next = (uint32_t)paths->kinds.count;
+        const char *name = paths_name(&paths->functions, next);
+        enum cause_kind kind =
+            next ? paths->kinds.items[paths->functions.all.items[next].parent] : CAUSE_UNKNOWN;
+        if (!kind)
+            kind = matches_any(name, gpu_calls)         ? CAUSE_GPU
+                   : matches_any(name, lock_calls)      ? CAUSE_LOCK
+                   : matches_any(name, allocator_calls) ? CAUSE_ALLOC
+                                                        : CAUSE_UNKNOWN;
+        array_push(&paths->kinds, (uint8_t)kind);
+    }
+    return paths->kinds.items[path];
+}
+
+enum cause_kind piece_kind(struct ledger_paths *paths, uint32_t path, enum entry_state state)
+{
+    enum cause_kind named = kind_of_names(paths, path);
+    if (state == STATE_PREEMPTED)
+        return CAUSE_PREEMPTED;
+    if (named == CAUSE_GPU)
+        return named;
+    switch (state) {
+    case STATE_USER:
+        return named == CAUSE_ALLOC ? named : CAUSE_CPU;
+    case STATE_KERNEL:
+        return named ? named : CAUSE_KERNEL;
+    case STATE_UNSEEN:
+        return CAUSE_KERNEL;
+    case STATE_FAULT:
+        return CAUSE_FAULTS;
+    case STATE_BLOCKED:
+        return named ? CAUSE_LOCK : CAUSE_BLOCKED;
+    case STATE_LOCK:
+        return CAUSE_LOCK;
+    default:
+        return CAUSE_UNKNOWN;
+    }
+}

@@ -1,0 +1,50 @@
+#include "analysis/piece_sums.h"
+
+static void add_to_zone(struct piece_sums *sums, uint32_t path, double ns)
+{
+    array_each (zone, &sums->zones) {
+        if (zone->path == path) {
+            zone->ns += ns;
+            return;
+        }
+    }
+    array_push(&sums->zones, (struct zone_share){path, ns});
+}
+
+void piece_sums_add(struct piece_sums *sums, const struct piece *piece, double ns)
+{
+    sums->start_ns = sums->count++ ? MIN(sums->start_ns, piece->start_ns) : piece->start_ns;
+    sums->end_ns = MAX(sums->end_ns, piece->end_ns);
+    sums->ns += ns;
+    sums->guessed_ns += piece->is_caller_guessed ? ns : 0;
+    sums->kinds_ns[piece->kind] += ns;
+    if (!sums->longest || piece->ns > sums->longest->ns)
+        sums->longest = piece;
+    add_to_zone(sums, piece->zone, ns);
+}
+
+uint32_t piece_sums_main_zone(const struct piece_sums *sums)
+{
+    struct zone_share main = {0};
+    array_each (zone, &sums->zones)
+        main = zone->ns > main.ns ? *zone : main;
+    return main.path;
+}
+
+void piece_sums_describe(const struct piece_sums *sums, struct culprit *culprit)
+{
+    if (!sums->longest)
+        return;
+    culprit->track = sums->longest->track;
+    culprit->end_ns = sums->longest->activity == ACTIVITY_RUNNING ? sums->end_ns : sums->longest->end_ns;
+    culprit->kind = sums->longest->kind;
+    for (enum cause_kind kind = 0; kind < CAUSE_KINDS; kind++)
+        if (sums->kinds_ns[kind] > sums->kinds_ns[culprit->kind])
+            culprit->kind = kind;
+    culprit->is_caller_guessed = 2 * sums->guessed_ns > sums->ns;
+}
+
+void piece_sums_free(struct piece_sums *sums)
+{
+    array_free(&sums->zones);
+}

@@ -1,0 +1,150 @@
+#include "analysis/stack_tree.h"
+
+#include <math.h>
+
+struct function_node *stack_tree_node(struct stack_tree *tree, uint32_t path)
+{
+    if (!tree->nodes.count) {
+        array_extend(&tree->nodes, 1);
+        map_put(&tree->index, ROOT_PATH, 1);
+    }
+    u32_array missing = {0};
+    uint32_t number;
+    for (; !(number = map_get(&tree->index, path)); path = tree->paths->all.items[path].parent)
+        array_push(&missing, path);
+    while (missing.count--) {
+        array_push(&tree->nodes,
+                   (struct function_node){.path = missing.items[missing.count], .parent = number - 1});
+        map_put(&tree->index, missing.items[missing.count], number = (uint32_t)tree->nodes.count);
+    }
+    free(missing.items);
+    return &tree->nodes.items[number - 1];
+}
+
+static double excess_of(const struct function_node *node)
+{
+    return node->total - node->typical;
+}
+
+static const struct path *path_of(const struct stack_tree *tree, const struct function_node *node)
+{
+    return &tree->paths->all.items[node->path];
+}
+
+static void sum_up(struct stack_tree *tree)
+{
+    struct function_node *nodes = tree->nodes.items;
+    array_each (node, &tree->nodes)
+        node->claimed = excess_of(node);
+    for (uint32_t at = (uint32_t)tree->nodes.count; --at;) {
+        struct function_node *parent = &nodes[nodes[at].parent];
+        parent->total += nodes[at].total;
+        parent->typical += nodes[at].typical;
+        parent->seen += nodes[at].seen;
+        if (!parent->largest_child || excess_of(&nodes[at]) > excess_of(&nodes[parent->largest_child]))
+            parent->largest_child = at;
+    }
+}
+
+static bool is_below_namesake(const struct stack_tree *tree, const struct function_node *node)
+{
+    uint32_t name = path_of(tree, node)->name;
+    while (node->parent)
+        if (path_of(tree, node = &tree->nodes.items[node->parent])->name == name)
+            return true;
+    return false;
+}
+
+/* Counts, by name, the different callers' paths under which a function is busy. Cut stacks only repeat
+ * others. */
+static void count_uses(const struct stack_tree *tree, struct map *uses, bool *is_repeat)
+{
+    for (uint32_t at = 1; at < tree->nodes.count; at++) {
+        const struct function_node *node = &tree->nodes.items[at];
+        uint32_t name = path_of(tree, node)->name;
+        is_repeat[at] = is_repeat[node->parent] ||
+                        (!node->parent && !strcmp(paths_name(tree->paths, node->path), LABEL_CUT));
+        if (!is_repeat[at] && !path_of(tree, node)->is_system &&
+            (!map_get(uses, name) || !is_below_namesake(tree, node)))
+            map_put(uses, name, map_get(uses, name) + 1);
+    }
+}
+
+static bool is_new(const struct function_node *node)
+{
+    return node->seen * 100 <= node->total;
+}
+
+/* All its parts grew alike, as when it is called more often, so no part is the answer. */
+static bool grew_as_whole(const struct stack_tree *tree, const struct function_node *node)
+{
+    const struct function_node *child = &tree->nodes.items[node->largest_child];
+    if (!node->largest_child || node->typical <= 0 || node->total < 3 * node->typical || is_new(child))
+        return false;
+    double share = excess_of(child) / excess_of(node);
+    return share * 100 < BULK_PERCENT && fabs(share - child->typical / node->typical) < 0.25;
+}
+
+static void choose_names(struct stack_tree *tree)
+{
+    struct map uses = {0};
+    bool *is_repeat = memory_zeroed(tree->nodes.count, sizeof *is_repeat);
+    count_uses(tree, &uses, is_repeat);
+    for (uint32_t at = 1; at < tree->nodes.count; at++) {
+        struct function_node *node = &tree->nodes.items[at];
+        const struct function_node *parent = &tree->nodes.items[node->parent];
+        const struct path *path = path_of(tree, node);
+        node->named = parent->named;
+        node->is_final = parent->is_final;
+        if (node->is_final || path->is_system || (parent->named && map_get(&uses, path->name) > 1))
+            continue;
+        node->named = at;
+        /* Samples miss a cheap function, but one that its caller cannot skip runs whenever that does. */
+        node->is_final = parent->named && (is_new(node) ? !path->always_runs : grew_as_whole(tree, node));
+    }
+    free(is_repeat);
+    map_free(&uses);
+}
+
+void stack_tree_name(struct stack_tree *tree, double least)
+{
+    struct function_node *nodes = stack_tree_node(tree, ROOT_PATH);
+    sum_up(tree);
+    choose_names(tree);
+    for (uint32_t at = (uint32_t)tree->nodes.count; --at;) {
+        if (nodes[at].named == at && nodes[at].claimed >= least)
+            continue;
+        /* A function that shrank by much must not hide what grew beside it. */
+        if (nodes[at].named != at || nodes[at].claimed > -least)
+            nodes[nodes[at].parent].claimed += nodes[at].claimed;
+        nodes[at].claimed = 0;
+    }
+    for (uint32_t at = 1; at < tree->nodes.count; at++)
+        nodes[at].named = nodes[at].claimed > 0 ? at : nodes[nodes[at].parent].named;
+}
+
+void stack_tree_describe(const struct stack_tree *tree, uint32_t position, struct culprit *culprit)
+{
+    const struct function_node *nodes = tree->nodes.items, *node = &nodes[position], *leaf = node;
+    const struct function_node *deepest_function = node;
+    while (leaf->largest_child && nodes[leaf->largest_child].named == position &&
+           2 * excess_of(&nodes[leaf->largest_child]) > node->claimed) {
+        leaf = &nodes[leaf->largest_child];
+        deepest_function = *paths_name(tree->paths, leaf->path) == '[' ? deepest_function : leaf;
+    }
+    /* Where none of the code is the program's own, a library's function is better than no name. */
+    const struct function_node *named = position ? node : deepest_function;
+    culprit->function = (struct finding){
+        .path = named->path,
+        .manner = is_new(named) && !path_of(tree, named)->always_runs ? MANNER_NEW : MANNER_UNKNOWN,
+        .total_ns = (int64_t)named->total,
+        .typical_ns = (int64_t)named->typical};
+    culprit->leaf = leaf->path;
+    culprit->excess_ns = (int64_t)node->claimed;
+}
+
+void stack_tree_free(struct stack_tree *tree)
+{
+    array_free(&tree->nodes);
+    map_free(&tree->index);
+}

@@ -1,0 +1,37 @@
+/* The functions of a slow frame beside those of typical ones, and the rule that says which of them to name.
+ * docs/why.md gives its reasons. */
+#ifndef JUDDER_ANALYSIS_STACK_TREE_H
+#define JUDDER_ANALYSIS_STACK_TREE_H
+
+#include "analysis/ledger.h"
+
+/* Sums include all that lies below. Typical ones are means. */
+struct function_node {
+    uint32_t path;
+    uint32_t parent; /* this and the other links are positions in the tree */
+    double total, typical;
+    double seen; /* typical time of any activity or thread, which proves that typical frames run it */
+    uint32_t largest_child;
+    uint32_t named; /* the function that answers for the time here; 0: none */
+    bool is_final;  /* nothing below gets a name of its own */
+    double claimed; /* the excess that it answers for */
+};
+
+/* Zeroed but for `paths`, it is ready. Add the time, then name it. */
+struct stack_tree {
+    const struct paths *paths;
+    ARRAY(struct function_node) nodes; /* the root first, and each parent before its children */
+    struct map index;
+};
+
+/* Finds the node or adds it. The pointer lasts until the next is added. */
+struct function_node *stack_tree_node(struct stack_tree *tree, uint32_t path);
+
+/* Afterwards every node's `named` is one that claims at least `least` of excess, or the root. */
+void stack_tree_name(struct stack_tree *tree, double least);
+
+/* Fills in the function and the leaf of a culprit. */
+void stack_tree_describe(const struct stack_tree *tree, uint32_t position, struct culprit *culprit);
+void stack_tree_free(struct stack_tree *tree);
+
+#endif

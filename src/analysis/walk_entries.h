@@ -1,0 +1,35 @@
+/* Walks the entries of a series, a bounded batch in memory at a time. */
+#ifndef JUDDER_ANALYSIS_WALK_ENTRIES_H
+#define JUDDER_ANALYSIS_WALK_ENTRIES_H
+
+#include "analysis/intervals.h"
+#include "analysis/paths.h"
+#include "capture/series_reader.h"
+
+struct entry_walk {
+    struct capture *capture;
+    const struct capture_series *series;
+    const interval_array *windows;
+    struct paths *zones; /* if set, each entry comes with the path of the zone that its middle fell in */
+    void (*on_entry)(void *context, const struct entry *entry, uint32_t zone);
+    void *context;
+};
+
+/* Gives the entries that touch the windows, in no particular order. */
+void walk_entries(const struct entry_walk *walk);
+
+static inline int64_t entry_end_ns(const struct capture_series *series, const struct entry *entry)
+{
+    return entry->time_ns + (series->is.weights_last ? entry->weight : 0);
+}
+
+/* How much of the entry's weight falls in the interval. */
+static inline int64_t entry_weight_within(const struct capture_series *series, const struct entry *entry,
+                                          struct interval within)
+{
+    if (!series->is.weights_last)
+        return entry->time_ns >= within.start_ns && entry->time_ns < within.end_ns ? entry->weight : 0;
+    return MAX(MIN(entry->time_ns + entry->weight, within.end_ns) - MAX(entry->time_ns, within.start_ns), 0);
+}
+
+#endif

@@ -1,0 +1,104 @@
+#include "capture/series_reader.h"
+
+#include "capture/definitions.h"
+#include "capture/entry_coding.h"
+
+static bool take_series(struct capture *capture, struct cursor *records)
+{
+    struct cursor fields = cursor_get_run(records);
+    uint32_t id = (uint32_t)cursor_get_below(&fields, SERIES_LIMIT);
+    struct series series;
+    series.name = capture_text_of_string(capture, (uint32_t)cursor_get_below(&fields, ID_LIMIT));
+    series.unit = capture_text_of_string(capture, (uint32_t)cursor_get_below(&fields, ID_LIMIT));
+    series.weights_last = cursor_get(&fields) & 1;
+    if (!id || fields.broken)
+        return false;
+    array_extend(&capture->series, id);
+    capture->series.items[id - 1].is = series;
+    return true;
+}
+
+static bool take_location(struct capture *capture, struct cursor *records)
+{
+    uint32_t id = (uint32_t)cursor_get_below(records, ID_LIMIT);
+    struct capture_location location = {capture->located_functions.count,
+                                        cursor_get_below(records, records->left + 1)};
+    if (id > capture->locations.count + LARGEST_ID_JUMP)
+        return false;
+    for (size_t i = 0; i < location.count; i++) {
+        uint32_t code = (uint32_t)cursor_get_below(records, 4 * ID_LIMIT);
+        array_push(&capture->located_functions, (struct located_function){code >> 2, code & 1, code & 2});
+    }
+    array_extend(&capture->locations, id + 1);
+    capture->locations.items[id] = location;
+    return true;
+}
+
+static bool take_stacks(struct capture *capture, struct cursor *records)
+{
+    uint32_t id = (uint32_t)cursor_get_below(records, STACK_LIMIT);
+    if (!id || id > capture->stacks.count + LARGEST_ID_JUMP)
+        return false;
+    for (; records->left && !records->broken && id < STACK_LIMIT; id++) {
+        uint32_t distance = (uint32_t)cursor_get_below(records, id);
+        array_extend(&capture->stacks, id + 1);
+        capture->stacks.items[id] =
+            (struct stack){distance ? id - distance : 0, (uint32_t)cursor_get_below(records, ID_LIMIT)};
+    }
+    return !records->left;
+}
+
+static bool take_entry_summary(struct capture *capture, const struct block *block)
+{
+    if (!block->series || block->series > capture->series.count || !capture_know_track(capture, block->track))
+        return false;
+    struct capture_series *series = &capture->series.items[block->series - 1];
+    if (block->total < 0 || block->total > TIME_LIMIT_NS - series->total)
+        return false;
+    array_push(&series->blocks, *block);
+    series->count += block->count;
+    series->total += block->total;
+    return true;
+}
+
+bool capture_take_series_block(struct capture *capture, const struct block *block)
+{
+    if (block->type == BLOCK_ENTRIES)
+        return take_entry_summary(capture, block);
+    if (!block_unpack(&capture->contents))
+        return false;
+    struct cursor records = cursor_over(&capture->contents.columns[0]);
+    bool is_sound = true;
+    while (is_sound && records.left && !records.broken)
+        is_sound = (block->type == BLOCK_SERIES      ? take_series
+                    : block->type == BLOCK_LOCATIONS ? take_location
+                                                     : take_stacks)(capture, &records);
+    return is_sound && !records.broken;
+}
+
+const struct capture_series *capture_find_series(const struct capture *capture, const char *name)
+{
+    array_each (series, &capture->series)
+        if (!strcmp(capture_text(capture, series->is.name), name))
+            return series;
+    return NULL;
+}
+
+void capture_load_entries(struct capture *capture, const struct block *block, entry_array *entries)
+{
+    bool weights_last = capture->series.items[block->series - 1].is.weights_last;
+    entries->count = 0;
+    if (capture_load(capture, block, &capture->contents) &&
+        !entries_decode(cursor_over(&capture->contents.columns[0]), block, weights_last, entries)) {
+        capture->damaged_blocks++;
+        entries->count = 0;
+    }
+}
+
+size_t capture_location(const struct capture *capture, uint32_t id, const struct located_function **functions)
+{
+    if (id >= capture->locations.count || !capture->locations.items[id].count)
+        return 0;
+    *functions = capture->located_functions.items + capture->locations.items[id].first_function;
+    return capture->locations.items[id].count;
+}

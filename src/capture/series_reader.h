@@ -1,0 +1,27 @@
+/* The series of an open capture: their definitions, and their entries block by block. */
+#ifndef JUDDER_CAPTURE_SERIES_READER_H
+#define JUDDER_CAPTURE_SERIES_READER_H
+
+#include "capture/reader.h"
+
+/* NULL if the capture has none of that name. */
+const struct capture_series *capture_find_series(const struct capture *capture, const char *name);
+
+/* Replaces `entries` with the block's, in the order of time. A block that cannot be loaded is counted as
+ * damaged. */
+void capture_load_entries(struct capture *capture, const struct block *block, entry_array *entries);
+
+/* A stack that lay in a damaged block is one unnamed location. */
+static inline struct stack capture_stack(const struct capture *capture, uint32_t id)
+{
+    return id < capture->stacks.count ? capture->stacks.items[id] : (struct stack){0};
+}
+
+/* Returns how many functions there are, the outermost first: none while the location has no name. */
+size_t capture_location(const struct capture *capture, uint32_t id,
+                        const struct located_function **functions);
+
+/* For definitions.c: takes a block of one of the four types. */
+bool capture_take_series_block(struct capture *capture, const struct block *block);
+
+#endif

@@ -1,0 +1,101 @@
+#include "capture/series_writer.h"
+
+#include "capture/entry_coding.h"
+
+enum {
+    BLOCK_ENTRY_COUNT = 16384,
+    DEFINITION_BLOCK_BYTES = 128 * 1024,
+};
+
+struct series_state {
+    bool weights_last;
+    entry_array pending;
+};
+
+static void emit(struct series_writer *writer, struct block block, byte_array *bytes)
+{
+    if (bytes->count)
+        writer_block(writer->writer, block, bytes->items, bytes->count);
+    bytes->count = 0;
+}
+
+static void emit_definitions(struct series_writer *writer)
+{
+    emit(writer, (struct block){.type = BLOCK_SERIES}, &writer->definitions);
+    emit(writer, (struct block){.type = BLOCK_LOCATIONS}, &writer->locations);
+    emit(writer, (struct block){.type = BLOCK_STACKS}, &writer->stacks);
+}
+
+static void emit_entries(struct series_writer *writer, uint32_t series)
+{
+    struct series_state *state = &writer->series.items[series - 1];
+    if (!state->pending.count)
+        return;
+    struct block block = entries_encode(&writer->scratch, &state->pending, state->weights_last);
+    block.series = (uint16_t)series;
+    state->pending.count = 0;
+    emit(writer, block, &writer->scratch);
+}
+
+uint32_t series_writer_add_series(struct series_writer *writer, struct series series)
+{
+    array_push(&writer->series, (struct series_state){.weights_last = series.weights_last});
+    const uint64_t fields[] = {writer->series.count, series.name, series.unit, series.weights_last};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        bytes_put(&writer->scratch, fields[i]);
+    bytes_put_run(&writer->definitions, writer->scratch.items, writer->scratch.count);
+    writer->scratch.count = 0;
+    return (uint32_t)writer->series.count;
+}
+
+uint32_t series_writer_add_stack(struct series_writer *writer, struct stack stack)
+{
+    uint32_t id = ++writer->stack_count;
+    if (!writer->stacks.count)
+        bytes_put(&writer->stacks, id);
+    bytes_put(&writer->stacks, stack.parent ? id - stack.parent : 0);
+    bytes_put(&writer->stacks, stack.location);
+    if (writer->stacks.count >= DEFINITION_BLOCK_BYTES)
+        emit_definitions(writer);
+    return id;
+}
+
+void series_writer_name_location(struct series_writer *writer, uint32_t location,
+                                 const struct located_function *functions, size_t count)
+{
+    bytes_put(&writer->locations, location);
+    bytes_put(&writer->locations, count);
+    for (size_t i = 0; i < count; i++)
+        bytes_put(&writer->locations, (uint64_t)functions[i].site << 2 |
+                                          (uint64_t)functions[i].always_calls << 1 | functions[i].is_system);
+    if (writer->locations.count >= DEFINITION_BLOCK_BYTES)
+        emit_definitions(writer);
+}
+
+void series_writer_add_entry(struct series_writer *writer, uint32_t series, const struct entry *entry)
+{
+    entry_array *pending = &writer->series.items[series - 1].pending;
+    array_push(pending, *entry);
+    if (pending->count < BLOCK_ENTRY_COUNT)
+        return;
+    emit_definitions(writer);
+    emit_entries(writer, series);
+}
+
+void series_writer_flush(struct series_writer *writer)
+{
+    emit_definitions(writer);
+    for (uint32_t series = 1; series <= writer->series.count; series++)
+        emit_entries(writer, series);
+}
+
+void series_writer_free(struct series_writer *writer)
+{
+    array_each (state, &writer->series)
+        array_free(&state->pending);
+    array_free(&writer->series);
+    array_free(&writer->definitions);
+    array_free(&writer->locations);
+    array_free(&writer->stacks);
+    array_free(&writer->scratch);
+}

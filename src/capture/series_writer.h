@@ -1,0 +1,31 @@
+/* Adds series of weighted stacks to a capture that is being written. */
+#ifndef JUDDER_CAPTURE_SERIES_WRITER_H
+#define JUDDER_CAPTURE_SERIES_WRITER_H
+
+#include "base/bytes.h"
+#include "capture/series_model.h"
+#include "capture/writer.h"
+
+/* Zeroed but for `writer`, it is ready. */
+struct series_writer {
+    struct writer *writer;
+    ARRAY(struct series_state) series;
+    uint32_t stack_count;
+    byte_array definitions, locations, stacks, scratch;
+};
+
+uint32_t series_writer_add_series(struct series_writer *writer, struct series series);
+uint32_t series_writer_add_stack(struct series_writer *writer, struct stack stack);
+
+/* A location may be named after it was used, and more than once: the last naming holds. */
+void series_writer_name_location(struct series_writer *writer, uint32_t location,
+                                 const struct located_function *functions, size_t count);
+
+/* Entries may come in any order. Times and weights are not negative. */
+void series_writer_add_entry(struct series_writer *writer, uint32_t series, const struct entry *entry);
+
+/* Call it before the writer is flushed or finished. */
+void series_writer_flush(struct series_writer *writer);
+void series_writer_free(struct series_writer *writer);
+
+#endif

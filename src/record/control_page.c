@@ -1,0 +1,107 @@
+#include "record/control_page.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "judder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int open_control_file(pid_t pid)
+{
+    char *path = string_format("/proc/%d/fd", pid);
+    DIR *folder = opendir(path);
+    free(path);
+    if (!folder)
+        return -EACCES;
+    int fd = -ENOENT;
+    for (const struct dirent *entry; fd == -ENOENT && (entry = readdir(folder));) {
+        char target[64] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) < 0 && errno == EACCES)
+            fd = -EACCES;
+        else if (!strcmp(target, "/memfd:" WIRE_CONTROL_NAME " (deleted)"))
+            fd = MAX(openat(dirfd(folder), entry->d_name, O_RDWR | O_CLOEXEC), -1);
+    }
+    closedir(folder);
+    return fd == -1 ? -EACCES : fd;
+}
+
+static int claim(struct control_page *page, struct wire_arena **out)
+{
+    struct stat file;
+    /* Unsealed, the file could shrink under us, which would kill the recorder with SIGBUS. */
+    if (fstat(page->fd, &file) || file.st_size < WIRE_CONTROL_BYTES ||
+        !(MAX(fcntl(page->fd, F_GET_SEALS), 0) & F_SEAL_SHRINK))
+        return fail(-EINVAL, "its probe is not ready");
+    void *control = mmap(NULL, WIRE_CONTROL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, page->fd, 0);
+    if (control == MAP_FAILED)
+        return fail(-EIO, "its probe cannot be reached: %s", strerror(errno));
+    page->control = control;
+    if (page->control->magic != WIRE_CONTROL_MAGIC || page->control->version != WIRE_VERSION)
+        return fail(-ENOTSUP, "its probe needs a newer judder");
+    /* A recorder that attached holds the lock. One that launched the program left the offset alone. */
+    if (flock(page->fd, LOCK_EX | LOCK_NB) || (page->control->gate && !page->control->arena_offset))
+        return fail(-EBUSY, "another recorder has its probe");
+    uint64_t size = (uint64_t)file.st_size, page_bytes = (uint64_t)getpagesize();
+    page->arena_offset = (size + page_bytes - 1) / page_bytes * page_bytes;
+    /* A recorder that was killed could not give its memory back. */
+    fallocate(page->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)page_bytes,
+              (off_t)page->arena_offset);
+    void *arena = ftruncate(page->fd, (off_t)(page->arena_offset + sizeof **out))
+                      ? MAP_FAILED
+                      : mmap(NULL, sizeof **out, PROT_READ | PROT_WRITE, MAP_SHARED, page->fd,
+                             (off_t)page->arena_offset);
+    if (arena == MAP_FAILED)
+        return fail(-EIO, "no memory can be shared with it: %s", strerror(errno));
+    *out = arena;
+    return 0;
+}
+
+static void release(struct control_page *page)
+{
+    if (page->control)
+        munmap(page->control, WIRE_CONTROL_BYTES);
+    close(page->fd);
+    page->control = NULL;
+}
+
+int control_page_open(struct control_page *page, pid_t pid, struct wire_arena **out)
+{
+    *page = (struct control_page){.fd = open_control_file(pid)};
+    if (page->fd < 0)
+        return fail(page->fd,
+                    page->fd == -ENOENT ? "it does not link the probe" : "its files are closed to this user");
+    int rc = claim(page, out);
+    if (rc < 0)
+        release(page);
+    return rc;
+}
+
+static void bump_generation(struct wire_control *control)
+{
+    while (!++control->generation)
+        continue;
+}
+
+void control_page_switch_on(struct control_page *page)
+{
+    struct wire_control *control = page->control;
+    control->wanted = UINT64_MAX;
+    control->arena_offset = page->arena_offset;
+    bump_generation(control);
+    control->gate = control->paused ? JUDDER_GATE_NESTING_ : UINT64_MAX;
+}
+
+/* The probe's next event then finds that the recorder has left, and closes the gate. */
+void control_page_close(struct control_page *page)
+{
+    if (!page->control)
+        return;
+    bump_generation(page->control);
+    release(page);
+}

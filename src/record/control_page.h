@@ -1,0 +1,23 @@
+/* Switches on the probe of a running process, through the page that wire/control.h describes. */
+#ifndef JUDDER_RECORD_CONTROL_PAGE_H
+#define JUDDER_RECORD_CONTROL_PAGE_H
+
+#include "wire/arena.h"
+#include "wire/control.h"
+
+#include <sys/types.h>
+
+struct control_page {
+    int fd;
+    struct wire_control *control; /* NULL: closed */
+    uint64_t arena_offset;
+};
+
+/* Returns room for an arena. Fails with -ENOENT if the process has no probe. */
+int control_page_open(struct control_page *page, pid_t pid, struct wire_arena **out);
+
+/* Call it once the arena is set up. */
+void control_page_switch_on(struct control_page *page);
+void control_page_close(struct control_page *page);
+
+#endif

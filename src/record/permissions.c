@@ -1,0 +1,56 @@
+#include "record/permissions.h"
+
+#include "sampling/perf_events.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+long kernel_setting(const char *name, long otherwise)
+{
+    char *path = string_format("/proc/sys/kernel/%s", name), line[32];
+    FILE *file = fopen(path, "re");
+    long value = file && fgets(line, sizeof line, file) ? strtol(line, NULL, 10) : otherwise;
+    if (file)
+        fclose(file);
+    free(path);
+    return value;
+}
+
+const char *perf_remedy(int perf_errno)
+{
+    if (perf_errno == ENOMEM)
+        return "raise `ulimit -l`, or end other recordings";
+    if (perf_errno == EMFILE)
+        return "raise `ulimit -n`";
+    if (!perf_events_denial())
+        return "run judder as root or as the program's user";
+    if (kernel_setting("perf_event_paranoid", 2) > 2)
+        return "run `sudo sysctl kernel.perf_event_paranoid=2`";
+    return "let the sandbox allow perf_event_open (Docker: --cap-add PERFMON)";
+}
+
+const char *ptrace_remedy(void)
+{
+    return kernel_setting("yama/ptrace_scope", 0)
+               ? "launch the program with `judder record`, or run `sudo sysctl kernel.yama.ptrace_scope=0`"
+               : "run judder as root or as the program's user";
+}
+
+char *describe_reduction(const struct sampler_options *asked, const struct sampler_reach *reach)
+{
+    const char *waits = !asked->wants_blocked    ? "no waits are wanted"
+                        : !reach->has_waits      ? "there are no waits"
+                        : reach->has_wait_stacks ? "waits are timed to about 1 ms"
+                                                 : "waits are timed to about 1 ms and have no stacks";
+    if (!reach->perf_errno && asked->wants_blocked && !reach->has_wait_stacks)
+        return string_format("the program's memory is closed to us, so waits have no stacks; to get them, %s",
+                             ptrace_remedy());
+    if (!reach->perf_errno || !(asked->wants_running || asked->wants_blocked))
+        return NULL;
+    char samples[64] = "there are no CPU samples";
+    if (reach->hz)
+        snprintf(samples, sizeof samples, "CPU samples come from timers at %u Hz", reach->hz);
+    return string_format(
+        "perf events are denied (%s), so %s and %s; to get them back, %s, or see `judder doctor`",
+        strerror(reach->perf_errno), samples, waits, perf_remedy(reach->perf_errno));
+}

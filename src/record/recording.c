@@ -1,0 +1,183 @@
+#include "record/recording.h"
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "record/environment.h"
+#include "record/permissions.h"
+#include "record/process_search.h"
+#include "sampling/procfs.h"
+
+#include <errno.h>
+
+void recording_warn(const struct recording *recording, char *message)
+{
+    if (message && recording->options->on_warning)
+        recording->options->on_warning(recording->options->context, message);
+    free(message);
+}
+
+static struct debug_options debug_options_of(const struct judder_record_options *options)
+{
+    return (struct debug_options){options->debug_folder, options->flags & JUDDER_RECORD_DEBUGINFOD};
+}
+
+static int check_options(const struct judder_record_options *options)
+{
+    bool has_command = options->command && options->command[0];
+    if (has_command == (options->process != NULL))
+        return fail(-EINVAL, has_command ? "either launch a program or attach to one, not both"
+                                         : "no program to record");
+    if (!options->output)
+        return fail(-EINVAL, "no file to record to");
+    if (options->hz > HIGHEST_HZ)
+        return fail(-EINVAL, "the rate of sampling is from 1 to %d Hz", HIGHEST_HZ);
+    if (options->states > JUDDER_STATE_BLOCKED)
+        return fail(-EINVAL, "the states to sample are JUDDER_STATE_ANY, _RUNNING or _BLOCKED");
+    if (options->frame_on && options->frame_call)
+        return fail(-EINVAL, "frames come from --frame-on or from --frame-call, not both");
+    if (!*(options->frame_on ? options->frame_on : options->frame_call ? options->frame_call : " "))
+        return fail(-EINVAL, "name the function whose calls make the frames");
+    struct debug_options debug = debug_options_of(options);
+    return debug_options_check(&debug);
+}
+
+static struct sampler_options sampler_options_of(const struct judder_record_options *options)
+{
+    bool samples = !(options->flags & JUDDER_RECORD_NO_SAMPLING);
+    return (struct sampler_options){
+        options->process ? TARGET_RUNNING : TARGET_LAUNCHED, options->hz ? options->hz : DEFAULT_HZ,
+        samples && options->states != JUDDER_STATE_BLOCKED,
+        samples && options->states != JUDDER_STATE_RUNNING, debug_options_of(options)};
+}
+
+static int open_watch(struct recording *recording)
+{
+    const struct judder_record_options *options = recording->options;
+    if (!options->frame_on && !options->frame_call)
+        return 0;
+    char *folder;
+    int rc = environment_library_folder(&folder);
+    if (rc < 0)
+        return rc;
+    rc = watch_open(&recording->watched.watch,
+                    &(struct watch_options){options->frame_on ? options->frame_on : options->frame_call,
+                                            options->frame_call, folder, debug_options_of(options)});
+    free(folder);
+    return rc;
+}
+
+static void add_word(byte_array *title, const char *argument)
+{
+    char *word = text_shell_word(argument);
+    bytes_append(title, " ", title->count > 0);
+    bytes_append(title, word, strlen(word));
+    free(word);
+}
+
+static char *title_of(const struct judder_record_options *options, pid_t pid)
+{
+    byte_array title = {0};
+    char words[4096];
+    ssize_t length = options->process ? procfs_read(pid, pid, "cmdline", words, sizeof words) : 0;
+    for (const char *word = words; word < words + MAX(length, 0); word += strlen(word) + 1)
+        add_word(&title, word);
+    for (const char *const *argument = options->command; argument && *argument; argument++)
+        add_word(&title, *argument);
+    array_push(&title, 0);
+    return (char *)title.items;
+}
+
+static int launch_program(struct recording *recording, const struct sampler_options *sampling,
+                          bool use_counter)
+{
+    const struct judder_record_options *options = recording->options;
+    struct watch *watch = recording->watched.watch;
+    environment variables = {0};
+    int rc = arena_host_open(&recording->host, use_counter, options->flags & JUDDER_RECORD_LOSSLESS);
+    if (rc >= 0)
+        rc = environment_build(&variables, recording->host.locator,
+                               recording->sampler ? sampler_timer_locator(recording->sampler) : NULL);
+    if (rc >= 0)
+        rc = launch_open(&recording->launch, options->command, variables.items, recording->host.fd,
+                         watch ? watch_tracer(watch) : 0);
+    environment_free(&variables);
+    if (rc >= 0 && watch)
+        rc = watch_launched(watch, recording->launch.pid);
+    if (rc < 0)
+        return rc;
+    if (recording->sampler)
+        sampler_start(recording->sampler, recording->launch.pid, &recording->reach);
+    recording_warn(recording, describe_reduction(sampling, &recording->reach));
+    timebase_start(&recording->timebase, use_counter);
+    return launch_release(&recording->launch);
+}
+
+static int attach_to_program(struct recording *recording, const struct sampler_options *sampling,
+                             bool use_counter, pid_t pid)
+{
+    bool lossless = recording->options->flags & JUDDER_RECORD_LOSSLESS;
+    int rc = launch_follow_running(&recording->launch, pid);
+    timebase_start(&recording->timebase, use_counter);
+    if (rc >= 0 && recording->watched.watch)
+        rc = watch_running(recording->watched.watch, pid);
+    if (rc < 0)
+        return rc;
+    if (recording->sampler)
+        sampler_start(recording->sampler, pid, &recording->reach);
+    const struct sampler_reach *reach = &recording->reach;
+    int probe_rc = arena_host_attach(&recording->host, pid, use_counter, lossless);
+    if (probe_rc < 0 && !reach->hz && !reach->has_wait_stacks && !recording->watched.watch) {
+        if (!sampling->wants_running && !sampling->wants_blocked)
+            return fail(probe_rc, "nothing can be recorded of process %d: sampling is off, and %s", pid,
+                        error_message());
+        return fail(-EACCES, "nothing can be recorded of process %d: no stack can be read, and %s; %s", pid,
+                    error_message(),
+                    sampling->wants_blocked ? ptrace_remedy() : perf_remedy(reach->perf_errno));
+    }
+    if (probe_rc < 0 && probe_rc != -ENOENT)
+        recording_warn(recording,
+                       string_format("process %d gives no zones or marks: %s", pid, error_message()));
+    recording_warn(recording, describe_reduction(sampling, reach));
+    return 0;
+}
+
+int recording_start(struct recording *recording)
+{
+    const struct judder_record_options *options = recording->options;
+    pid_t pid = 0;
+    int rc = check_options(options);
+    if (rc >= 0 && options->process)
+        rc = process_search(options->process, &pid);
+    if (rc >= 0)
+        rc = output_file_open(&recording->file, options->output);
+    if (rc >= 0)
+        rc = open_watch(recording);
+    if (rc < 0)
+        return rc;
+    recording->title = title_of(options, pid);
+    struct sampler_options sampling = sampler_options_of(options);
+    /* Marks of a watched function need the sampler's knowledge of threads. */
+    if (sampling.wants_running || sampling.wants_blocked || recording->watched.watch)
+        recording->sampler = sampler_new(&sampling);
+    bool use_counter = !(options->flags & JUDDER_RECORD_MONOTONIC_CLOCK) && time_stamp_counter_is_trusted();
+    return pid ? attach_to_program(recording, &sampling, use_counter, pid)
+               : launch_program(recording, &sampling, use_counter);
+}
+
+void recording_detach(struct recording *recording)
+{
+    arena_host_close(&recording->host);
+    sampler_free(recording->sampler);
+    recording->sampler = NULL;
+    watched_free(&recording->watched);
+    recording->watched = (struct watched){0};
+}
+
+int recording_close(struct recording *recording)
+{
+    recording_detach(recording);
+    launch_close(&recording->launch);
+    free(recording->title);
+    return output_file_close(&recording->file);
+}

@@ -1,0 +1,45 @@
+/* Writes what the sampler finds into the capture, and gives each thread one track whoever reports on it. */
+#ifndef JUDDER_RECORD_SAMPLED_H
+#define JUDDER_RECORD_SAMPLED_H
+
+#include "capture/writer.h"
+#include "sampling/sampler.h"
+
+struct sampled;
+
+/* `origin_ns` is the start of the capture on CLOCK_MONOTONIC. The times below count from it. */
+struct sampled *sampled_open(struct sampler *sampler, const struct sampler_reach *reach,
+                             struct writer *writer, int64_t origin_ns);
+
+/* Writes the entries that end by `limit_ns`, up to which all pauses must be known. */
+void sampled_round(struct sampled *sampled, int64_t limit_ns);
+
+/* Call it before flushing the writer. */
+void sampled_flush(struct sampled *sampled);
+
+/* Writes all that a stopped sampler has, and frees `sampled`. */
+void sampled_close(struct sampled *sampled, int64_t end_ns);
+
+/* A thread as the probe inside it knows it. */
+struct inner_thread {
+    uint64_t pid_namespace;
+    pid_t tid;
+};
+
+/* Each of the rest takes NULL for `sampled`, and gives 0 for a thread that the sampler never saw. */
+
+/* The thread's process as tracks name it: always odd, to leave room for processes that only the probe
+ * reports. */
+uint32_t sampled_process(struct sampled *sampled, struct inner_thread thread, int64_t time_ns);
+uint32_t sampled_track(struct sampled *sampled, pid_t tid, int64_t time_ns);
+
+/* Takes over naming the track, and keeps it from ending until it is released. A track is claimed only once.
+ */
+uint32_t sampled_claim_track(struct sampled *sampled, struct inner_thread thread, int64_t time_ns);
+
+/* Returns whether the track was a claimed one. */
+bool sampled_release_track(struct sampled *sampled, uint32_t track);
+
+void sampled_set_paused(struct sampled *sampled, uint32_t process, bool is_paused, int64_t time_ns);
+
+#endif

@@ -1,0 +1,218 @@
+#include "report/why_causes.h"
+
+#include "analysis/tracks.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <math.h>
+
+enum {
+    SHOWN_PATH_NAMES = 4,
+    PATH_NAME_COLUMNS = 40,
+};
+
+const char *const cause_kind_names[CAUSE_KINDS] = {
+    [CAUSE_UNKNOWN] = "unknown", [CAUSE_CPU] = "cpu",
+    [CAUSE_KERNEL] = "kernel",   [CAUSE_FAULTS] = "faults",
+    [CAUSE_ALLOC] = "alloc",     [CAUSE_BLOCKED] = "blocked",
+    [CAUSE_LOCK] = "lock",       [CAUSE_PREEMPTED] = "preempted",
+    [CAUSE_GPU] = "gpu",
+};
+
+static const struct paths *tree_of(const struct why *why, const struct culprit *culprit, uint32_t *path)
+{
+    *path = culprit->function.path ? culprit->function.path : culprit->zone.path;
+    return culprit->function.path ? &why->paths.functions : &why->paths.zones;
+}
+
+static bool is_outside_zones(const struct why *why, const struct culprit *culprit)
+{
+    return !culprit->kind && why->paths.zones.all.count > 1;
+}
+
+const char *culprit_name(const struct why *why, const struct culprit *culprit)
+{
+    uint32_t path;
+    const struct paths *tree = tree_of(why, culprit, &path);
+    return path                             ? paths_name(tree, path)
+           : is_outside_zones(why, culprit) ? "(outside any zone)"
+                                            : "(unknown)";
+}
+
+void culprit_path(const struct why *why, const struct culprit *culprit, name_array *names)
+{
+    uint32_t path;
+    const struct paths *tree = tree_of(why, culprit, &path);
+    paths_names(tree, path, names);
+}
+
+static void put_name(FILE *to, const char *name, size_t columns)
+{
+    char *fitted = text_fit(name, columns);
+    fputs(fitted, to);
+    free(fitted);
+}
+
+static struct spelled spell_times(double count)
+{
+    struct spelled times = {"once"};
+    if (count < 0.95 || count >= 1.05)
+        snprintf(times.text, sizeof times.text, "%.*f times", count < 10 && fabs(count - round(count)) > 0.05,
+                 count);
+    return times;
+}
+
+static void put_zone_manner(FILE *to, const struct finding *zone)
+{
+    struct spelled total = spell_duration(zone->total_ns), typical = spell_duration(zone->typical_ns);
+    struct spelled times = spell_times((double)zone->count), usually = spell_times(zone->typical_count);
+    if (zone->manner == MANNER_NEW)
+        fprintf(to, " ran %s for %s; typical frames do not run it", times.text, total.text);
+    else if (zone->manner == MANNER_MORE_OFTEN)
+        fprintf(to, " ran more often: %s, not %s, for %s in all", times.text, usually.text, total.text);
+    else if (zone->manner == MANNER_BOTH)
+        fprintf(to, " ran more often and more slowly: %s for %s, not %s for %s", times.text, total.text,
+                usually.text, typical.text);
+    else
+        fprintf(to, " ran more slowly: %s, not %s", total.text, typical.text);
+}
+
+/* Names the deepest function of the program's own below the culprit, and the first of the system's below
+ * that. */
+static void put_callees(FILE *to, const struct paths *functions, const struct culprit *culprit)
+{
+    uint32_t own = 0, system = 0;
+    for (uint32_t path = culprit->leaf; path > culprit->function.path && !own;
+         path = functions->all.items[path].parent) {
+        if (!functions->all.items[path].is_system)
+            own = path;
+        else if (!system || *paths_name(functions, path) != '[')
+            system = path;
+    }
+    /* A label only says again what the kind does, unless it names a system call. */
+    bool is_telling = system && (*paths_name(functions, system) != '[' || culprit->kind == CAUSE_BLOCKED);
+    uint32_t shown = culprit->kind == CAUSE_CPU && own ? own : is_telling ? system : own;
+    if (!shown || culprit->kind == CAUSE_PREEMPTED)
+        return;
+    fputs(culprit->kind == CAUSE_CPU || culprit->kind == CAUSE_FAULTS ? ", mostly in " : ", in ", to);
+    put_name(to, paths_name(functions, shown), PATH_NAME_COLUMNS);
+}
+
+static void put_activity(FILE *to, const struct why *why, const struct culprit *culprit, bool is_behind)
+{
+    static const char *const phrases[CAUSE_KINDS][2] = {
+        [CAUSE_UNKNOWN] = {"took", ""},
+        [CAUSE_CPU] = {"computed for", ""},
+        [CAUSE_KERNEL] = {"spent", " in the kernel"},
+        [CAUSE_FAULTS] = {"spent", " on page faults"},
+        [CAUSE_ALLOC] = {"spent", " in the allocator"},
+        [CAUSE_BLOCKED] = {"was blocked for", ""},
+        [CAUSE_LOCK] = {"waited", " for a lock"},
+        [CAUSE_PREEMPTED] = {"was ready for", " while other threads had the processor"},
+        [CAUSE_GPU] = {"waited", " for the GPU or the display"},
+    };
+    const struct finding *function = &culprit->function;
+    int64_t typical_ns = is_behind || culprit->kind == CAUSE_PREEMPTED ? 0 : function->typical_ns;
+    /* Its other children may be causes of their own, so the total is only what it answers for. */
+    fprintf(to, " %s %s%s", phrases[culprit->kind][0], spell_duration(culprit->excess_ns + typical_ns).text,
+            phrases[culprit->kind][1]);
+    if (typical_ns * 50 > culprit->excess_ns)
+        fprintf(to, ", not %s", spell_duration(typical_ns).text);
+    put_callees(to, &why->paths.functions, culprit);
+    if (culprit->is_caller_guessed)
+        fputs("; no system call was seen, so interrupts or a hypervisor may have taken the time", to);
+    else if (function->manner == MANNER_NEW && !is_behind)
+        fputs("; typical frames do not run it", to);
+}
+
+static void put_what_happened(FILE *to, const struct why *why, const struct culprit *culprit, bool is_behind)
+{
+    bool has_name = culprit->function.path || culprit->zone.path;
+    if (has_name || culprit->kind)
+        put_name(to, has_name ? culprit_name(why, culprit) : "the thread", NAME_COLUMNS);
+    if (culprit->kind)
+        put_activity(to, why, culprit, is_behind);
+    else if (has_name)
+        put_zone_manner(to, &culprit->zone);
+    else if (is_behind)
+        fputs("nothing was recorded of what it did", to);
+    else if (is_outside_zones(why, culprit))
+        fprintf(to, "%s more went by outside any zone", spell_duration(culprit->excess_ns).text);
+    else
+        fprintf(to, "%s more went by, and %s where", spell_duration(culprit->excess_ns).text,
+                why->paths.period_ns ? "too few samples tell" : "nothing recorded tells");
+    fputc('.', to);
+}
+
+static void put_place(FILE *to, const struct why *why, const struct culprit *culprit)
+{
+    uint32_t leaf, shown[SHOWN_PATH_NAMES], count = 0;
+    const struct paths *tree = tree_of(why, culprit, &leaf);
+    uint32_t path = leaf;
+    for (; path && (count < SHOWN_PATH_NAMES || tree->all.items[path].is_system);
+         path = tree->all.items[path].parent)
+        if (count < SHOWN_PATH_NAMES && (!tree->all.items[path].is_system || path == leaf))
+            shown[count++] = path;
+    fprintf(to, "on %s%s%s", track_name(tree->capture, culprit->track), count ? ", in " : "",
+            path ? "... > " : "");
+    while (count--) {
+        put_name(to, paths_name(tree, shown[count]), PATH_NAME_COLUMNS);
+        fputs(count ? " > " : "", to);
+    }
+    struct site site = capture_site(tree->capture, tree->all.items[leaf].site);
+    if (leaf && site.line)
+        fprintf(to, " (%s:%u)", basename(capture_text(tree->capture, site.file)), site.line);
+}
+
+static void put_zone(FILE *to, const struct why *why, const struct finding *zone)
+{
+    fputs(zone->manner ? "the zone " : "in the zone ", to);
+    put_name(to, paths_name(&why->paths.zones, zone->path), NAME_COLUMNS);
+    if (zone->manner)
+        put_zone_manner(to, zone);
+}
+
+static void write_culprit(struct report *report, const struct why *why, const char *lead,
+                          const struct culprit *culprit, bool is_behind)
+{
+    /* Each line goes through a buffer, to be escaped as a whole. */
+    for (int part = 0; part < 3; part++) {
+        char *line;
+        size_t length;
+        FILE *to = open_memstream(&line, &length);
+        if (!to)
+            abort();
+        if (part == 0)
+            put_what_happened(to, why, culprit, is_behind);
+        else if (part == 1 && culprit->track && (culprit->kind || culprit->zone.path || is_behind))
+            put_place(to, why, culprit);
+        else if (part == 2 && culprit->function.path && culprit->zone.path &&
+                 culprit->kind != CAUSE_PREEMPTED)
+            put_zone(to, why, &culprit->zone);
+        fclose(to);
+        if (length)
+            report_line(report, "   %s%s", part ? "  " : lead, line);
+        free(line);
+    }
+}
+
+void write_causes(struct report *report, const struct why *why, const struct spike *spike, size_t limit)
+{
+    array_each (cause, &spike->causes) {
+        if (!limit--)
+            break;
+        write_culprit(report, why, cause == spike->causes.items ? "" : "Besides, ", &cause->culprit, false);
+        const char *lead = cause->is_behind_inferred           ? "Inferred from the timing: it waited while "
+                           : cause->culprit.kind == CAUSE_LOCK ? "In the thread that held it, "
+                                                               : "In the thread that it joined, ";
+        if (cause->behind.track)
+            write_culprit(report, why, lead, &cause->behind, true);
+    }
+    if (spike->pacing_ns)
+        report_line(report, "   So it missed its beat, and waited %s more than usual for the next.",
+                    spell_duration(spike->pacing_ns).text);
+    if (spike->lacks_events)
+        report_line(report, "   Events of this frame were lost, so the cause may be another.");
+    if (spike->has_stall)
+        report_line(report, "   During this frame a thread waited for the lossless recorder.");
+}

@@ -1,0 +1,133 @@
+#include "sampling/namer.h"
+
+#include "base/units.h"
+#include "sampling/own_thread.h"
+#include "symbols/module.h"
+#include "symbols/module_set.h"
+
+#define ROUND_NS (20 * MILLISECOND_NS)
+#define RETRY_NS SECOND_NS
+
+struct question {
+    uint32_t location;
+    struct module_location place;
+    const char *label;
+};
+typedef ARRAY(struct question) question_array;
+
+struct namer {
+    struct module_set *modules;
+    struct symbolizer *symbolizer;
+    pthread_t thread;
+    question_array
+        unnamed_jit; /* a JIT writes its map after the code has begun to run, or only at its exit */
+
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+    bool is_finishing;
+    question_array asked;
+    struct findings ready;
+};
+
+static void answer(struct namer *namer, const struct question *question, bool is_retry)
+{
+    struct source_function label = {question->label, "", 0, true};
+    struct symbolized result =
+        question->label
+            ? (struct symbolized){.functions = &label, .count = 1, .module_name = "", .is_named = true}
+            : symbolize(namer->symbolizer, question->place);
+    const struct module *module =
+        result.is_named ? NULL : module_set_get(namer->modules, question->place.module);
+    if (module && module->kind == MODULE_JIT)
+        array_push(&namer->unnamed_jit, *question);
+    if (is_retry && !result.is_named)
+        return;
+    pthread_mutex_lock(&namer->lock);
+    array_push(&namer->ready.locations, (struct named_location){question->location, result.module_name,
+                                                                namer->ready.functions.count, result.count});
+    for (size_t i = 0; i < result.count; i++)
+        array_push(&namer->ready.functions, result.functions[i]);
+    pthread_mutex_unlock(&namer->lock);
+}
+
+static void answer_all(struct namer *namer, question_array questions, bool is_retry)
+{
+    array_each (question, &questions)
+        answer(namer, question, is_retry);
+    array_free(&questions);
+}
+
+static question_array take_questions(question_array *from)
+{
+    question_array taken = *from;
+    *from = (question_array){0};
+    return taken;
+}
+
+static void *run(void *argument)
+{
+    struct namer *namer = argument;
+    int64_t retry_ns = 0;
+    for (bool is_last = false; !is_last;) {
+        pthread_mutex_lock(&namer->lock);
+        if (!namer->is_finishing)
+            wait_until_ns(&namer->wake, &namer->lock, monotonic_ns() + ROUND_NS);
+        is_last = namer->is_finishing;
+        question_array asked = take_questions(&namer->asked);
+        pthread_mutex_unlock(&namer->lock);
+        if (is_last || monotonic_ns() >= retry_ns) {
+            answer_all(namer, take_questions(&namer->unnamed_jit), true);
+            retry_ns = monotonic_ns() + RETRY_NS;
+        }
+        answer_all(namer, asked, false);
+    }
+    return NULL;
+}
+
+struct namer *namer_start(struct module_set *modules, const struct debug_options *options)
+{
+    struct namer *namer = memory_zeroed(1, sizeof *namer);
+    *namer = (struct namer){.modules = modules,
+                            .symbolizer = symbolizer_new(modules, options),
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .wake = PTHREAD_COND_INITIALIZER};
+    namer->thread = own_thread_start(OWN_THREAD_PREFIX "names", run, namer);
+    return namer;
+}
+
+void namer_ask(struct namer *namer, uint32_t location, struct module_location place, const char *label)
+{
+    pthread_mutex_lock(&namer->lock);
+    array_push(&namer->asked, (struct question){location, place, label});
+    pthread_mutex_unlock(&namer->lock);
+}
+
+void namer_take(struct namer *namer, struct findings *findings)
+{
+    pthread_mutex_lock(&namer->lock);
+    array_swap(&findings->locations, &namer->ready.locations);
+    array_swap(&findings->functions, &namer->ready.functions);
+    pthread_mutex_unlock(&namer->lock);
+}
+
+void namer_finish(struct namer *namer)
+{
+    pthread_mutex_lock(&namer->lock);
+    bool was_finishing = namer->is_finishing;
+    namer->is_finishing = true;
+    pthread_cond_signal(&namer->wake);
+    pthread_mutex_unlock(&namer->lock);
+    if (!was_finishing)
+        pthread_join(namer->thread, NULL);
+}
+
+void namer_free(struct namer *namer)
+{
+    if (!namer)
+        return;
+    namer_finish(namer);
+    symbolizer_free(namer->symbolizer);
+    array_free(&namer->unnamed_jit);
+    findings_free(&namer->ready);
+    free(namer);
+}

@@ -1,0 +1,21 @@
+/* Names locations on a thread of its own, so that loading debug information never delays sampling. */
+#ifndef JUDDER_SAMPLING_NAMER_H
+#define JUDDER_SAMPLING_NAMER_H
+
+#include "sampling/findings.h"
+
+struct namer;
+
+struct namer *namer_start(struct module_set *modules, const struct debug_options *options);
+
+/* `label`, if not NULL, is the name, and lasts for good. */
+void namer_ask(struct namer *namer, uint32_t location, struct module_location place, const char *label);
+
+/* Swaps the locations and functions that are ready into `findings`. */
+void namer_take(struct namer *namer, struct findings *findings);
+
+/* Waits until all that was asked is ready. */
+void namer_finish(struct namer *namer);
+void namer_free(struct namer *namer);
+
+#endif

@@ -1,0 +1,134 @@
+#include "sampling/sampler.h"
+
+#include "base/units.h"
+#include "sampling/own_thread.h"
+#include "sampling/perf_events.h"
+#include "sampling/perf_source.h"
+#include "sampling/poll_source.h"
+
+/* A wait that lasts two rounds is sure to get its stack. */
+#define REST_NS MILLISECOND_NS
+
+struct sampler {
+    struct scene scene;
+    int perf_errno;
+    struct perf_source *perf;
+    struct poll_source polling;
+    struct timer_source timers;
+    pthread_t thread;
+    pthread_mutex_t lock; /* over all of this */
+    pthread_cond_t wake;
+    bool is_running;
+};
+
+struct sampler *sampler_new(const struct sampler_options *options)
+{
+    struct sampler *sampler = memory_zeroed(1, sizeof *sampler);
+    pthread_mutex_init(&sampler->lock, NULL);
+    pthread_cond_init(&sampler->wake, NULL);
+    scene_start(&sampler->scene, options);
+    sampler->perf_errno = perf_events_denial();
+    if (sampler->perf_errno && options->wants_running && options->target == TARGET_LAUNCHED)
+        timer_source_open(&sampler->timers, &sampler->scene);
+    return sampler;
+}
+
+const char *sampler_timer_locator(const struct sampler *sampler)
+{
+    return sampler->timers.ring ? sampler->timers.locator : NULL;
+}
+
+static void run_round(struct sampler *sampler, bool must_catch_up)
+{
+    if (sampler->perf)
+        perf_source_round(sampler->perf);
+    else
+        poll_source_round(&sampler->polling, must_catch_up);
+}
+
+static void *run(void *argument)
+{
+    struct sampler *sampler = argument;
+    pthread_mutex_lock(&sampler->lock);
+    while (sampler->is_running) {
+        struct timespec before, after;
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &before);
+        run_round(sampler, false);
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &after);
+        /* Polling grows with the number of threads, and is held to a quarter of one processor. */
+        int64_t busy_ns =
+            sampler->perf ? 0 : (after.tv_sec - before.tv_sec) * SECOND_NS + after.tv_nsec - before.tv_nsec;
+        wait_until_ns(&sampler->wake, &sampler->lock,
+                      monotonic_ns() + MIN(MAX(REST_NS, 3 * busy_ns), 20 * REST_NS));
+    }
+    pthread_mutex_unlock(&sampler->lock);
+    return NULL;
+}
+
+void sampler_start(struct sampler *sampler, pid_t pid, struct sampler_reach *reach)
+{
+    struct scene *scene = &sampler->scene;
+    const struct sampler_options *options = &scene->options;
+    /* Our threads start before any event is opened, so that they inherit none. */
+    scene->stacks.namer = namer_start(scene->modules, &options->debug);
+    pthread_mutex_lock(&sampler->lock);
+    sampler->is_running = true;
+    sampler->thread = own_thread_start(OWN_THREAD_PREFIX "sampler", run, sampler);
+    if (!sampler->perf_errno)
+        sampler->perf_errno = -perf_source_open(&sampler->perf, scene, pid);
+    if (!sampler->perf && options->wants_running && options->target == TARGET_SELF)
+        timer_source_open(&sampler->timers, scene);
+    sampler->polling = (struct poll_source){.scene = scene, .timers = &sampler->timers, .pid = pid};
+
+    bool has_samples = options->wants_running && (sampler->perf || sampler->timers.ring);
+    bool has_waits = options->wants_blocked &&
+                     (sampler->perf || procfs_scheduler_times(pid, pid, &(struct scheduler_times){0}));
+    *reach = (struct sampler_reach){sampler->perf_errno,
+                                    has_samples ? (unsigned)(SECOND_NS / scene->period_ns) : 0, has_waits,
+                                    has_waits && procfs_system_call(pid, pid, &(struct system_call){0}) >= 0};
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+void sampler_take(struct sampler *sampler, struct findings *findings, bool catch_up)
+{
+    pthread_mutex_lock(&sampler->lock);
+    if (catch_up && sampler->is_running)
+        run_round(sampler, true);
+    array_swap(findings, &sampler->scene.found);
+    stack_table_hand_over(&sampler->scene.stacks, findings);
+    pthread_mutex_unlock(&sampler->lock);
+    if (sampler->scene.stacks.namer)
+        namer_take(sampler->scene.stacks.namer, findings);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    bool was_running = sampler->is_running;
+    sampler->is_running = false;
+    pthread_cond_signal(&sampler->wake);
+    pthread_mutex_unlock(&sampler->lock);
+    if (!was_running)
+        return;
+    pthread_join(sampler->thread, NULL);
+    if (sampler->perf)
+        perf_source_close(sampler->perf);
+    else
+        poll_source_close(&sampler->polling);
+    timer_source_close(&sampler->timers);
+}
+
+void sampler_finish_names(struct sampler *sampler)
+{
+    namer_finish(sampler->scene.stacks.namer);
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    sampler_stop(sampler);
+    timer_source_close(&sampler->timers);
+    scene_free(&sampler->scene);
+    free(sampler);
+}

@@ -1,0 +1,55 @@
+/* Samples the stacks, waits and page faults of other threads, on a thread of its own. */
+#ifndef JUDDER_SAMPLING_SAMPLER_H
+#define JUDDER_SAMPLING_SAMPLER_H
+
+#include "sampling/findings.h"
+#include "symbols/debug_options.h"
+
+enum {
+    DEFAULT_HZ = 1000,
+    HIGHEST_HZ = 10000,
+};
+
+enum sampler_target {
+    TARGET_LAUNCHED, /* a child that has yet to call exec, and its descendants */
+    TARGET_RUNNING,  /* a running process and its descendants */
+    TARGET_SELF,
+};
+
+struct sampler_options {
+    enum sampler_target target;
+    unsigned hz;
+    bool wants_running, wants_blocked;
+    struct debug_options debug;
+};
+
+/* What the sampler can do here, which may be less than was asked. */
+struct sampler_reach {
+    int perf_errno; /* why perf events are not used, or 0 */
+    unsigned hz;    /* 0: no CPU samples */
+    bool has_waits, has_wait_stacks;
+};
+
+struct sampler;
+
+struct sampler *sampler_new(const struct sampler_options *options);
+
+/* Without perf events a launched program must preload the timer library, with this value in
+ * TIMER_RING_VARIABLE. NULL when it need not. */
+const char *sampler_timer_locator(const struct sampler *sampler);
+
+/* Asked for neither running nor blocked threads, it only tells which threads there are. */
+void sampler_start(struct sampler *sampler, pid_t pid, struct sampler_reach *reach);
+
+/* Swaps what was found for the caller's emptied `findings`. With `catch_up`, every thread that exists now is
+ * among them. */
+void sampler_take(struct sampler *sampler, struct findings *findings, bool catch_up);
+
+/* Ends every wait and thread. */
+void sampler_stop(struct sampler *sampler);
+
+/* After a stop, waits for the last locations to be named. sampler_take() then gives the rest. */
+void sampler_finish_names(struct sampler *sampler);
+void sampler_free(struct sampler *sampler);
+
+#endif

@@ -1,0 +1,71 @@
+#include "sampling/stack_table.h"
+
+#include "capture/model.h"
+
+static uint32_t location_number(struct stack_table *table, struct map *numbers, uint64_t key,
+                                struct module_location place, const char *label)
+{
+    uint32_t number = map_get(numbers, key);
+    if (!number && table->location_count + 1 < ID_LIMIT) {
+        number = ++table->location_count;
+        map_put(numbers, key, number);
+        namer_ask(table->namer, number, place, label);
+    }
+    return number;
+}
+
+/* Once the table is full, new stacks end at their last known caller. */
+static uint32_t child_stack(struct stack_table *table, uint32_t parent, uint32_t location)
+{
+    uint32_t number = map_get(&table->stack_numbers, map_key(parent, location));
+    if (number || !location || table->stacks.count + 1 >= STACK_LIMIT)
+        return number ? number : parent;
+    array_push(&table->stacks, (struct stack){parent, location});
+    map_put(&table->stack_numbers, map_key(parent, location), (uint32_t)table->stacks.count);
+    return (uint32_t)table->stacks.count;
+}
+
+uint32_t stack_with_label(struct stack_table *table, uint32_t parent, const char *label)
+{
+    return child_stack(
+        table, parent,
+        location_number(table, &table->label_numbers, (uintptr_t)label, (struct module_location){0}, label));
+}
+
+uint32_t stack_of_unwound(struct stack_table *table, struct unwind_result result)
+{
+    uint32_t stack = result.status == UNWIND_COMPLETE ? 0 : stack_with_label(table, 0, LABEL_CUT);
+    for (size_t i = result.count; i--;) {
+        struct module_location place = table->unwound[i];
+        array_extend(&table->location_numbers, (size_t)place.module + 1);
+        stack = child_stack(
+            table, stack,
+            location_number(table, &table->location_numbers.items[place.module], place.address, place, NULL));
+    }
+    return stack;
+}
+
+uint32_t stack_shared(const struct stack_table *table, uint32_t a, uint32_t b)
+{
+    while (a != b) {
+        uint32_t *later = a > b ? &a : &b;
+        *later = table->stacks.items[*later - 1].parent;
+    }
+    return a;
+}
+
+void stack_table_hand_over(struct stack_table *table, struct findings *findings)
+{
+    for (; table->handed_over < table->stacks.count; table->handed_over++)
+        array_push(&findings->stacks, table->stacks.items[table->handed_over]);
+}
+
+void stack_table_free(struct stack_table *table)
+{
+    array_each (numbers, &table->location_numbers)
+        map_free(numbers);
+    array_free(&table->location_numbers);
+    array_free(&table->stacks);
+    map_free(&table->stack_numbers);
+    map_free(&table->label_numbers);
+}
