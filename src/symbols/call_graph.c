@@ -52,6 +52,15 @@ static void add_jump(struct call_graph *graph, struct code_function *function, u
     if (!has_no_frame && jump->operand != X86_DIRECT)
         return;
     struct outward_jump found = {destination_of(graph, function->module, jump), has_no_frame};
+    /* An interpreter's loop and its cold piece exchange hundreds of jumps, which count as one. */
+    uint64_t start, end;
+    if (found.to.kind == DESTINATION_ADDRESS &&
+        unwind_rules_function_at(graph->rules, function->module, found.to.value, &start, &end))
+        found.to.value = start;
+    array_each (known, &function->jumps)
+        if (known->to.kind == found.to.kind && known->to.value == found.to.value &&
+            known->is_tail_call == found.is_tail_call)
+            return;
     array_push(&function->jumps, found);
     function->makes_tail_call |= found.is_tail_call;
 }

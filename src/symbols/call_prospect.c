@@ -154,9 +154,7 @@ static void guess_destinations(struct search *search)
     const struct code_function *caller = search->call->site.caller;
     for (size_t i = 0; i < search->candidate_count; i++) {
         const struct code_function *function = search->candidates[i]->site.caller;
-        bool is_program_to_libc = caller->module->is_program && function->module != caller->module &&
-                                  !strncmp(function->module->name, "libc.so", strlen("libc.so"));
-        if (!is_program_to_libc && !calls_by_name(search->window->graph, caller, function))
+        if (!calls_by_name(search->window->graph, caller, function))
             reach_function(search, function, (struct reached){.is_guess = true});
     }
     follow_jumps(search);

@@ -3,6 +3,10 @@
 #include "symbols/elf_file.h"
 #include "symbols/function_bounds.h"
 
+enum {
+    MAX_SEARCHES = 20000 /* by then, a table of all bounds is the cheaper way */
+};
+
 struct frame_tables {
     const struct module *module;
     Elf *elf;
@@ -13,6 +17,7 @@ struct frame_tables {
     struct debug_file debug_file;
     Dwarf *debug_frame;
 
+    size_t searches;
     bool has_bounds;
     span_array bounds;
 };
@@ -81,12 +86,17 @@ Dwarf_Frame *frame_tables_rules_at(struct frame_tables *tables, uint64_t address
 
 bool frame_tables_function_at(struct frame_tables *tables, uint64_t address, uint64_t *start, uint64_t *end)
 {
-    if (!tables->has_bounds && module_is_readable(tables->module)) {
+    const struct span *function = spans_find(&tables->bounds, address);
+    if (!function && !tables->has_bounds && module_is_readable(tables->module)) {
+        /* Reading every entry of a large library would hold up sampling. */
+        if (tables->searches++ < MAX_SEARCHES &&
+            function_bounds_search(tables->module, tables->elf, address, start, end))
+            return true;
         tables->has_bounds = true;
         array_free(&tables->bounds);
         function_bounds_read(tables->module, tables->elf, dwarf_getelf(tables->debug_frame), &tables->bounds);
+        function = spans_find(&tables->bounds, address);
     }
-    const struct span *function = spans_find(&tables->bounds, address);
     if (!function)
         return false;
     *start = function->start;

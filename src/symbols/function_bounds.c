@@ -105,6 +105,15 @@ static bool point_at(const struct module *module, uint64_t address, struct table
     return table->data.d_buf;
 }
 
+static bool find_eh_frame_hdr(const struct module *module, Elf *elf, struct table *table)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_GNU_EH_FRAME)
+            return point_at(module, segment.p_vaddr, table) && table->data.d_size >= 4;
+    return false;
+}
+
 static bool find_eh_frame(const struct module *module, Elf *elf, struct table *table)
 {
     struct elf_section section;
@@ -114,17 +123,12 @@ static bool find_eh_frame(const struct module *module, Elf *elf, struct table *t
         return true;
     }
     /* Without section headers, .eh_frame_hdr points to it: a version, three encodings, then the pointer. */
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type != PT_GNU_EH_FRAME || !point_at(module, segment.p_vaddr, table) ||
-            table->data.d_size < 4)
-            continue;
-        const uint8_t *header = table->data.d_buf, *at = header + 4;
-        uint64_t address;
-        return read_pointer(table, header[1], &at, header + table->data.d_size, &address) &&
-               point_at(module, address, table);
-    }
-    return false;
+    if (!find_eh_frame_hdr(module, elf, table))
+        return false;
+    const uint8_t *header = table->data.d_buf, *at = header + 4;
+    uint64_t address;
+    return read_pointer(table, header[1], &at, header + table->data.d_size, &address) &&
+           point_at(module, address, table);
 }
 
 static bool find_debug_frame(Elf *elf, struct table *table)
@@ -149,4 +153,47 @@ void function_bounds_read(const struct module *module, Elf *elf, Elf *debug_elf,
     if (ident && find_debug_frame(debug_elf, &debug_frame))
         read_table(&debug_frame, bounds);
     spans_sort(bounds);
+}
+
+static uint64_t number_at(const struct table *table, size_t offset, uint8_t encoding)
+{
+    const uint8_t *bytes = table->data.d_buf, *at = bytes + MIN(offset, table->data.d_size);
+    uint64_t number = 0;
+    read_pointer(table, encoding, &at, bytes + table->data.d_size, &number);
+    return number;
+}
+
+bool function_bounds_search(const struct module *module, Elf *elf, uint64_t address, uint64_t *start,
+                            uint64_t *end)
+{
+    enum {
+        COUNT_AT = 8,
+        PAIRS_AT = 12, /* a function's start and its FDE, sorted */
+        PAIR_BYTES = 8,
+        FDE_START_AT = 8,
+        FDE_LENGTH_AT = 12,
+    };
+    static const uint8_t usual_header[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                           DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    struct table index = {.ident = (const unsigned char *)elf_getident(elf, NULL)}, entry = index;
+    if (!index.ident || !find_eh_frame_hdr(module, elf, &index) ||
+        memcmp(index.data.d_buf, usual_header, sizeof usual_header) != 0)
+        return false;
+
+    size_t low = 0, high = number_at(&index, COUNT_AT, DW_EH_PE_udata4);
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (index.address + number_at(&index, PAIRS_AT + middle * PAIR_BYTES, DW_EH_PE_sdata4) <= address)
+            low = middle;
+        else
+            high = middle;
+    }
+    size_t pair = PAIRS_AT + low * PAIR_BYTES;
+    *start = index.address + number_at(&index, pair, DW_EH_PE_sdata4);
+    /* The FDE repeats the start, which confirms its encoding. */
+    if (!point_at(module, index.address + number_at(&index, pair + 4, DW_EH_PE_sdata4), &entry) ||
+        number_at(&entry, FDE_START_AT, DW_EH_PE_pcrel | DW_EH_PE_sdata4) != *start)
+        return false;
+    *end = *start + number_at(&entry, FDE_LENGTH_AT, DW_EH_PE_udata4);
+    return address >= *start && address < *end;
 }

@@ -47,7 +47,7 @@ static void list_inwards(struct call_graph *graph, const struct stacked_call *ca
         if (call->is_guess && call->prospect != PROSPECT_LONG && depth >= START_UP_CALLS)
             return;
         bool shows_entry = call->entry != NULL;
-        if (call->inner || call->leaf)
+        if (call->entry && (call->inner || call->leaf))
             shows_entry = left_by_tail_call(
                 graph, call->entry, call->inner ? call_location(call->inner) : function_location(call->leaf));
         if (shows_entry)

@@ -1,6 +1,7 @@
 #include "symbols/symbol_table.h"
 
 #include "symbols/elf_file.h"
+#include "symbols/symbol_name.h"
 
 enum {
     VERSION_HIDDEN = 0x8000
@@ -108,6 +109,19 @@ const struct symbol *symbol_table_variable_at(const struct symbol_table *table, 
 {
     const struct span *span = spans_find(&table->variables, address);
     return span ? &table->symbols.items[span->value] : NULL;
+}
+
+const struct symbol *symbol_table_whole_of(const struct symbol_table *table, const struct symbol *fragment)
+{
+    size_t length = symbol_stem_length(fragment->name);
+    array_each (symbol, &table->symbols) {
+        if (strncmp(symbol->name, fragment->name, length) != 0 || symbol->name[length])
+            continue;
+        const struct symbol *whole = symbol_table_function_at(table, symbol->address);
+        if (whole && whole->address == symbol->address)
+            return whole;
+    }
+    return fragment;
 }
 
 void symbol_table_free(struct symbol_table *table)

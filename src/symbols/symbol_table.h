@@ -32,6 +32,9 @@ void symbol_table_index(struct symbol_table *table);
 const struct symbol *symbol_table_function_at(const struct symbol_table *table, uint64_t address);
 const struct symbol *symbol_table_variable_at(const struct symbol_table *table, uint64_t address);
 
+/* The most public name of the function that a .cold or .part piece was split from. Reads every symbol. */
+const struct symbol *symbol_table_whole_of(const struct symbol_table *table, const struct symbol *fragment);
+
 void symbol_table_free(struct symbol_table *table);
 
 #endif

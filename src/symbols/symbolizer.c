@@ -123,6 +123,8 @@ static bool name_outermost(struct symbolizer *symbolizer, struct module_reader *
     if (!symbol)
         return false;
     *start = symbol->address;
+    if (is_reserved_name(symbol->name) && symbol_is_fragment(symbol->name)) /* libc's __fseeko.cold */
+        symbol = symbol_table_whole_of(symbols, symbol);
     scope->function = keep(symbolizer, symbol_display_name(symbol->name));
     scope->is_system |= is_system_function(scope->function, symbol_is_rust(symbol->name)) ||
                         (reader->module->is_static && !scope->line && is_reserved_name(scope->function));

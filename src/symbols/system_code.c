@@ -33,11 +33,19 @@ bool is_system_source(const char *path)
 
 static bool is_rust_library_function(const char *name)
 {
-    static const char *const crates[] = {"core::", "alloc::", "std::", NULL};
+    static const char *const crates[] = {"core::", "alloc::", "std::", "hashbrown::", NULL};
     /* In <Type as Trait>::method, either half may be the program's. */
     const char *trait = name[0] == '<' ? strstr(name, " as ") : NULL;
-    return starts_with_any(name + strspn(name, "<&"), crates) &&
-           (!trait || starts_with_any(trait + strlen(" as "), crates));
+    if (trait && !starts_with_any(trait + strlen(" as "), crates))
+        return false;
+    /* A type without a path is a primitive or a parameter: <u64 as Display>, <&T as Debug>, <[u8]>::len. */
+    const char *path = strstr(name, "::");
+    if (name[0] == '<' && path && (trait ? path > trait : path[-1] == '>'))
+        return true;
+    const char *type = name + strspn(name, "<&");
+    if (starts_with_any(type, (const char *const[]){"mut ", "dyn ", NULL}))
+        type += strlen("mut ");
+    return starts_with_any(type, crates);
 }
 
 bool is_system_function(const char *name, bool is_rust)

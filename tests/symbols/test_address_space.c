@@ -108,7 +108,8 @@ static void another_file_at_the_path_is_refused(void **state)
     copy_file(fixture("plugin", "two").text, replacement.text);
     struct mapping mapping = mapping_of(path.text, 0x10000);
     assert_int_equal(rename(replacement.text, path.text), 0);
-    mapping.path = (replacement = text_of("%s (deleted)", path.text)).text;
+    struct text deleted = text_of("%s (deleted)", path.text);
+    mapping.path = deleted.text;
 
     struct address_space *space = address_space_new(bench->modules, getpid());
     assert_int_equal(module_set_get(bench->modules, address_space_map(space, &mapping))->kind,

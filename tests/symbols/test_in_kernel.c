@@ -9,7 +9,7 @@ static struct target *start_in_kernel(struct bench *bench, const char *scenario)
     return target;
 }
 
-/* A static program cannot tell libc's public names from its own, so this goes by the planted ones. */
+/* Leaves out libc's start-up frames, whose names depend on its debug file. */
 static void expect_ending(struct target *target, const char *ending, enum unwind_status status)
 {
     struct text found = all_functions(target);
@@ -32,7 +32,7 @@ static void live_chains_end_in_the_wrapper(void **state)
     expect_chain(*state, "reads", "main run reads read");
     expect_chain(*state, "draws", "main run draws getrandom");
     expect_chain(*state, "maps", "main run maps mmap");
-    expect_chain(*state, "threaded", "start_thread worker reads read");
+    expect_chain(*state, "threaded", "worker reads read");
 }
 
 static void frames_of_varying_size_are_crossed(void **state)

@@ -66,6 +66,11 @@ static void system_code_is_told_from_the_programs(void **state)
     assert_true(is_system_function("__gnu_cxx::__ops::_Iter_less_iter::operator()", false));
     assert_true(is_system_function("core::ptr::drop_in_place<game::World>", true));
     assert_true(is_system_function("<alloc::vec::Vec<T> as core::ops::drop::Drop>::drop", true));
+    assert_true(is_system_function("<&T as core::fmt::Debug>::fmt", true));
+    assert_true(is_system_function("<&mut std::fs::File as std::io::Write>::write", true));
+    assert_true(is_system_function("hashbrown::raw::RawTable<T,A>::reserve_rehash", true));
+    assert_false(is_system_function("<u32 as game::Step>::step", true));
+    assert_false(is_system_function("<game::World>::tick", true));
     assert_false(is_system_function("<game::World as core::fmt::Debug>::fmt", true));
     assert_false(is_system_function("<alloc::vec::Vec<T> as game::Step>::step", true));
     assert_false(is_system_function("core::World::tick", false));
