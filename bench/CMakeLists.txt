@@ -7,3 +7,7 @@ foreach(variant probe floor traced)
 endforeach()
 target_link_libraries(bench-zones-probe PRIVATE judder::judder)
 target_compile_options(bench-zones-traced PRIVATE -finstrument-functions)
+
+add_executable(bench-deep-stack deep_stack.c)
+set_target_properties(bench-deep-stack PROPERTIES OUTPUT_NAME deep-stack)
+target_compile_options(bench-deep-stack PRIVATE -O2 -g -fomit-frame-pointer)

@@ -10,6 +10,14 @@ from typing import Any
 
 BUILD = Path(os.environ.get("JUDDER_BUILD", Path(__file__).resolve().parents[1] / "build")).resolve()
 JUDDER = BUILD / "bin" / "judder"
+# Root gets kernel samples, which would flatter the figures.
+USER = 65534 if os.geteuid() == 0 else None
+
+
+def hand_to_ordinary_user(folder: Path) -> None:
+    if USER:
+        os.chown(folder, USER, USER)
+    os.environ["HOME"] = str(folder)
 
 
 @dataclass
@@ -25,7 +33,8 @@ class Run:
 def run(*command: object) -> Run:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start_ns = time.monotonic_ns()
-        process = subprocess.Popen([str(word) for word in command], stdout=output, stderr=errors)
+        process = subprocess.Popen([str(word) for word in command], stdout=output, stderr=errors,
+                                   user=USER, group=USER)
         _, status, usage = os.wait4(process.pid, 0)
         wall_ns = time.monotonic_ns() - start_ns
         process.returncode = os.waitstatus_to_exitcode(status)

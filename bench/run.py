@@ -3,10 +3,13 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import causes
+import sampling
 import zones
-from measure import Scoreboard
+from measure import Scoreboard, hand_to_ordinary_user
 
-BENCHMARKS = {"zones": zones.measure}
+BENCHMARKS = {"zones": zones.measure, "sampling": sampling.measure, "causes": causes.measure,
+              "causes-without-perf": causes.measure_without_perf}
 
 
 def main() -> None:
@@ -15,6 +18,7 @@ def main() -> None:
     board = Scoreboard()
     for name in parser.parse_args().only or BENCHMARKS:
         with tempfile.TemporaryDirectory(prefix="judder-bench-") as folder:
+            hand_to_ordinary_user(Path(folder))
             BENCHMARKS[name](board, Path(folder))
     if board.missed:
         raise SystemExit("\nMissed: " + "; ".join(board.missed))
