@@ -135,7 +135,11 @@ void find_behind(const struct comparison *comparison, const struct piece_sums *w
     if (longest->other_track) {
         cause->behind = examine(comparison, longest->other_track, window, 0).culprit;
         cause->behind.track = longest->other_track;
-    } else if (kind != CAUSE_FAULTS && kind != CAUSE_ALLOC && kind != CAUSE_GPU &&
+        /* The thread that took the processor may have passed it on to a stranger at once. */
+        if (kind == CAUSE_PREEMPTED && (cause->behind.kind == CAUSE_BLOCKED ||
+                                        cause->behind.kind == CAUSE_PREEMPTED || !cause->behind.kind))
+            cause->behind = (struct culprit){0};
+    } else if (kind != CAUSE_PREEMPTED && kind != CAUSE_FAULTS && kind != CAUSE_ALLOC && kind != CAUSE_GPU &&
                !cause->culprit.is_caller_guessed && !sleeps_by_the_clock(comparison, longest)) {
         infer(comparison, window, cause);
     }

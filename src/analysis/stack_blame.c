@@ -103,7 +103,7 @@ static struct cause describe(struct search *search, uint32_t position)
     stack_tree_describe(&search->tree, position, &cause.culprit);
     piece_sums_describe(&sums, &cause.culprit);
     cause.culprit.zone = zone_of(search, &sums);
-    if (sums.count && search->activity != ACTIVITY_PREEMPTED)
+    if (sums.count)
         find_behind(comparison, &sums, &cause);
     piece_sums_free(&sums);
     return cause;

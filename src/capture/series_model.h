@@ -33,7 +33,8 @@ struct entry {
     uint32_t track;
     uint32_t stack; /* 0: the empty one */
     uint32_t count;
-    uint32_t other_track; /* the thread that this one waited for, where that is known for certain */
+    uint32_t other_track; /* the thread that this one waited for or lost its processor to, where that is known
+                             for certain */
     enum entry_state state;
 };
 

@@ -130,8 +130,8 @@ static void take_location(struct sampled *sampled, const struct named_location *
             &sampled->findings.functions.items[named->first_function + i];
         struct site site = {writer_text(writer, function->name), writer_text(writer, function->file),
                             writer_text(writer, named->module), function->line};
-        array_push(&functions,
-                   (struct located_function){writer_site(writer, site), .is_system = function->is_system});
+        array_push(&functions, (struct located_function){writer_site(writer, site), function->is_system,
+                                                         function->always_calls});
     }
     series_writer_name_location(&sampled->series_writer, named->location, functions.items, functions.count);
     array_free(&functions);

@@ -196,17 +196,24 @@ static void write_culprit(struct report *report, const struct why *why, const ch
     }
 }
 
+static const char *lead_of_behind(const struct cause *cause)
+{
+    if (cause->is_behind_inferred)
+        return "Inferred from the timing: it waited while ";
+    if (cause->culprit.kind == CAUSE_PREEMPTED)
+        return "In the thread that took it, ";
+    return cause->culprit.kind == CAUSE_LOCK ? "In the thread that held it, "
+                                             : "In the thread that it joined, ";
+}
+
 void write_causes(struct report *report, const struct why *why, const struct spike *spike, size_t limit)
 {
     array_each (cause, &spike->causes) {
         if (!limit--)
             break;
         write_culprit(report, why, cause == spike->causes.items ? "" : "Besides, ", &cause->culprit, false);
-        const char *lead = cause->is_behind_inferred           ? "Inferred from the timing: it waited while "
-                           : cause->culprit.kind == CAUSE_LOCK ? "In the thread that held it, "
-                                                               : "In the thread that it joined, ";
         if (cause->behind.track)
-            write_culprit(report, why, lead, &cause->behind, true);
+            write_culprit(report, why, lead_of_behind(cause), &cause->behind, true);
     }
     if (spike->pacing_ns)
         report_line(report, "   So it missed its beat, and waited %s more than usual for the next.",

@@ -31,7 +31,7 @@ struct namer {
 
 static void answer(struct namer *namer, const struct question *question, bool is_retry)
 {
-    struct source_function label = {question->label, "", 0, true};
+    struct source_function label = {question->label, "", .is_system = true};
     struct symbolized result =
         question->label
             ? (struct symbolized){.functions = &label, .count = 1, .module_name = "", .is_named = true}

@@ -12,6 +12,7 @@
 /* A sample is visible this long after its time, at the latest. */
 #define WRITING_NS (300 * MICROSECOND_NS)
 #define CLUE_PATIENCE_NS (20 * MILLISECOND_NS)
+#define ONE_SWITCH_NS (30 * MICROSECOND_NS)
 #define SETTLED_WAIT_NS MILLISECOND_NS
 #define WORTH_SPLITTING_NS (200 * MICROSECOND_NS)
 
@@ -25,6 +26,7 @@ struct perf_source {
     struct scene *scene;
     struct perf_events events;
     ARRAY(struct cpu_account) cpus;
+    pid_array last_leavers; /* by processor */
     int64_t round_ns, previous_round_ns;
 };
 
@@ -73,6 +75,16 @@ static struct seen_thread *running_thread(struct perf_source *source, const stru
     return thread;
 }
 
+/* Only the program's own switches are seen. One that follows another at once is the same switch. */
+static void note_displacement(struct perf_source *source, const struct seen_thread *arriving, uint32_t cpu,
+                              int64_t time_ns)
+{
+    struct seen_thread *leaver = scene_thread(source->scene, source->last_leavers.items[cpu]);
+    if (leaver && leaver != arriving && leaver->state == THREAD_READY &&
+        time_ns - leaver->since_ns < ONE_SWITCH_NS)
+        leaver->displaced_by = arriving->serial;
+}
+
 static void take_switch(struct perf_source *source, const struct perf_record *record)
 {
     int64_t time_ns = (int64_t)record->stamp->time_ns;
@@ -84,6 +96,7 @@ static void take_switch(struct perf_source *source, const struct perf_record *re
     if (!thread)
         return;
     if (!(record->header->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
+        note_displacement(source, thread, record->cpu, time_ns);
         start_running(source, thread, record->cpu, time_ns);
         return;
     }
@@ -92,6 +105,7 @@ static void take_switch(struct perf_source *source, const struct perf_record *re
     thread->state =
         record->header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? THREAD_READY : THREAD_BLOCKED;
     thread->since_ns = MAX(thread->since_ns, time_ns);
+    source->last_leavers.items[record->cpu] = thread->tid;
 }
 
 static void take_sample(struct perf_source *source, const struct perf_record *record)
@@ -350,6 +364,7 @@ int perf_source_open(struct perf_source **out, struct scene *scene, pid_t pid)
     source->events.options = &scene->options;
     source->round_ns = monotonic_ns();
     array_extend(&source->cpus, (size_t)sysconf(_SC_NPROCESSORS_CONF));
+    array_extend(&source->last_leavers, source->cpus.count);
     int rc = scene->options.target == TARGET_LAUNCHED ? perf_events_follow(&source->events, pid)
                                                       : follow_running(source, pid);
     if (rc >= 0) {
@@ -368,5 +383,6 @@ void perf_source_close(struct perf_source *source)
     scene_each_thread (thread, source->scene)
         end_thread(source, thread, source->round_ns);
     array_free(&source->cpus);
+    array_free(&source->last_leavers);
     free(source);
 }

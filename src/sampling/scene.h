@@ -60,6 +60,7 @@ struct seen_thread {
     int64_t since_ns;
     bool is_wait_counted; /* an earlier piece of this wait has been handed over */
     struct wait_look look;
+    uint32_t displaced_by;        /* the thread that took its processor, if that is one of the program's */
     struct scheduler_times times; /* as of the look, or the last poll */
 
     /* The latest sample. */

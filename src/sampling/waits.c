@@ -89,6 +89,7 @@ void wait_hand_over(struct scene *scene, struct seen_thread *thread, int64_t unt
                           .count = !thread->is_wait_counted};
     if (thread->state == THREAD_READY) {
         entry.state = STATE_PREEMPTED;
+        entry.other_track = thread->displaced_by;
         entry.stack = stack_with_label(&scene->stacks, thread->stack, "[preempted]");
     } else if (thread->look.stack) {
         entry.state = thread->look.state;
@@ -122,4 +123,5 @@ void wait_end(struct scene *scene, struct seen_thread *thread, int64_t end_ns, i
     thread->since_ns = MAX(thread->since_ns, end_ns);
     thread->is_wait_counted = false;
     thread->look = (struct wait_look){0};
+    thread->displaced_by = 0;
 }

@@ -3,10 +3,10 @@ judder_layer(symbols
     # Modules and address spaces
     address_space.c elf_file.c mapped_file.c module.c module_set.c process_root.c spans.c
     # Separate debug files
-    debug_file.c debuginfod.c
+    certainty.c debug_file.c debuginfod.c
     # Unwinding
     frame_tables.c function_bounds.c unwind_expression.c unwind_recovery.c unwind_rules.c unwind_step.c
-    unwinder.c x86_code.c
+    unwinder.c x86_code.c x86_flow.c
     # Tail calls, and stacks without registers
     call_graph.c call_prospect.c dynamic_links.c function_pieces.c live_chain.c stack_window.c tail_call.c
     x86_decode.c

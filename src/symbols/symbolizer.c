@@ -1,5 +1,6 @@
 #include "symbols/symbolizer.h"
 
+#include "symbols/certainty.h"
 #include "symbols/debug_info.h"
 #include "symbols/function_bounds.h"
 #include "symbols/module_reader.h"
@@ -15,6 +16,7 @@ struct module_index {
     span_array bounds;
     struct debug_info *debug_info;
     struct perf_map perf_map;
+    struct certainty certainty;
 };
 
 struct symbolizer {
@@ -39,6 +41,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     array_each (index, &symbolizer->indexes) {
         array_free(&index->bounds);
         debug_info_free(index->debug_info);
+        certainty_free(&index->certainty);
         perf_map_free(&index->perf_map);
     }
     array_free(&symbolizer->indexes);
@@ -152,6 +155,24 @@ static const char *name_unknown(struct symbolizer *symbolizer, const struct modu
     return keep(symbolizer, string_format("%s+0x%" PRIx64, module->name, start));
 }
 
+/* The inlined functions that hold the deciding instruction too run in every call, like that instruction. */
+static void mark_certain_calls(struct symbolizer *symbolizer, struct module_reader *reader, uint64_t address)
+{
+    struct source_function *chain = symbolizer->chain.items;
+    size_t count = symbolizer->chain.count, certain = 0;
+    uint64_t decider;
+    enum certainty_verdict verdict =
+        certainty_at(&index_of(symbolizer, reader->module)->certainty, reader, address, &decider);
+    symbolizer->scopes.count = 0;
+    if (verdict == CERTAINTY_DECIDED && count > 1)
+        read_scopes(symbolizer, reader, decider);
+    while (certain + 1 < MIN(count, symbolizer->scopes.count) &&
+           !strcmp(chain[certain + 1].name, symbolizer->scopes.items[certain + 1].function))
+        certain++;
+    for (size_t i = 0; i < count; i++)
+        chain[i].always_calls = verdict == CERTAINTY_ALWAYS || i < certain;
+}
+
 struct symbolized symbolize(struct symbolizer *symbolizer, struct module_location location)
 {
     const struct module *module = module_set_get(symbolizer->readers.modules, location.module);
@@ -182,9 +203,12 @@ struct symbolized symbolize(struct symbolizer *symbolizer, struct module_locatio
     symbolizer->chain.count = 0;
     array_each (scope, &symbolizer->scopes)
         if (scope->function[0])
-            array_push(&symbolizer->chain,
-                       (struct source_function){scope->function, scope->file, scope->line,
-                                                scope->is_system || (module && module->is_system)});
+            array_push(
+                &symbolizer->chain,
+                (struct source_function){scope->function, scope->file, scope->line,
+                                         .is_system = scope->is_system || (module && module->is_system)});
+    if (reader && !module->is_system)
+        mark_certain_calls(symbolizer, reader, location.address);
     result.functions = symbolizer->chain.items;
     result.count = symbolizer->chain.count;
     return result;

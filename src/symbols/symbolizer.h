@@ -10,9 +10,10 @@
 /* Strings are never NULL and last as long as the symbolizer. They come from files, so may not be UTF-8. */
 struct source_function {
     const char *name;
-    const char *file; /* "" if unknown */
-    uint32_t line;    /* 0 if unknown; where the next function in the chain is called, if there is one */
-    bool is_system;   /* comes with the system or the language */
+    const char *file;  /* "" if unknown */
+    uint32_t line;     /* 0 if unknown; where the next function in the chain is called, if there is one */
+    bool is_system;    /* comes with the system or the language */
+    bool always_calls; /* every call of it gets to the next function in the chain, or to this instruction */
 };
 
 struct symbolized {

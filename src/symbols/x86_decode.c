@@ -155,12 +155,20 @@ static struct x86_instruction describe(const struct encoding *encoding, uint64_t
     if (encoding->map == MAP_0F && opcode == 0x05)
         return (struct x86_instruction){.action = X86_SYSTEM_CALL};
     if ((encoding->map == MAP_0F && opcode >> 4 == 8) || (encoding->map == MAP_ONE_BYTE && opcode == 0xe9))
-        return (struct x86_instruction){.action = X86_JUMP, .value = next + signed32_at(operands)};
+        return (struct x86_instruction){
+            .action = X86_JUMP, .value = next + signed32_at(operands), .is_conditional = opcode != 0xe9};
+    if ((encoding->map == MAP_0F && opcode == 0x0b) ||
+        (encoding->map == MAP_ONE_BYTE && (opcode == 0xcc || opcode == 0xf4)))
+        return (struct x86_instruction){.action = X86_TRAP};
     if (encoding->map != MAP_ONE_BYTE)
         return (struct x86_instruction){0};
 
     if (opcode >> 4 == 7 || opcode == 0xeb)
-        return (struct x86_instruction){.action = X86_JUMP, .value = next + (uint64_t)(int8_t)operands[0]};
+        return (struct x86_instruction){.action = X86_JUMP,
+                                        .value = next + (uint64_t)(int8_t)operands[0],
+                                        .is_conditional = opcode != 0xeb};
+    if (opcode == 0xc3 || opcode == 0xc2)
+        return (struct x86_instruction){.action = X86_RETURN};
     if (opcode == 0xe8)
         return (struct x86_instruction){.action = X86_CALL, .value = next + signed32_at(operands)};
     if (opcode == 0xb8 && !encoding->rex)

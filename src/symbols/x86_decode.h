@@ -8,6 +8,8 @@ enum x86_action {
     X86_OTHER,
     X86_CALL,
     X86_JUMP, /* conditional or not */
+    X86_RETURN,
+    X86_TRAP,
     X86_SYSTEM_CALL,
     X86_SET_EAX,       /* to the constant in `value` */
     X86_ADD_REGISTERS, /* as before a jump through a table of offsets */
@@ -25,6 +27,7 @@ struct x86_instruction {
     enum x86_action action;
     enum x86_operand operand; /* of a call or a jump */
     uint64_t value;
+    bool is_conditional;
 };
 
 struct x86_instruction x86_decode(const uint8_t *code, size_t available, uint64_t address);
