@@ -114,6 +114,16 @@ static bool levels_differ(int64_t a_ns, int64_t b_ns)
     return MAX(a_ns, b_ns) > spike_threshold_at_level(MIN(a_ns, b_ns));
 }
 
+static size_t nearest_in_length(const struct baseline *baseline, size_t first, int64_t length_ns)
+{
+    const struct frame *all = baseline->frames->all.items;
+    size_t nearest = first;
+    for (size_t frame = first; frame < MIN(first + REACH, baseline->frames->all.count); frame++)
+        if (llabs(all[frame].duration_ns - length_ns) < llabs(all[nearest].duration_ns - length_ns))
+            nearest = frame;
+    return nearest;
+}
+
 void baseline_find_changes(const struct baseline *baseline, size_t first, size_t last,
                            level_change_array *changes)
 {
@@ -124,7 +134,13 @@ void baseline_find_changes(const struct baseline *baseline, size_t first, size_t
                 to_ns = levels_ns[MIN(frame + REACH / 2, last)];
         if (!levels_differ(from_ns, levels_ns[frame]) || !levels_differ(from_ns, to_ns))
             continue;
-        array_push(changes, (struct level_change){frame, from_ns, to_ns});
+        bool is_rise = to_ns > from_ns;
+        array_push(changes, (struct level_change){
+                                frame, from_ns, to_ns,
+                                nearest_in_length(baseline, is_rise ? frame : frame - MIN(frame, REACH),
+                                                  MAX(from_ns, to_ns)),
+                                is_rise ? frame - MIN(frame, REACH + 1)
+                                        : MIN(frame + REACH, baseline->frames->all.count - 1)});
         first = frame;
     }
 }

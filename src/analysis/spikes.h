@@ -25,6 +25,7 @@ bool baseline_is_spike(const struct baseline *baseline, size_t frame);
 struct level_change {
     size_t frame;
     int64_t from_ns, to_ns;
+    size_t slow_frame, fast_frame; /* an ordinary one of the slow side, and one well inside the other */
 };
 typedef ARRAY(struct level_change) level_change_array;
 

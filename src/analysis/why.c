@@ -84,14 +84,20 @@ static void find_spikes(struct inquiry *inquiry)
         int64_t threshold_ns = query->budget_ns ? query->budget_ns : baseline_threshold(&baseline, *number);
         why->threshold_ns = MIN(why->threshold_ns, threshold_ns);
         array_push(&why->spikes, (struct spike){.frame = *number,
+                                                .around = *number,
                                                 .duration_ns = frame->duration_ns,
                                                 .threshold_ns = threshold_ns,
                                                 .lacks_events = overlaps(&lossy, frame),
                                                 .has_stall = overlaps(&stalled, frame)});
     }
+    baseline_find_changes(&baseline, numbers[0], numbers[count - 1], &why->level_changes);
+    /* These are explained along with the spikes, and set apart afterwards. */
+    array_each (change, &why->level_changes)
+        array_push(&why->spikes,
+                   (struct spike){change->slow_frame, change->fast_frame,
+                                  .duration_ns = inquiry->frames[change->slow_frame].duration_ns});
     if (why->spikes.count)
         find_ordinary(inquiry, &baseline, &lossy);
-    baseline_find_changes(&baseline, numbers[0], numbers[count - 1], &why->level_changes);
     array_free(&lossy);
     array_free(&stalled);
     baseline_free(&baseline);
@@ -169,8 +175,8 @@ static const struct ledger *ledger_of(struct batch *batch, const struct inquiry 
 
 static void explain(struct inquiry *inquiry, struct batch *batch, struct spike *spike)
 {
-    struct typical_frames typical = typical_near(inquiry, spike->frame),
-                          alike = alike_near(inquiry, spike->frame, &typical);
+    struct typical_frames typical = typical_near(inquiry, spike->around),
+                          alike = alike_near(inquiry, spike->around, &typical);
     const struct ledger *ledgers[SAMPLED_FRAMES];
     double sum_ns = 0;
     for (size_t i = 0; i < typical.count; i++) {
@@ -204,9 +210,9 @@ static size_t explain_batch(struct inquiry *inquiry, size_t first)
     for (; end < why->spikes.count && batch.with_zones < BATCH_ZONE_LEDGERS &&
            batch.ledgers.count < BATCH_LEDGERS;
          end++) {
-        size_t frame = why->spikes.items[end].frame;
-        struct typical_frames typical = typical_near(inquiry, frame),
-                              alike = alike_near(inquiry, frame, &typical);
+        size_t frame = why->spikes.items[end].frame, around = why->spikes.items[end].around;
+        struct typical_frames typical = typical_near(inquiry, around),
+                              alike = alike_near(inquiry, around, &typical);
         ledger_of(&batch, inquiry, frame, true);
         for (size_t i = 0; i < typical.count; i++)
             ledger_of(&batch, inquiry, typical.numbers[i], true);
@@ -281,6 +287,9 @@ int why_compute(struct why *why, const struct selection *selection)
         next = explain_batch(&inquiry, next);
     array_free(&inquiry.ordinary);
     settle_causes(why, inquiry.frames);
+    why->spikes.count -= why->level_changes.count;
+    for (size_t i = 0; i < why->level_changes.count; i++)
+        array_push(&why->slow_levels, why->spikes.items[why->spikes.count + i]);
     array_sort(&why->spikes, compare_spikes);
     group_spikes(why);
     return 0;
@@ -290,6 +299,9 @@ void why_free(struct why *why)
 {
     array_each (spike, &why->spikes)
         array_free(&spike->causes);
+    array_each (spike, &why->slow_levels)
+        array_free(&spike->causes);
+    array_free(&why->slow_levels);
     array_each (group, &why->groups)
         array_free(&group->spikes);
     array_free(&why->spikes);

@@ -8,6 +8,7 @@
 
 struct spike {
     size_t frame;
+    size_t around; /* the frame near which typical ones are sought */
     int64_t duration_ns;
     int64_t typical_ns, threshold_ns; /* near this frame */
     int64_t pacing_ns; /* of its excess, spent waiting for the next beat after it had missed one */
@@ -28,6 +29,7 @@ struct why {
     ARRAY(struct spike) spikes;       /* worst first */
     ARRAY(struct spike_group) groups; /* largest excess first */
     level_change_array level_changes;
+    ARRAY(struct spike) slow_levels; /* for each change, its slow frame held against the other side */
 };
 
 int why_compute(struct why *why, const struct selection *selection);

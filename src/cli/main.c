@@ -7,6 +7,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"record", "record a program", command_record},
+    {"doctor", "tell what can be recorded here, and how to get more", command_doctor},
 };
 
 static void print_overview(FILE *to)

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PROGRESS_PERIOD_NS (250 * MILLISECOND_NS)
@@ -123,10 +124,10 @@ static void show_progress(void *context, const struct judder_progress *progress)
     display->next_line_ns = progress->elapsed_ns + PROGRESS_PERIOD_NS;
     display->shows_line = true;
     /* The cursor goes back to the margin, so that the program's own output replaces the line. */
-    fprintf(stderr, ERASE_LINE "judder: %.1f s, %s marks, %s zones, %s%s\r",
+    fprintf(stderr, ERASE_LINE "judder: %.1f s, %s marks, %s zones, %s samples, %s%s\r",
             (double)progress->elapsed_ns / SECOND_NS, spell_count(progress->marks).text,
-            spell_count(progress->zones).text, spell_size(progress->file_bytes).text,
-            progress->dropped_events ? ", dropping" : "");
+            spell_count(progress->zones).text, spell_count(progress->samples).text,
+            spell_size(progress->file_bytes).text, progress->dropped_events ? ", dropping" : "");
 }
 
 static void show_warning(void *context, const char *message)
@@ -153,7 +154,8 @@ static size_t describe_frames(const char *path)
                     plural(count), worst,
                     spell_duration(selected_frame(&selection, worst)->duration_ns).text);
         else
-            fputs("judder: no frames: the program marked none, and presented none through SDL, GLX or EGL\n",
+            fputs("judder: no frames: the program marked and presented none; name its loop with --frame-on "
+                  "FUNCTION\n",
                   stderr);
         selection_free(&selection);
     }
@@ -165,16 +167,17 @@ static void show_summary(const char *path, const struct judder_progress *progres
 {
     char *unambiguous = string_format("%s%s", path[0] == '-' ? "./" : "", path);
     char *word = text_shell_word(unambiguous), *file = text_escape(word);
-    fprintf(stderr, "judder: recorded %s and %s zone%s to %s (%s)\n",
+    fprintf(stderr, "judder: recorded %s, %s zone%s and %s sample%s (%s missed) to %s (%s)\n",
             spell_duration(progress->elapsed_ns).text, spell_count(progress->zones).text,
-            plural(progress->zones), file, spell_size(progress->file_bytes).text);
-    size_t frames = describe_frames(unambiguous);
-    fprintf(stderr, "judder: next, try: judder %s %s\n",
-            frames && progress->zones ? "why"
-            : frames                  ? "frames"
-            : progress->zones         ? "stats"
-                                      : "info",
-            file);
+            plural(progress->zones), spell_count(progress->samples).text, plural(progress->samples),
+            spell_count(progress->missed_samples).text, file, spell_size(progress->file_bytes).text);
+    /* A pipe cannot be read back. */
+    struct stat output;
+    if (!stat(unambiguous, &output) && S_ISREG(output.st_mode)) {
+        bool has_frames = describe_frames(unambiguous), has_paths = progress->zones || progress->samples;
+        fprintf(stderr, "judder: next, try: judder %s %s\n",
+                has_frames ? (has_paths ? "why" : "frames") : (has_paths ? "stats" : "info"), file);
+    }
     free(file);
     free(word);
     free(unambiguous);

@@ -1,6 +1,8 @@
 /* The public face of the layers below: opaque types, sized structs and defaults. */
 #include "base/error.h"
 #include "judder-kit.h"
+#include "kit/options.h"
+#include "kit/query.h"
 #include "record/record.h"
 #include "report/report.h"
 
@@ -11,19 +13,9 @@ struct judder_capture {
     struct capture *capture;
 };
 
-struct judder_query {
-    struct query query;
-};
-
 struct judder_frames {
     struct selection selection; /* its capture and query may be gone */
 };
-
-static const struct query *query_or_defaults(const struct judder_query *query)
-{
-    static const struct query defaults;
-    return query ? &query->query : &defaults;
-}
 
 const char *judder_version(void)
 {
@@ -38,14 +30,8 @@ const char *judder_last_error(void)
 int judder_record(const struct judder_record_options *options, int *program_status)
 {
     struct judder_record_options known = {0};
-    if (!options || options->size < offsetof(struct judder_record_options, duration_ns))
-        return fail(-EINVAL, "set the size of judder_record_options to sizeof the struct");
-    for (size_t at = sizeof known; at < options->size; at++)
-        if (((const char *)options)[at])
-            return fail(-ENOTSUP, "these recording options need a newer judder than " JUDDER_VERSION);
-    memcpy(&known, options, MIN(options->size, sizeof known));
-    known.size = sizeof known;
-    return record_run(&known, program_status ? program_status : &(int){0});
+    int rc = options_copy(&known, sizeof known, options, offsetof(struct judder_record_options, duration_ns));
+    return rc < 0 ? rc : record_run(&known, program_status ? program_status : &(int){0});
 }
 
 int judder_capture_open(struct judder_capture **out, const char *path)

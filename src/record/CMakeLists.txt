@@ -1,6 +1,6 @@
 judder_layer(record
-  SOURCES arena_host.c arena_names.c async_spans.c children.c control_page.c decoder.c drain.c environment.c
-          launch.c output_file.c permissions.c process_search.c record.c recording.c roster.c sampled.c timebase.c
+  SOURCES arena_host.c arena_names.c async_spans.c children.c control_page.c decoder.c doctor.c drain.c
+          environment.c launch.c output_file.c permissions.c process_search.c record.c recording.c roster.c sampled.c timebase.c
           watched.c
   USES capture sampling watch)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)

@@ -22,6 +22,15 @@ static struct debug_options debug_options_of(const struct judder_record_options 
     return (struct debug_options){options->debug_folder, options->flags & JUDDER_RECORD_DEBUGINFOD};
 }
 
+int check_sampling_options(uint32_t hz, uint32_t states)
+{
+    if (hz > HIGHEST_HZ)
+        return fail(-EINVAL, "the rate of sampling is from 1 to %d Hz", HIGHEST_HZ);
+    return states > JUDDER_STATE_BLOCKED
+               ? fail(-EINVAL, "the states to sample are JUDDER_STATE_ANY, _RUNNING or _BLOCKED")
+               : 0;
+}
+
 static int check_options(const struct judder_record_options *options)
 {
     bool has_command = options->command && options->command[0];
@@ -30,10 +39,9 @@ static int check_options(const struct judder_record_options *options)
                                          : "no program to record");
     if (!options->output)
         return fail(-EINVAL, "no file to record to");
-    if (options->hz > HIGHEST_HZ)
-        return fail(-EINVAL, "the rate of sampling is from 1 to %d Hz", HIGHEST_HZ);
-    if (options->states > JUDDER_STATE_BLOCKED)
-        return fail(-EINVAL, "the states to sample are JUDDER_STATE_ANY, _RUNNING or _BLOCKED");
+    int rc = check_sampling_options(options->hz, options->states);
+    if (rc < 0)
+        return rc;
     if (options->frame_on && options->frame_call)
         return fail(-EINVAL, "frames come from --frame-on or from --frame-call, not both");
     if (!*(options->frame_on ? options->frame_on : options->frame_call ? options->frame_call : " "))

@@ -20,6 +20,9 @@ struct recording {
     char *title;
 };
 
+/* A rate of 0 stands for the default. */
+int check_sampling_options(uint32_t hz, uint32_t states);
+
 /* After this the program is being recorded, though nothing has been written yet. */
 int recording_start(struct recording *recording);
 

@@ -42,15 +42,8 @@ static void json_culprit(struct json *json, const struct why *why, const struct 
     array_free(&names);
 }
 
-static void json_spike(struct json *json, const struct why *why, const struct spike *spike)
+static void json_causes(struct json *json, const struct why *why, const struct spike *spike)
 {
-    json_open_object(json, NULL);
-    json_integer(json, "frame", (int64_t)spike->frame);
-    json_integer(json, "duration_ns", spike->duration_ns);
-    json_integer(json, "typical_ns", spike->typical_ns);
-    json_integer(json, "threshold_ns", spike->threshold_ns);
-    json_integer(json, "pacing_ns", spike->pacing_ns);
-    json_bool(json, "lacks_events", spike->lacks_events);
     json_open_array(json, "causes");
     array_each (cause, &spike->causes) {
         json_open_object(json, NULL);
@@ -64,6 +57,18 @@ static void json_spike(struct json *json, const struct why *why, const struct sp
         json_close_object(json);
     }
     json_close_array(json);
+}
+
+static void json_spike(struct json *json, const struct why *why, const struct spike *spike)
+{
+    json_open_object(json, NULL);
+    json_integer(json, "frame", (int64_t)spike->frame);
+    json_integer(json, "duration_ns", spike->duration_ns);
+    json_integer(json, "typical_ns", spike->typical_ns);
+    json_integer(json, "threshold_ns", spike->threshold_ns);
+    json_integer(json, "pacing_ns", spike->pacing_ns);
+    json_bool(json, "lacks_events", spike->lacks_events);
+    json_causes(json, why, spike);
     json_close_object(json);
 }
 
@@ -115,6 +120,7 @@ static void write_json(struct report *report, const struct why *why)
         json_integer(json, "frame", (int64_t)change->frame);
         json_integer(json, "from_ns", change->from_ns);
         json_integer(json, "to_ns", change->to_ns);
+        json_causes(json, why, &why->slow_levels.items[change - why->level_changes.items]);
         json_close_object(json);
     }
     json_close_array(json);

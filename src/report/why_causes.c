@@ -77,6 +77,11 @@ static void put_zone_manner(FILE *to, const struct finding *zone)
         fprintf(to, " ran more slowly: %s, not %s", total.text, typical.text);
 }
 
+static bool is_real_name(const char *name)
+{
+    return *name != '[' && !strstr(name, "+0x");
+}
+
 /* Names the deepest function of the program's own below the culprit, and the first of the system's below
  * that. */
 static void put_callees(FILE *to, const struct paths *functions, const struct culprit *culprit)
@@ -86,7 +91,7 @@ static void put_callees(FILE *to, const struct paths *functions, const struct cu
          path = functions->all.items[path].parent) {
         if (!functions->all.items[path].is_system)
             own = path;
-        else if (!system || *paths_name(functions, path) != '[')
+        else if (!system || is_real_name(paths_name(functions, path)))
             system = path;
     }
     /* A label only says again what the kind does, unless it names a system call. */
@@ -94,6 +99,10 @@ static void put_callees(FILE *to, const struct paths *functions, const struct cu
     uint32_t shown = culprit->kind == CAUSE_CPU && own ? own : is_telling ? system : own;
     if (!shown || culprit->kind == CAUSE_PREEMPTED)
         return;
+    if (!strcmp(paths_name(functions, shown), LABEL_NO_STACK)) {
+        fputs(", and no stack was caught of that", to);
+        return;
+    }
     fputs(culprit->kind == CAUSE_CPU || culprit->kind == CAUSE_FAULTS ? ", mostly in " : ", in ", to);
     put_name(to, paths_name(functions, shown), PATH_NAME_COLUMNS);
 }

@@ -9,6 +9,7 @@ enum {
     SHOWN_FRAMES = 8,
     SHOWN_CAUSES = 3,
     SHOWN_CHANGES = 3,
+    SHOWN_LEVEL_CAUSES = 1,
 };
 
 static void write_group(struct report *report, const struct why *why, const struct spike_group *group)
@@ -36,12 +37,14 @@ static void write_group(struct report *report, const struct why *why, const stru
 static void write_level_changes(struct report *report, const struct why *why)
 {
     size_t count = why->level_changes.count;
-    if (count)
+    for (size_t i = 0; i < MIN(count, SHOWN_CHANGES); i++) {
+        const struct level_change *change = &why->level_changes.items[i];
         report_line(report, "%s", "");
-    for (const struct level_change *change = why->level_changes.items;
-         count && change < why->level_changes.items + MIN(count, SHOWN_CHANGES); change++)
-        report_line(report, "At frame %zu the level changes from %s to %s.", change->frame,
-                    spell_duration(change->from_ns).text, spell_duration(change->to_ns).text);
+        report_line(
+            report, "At frame %zu the level changes from %s to %s. In a slow one, frame %zu:", change->frame,
+            spell_duration(change->from_ns).text, spell_duration(change->to_ns).text, change->slow_frame);
+        write_causes(report, why, &why->slow_levels.items[i], SHOWN_LEVEL_CAUSES);
+    }
     if (count > SHOWN_CHANGES)
         report_line(report, "It changes %s more time%s.", spell_count(count - SHOWN_CHANGES).text,
                     plural(count - SHOWN_CHANGES));
@@ -96,10 +99,11 @@ void why_write_text(struct report *report, const struct why *why)
         report_line(report, "%s", "");
     report_rest(report, shown, why->groups.count, "cause");
     write_level_changes(report, why);
-    if (!why->spikes.count)
-        return;
+    const struct selection *selection = &report->selection;
     char option[32];
-    snprintf(option, sizeof option, "--frame %zu", why->spikes.items[0].frame);
+    snprintf(option, sizeof option, "--frame %zu",
+             why->spikes.count ? why->spikes.items[0].frame
+                               : selection->numbers.items[selection_worst(selection)]);
     report_line(report, "%s", "");
-    report_suggest(report, "For one frame", "why", option);
+    report_suggest(report, why->spikes.count ? "For one frame" : "For the worst frame", "why", option);
 }

@@ -56,6 +56,11 @@ int perf_events_denial(void)
     return denial_of(false);
 }
 
+bool perf_events_see_kernel(void)
+{
+    return !denial_of(true);
+}
+
 static struct perf_event_attr switch_event(const struct sampler_options *options)
 {
     struct perf_event_attr event = software_event(PERF_COUNT_SW_DUMMY);
@@ -106,7 +111,7 @@ static int map_rings(struct perf_events *events)
 /* A ring belongs to an event of our own that never counts, so that it outlives any thread of the program. */
 static int open_rings(struct perf_events *events)
 {
-    events->sees_kernel = !denial_of(true);
+    events->sees_kernel = perf_events_see_kernel();
     for (int cpu = 0, cpus = (int)sysconf(_SC_NPROCESSORS_CONF); cpu < cpus; cpu++) {
         for (int holds_samples = 0; holds_samples <= events->options->wants_running; holds_samples++) {
             struct perf_event_attr event = software_event(PERF_COUNT_SW_DUMMY);

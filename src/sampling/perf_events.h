@@ -49,6 +49,7 @@ struct perf_record {
 
 /* 0 if this process may open perf events on its own threads, else the errno. */
 int perf_events_denial(void);
+bool perf_events_see_kernel(void);
 
 /* Follows a thread and all that it starts from now on. Returns a negative errno and sets no message. */
 int perf_events_follow(struct perf_events *events, pid_t tid);

@@ -77,7 +77,7 @@ struct seen_thread {
     ARRAY(struct kernel_clue) clues;
 
     /* For polling and timers. */
-    int64_t polled_ns, cpu_ns;
+    int64_t polled_ns, cpu_ns, kernel_ns;
     uint64_t faults;
     bool has_timer;
     timer_t timer;

@@ -47,11 +47,14 @@ uint32_t stack_of_unwound(struct stack_table *table, struct unwind_result result
 
 uint32_t stack_shared(const struct stack_table *table, uint32_t a, uint32_t b)
 {
+    uint32_t below[2] = {0};
     while (a != b) {
         uint32_t *later = a > b ? &a : &b;
+        below[later == &b] = *later;
         *later = table->stacks.items[*later - 1].parent;
     }
-    return a;
+    /* One call leads to one function, though the two stand at different places in it. */
+    return a && below[0] && below[1] ? below[0] : a;
 }
 
 void stack_table_hand_over(struct stack_table *table, struct findings *findings)

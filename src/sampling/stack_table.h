@@ -28,7 +28,7 @@ uint32_t stack_of_unwound(struct stack_table *table, struct unwind_result result
 /* Adds a leaf that stands for no function. `label` lasts for good, and is known by its address. */
 uint32_t stack_with_label(struct stack_table *table, uint32_t parent, const char *label);
 
-/* The deepest stack that both go through. */
+/* The stack of the deepest function that both are in. */
 uint32_t stack_shared(const struct stack_table *table, uint32_t a, uint32_t b);
 
 void stack_table_hand_over(struct stack_table *table, struct findings *findings);

@@ -10,8 +10,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Less than any machine needs for a fault and its fresh page. */
-#define LEAST_FAULT_NS 400
 #define MAPS_FRESH_NS (200 * MILLISECOND_NS)
 
 static_assert(sizeof(struct user_registers) == sizeof(uint64_t[TIMER_REGISTERS]), "one layout");
@@ -90,7 +88,9 @@ static void add_samples(struct scene *scene, struct seen_thread *thread, const s
     int64_t weight_ns =
         thread->cpu_ns ? sample->cpu_ns - thread->cpu_ns : MIN(sample->cpu_ns, scene->period_ns);
     int64_t faults = thread->cpu_ns ? (int64_t)(sample->faults - thread->faults) : 0;
+    bool was_in_kernel = sample->kernel_ns - thread->kernel_ns > weight_ns / 2;
     thread->cpu_ns = sample->cpu_ns;
+    thread->kernel_ns = sample->kernel_ns;
     thread->faults = sample->faults;
     if (weight_ns <= 0 || weight_ns > 1000 * SECOND_NS || faults < 0 || faults > weight_ns)
         return;
@@ -101,7 +101,7 @@ static void add_samples(struct scene *scene, struct seen_thread *thread, const s
 
     if (result.count && location_follows_system_call(scene->modules, scene->stacks.unwound[0]))
         entry.state = STATE_KERNEL;
-    else if (faults * LEAST_FAULT_NS * 8 >= weight_ns)
+    else if (was_in_kernel && faults)
         entry.state = STATE_FAULT;
     if (entry.state != STATE_USER)
         entry.stack = stack_with_label(&scene->stacks, entry.stack,
@@ -144,7 +144,8 @@ void timer_source_round(struct timer_source *source,
     source->missed = ring->missed;
     for (const struct full_slot *slot = full; slot < full + count; slot++) {
         const struct timer_sample *sample = &slot->sample;
-        bool is_sane = sample->time_ns > 0 && sample->time_ns <= now_ns && sample->cpu_ns > 0;
+        bool is_sane = sample->time_ns > 0 && sample->time_ns <= now_ns && sample->cpu_ns > 0 &&
+                       sample->kernel_ns > -SECOND_NS && sample->kernel_ns < INT64_MAX / 2;
         struct seen_thread *thread =
             is_sane ? find_thread(context, sample->pid, sample->tid, sample->time_ns) : NULL;
         if (thread)

@@ -25,22 +25,41 @@ static void copy_registers(const ucontext_t *context, uint64_t *to)
 #endif
 }
 
+enum thread_clock {
+    TICKS_IN_ANY_MODE = 0,
+    TICKS_IN_USER_MODE = 1,
+    SCHEDULED_TIME = 2,
+};
+
+/* The kernel's id for a thread's clock, as pthread_getcpuclockid() makes it. */
+static clockid_t clock_of(pid_t tid, enum thread_clock clock)
+{
+    return (clockid_t)(~(unsigned)tid << 3 | 4 | clock);
+}
+
+static int64_t own_time_ns(enum thread_clock clock)
+{
+    struct timespec time = {0};
+    syscall(SYS_clock_gettime, clock_of(0, clock), &time);
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
 /* Raw system calls, because sanitizers wrap the library's functions and would check the whole stack. */
 static void fill_slot(struct timer_slot *slot, const ucontext_t *context)
 {
     enum {
         SP_POSITION = 7
     };
-    struct timespec cpu = {0};
     struct rusage usage = {0};
-    syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &cpu);
     syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
     struct timer_sample *sample = &slot->sample;
-    *sample = (struct timer_sample){.pid = getpid(),
-                                    .tid = gettid(),
-                                    .time_ns = (int64_t)wire_monotonic_ns(),
-                                    .cpu_ns = cpu.tv_sec * INT64_C(1000000000) + cpu.tv_nsec,
-                                    .faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt)};
+    *sample =
+        (struct timer_sample){.pid = getpid(),
+                              .tid = gettid(),
+                              .time_ns = (int64_t)wire_monotonic_ns(),
+                              .cpu_ns = own_time_ns(SCHEDULED_TIME),
+                              .kernel_ns = own_time_ns(TICKS_IN_ANY_MODE) - own_time_ns(TICKS_IN_USER_MODE),
+                              .faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt)};
     copy_registers(context, sample->registers);
     /* Nobody knows where a fiber's stack ends, and this stops there without a fault. */
     long copied =
@@ -94,13 +113,11 @@ bool timers_install(struct timer_ring *ring, sigaction_function *set_action)
 
 bool timers_start(pid_t tid, int64_t period_ns, timer_t *out)
 {
-    /* The kernel's id for one thread's scheduler clock, as pthread_getcpuclockid() makes it. */
-    clockid_t clock = (clockid_t)(~(unsigned)tid << 3 | 6);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = TIMER_SIGNAL,
                              .sigev_value.sival_ptr = (void *)&current_ring};
     event._sigev_un._tid = tid;
-    if (timer_create(clock, &event, out))
+    if (timer_create(clock_of(tid, SCHEDULED_TIME), &event, out))
         return false;
     struct timespec period = {period_ns / 1000000000, period_ns % 1000000000};
     timer_settime(*out, 0, &(struct itimerspec){period, period}, NULL);

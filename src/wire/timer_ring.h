@@ -28,7 +28,8 @@ enum timer_slot_state {
 struct timer_sample {
     int32_t pid, tid;
     int64_t time_ns;
-    int64_t cpu_ns; /* these two are the thread's sums so far */
+    int64_t cpu_ns;    /* these three are the thread's sums so far */
+    int64_t kernel_ns; /* a whole tick for each that came in kernel mode */
     uint64_t faults;
     uint64_t registers[TIMER_REGISTERS]; /* in the order of struct user_registers */
     uint64_t stack_bytes;

@@ -29,3 +29,11 @@ def judder(installation):
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+
+@pytest.fixture(params=["perf", "denied"])
+def either_way(request, judder):
+    """The same, once with perf events and once under a seccomp filter that denies them."""
+    if request.param == "denied":
+        judder.deny_perf()
+    return judder

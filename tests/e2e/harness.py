@@ -74,13 +74,18 @@ class Judder:
         self.folder = folder
         self.capture = folder / "capture.judder"
         self.started = []
+        self.wrapper = []
+
+    def deny_perf(self):
+        """From now on, whatever is started cannot open perf events."""
+        self.wrapper = [self.build("deny_perf.c", packages=())]
 
     def start(self, *command, env=None, **options):
         """Starts any command in a session of its own, which is killed after the test."""
         user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
                     "text": True, "cwd": self.folder, "start_new_session": True, **user}
-        process = subprocess.Popen([str(word) for word in command], **{**defaults, **options},
+        process = subprocess.Popen([str(word) for word in (*self.wrapper, *command)], **{**defaults, **options},
                                    env={**os.environ, "HOME": str(self.folder), **(env or {})})
         self.started.append(process)
         return process

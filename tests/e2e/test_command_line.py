@@ -69,6 +69,7 @@ def test_help_and_unknown_commands(judder):
         assert f"  {command} " in overview
         assert judder.run(command, "--help").stdout.startswith(f"Usage: judder {command} ")
         assert judder.run(command, status=2).stderr.startswith("judder: name a ")
+    assert "  doctor " in overview
     assert "'wy'" in judder.run("wy", status=2).stderr
 
 

@@ -72,7 +72,8 @@ def test_a_loading_phase_and_a_change_of_level_are_no_spikes(judder):
     game(judder, 400, draw=slow, save={100: 10 * MS, 300: 40 * MS})
     report = judder.json("why")
     assert first_causes(report) == {100: ("save", "new"), 300: ("save", "new")}
-    assert [change["frame"] for change in report["level_changes"]] == [40, 200]
+    changes = [(change["frame"], change["causes"][0]["name"]) for change in report["level_changes"]]
+    assert changes == [(40, "draw"), (200, "draw")]
 
 
 def test_a_budget_replaces_the_neighbours(judder):
