@@ -32,7 +32,7 @@ test-build:
 
 test: test-build
 	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
-	$(PYTHON) -m pytest -q tests/e2e
+	$(PYTHON) -m pytest -q --numprocesses 3 tests/e2e
 
 bench: test-build
 	@scripts/install-packages bench

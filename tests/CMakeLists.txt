@@ -11,6 +11,7 @@ function(judder_unit_test name layer)
   add_test(NAME unit.${name} COMMAND test_${name})
 endfunction()
 
+judder_unit_test(series capture)
 judder_unit_test(damage analysis)
 judder_unit_test(format capture)
 judder_unit_test(zone_packing capture)

@@ -55,6 +55,9 @@ static enum cause_kind kind_of_names(struct ledger_paths *paths, uint32_t path)
                    : matches_any(name, lock_calls)      ? CAUSE_LOCK
                    : matches_any(name, allocator_calls) ? CAUSE_ALLOC
                                                         : CAUSE_UNKNOWN;
+        /* A program may bring its own copy of SDL or of an allocator, which is no more its own code for that.
+         */
+        paths->functions.all.items[next].is_system |= kind != CAUSE_UNKNOWN;
         array_push(&paths->kinds, (uint8_t)kind);
     }
     return paths->kinds.items[path];

@@ -55,19 +55,43 @@ static bool is_below_namesake(const struct stack_tree *tree, const struct functi
     return false;
 }
 
-/* Counts, by name, the different callers' paths under which a function is busy. Cut stacks only repeat
- * others. */
-static void count_uses(const struct stack_tree *tree, struct map *uses, bool *is_repeat)
+/* How much a function is used by name, over all its callers. */
+struct uses {
+    struct map numbers;
+    ARRAY(double) ns;
+};
+
+/* The slow frame counts for little, but enough to show a second caller of what typical frames never run. */
+static double use_of(const struct function_node *node)
 {
+    return node->seen + node->total / 100;
+}
+
+/* Cut stacks only repeat others, and recursion is one use. */
+static void count_uses(const struct stack_tree *tree, struct uses *uses)
+{
+    bool *is_cut = memory_zeroed(tree->nodes.count, sizeof *is_cut);
     for (uint32_t at = 1; at < tree->nodes.count; at++) {
         const struct function_node *node = &tree->nodes.items[at];
-        uint32_t name = path_of(tree, node)->name;
-        is_repeat[at] = is_repeat[node->parent] ||
-                        (!node->parent && !strcmp(paths_name(tree->paths, node->path), LABEL_CUT));
-        if (!is_repeat[at] && !path_of(tree, node)->is_system &&
-            (!map_get(uses, name) || !is_below_namesake(tree, node)))
-            map_put(uses, name, map_get(uses, name) + 1);
+        uint32_t name = path_of(tree, node)->name, number = map_get(&uses->numbers, name);
+        is_cut[at] = is_cut[node->parent] ||
+                     (!node->parent && !strcmp(paths_name(tree->paths, node->path), LABEL_CUT));
+        if (is_cut[at] || path_of(tree, node)->is_system || (number && is_below_namesake(tree, node)))
+            continue;
+        if (!number)
+            map_put(&uses->numbers, name, number = (uint32_t)uses->ns.count + 1);
+        array_extend(&uses->ns, number);
+        uses->ns.items[number - 1] += use_of(node);
     }
+    free(is_cut);
+}
+
+/* One stray stack that reaches a function by another way does not make it a utility. */
+static bool is_shared(const struct stack_tree *tree, const struct uses *uses,
+                      const struct function_node *node)
+{
+    uint32_t number = map_get(&uses->numbers, path_of(tree, node)->name);
+    return number && uses->ns.items[number - 1] > 1.1 * use_of(node);
 }
 
 static bool is_new(const struct function_node *node)
@@ -87,23 +111,22 @@ static bool grew_as_whole(const struct stack_tree *tree, const struct function_n
 
 static void choose_names(struct stack_tree *tree)
 {
-    struct map uses = {0};
-    bool *is_repeat = memory_zeroed(tree->nodes.count, sizeof *is_repeat);
-    count_uses(tree, &uses, is_repeat);
+    struct uses uses = {0};
+    count_uses(tree, &uses);
     for (uint32_t at = 1; at < tree->nodes.count; at++) {
         struct function_node *node = &tree->nodes.items[at];
         const struct function_node *parent = &tree->nodes.items[node->parent];
         const struct path *path = path_of(tree, node);
         node->named = parent->named;
         node->is_final = parent->is_final;
-        if (node->is_final || path->is_system || (parent->named && map_get(&uses, path->name) > 1))
+        if (node->is_final || path->is_system || (parent->named && is_shared(tree, &uses, node)))
             continue;
         node->named = at;
         /* Samples miss a cheap function, but one that its caller cannot skip runs whenever that does. */
         node->is_final = parent->named && (is_new(node) ? !path->always_runs : grew_as_whole(tree, node));
     }
-    free(is_repeat);
-    map_free(&uses);
+    map_free(&uses.numbers);
+    array_free(&uses.ns);
 }
 
 void stack_tree_name(struct stack_tree *tree, double least)

@@ -29,6 +29,13 @@ struct namer {
     struct findings ready;
 };
 
+/* The probe and the hooks are no part of the program's own code, wherever judder is installed. */
+static bool is_our_own(const char *module, const struct source_function *function)
+{
+    return !strncmp(module, "libjudder", strlen("libjudder")) ||
+           !strcmp(basename(function->file), "judder.h");
+}
+
 static void answer(struct namer *namer, const struct question *question, bool is_retry)
 {
     struct source_function label = {question->label, "", .is_system = true};
@@ -45,8 +52,11 @@ static void answer(struct namer *namer, const struct question *question, bool is
     pthread_mutex_lock(&namer->lock);
     array_push(&namer->ready.locations, (struct named_location){question->location, result.module_name,
                                                                 namer->ready.functions.count, result.count});
-    for (size_t i = 0; i < result.count; i++)
+    for (size_t i = 0; i < result.count; i++) {
         array_push(&namer->ready.functions, result.functions[i]);
+        array_last(&namer->ready.functions)->is_system |=
+            is_our_own(result.module_name, &result.functions[i]);
+    }
     pthread_mutex_unlock(&namer->lock);
 }
 

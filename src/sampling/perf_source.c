@@ -127,6 +127,11 @@ static void take_sample(struct perf_source *source, const struct perf_record *re
                            ? STATE_KERNEL
                            : STATE_USER;
         thread->sp = registers->sp;
+        /* The kernel's copy stops at a page that was never touched, as inside a large array. Reading it from
+         * here maps the shared page of zeroes there, so later copies go on. */
+        if (result.status == UNWIND_CUT && copy.length < STACK_COPY_BYTES)
+            memory_read(thread->tid, registers->sp + copy.length, scene->stack_copy,
+                        STACK_COPY_BYTES - copy.length);
     } else {
         sample.stack = stack_with_label(&scene->stacks, 0, LABEL_NO_STACK);
     }

@@ -22,7 +22,7 @@ struct seen_process {
     struct task_name name;
     struct address_space *space;
     size_t thread_count;
-    uint64_t image_signature; /* only polling needs these two */
+    uint64_t image_signature, unloads; /* only polling needs these three */
     int64_t maps_read_ns;
     UT_hash_handle hh;
 };

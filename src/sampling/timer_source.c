@@ -71,8 +71,9 @@ static struct unwind_result unwind(struct scene *scene, struct seen_process *pro
     struct stack_copy copy = {scene->stack_copy, MIN(sample->stack_bytes, TIMER_STACK_BYTES)};
     memcpy(scene->stack_copy, stack, copy.length);
     /* Nothing announces a new mapping. */
-    if (sample->time_ns - process->maps_read_ns > MAPS_FRESH_NS ||
+    if (sample->time_ns - process->maps_read_ns > MAPS_FRESH_NS || sample->unloads != process->unloads ||
         !address_space_region_at(process->space, registers.ip)) {
+        process->unloads = sample->unloads;
         process->maps_read_ns = sample->time_ns;
         address_space_load(process->space);
     }

@@ -18,7 +18,7 @@
 #define NEXT(function) ((__typeof__(&function))next_function(&next_##function, #function))
 
 static void *_Atomic next_pthread_create, *_Atomic next_pthread_sigmask, *_Atomic next_sigprocmask,
-    *_Atomic next_sigaction, *_Atomic next_signal;
+    *_Atomic next_sigaction, *_Atomic next_signal, *_Atomic next_dlclose;
 static struct timer_ring *ring;
 static pthread_key_t timer_key;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -108,6 +108,13 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     int rc = NEXT(pthread_create)(thread, attributes, run_with_timer, start);
     if (rc)
         free(start);
+    return rc;
+}
+
+EXPORTED int dlclose(void *library)
+{
+    int rc = NEXT(dlclose)(library);
+    timers_unloads++;
     return rc;
 }
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 struct sigaction timers_programs_action;
+_Atomic uint64_t timers_unloads;
 static struct timer_ring *_Atomic current_ring;
 
 static void copy_registers(const ucontext_t *context, uint64_t *to)
@@ -60,6 +61,7 @@ static void fill_slot(struct timer_slot *slot, const ucontext_t *context)
                               .cpu_ns = own_time_ns(SCHEDULED_TIME),
                               .kernel_ns = own_time_ns(TICKS_IN_ANY_MODE) - own_time_ns(TICKS_IN_USER_MODE),
                               .faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt)};
+    sample->unloads = timers_unloads;
     copy_registers(context, sample->registers);
     /* Nobody knows where a fiber's stack ends, and this stops there without a fault. */
     long copied =

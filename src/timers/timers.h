@@ -17,6 +17,8 @@ bool timers_install(struct timer_ring *ring, sigaction_function *set_action);
 /* What the program wants done with a TIMER_SIGNAL that comes from no timer of ours. */
 extern struct sigaction timers_programs_action;
 
+extern _Atomic uint64_t timers_unloads;
+
 bool timers_start(pid_t tid, int64_t period_ns, timer_t *out);
 
 #endif

@@ -33,6 +33,7 @@ struct timer_sample {
     uint64_t faults;
     uint64_t registers[TIMER_REGISTERS]; /* in the order of struct user_registers */
     uint64_t stack_bytes;
+    uint64_t unloads; /* changes when another library may have taken an old one's place */
 };
 
 struct timer_ring {

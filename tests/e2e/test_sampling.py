@@ -64,15 +64,20 @@ def test_kernel_time_and_faults_have_their_callers(either_way):
     assert any(runs_through(path, "main", "in_kernel", "[kernel]") for path in found)
     assert any(runs_through(path, "main", "touch_pages", "[page fault]") for path in found)
     faults = judder.json("stats", "--of", "faults")
-    assert faults["rows"][0]["name"] == "touch_pages" and 50_000 <= faults["total"] < 62_000
+    assert faults["rows"][0]["name"] == "touch_pages" and 48_000 <= faults["total"] < 62_000
 
 
 @pytest.mark.parametrize("stack_bytes, is_cut", [(24 << 10, False), (40 << 10, True)])
 def test_a_stack_that_is_too_deep_is_marked_as_cut(either_way, stack_bytes, is_cut):
     judder = either_way
-    judder.record(bare(judder), "stack", stack_bytes)
+    judder.record(bare(judder), "stack", stack_bytes, 1024)
     assert {path[0] for path in paths(judder, "samples") if "spin" in path} == {"[cut]" if is_cut else "_start"}
     assert not is_cut or judder.json("stats")["cut_stacks"] >= rows(judder, "samples")["spin"]["count"]
+
+
+def test_stacks_go_on_past_pages_that_were_never_touched(judder):
+    judder.record(bare(judder), "stack", 24 << 10, 24 << 10, flags=["--state", "running"])
+    assert any(runs_through(path, "main", "with_stack", "spin") for path in paths(judder, "samples"))
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

@@ -56,6 +56,48 @@ def test_names_the_zone_and_how_it_was_slow(judder, vsync):
     assert report["typical_ns"] == judder.json("frames")["p50_ns"]
 
 
+@pytest.mark.parametrize("period", [7 * MS, 16 * MS])
+def test_the_wait_for_the_next_vsync_is_no_cause(judder, period):
+    script = Script()
+    main = script.thread("main")
+    main.mark()
+    for frame in range(60):
+        main.work("draw", period - MS)
+        if frame == 30:
+            main.work("save", 2 * MS)
+        main.work("vsync", period - main.now % period)
+        main.mark()
+    script.write(judder)
+    [spike] = judder.json("why")["spikes"]
+    assert ([cause["name"] for cause in spike["causes"]], spike["pacing_ns"]) == (["save"], period - 2 * MS)
+
+
+def stray_samples(judder, spikes):
+    """Each spike is 8 ms of which one sample, at 100 Hz, saw anything."""
+    script = Script()
+    main = script.thread("main")
+    main.mark()
+    for frame in range(400):
+        main.idle(2 * MS)
+        if frame % 5 == 0:
+            main.add("sample", "main;tick;usual")
+        if frame in spikes:
+            main.idle(8 * MS)
+            main.add("sample", f"main;tick;{spikes[frame]}")
+        main.idle(US)
+        main.mark()
+    script.write(judder)
+    return {spike["frame"]: (spike["causes"][0]["name"], spike["causes"][0]["kind"])
+            for spike in judder.json("why")["spikes"]}
+
+
+def test_too_little_evidence_is_unknown_until_spikes_pool_theirs(judder):
+    assert stray_samples(judder, {51: "rare"}) == {51: ("(unknown)", "unknown")}
+    pooled = stray_samples(judder, {51: "rare", 101: "rare", 151: "rare", 201: "other", 251: "usual"})
+    assert pooled == {51: ("rare", "cpu"), 101: ("rare", "cpu"), 151: ("rare", "cpu"),
+                      201: ("(unknown)", "unknown"), 251: ("(unknown)", "unknown")}
+
+
 def test_two_causes_of_one_spike_come_largest_first(judder):
     game(judder, 50, draw={20: 14 * MS}, save={20: 30 * MS})
     assert [cause["name"] for cause in judder.json("why")["spikes"][0]["causes"]] == ["save", "draw"]

@@ -39,11 +39,11 @@ APART static void spin(int64_t ms)
         inlined_step();
 }
 
-#define SPINNER(name, ms)        \
-    APART static void name(void) \
-    {                            \
-        spin(ms);                \
-        sink++;                  \
+#define SPINNER(name, ms)                                                \
+    APART static void name(void)                                         \
+    {                                                                    \
+        spin(ms);                                                        \
+        sink += __LINE__; /* or the compiler would fold them into one */ \
     }
 
 SPINNER(in_main, 200)
@@ -79,10 +79,11 @@ static void family(void)
     wait(NULL);
 }
 
-APART static void with_stack(size_t bytes)
+APART static void with_stack(size_t bytes, size_t stride)
 {
     volatile char *room = __builtin_alloca(bytes);
-    room[0] = 1;
+    for (size_t at = 0; at < bytes; at += stride)
+        room[at] = 1;
     spin(100);
     sink += (uint64_t)room[0];
 }
@@ -180,7 +181,7 @@ int main(int argc, char **argv)
     if (!strcmp(mode, "family"))
         family();
     else if (!strcmp(mode, "stack"))
-        with_stack(strtoul(argv[2], NULL, 10));
+        with_stack(strtoul(argv[2], NULL, 10), strtoul(argv[3], NULL, 10));
     else if (!strcmp(mode, "states"))
         in_main(), nap();
     else if (!strcmp(mode, "kernel"))

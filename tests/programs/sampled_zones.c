@@ -20,11 +20,11 @@ __attribute__((noinline)) static void spin(long ms)
     } while ((now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000 < ms);
 }
 
-#define STEP(name)                                      \
-    __attribute__((noinline)) static void name(long ms) \
-    {                                                   \
-        spin(ms);                                       \
-        sink++;                                         \
+#define STEP(name)                                                       \
+    __attribute__((noinline)) static void name(long ms)                  \
+    {                                                                    \
+        spin(ms);                                                        \
+        sink += __LINE__; /* or the compiler would fold them into one */ \
     }
 
 STEP(first_step)

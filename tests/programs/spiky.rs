@@ -1,8 +1,11 @@
 //! Frame 30 rebuilds an index, and frame 60 joins a slow thread.
 use std::collections::BTreeMap;
-use std::hint::black_box;
 use std::thread;
 use std::time::Duration;
+
+fn black_box<T: Copy>(value: T) -> T {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 #[inline(never)]
 fn rebuild_index(entries: u64) -> usize {

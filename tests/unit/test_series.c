@@ -1,0 +1,140 @@
+/* Seeded round trips of series, and blocks of entries that are well framed but hold anything. */
+#include "capture/entry_coding.h"
+#include "capture/series_reader.h"
+#include "capture/series_writer.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include <cmocka.h>
+
+enum {
+    TRACKS = 5,
+    STACKS = 300,
+};
+
+static uint64_t below(unsigned short *seed, uint64_t limit)
+{
+    return ((uint64_t)nrand48(seed) << 31 | (uint64_t)nrand48(seed)) % limit;
+}
+
+/* Times ascend, so that the order of blocks gives the order of entries. */
+static struct entry next_entry(unsigned short *seed, int64_t step, int64_t after_ns)
+{
+    return (struct entry){
+        .time_ns = after_ns + step * (1 + (int64_t)below(seed, UINT64_C(1) << below(seed, 24))),
+        .weight = below(seed, 2) ? 1000 * step : step * (int64_t)below(seed, UINT64_C(1) << below(seed, 30)),
+        .track = 1 + (uint32_t)below(seed, TRACKS),
+        .stack = (uint32_t)below(seed, STACKS + 1),
+        .count = below(seed, 4) ? 1 : (uint32_t)below(seed, 1000),
+        .other_track = below(seed, 4) ? 0 : (uint32_t)below(seed, TRACKS + 1),
+        .state = (enum entry_state)below(seed, STATE_CODES),
+    };
+}
+
+static void assert_same_entry(const struct entry *a, const struct entry *b)
+{
+    assert_true(a->time_ns == b->time_ns && a->weight == b->weight && a->track == b->track &&
+                a->stack == b->stack && a->count == b->count && a->other_track == b->other_track &&
+                a->state == b->state);
+}
+
+static void round_trip(unsigned short number)
+{
+    unsigned short seed[3] = {number, 1, 2};
+    FILE *file = tmpfile();
+    struct writer *writer = writer_open(fileno(file), "test", 10);
+    struct series_writer series = {.writer = writer};
+    for (int track = 0; track < TRACKS; track++)
+        writer_add_track(writer, (struct track){0});
+    series_writer_add_series(
+        &series, (struct series){writer_text(writer, "waits"), writer_text(writer, "ns"), number % 2});
+    struct stack stacks[STACKS + 1] = {0};
+    for (uint32_t id = 1; id <= STACKS; id++)
+        series_writer_add_stack(&series, stacks[id] = (struct stack){(uint32_t)below(seed, id), id});
+    entry_array written = {0}, loaded = {0};
+    int64_t total = 0;
+    for (size_t left = below(seed, 40000); left; left--) {
+        struct entry entry =
+            next_entry(seed, number % 3 ? 100 : 1, written.count ? array_last(&written)->time_ns : 0);
+        array_push(&written, entry);
+        total += entry.weight;
+        series_writer_add_entry(&series, 1, &entry);
+        if (number > 3 && !below(seed, 500))
+            series_writer_flush(&series);
+    }
+    /* Names come last, and the later of two holds. */
+    const struct located_function functions[] = {{7, true, false}, {9, false, true}}, *found;
+    series_writer_name_location(&series, 4, functions + 1, 1);
+    series_writer_name_location(&series, 4, functions, 2);
+    series_writer_flush(&series);
+    series_writer_free(&series);
+    assert_int_equal(writer_close(writer, 0), 0);
+
+    struct capture *capture;
+    char *path = string_format("/proc/self/fd/%d", fileno(file));
+    assert_int_equal(capture_open(&capture, path), 0);
+    const struct capture_series *read = capture_find_series(capture, "waits");
+    assert_true(read && read->total == total && read->is.weights_last == number % 2);
+    size_t count = 0;
+    array_each (block, &read->blocks) {
+        capture_load_entries(capture, block, &loaded);
+        array_each (entry, &loaded)
+            assert_same_entry(entry, &written.items[count++]);
+    }
+    assert_true(count == written.count && !capture->damaged_blocks);
+    for (uint32_t id = 0; id <= STACKS; id++)
+        assert_true(capture_stack(capture, id).parent == stacks[id].parent &&
+                    capture_stack(capture, id).location == stacks[id].location);
+    assert_int_equal(capture_location(capture, 5, &found), 0);
+    assert_int_equal(capture_location(capture, 4, &found), 2);
+    assert_true(found[0].site == 7 && found[0].is_system && !found[0].always_calls && found[1].always_calls);
+    capture_close(capture);
+    array_free(&written);
+    array_free(&loaded);
+    free(path);
+    fclose(file);
+}
+
+static void series_come_back_whole(void **state)
+{
+    (void)state;
+    for (unsigned short number = 0; number < 12; number++)
+        round_trip(number);
+}
+
+static void altered_entries_stay_within_their_summary(void **state)
+{
+    (void)state;
+    unsigned short seed[3] = {3, 4, 5};
+    entry_array entries = {0};
+    byte_array bytes = {0};
+    size_t accepted = 0, refused = 0;
+    for (int round = 0; round < 3000; round++) {
+        entries.count = bytes.count = 0;
+        for (int i = 0; i < 8; i++)
+            array_push(&entries, next_entry(seed, 100, 0));
+        struct block block = entries_encode(&bytes, &entries, true);
+        bytes.items[below(seed, bytes.count)] = (uint8_t)below(seed, 256);
+        if (!entries_decode(cursor_over(&bytes), &block, true, &entries)) {
+            refused++;
+            continue;
+        }
+        accepted++;
+        array_each (entry, &entries)
+            assert_true(entry->time_ns >= block.first_ns && entry->weight >= 0 &&
+                        entry->time_ns + entry->weight <= block.last_ns && entry->track &&
+                        entry->track <= block.track && entry->other_track <= block.track);
+    }
+    assert_true(accepted && refused);
+    array_free(&entries);
+    array_free(&bytes);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(series_come_back_whole),
+                                       cmocka_unit_test(altered_entries_stay_within_their_summary)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
