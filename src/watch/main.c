@@ -71,7 +71,9 @@ static void take_request(void)
 static void do_chores(void)
 {
     processes_mark_gone();
-    calls_inspect_stacks();
+    /* Once exits go unseen, a call that has returned would pass for an abandoned one. */
+    if (!processes_are_being_left())
+        calls_inspect_stacks();
     samples_take();
     calls_drop_overwritten();
     processes_update();
@@ -107,12 +109,12 @@ static bool has_threads(void)
 
 static void finish(void)
 {
+    do_chores();
     processes_leave();
     do_chores();
     for (int64_t start_ns = monotonic_ns(); (has_threads() || (owes_finish_reply && explain_is_busy())) &&
                                             monotonic_ns() - start_ns < FINISH_PATIENCE_NS;)
         run_round();
-    calls_abandon(0, 0);
     if (owes_finish_reply)
         outbox_reply(search_state()->first_home ? 0 : explain_absence());
     /* A thread in vfork or waiting for a disk stops late, and must not be left with its traps. */
