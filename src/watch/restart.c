@@ -12,6 +12,8 @@
 enum {
     /* The kernel's ERESTARTNOHAND: run the call again, or fail with EINTR if a signal handler runs first. */
     RESTART_UNLESS_HANDLED = 514,
+    FIRST_RESTART_CODE = 512,
+    LAST_RESTART_CODE = 516,
     CODE_SEGMENT_32 = 0x23,
     GUARDED_STOPS = 64,
     CLOSE_32 = 6,
@@ -51,6 +53,18 @@ static struct timeout timeout_of(pid_t tid, const struct user_regs_struct *regis
     }
 }
 
+static long result_of(const struct user_regs_struct *registers)
+{
+    return registers->cs == CODE_SEGMENT_32 ? (int)registers->rax : (long)registers->rax;
+}
+
+bool restart_is_at_stake(pid_t tid)
+{
+    struct user_regs_struct registers;
+    return !ptrace(PTRACE_GETREGS, tid, 0, &registers) && (int)registers.orig_rax >= 0 &&
+           result_of(&registers) <= -FIRST_RESTART_CODE && result_of(&registers) >= -LAST_RESTART_CODE;
+}
+
 void restart_if_interrupted(struct restart *restart, pid_t tid, enum interruption stop)
 {
     if (stop == AT_SYSTEM_CALL && restart->stops_to_guard)
@@ -59,7 +73,7 @@ void restart_if_interrupted(struct restart *restart, pid_t tid, enum interruptio
     if (ptrace(PTRACE_GETREGS, tid, 0, &registers))
         return;
     bool is_32_bit = registers.cs == CODE_SEGMENT_32;
-    long call = (int)registers.orig_rax, result = is_32_bit ? (int)registers.rax : (long)registers.rax;
+    long call = (int)registers.orig_rax, result = result_of(&registers);
     /* An interrupted close has closed its descriptor all the same. */
     if (call < 0 || result != -EINTR || call == (is_32_bit ? CLOSE_32 : SYS_close)) {
         bool is_call_entry = result == -ENOSYS;

@@ -21,6 +21,9 @@ enum interruption {
 
 void restart_if_interrupted(struct restart *restart, pid_t tid, enum interruption stop);
 
+/* Whether a signal handler that ran now would make a call of the stopped thread fail with EINTR. */
+bool restart_is_at_stake(pid_t tid);
+
 /* Whether to resume the thread with PTRACE_SYSCALL. */
 static inline bool restart_follows_calls(const struct restart *restart)
 {

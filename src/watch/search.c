@@ -4,6 +4,7 @@
 #include "symbols/address_space.h"
 #include "watch/exits.h"
 #include "watch/linkage.h"
+#include "wire/timer_ring.h"
 
 struct module_facts {
     bool is_known;
@@ -33,7 +34,8 @@ const struct search *search_state(void)
 
 bool search_covers(const struct module *module)
 {
-    return module->kind == MODULE_ELF && module->is_x86_64 && strcmp(module->name, "libjudder-hooks.so") != 0;
+    return module->kind == MODULE_ELF && module->is_x86_64 &&
+           strcmp(module->name, "libjudder-hooks.so") != 0 && strcmp(module->name, TIMER_LIBRARY) != 0;
 }
 
 static const struct module_facts *facts_of(const struct module *module)
@@ -105,6 +107,7 @@ static void add_linkage(const struct code_region *region, struct sighting *out)
     const struct linkage *linkage = &facts_of(region->module)->linkage;
     out->may_bring_code |= linkage->may_bring_code;
     out->is_static |= search_covers(region->module) && region->module->is_static && !linkage->is_loader;
+    out->has_sampling_timers |= !strcmp(region->module->name, TIMER_LIBRARY);
     out->has_leak_checker |= linkage->has_leak_checker;
     if (linkage->exit_function && lies_in(region, linkage->exit_function))
         out->exit_function = linkage->exit_function + region->bias;
@@ -132,8 +135,8 @@ int search_process(pid_t task, u32_array *lasting, bool is_startup, struct sight
         if (is_startup)
             array_push(lasting, regions[i].module->id);
     }
-    /* The program's own matches come first, in case there are too many. */
-    for (int is_system = 0; is_system < 2; is_system++)
+    /* The program's own function hides a namesake such as the C library's step(). */
+    for (int is_system = 0; is_system < 2 && !out->entries.count; is_system++)
         for (size_t i = 0; i < count; i++)
             if (regions[i].module->is_system == is_system &&
                 facts_of(regions[i].module)->entries.is_whole_name == has_whole_name)

@@ -21,7 +21,7 @@ struct sighting {
     uint64_t loader_hook, loader_state; /* or 0 */
     bool has_loader, is_static;         /* neither, if the loader is of an unknown kind */
     uint64_t exit_function;
-    bool has_leak_checker;
+    bool has_leak_checker, has_sampling_timers;
     bool may_bring_code;
 };
 

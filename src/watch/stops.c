@@ -6,6 +6,7 @@
 #include "watch/processes.h"
 #include "watch/samples.h"
 #include "watch/tasks.h"
+#include "wire/timer_ring.h"
 
 #include <link.h>
 #include <sys/ptrace.h>
@@ -126,6 +127,28 @@ static struct thread *take_exec(struct process *process)
     return thread;
 }
 
+/* The sampler's CPU timer fires as a thread returns to its own code, where it can break no call. But it also
+ * fires at our stops, in the middle of one. Dropping it loses no time: the next sample accounts for that. */
+static bool is_untimely_sample(const struct process *process, pid_t tid, const siginfo_t *signal)
+{
+    return process->sighting.has_sampling_timers && signal->si_signo == TIMER_SIGNAL &&
+           signal->si_code == SI_TIMER && restart_is_at_stake(tid);
+}
+
+/* Whether a signal of ours is waiting that would harm the thread once it is untraced. */
+static bool has_signal_to_discard(const struct process *process, pid_t tid)
+{
+    uint64_t blocked = 0;
+    ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked);
+    siginfo_t signal;
+    for (struct __ptrace_peeksiginfo_args next = {.nr = 1};
+         ptrace(PTRACE_PEEKSIGINFO, tid, &next, &signal) == 1; next.off++)
+        if (traps_sent(&signal) ||
+            (is_untimely_sample(process, tid, &signal) && !(blocked >> (TIMER_SIGNAL - 1) & 1)))
+            return true;
+    return false;
+}
+
 static void resume(const struct process *process, struct thread *thread, int signal, bool is_job_stop)
 {
     process_set_traps(process, thread);
@@ -134,7 +157,7 @@ static void resume(const struct process *process, struct thread *thread, int sig
                : restart_follows_calls(&thread->restart) ? PTRACE_SYSCALL
                                                          : PTRACE_CONT,
                thread->tid, 0, signal);
-    } else if (traps_are_pending(thread->tid)) {
+    } else if (has_signal_to_discard(process, thread->tid)) {
         /* It stops again for that signal. A job that was stopped stops again when we let go. */
         ptrace(PTRACE_CONT, thread->tid, 0, signal);
     } else if (!ptrace(PTRACE_DETACH, thread->tid, 0, signal)) {
@@ -153,7 +176,7 @@ static void take_stop(pid_t tid, int event, int signal)
     struct process *process = processes_note_fork(0, thread->pid);
     bool is_job_stop = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
     unsigned long child;
-    siginfo_t details;
+    siginfo_t details = {0};
     if (event == PTRACE_EVENT_EXEC) {
         thread = take_exec(process);
     } else if (event == PTRACE_EVENT_STOP) {
@@ -172,10 +195,11 @@ static void take_stop(pid_t tid, int event, int signal)
         signal = 0;
     } else {
         restart_if_interrupted(&thread->restart, tid, AT_SIGNAL);
-        if (!ptrace(PTRACE_GETSIGINFO, tid, 0, &details) && traps_sent(&details)) {
+        ptrace(PTRACE_GETSIGINFO, tid, 0, &details);
+        if (traps_sent(&details))
             take_trap(process, thread);
+        if (traps_sent(&details) || is_untimely_sample(process, tid, &details))
             signal = 0;
-        }
     }
     if (!thread->held_until_ns)
         resume(process, thread, event ? 0 : signal, is_job_stop);

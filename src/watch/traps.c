@@ -133,13 +133,3 @@ bool traps_sent(const siginfo_t *signal)
     return rings_are_open() ? signal->si_signo == SIGSTOP && signal->si_code == POLL_IN
                             : signal->si_signo == SIGTRAP && signal->si_code == TRAP_HWBKPT;
 }
-
-bool traps_are_pending(pid_t tid)
-{
-    siginfo_t signal;
-    for (struct __ptrace_peeksiginfo_args next = {.nr = 1};
-         ptrace(PTRACE_PEEKSIGINFO, tid, &next, &signal) == 1; next.off++)
-        if (traps_sent(&signal))
-            return true;
-    return false;
-}

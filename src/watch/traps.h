@@ -32,7 +32,4 @@ void traps_forget(struct traps *traps);
 
 bool traps_sent(const siginfo_t *signal);
 
-/* Whether a stopped thread has yet to take a trap's signal, which would harm it once it is untraced. */
-bool traps_are_pending(pid_t tid);
-
 #endif

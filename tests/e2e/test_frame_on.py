@@ -160,9 +160,8 @@ def test_inlined_copies_are_reported(judder, recorder):
 
 
 def test_an_unknown_name_ends_a_closed_program_before_main(judder, recorder):
-    program = build(judder, "frame_on_host.c", "-Ddlopen(path,mode)=NULL", "-Wno-nonnull")
-    result = recorder.run("--frame-on", "use_plugn", "--", program, "plugin", status=2)
-    assert result.stdout == "" and "nearest names: use_plugin" in result.stderr
+    result = recorder.run("--frame-on", "branchin", "--", calls(judder), status=2)
+    assert result.stdout == "" and "nearest names: branching" in result.stderr
 
 
 def test_an_unknown_name_may_still_come_with_a_plugin(judder):

@@ -1,5 +1,6 @@
 /* Calls that end in every way. It can neither load a library nor start a program. */
 #include <csetjmp>
+#include <cstdio>
 #include <initializer_list>
 #include <thread>
 
@@ -132,6 +133,8 @@ OPAQUE static void call_all()
 
 int main()
 {
+    std::puts("started");
+    std::fflush(stdout);
     call_all();
     std::thread(call_all).join();
     return 7;
