@@ -37,6 +37,18 @@ void gaps_add_unmarked(const struct capture *capture, const bool *chosen, interv
     add_kind(capture, EVENT_DAMAGE, NULL, to);
 }
 
+/* The resume may have lain in a damaged block, and then a later mark of the process proves it. */
+static int64_t latest_resume_ns(const struct capture *capture, uint32_t process, int64_t pause_ns)
+{
+    int64_t latest_ns = MAX(capture->duration_ns, pause_ns + 1);
+    if (capture->damaged_blocks)
+        array_each (mark, &capture->marks)
+            if (mark->time_ns > pause_ns && mark->source <= MARK_PRESENT &&
+                capture->tracks.items[mark->track].is.process == process)
+                latest_ns = MIN(latest_ns, mark->time_ns);
+    return latest_ns;
+}
+
 void gaps_add_paused(const struct capture *capture, const bool *chosen, interval_array *to)
 {
     const uint32_t running = UINT32_MAX;
@@ -47,11 +59,13 @@ void gaps_add_paused(const struct capture *capture, const bool *chosen, interval
     array_each (gap, &capture->gaps) {
         uint32_t process = capture->tracks.items[gap->track].is.process;
         uint32_t state = map_get(&states, process);
-        if (gap->kind == EVENT_PAUSE && state == running) {
-            array_push(to, (struct interval){gap->time_ns, MAX(capture->duration_ns, gap->time_ns + 1)});
+        if (gap->kind == EVENT_PAUSE && state &&
+            (state == running || to->items[state - 1].end_ns < gap->time_ns)) {
+            array_push(to, (struct interval){gap->time_ns, latest_resume_ns(capture, process, gap->time_ns)});
             map_put(&states, process, (uint32_t)to->count);
         } else if (gap->kind == EVENT_RESUME && state && state != running) {
-            to->items[state - 1].end_ns = MAX(gap->time_ns, to->items[state - 1].start_ns + 1);
+            struct interval *pause = &to->items[state - 1];
+            pause->end_ns = MIN(pause->end_ns, MAX(gap->time_ns, pause->start_ns + 1));
             map_put(&states, process, running);
         }
     }

@@ -70,6 +70,20 @@ def test_a_frame_that_overlaps_a_pause_is_no_frame(judder):
     assert durations(judder) == [10, 20]
 
 
+def test_a_resume_in_a_damaged_block_hides_no_later_frames(judder):
+    script = Script()
+    main = script.thread("main")
+    for verb in ("pause", "flush", "resume", "flush"):
+        main.idle(100)
+        main.add(verb)
+    main.frames([20, 30])
+    script.write(judder)
+    data = bytearray(judder.capture.read_bytes())
+    data[data.rindex(b"\x89BLK\x06\x00") + 56] ^= 0xff
+    judder.capture.write_bytes(data)
+    assert durations(judder) == [20, 30]
+
+
 def test_zones_as_frames_are_numbered_by_their_ends(judder):
     script = Script()
     main = script.thread("main")

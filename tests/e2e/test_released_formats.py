@@ -1,0 +1,28 @@
+"""A capture of each format version, as the recorder wrote it, must open whole in every later release."""
+import json
+
+import pytest
+
+from harness import SOURCE, by_name
+
+FIXTURES = SOURCE / "tests" / "fixtures"
+
+
+def summary(judder):
+    info = judder.json("info")
+    return {
+        "info": {key: info[key] for key in ("complete", "duration_ns", "frames", "series")},
+        "damaged_blocks": info["lost"]["damaged_blocks"],
+        "threads": [thread["name"] for thread in info["threads"]],
+        "worst": judder.json("frames")["worst"],
+        "notes": len(judder.json("log")["entries"]),
+        "totals": {series: {name: by_name(judder.json("stats", "--of", series))[name]["total"] for name in names}
+                   for series, names in (("zones", ["find_path", "render"]), ("samples", ["find_path"]),
+                                         ("waits", ["load_texture"]))},
+    }
+
+
+@pytest.mark.parametrize("version", [1])
+def test_the_example_game_reads_as_it_did(judder, version):
+    judder.capture.write_bytes((FIXTURES / f"version-{version}.judder").read_bytes())
+    assert summary(judder) == json.loads((FIXTURES / f"version-{version}.json").read_text())
