@@ -10,6 +10,7 @@ import pytest
 from harness import TIMEOUT_S, wait_until
 
 COUNT = 12
+DENY_PTRACE = "frame_on_deny_ptrace.c"
 # tick() returns by itself. step() ends in a tail call, so watching its returns stops the thread.
 WAYS = [("--frame-on", "tick"), ("--frame-call", "tick"), ("--frame-call", "step")]
 every_way = pytest.mark.parametrize("way", WAYS, ids=" ".join)
@@ -23,12 +24,14 @@ class Recorder:
         self.judder = judder
         self.command = [*(build(judder, wrapper) for wrapper in wrappers),
                         judder.program, "record", "-o", judder.capture]
+        # A sanitized judder needs ptrace to look for its own leaks.
+        self.env = {"ASAN_OPTIONS": "detect_leaks=0"} if DENY_PTRACE in wrappers else {}
 
     def run(self, *arguments, **options):
-        return self.judder.execute(*self.command, *arguments, **options)
+        return self.judder.execute(*self.command, *arguments, env=self.env, **options)
 
     def start(self, *arguments, **options):
-        return self.judder.start(*self.command, *arguments, **options)
+        return self.judder.start(*self.command, *arguments, env=self.env, **options)
 
 
 @pytest.fixture(params=[(), ("deny_perf.c",)], ids=["perf", "no perf"])
@@ -198,7 +201,7 @@ def test_the_program_outlasts_a_killed_recorder(judder, recorder, way):
 
 def test_perf_events_alone_watch_a_running_program(judder):
     server = serve(judder)
-    recorder = Recorder(judder, "frame_on_deny_ptrace.c")
+    recorder = Recorder(judder, DENY_PTRACE)
     attach(recorder, ("--frame-on", "tick"), server.pid)
     attach(recorder, ("--frame-call", "tick"), server.pid)
     assert "only with ptrace" in recorder.run("--frame-call", "step", "-p", server.pid, status=2).stderr
@@ -206,6 +209,6 @@ def test_perf_events_alone_watch_a_running_program(judder):
 
 
 def test_with_neither_the_refusal_names_both(judder):
-    recorder = Recorder(judder, "deny_perf.c", "frame_on_deny_ptrace.c")
+    recorder = Recorder(judder, "deny_perf.c", DENY_PTRACE)
     result = recorder.run("--frame-on", "tick", "--", scenarios(judder), "serves", status=2)
     assert result.stdout == "" and "neither perf events" in result.stderr and "ptrace" in result.stderr

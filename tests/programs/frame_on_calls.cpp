@@ -1,10 +1,10 @@
 /* Calls that end in every way. It can neither load a library nor start a program. */
+#include "frame_on_opaque.h"
+
 #include <csetjmp>
 #include <cstdio>
 #include <initializer_list>
 #include <thread>
-
-#define OPAQUE __attribute__((noipa))
 
 static const int COUNT = 12;
 static volatile int sink;
@@ -38,7 +38,7 @@ OPAQUE static void tail_calling(int i)
         work();
 }
 
-OPAQUE static void recursive(int depth)
+OPAQUE static void recursive(int depth) /* NOLINT(misc-no-recursion) */
 {
     if (depth)
         recursive(depth - 1);

@@ -1,7 +1,9 @@
 /* A library whose function is first called by its constructor. */
+#include "frame_on_opaque.h"
+
 static volatile int calls;
 
-__attribute__((noipa)) void plugin_tick(void)
+OPAQUE void plugin_tick(void)
 {
     calls++;
 }

@@ -1,4 +1,5 @@
 /* Programs that call tick(), and that fail if being watched changes what they see. */
+#include "frame_on_opaque.h"
 #include "scenarios.h"
 
 #include <errno.h>
@@ -16,13 +17,13 @@ enum {
 static atomic_int ticks, handled;
 static atomic_bool is_over;
 
-__attribute__((noipa)) static void tick(void)
+OPAQUE static void tick(void)
 {
     ticks++;
 }
 
 /* Its tail call hides its return from perf events. */
-__attribute__((noipa)) static void step(void)
+OPAQUE static void step(void)
 {
     tick();
 }
