@@ -4,8 +4,8 @@ from statistics import median
 
 from measure import BUILD, JUDDER, Scoreboard, report, run
 
-ROUNDS = 21
-SHORT_RUN = 50_000  # about half a second
+ROUNDS = 61
+SHORT_RUN = 20_000  # about a fifth of a second
 LONG_RUN = 1_000_000
 
 
@@ -19,7 +19,7 @@ def judder_record(folder: Path) -> list[object]:
 
 def perf_record(folder: Path) -> list[object]:
     return ["perf", "record", "-q", "-N", "-e", "cpu-clock:u", "-F", "1000", "--call-graph", "dwarf",
-            "-o", folder / "perf.data", "--"]
+            "--user-callchains", "-o", folder / "perf.data", "--"]
 
 
 def measure_slowdown(board: Scoreboard, folder: Path, shape: str) -> None:
@@ -28,7 +28,8 @@ def measure_slowdown(board: Scoreboard, folder: Path, shape: str) -> None:
               for _ in range(ROUNDS)]
     slowdowns = {name: 100 * median(times[name] / times["bare"] - 1 for times in rounds) for name in wrappers}
     board.show("slowdown under perf", slowdowns["perf"], "%")
-    board.show("slowdown under judder", slowdowns["judder"], "%", at_most=slowdowns["perf"])
+    # Of the padded stack perf copies only a third, and so unwinds none.
+    board.show("slowdown under judder", slowdowns["judder"], "%", at_most=slowdowns["perf"] if shape == "slim" else None)
 
 
 def measure_files(board: Scoreboard, folder: Path, shape: str) -> None:

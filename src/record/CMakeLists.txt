@@ -1,10 +1,8 @@
 judder_layer(record
   SOURCES arena_host.c arena_names.c async_spans.c children.c control_page.c decoder.c doctor.c drain.c
           environment.c launch.c output_file.c permissions.c process_search.c record.c recording.c roster.c sampled.c timebase.c
-          watched.c
+          watched.c zone_batch.c
   USES capture sampling watch)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 target_include_directories(judder_record SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})
 target_compile_definitions(judder_record PRIVATE JUDDER_BIN_TO_LIB="${JUDDER_BIN_TO_LIB}")
-# At -O2, GCC leaves its loop over a whole batch unvectorized.
-set_source_files_properties(decoder.c PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)

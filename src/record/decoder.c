@@ -1,65 +1,28 @@
 #include "record/decoder.h"
 
 #include "base/units.h"
+#include "record/zone_batch.h"
 #include "wire/clock.h"
 
 enum {
-    BATCH_EVENTS = 1024,
     CLOCK_SKEW_TICKS = 1 << 24, /* far more than cores differ by */
 };
 
 /* Supplied times are on the program's word. Ones far in the future would stretch the whole capture. */
 #define FURTHEST_SPAN_NS (10 * SECOND_NS)
 
-/* Splits words up to the first that is not a whole event with a known name. Ticks count from before the
- * first. */
-static uint32_t split_words(const uint32_t *restrict operation_of, const uint32_t *restrict words,
-                            size_t count, uint32_t *restrict operations, uint32_t *restrict ticks)
-{
-    size_t at = 0;
-#pragma GCC unroll 4
-    for (uint32_t sum = 0; at < count; at++) {
-        uint32_t word = words[at];
-        if (__builtin_expect(!(operations[at] = operation_of[word & 0xffff]), 0))
-            break;
-        ticks[at] = sum += word >> 16;
-    }
-    return (uint32_t)at;
-}
-
-/* A batch is short enough for 32 bits of fraction, with which the loop is vectorized. */
-static void convert_batch(const struct time_segment *segment, uint64_t first_ticks,
-                          const uint32_t *restrict ticks, size_t count, uint32_t *restrict operations,
-                          int64_t *restrict steps)
-{
-    int64_t first_step = time_segment_step(segment, first_ticks);
-    uint64_t fraction = first_ticks * segment->steps_per_tick >> 32;
-    uint32_t steps_per_tick = (uint32_t)(segment->steps_per_tick >> 32);
-    for (size_t i = 0; i < count; i++) {
-        steps[i] = first_step + (int64_t)((fraction + (uint64_t)ticks[i] * steps_per_tick) >> 32);
-        operations[i]--;
-    }
-}
-
 /* Takes a run of one-word events that have known names and lie in the latest segment of time. */
 static uint32_t take_plain_zones(struct decoder *decoder, struct stream_state *stream, const uint32_t *words,
                                  uint32_t count)
 {
-    uint32_t operations[BATCH_EVENTS], ticks[BATCH_EVENTS];
-    int64_t steps[BATCH_EVENTS];
+    struct zone_batch batch;
     const struct time_segment *segment = &decoder->timebase->latest;
-    uint64_t first_ticks = stream->ticks - segment->first_ticks;
-    if (first_ticks > segment->ticks)
-        return 0;
-    uint32_t taken =
-        split_words(decoder->names.operations, words, MIN(count, BATCH_EVENTS), operations, ticks);
-    while (taken && ticks[taken - 1] > segment->ticks - first_ticks)
-        taken--;
+    uint32_t taken = zone_batch_fill(&batch, words, count, decoder->names.operations, segment,
+                                     stream->ticks - segment->first_ticks);
     if (taken) {
-        convert_batch(segment, first_ticks, ticks, taken, operations, steps);
-        stream->ticks += ticks[taken - 1];
-        stream->zones_ns = steps[taken - 1] * STEP_NS;
-        writer_zones(decoder->writer, stream->track, operations, steps, taken);
+        stream->ticks += batch.ticks[taken - 1];
+        stream->zones_ns = batch.steps[taken - 1] * STEP_NS;
+        writer_zones(decoder->writer, stream->track, batch.operations, batch.steps, taken);
     }
     return taken;
 }
