@@ -7,7 +7,7 @@ from measure import BUILD, JUDDER, Run, Scoreboard, report, run
 
 ZONES = 20_000_000
 TRACED_ZONES = 5_000_000  # uftrace writes 32 bytes for each
-ROUNDS = 7
+ROUNDS = 15
 
 
 def workload(variant: str, shape: str, zones: int = ZONES) -> list[object]:
