@@ -23,15 +23,15 @@ __attribute__((noinline)) static void compute(uint64_t steps)
         callee(steps);                                         \
         sink += frame[0];                                      \
     }
-#define FIVE_LEVELS(name, callee, padding)                                                                   \
-    LEVEL(name##_1, callee, padding)                                                                         \
-    LEVEL(name##_2, name##_1, padding) LEVEL(name##_3, name##_2, padding) LEVEL(name##_4, name##_3, padding) \
-        LEVEL(name, name##_4, padding)
-#define THIRTY_LEVELS(name, padding)                                                      \
-    FIVE_LEVELS(name##_a, compute, padding)                                               \
-    FIVE_LEVELS(name##_b, name##_a, padding) FIVE_LEVELS(name##_c, name##_b, padding)     \
-        FIVE_LEVELS(name##_d, name##_c, padding) FIVE_LEVELS(name##_e, name##_d, padding) \
-            FIVE_LEVELS(name, name##_e, padding)
+/* clang-format off */
+#define FIVE_LEVELS(name, callee, padding) \
+    LEVEL(name##_1, callee, padding) LEVEL(name##_2, name##_1, padding) LEVEL(name##_3, name##_2, padding) \
+    LEVEL(name##_4, name##_3, padding) LEVEL(name, name##_4, padding)
+#define THIRTY_LEVELS(name, padding) \
+    FIVE_LEVELS(name##_a, compute, padding) FIVE_LEVELS(name##_b, name##_a, padding) \
+    FIVE_LEVELS(name##_c, name##_b, padding) FIVE_LEVELS(name##_d, name##_c, padding) \
+    FIVE_LEVELS(name##_e, name##_d, padding) FIVE_LEVELS(name, name##_e, padding)
+/* clang-format on */
 
 THIRTY_LEVELS(slim, 8)
 THIRTY_LEVELS(padded, 24 * 1024 / 30)

@@ -23,13 +23,14 @@ def perf_record(folder: Path) -> list[object]:
 
 
 def measure_slowdown(board: Scoreboard, folder: Path, shape: str) -> None:
-    wrappers = {"bare": [], "judder": judder_record(folder), "perf": perf_record(folder)}
+    wrappers: dict[str, list[object]] = {"bare": [], "judder": judder_record(folder), "perf": perf_record(folder)}
     rounds = [{name: int(run(*wrapper, *workload(shape, SHORT_RUN)).output) for name, wrapper in wrappers.items()}
               for _ in range(ROUNDS)]
     slowdowns = {name: 100 * median(times[name] / times["bare"] - 1 for times in rounds) for name in wrappers}
     board.show("slowdown under perf", slowdowns["perf"], "%")
     # Of the padded stack perf copies only a third, and so unwinds none.
-    board.show("slowdown under judder", slowdowns["judder"], "%", at_most=slowdowns["perf"] if shape == "slim" else None)
+    at_most = slowdowns["perf"] if shape == "slim" else None
+    board.show("slowdown under judder", slowdowns["judder"], "%", at_most=at_most)
 
 
 def measure_files(board: Scoreboard, folder: Path, shape: str) -> None:

@@ -88,7 +88,8 @@ UNTRACED static void irregular_frame(void)
 /* clang-format off */
 UNTRACED static void begin_any(void)
 {
-    switch (next_random() % PATH_FAN) { /* NOLINT(bugprone-branch-clone): equal only without the probe */
+    switch (next_random() % PATH_FAN) {
+    /* NOLINTNEXTLINE(bugprone-branch-clone): equal only without the probe */
     BEGIN_CASE(0) BEGIN_CASE(1) BEGIN_CASE(2) BEGIN_CASE(3) BEGIN_CASE(4) BEGIN_CASE(5) BEGIN_CASE(6)
     BEGIN_CASE(7) BEGIN_CASE(8) BEGIN_CASE(9) BEGIN_CASE(10) BEGIN_CASE(11) BEGIN_CASE(12) BEGIN_CASE(13)
     BEGIN_CASE(14) BEGIN_CASE(15) BEGIN_CASE(16)

@@ -91,19 +91,20 @@ static bool is_shared(const struct stack_tree *tree, const struct uses *uses,
                       const struct function_node *node)
 {
     uint32_t number = map_get(&uses->numbers, path_of(tree, node)->name);
-    return number && uses->ns.items[number - 1] > 1.1 * use_of(node);
+    return number && uses->ns.items && uses->ns.items[number - 1] > 1.1 * use_of(node);
 }
 
-static bool is_new(const struct function_node *node)
+/* A spike may be a hundred frames long, so its own length is not enough to go by. */
+static bool is_new(const struct stack_tree *tree, const struct function_node *node)
 {
-    return node->seen * 100 <= node->total;
+    return node->seen * 100 <= node->total && node->seen * 50 <= tree->nodes.items[0].seen;
 }
 
 /* All its parts grew alike, as when it is called more often, so no part is the answer. */
 static bool grew_as_whole(const struct stack_tree *tree, const struct function_node *node)
 {
     const struct function_node *child = &tree->nodes.items[node->largest_child];
-    if (!node->largest_child || node->typical <= 0 || node->total < 3 * node->typical || is_new(child))
+    if (!node->largest_child || node->typical <= 0 || node->total < 3 * node->typical || is_new(tree, child))
         return false;
     double share = excess_of(child) / excess_of(node);
     return share * 100 < BULK_PERCENT && fabs(share - child->typical / node->typical) < 0.25;
@@ -119,11 +120,14 @@ static void choose_names(struct stack_tree *tree)
         const struct path *path = path_of(tree, node);
         node->named = parent->named;
         node->is_final = parent->is_final;
-        if (node->is_final || path->is_system || (parent->named && is_shared(tree, &uses, node)))
+        /* The outermost function only starts the thread, whatever a stripped program calls it. */
+        if (node->is_final || path->is_system || !node->parent ||
+            (parent->named && is_shared(tree, &uses, node)))
             continue;
         node->named = at;
         /* Samples miss a cheap function, but one that its caller cannot skip runs whenever that does. */
-        node->is_final = parent->named && (is_new(node) ? !path->always_runs : grew_as_whole(tree, node));
+        node->is_final =
+            parent->named && (is_new(tree, node) ? !path->always_runs : grew_as_whole(tree, node));
     }
     map_free(&uses.numbers);
     array_free(&uses.ns);
@@ -159,7 +163,7 @@ void stack_tree_describe(const struct stack_tree *tree, uint32_t position, struc
     const struct function_node *named = position ? node : deepest_function;
     culprit->function = (struct finding){
         .path = named->path,
-        .manner = is_new(named) && !path_of(tree, named)->always_runs ? MANNER_NEW : MANNER_UNKNOWN,
+        .manner = is_new(tree, named) && !path_of(tree, named)->always_runs ? MANNER_NEW : MANNER_UNKNOWN,
         .total_ns = (int64_t)named->total,
         .typical_ns = (int64_t)named->typical};
     culprit->leaf = leaf->path;

@@ -163,11 +163,12 @@ static struct typical_frames alike_near(const struct inquiry *inquiry, size_t fr
 static const struct ledger *ledger_of(struct batch *batch, const struct inquiry *inquiry, size_t frame,
                                       bool wants_cells)
 {
-    if (!map_get(&batch->ledger_of_frame, frame)) {
-        array_push(&batch->ledgers, (struct ledger){.frame = &inquiry->frames[frame]});
-        map_put(&batch->ledger_of_frame, frame, (uint32_t)batch->ledgers.count);
-    }
-    struct ledger *ledger = &batch->ledgers.items[map_get(&batch->ledger_of_frame, frame) - 1];
+    uint32_t number = map_get(&batch->ledger_of_frame, frame);
+    if (!number)
+        map_put(&batch->ledger_of_frame, frame, number = (uint32_t)batch->ledgers.count + 1);
+    array_extend(&batch->ledgers, number);
+    struct ledger *ledger = &batch->ledgers.items[number - 1];
+    ledger->frame = &inquiry->frames[frame];
     batch->with_zones += wants_cells && !ledger->wants_cells;
     ledger->wants_cells |= wants_cells;
     return ledger;

@@ -120,7 +120,7 @@ static void write_tracks(struct report *report, bool are_threads)
     table_column(&table, are_threads ? "tid" : "kind", are_threads ? "TID" : "Kind");
     table_column(&table, "process", "Process");
     table_column(&table, "name", are_threads ? "Thread" : "Track");
-    for (size_t i = 0; i < shown; i++) {
+    for (size_t i = 0; i < shown && i < listed.count; i++) {
         const struct track *track = &capture->tracks.items[listed.items[i]].is;
         cell_number(&table, track->pid);
         if (are_threads)

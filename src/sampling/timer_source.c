@@ -10,6 +10,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* In a virtual machine, much of a fault's time is the host's and looks like user mode. */
+#define SLOW_FAULT_NS (10 * MICROSECOND_NS)
 #define MAPS_FRESH_NS (200 * MILLISECOND_NS)
 
 static_assert(sizeof(struct user_registers) == sizeof(uint64_t[TIMER_REGISTERS]), "one layout");
@@ -102,7 +104,7 @@ static void add_samples(struct scene *scene, struct seen_thread *thread, const s
 
     if (result.count && location_follows_system_call(scene->modules, scene->stacks.unwound[0]))
         entry.state = STATE_KERNEL;
-    else if (was_in_kernel && faults)
+    else if (faults && (was_in_kernel || faults * SLOW_FAULT_NS >= weight_ns))
         entry.state = STATE_FAULT;
     if (entry.state != STATE_USER)
         entry.stack = stack_with_label(&scene->stacks, entry.stack,

@@ -207,7 +207,7 @@ struct symbolized symbolize(struct symbolizer *symbolizer, struct module_locatio
                 &symbolizer->chain,
                 (struct source_function){scope->function, scope->file, scope->line,
                                          .is_system = scope->is_system || (module && module->is_system)});
-    if (reader && !module->is_system)
+    if (reader && !reader->module->is_system)
         mark_certain_calls(symbolizer, reader, location.address);
     result.functions = symbolizer->chain.items;
     result.count = symbolizer->chain.count;

@@ -58,7 +58,7 @@ def test_a_rust_program(judder):
 def test_zones_and_stacks_are_joined(judder):
     judder.record(judder.build(SOURCE / "examples" / "game.c"))
     swarm = causes_of(judder, 120)["find_path", "cpu"]
-    assert (swarm["zone"], swarm["how"], swarm["count"]) == ("find_path", "more_often", 250)
+    assert (swarm["zone"], swarm["count"], swarm["typical_count"]) == ("find_path", 250, pytest.approx(8))
     assert causes_of(judder, 50)["load_texture", "blocked"]["stack"][-1] == "[clock_nanosleep]"
     assert causes_of(judder, 210)["wait_for_physics", "blocked"]["behind"]["name"] == "solve_contacts"
 

@@ -91,6 +91,19 @@ def stray_samples(judder, spikes):
             for spike in judder.json("why")["spikes"]}
 
 
+def test_a_spike_of_a_hundred_frames_is_not_blamed_on_its_everyday_callers(judder):
+    script = Script()
+    main = script.thread("main")
+    main.mark()
+    for frame in range(100):
+        for _ in range(300 if frame == 50 else 1):
+            main.add("sample", "start;main;loop;tick;" + ("load" if frame == 50 else "usual"))
+            main.idle(10 * MS)
+        main.mark()
+    script.write(judder)
+    assert judder.json("why")["groups"][0]["name"] == "load"
+
+
 def test_too_little_evidence_is_unknown_until_spikes_pool_theirs(judder):
     assert stray_samples(judder, {51: "rare"}) == {51: ("(unknown)", "unknown")}
     pooled = stray_samples(judder, {51: "rare", 101: "rare", 151: "rare", 201: "other", 251: "usual"})

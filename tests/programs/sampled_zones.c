@@ -79,6 +79,7 @@ int main(int argc, char **argv)
     judder_pause();
     paused_step(60);
     usleep(50000);
+    paused_step(60);
     judder_resume();
     return 0;
 }

@@ -38,9 +38,16 @@ template <typename Item> struct Inventory {
     sink = sink + 1;
 }
 
-struct World {
+class World
+{
     std::thread loader;
     std::promise<void> has_lock;
+
+  public:
+    ~World()
+    {
+        loader.join();
+    }
 
     [[gnu::noinline]] void tick(int frame)
     {
@@ -62,5 +69,4 @@ int main()
     game::World world;
     for (int frame = 0; frame < 90; frame++)
         world.tick(frame);
-    world.loader.join();
 }
