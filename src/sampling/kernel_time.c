@@ -108,9 +108,8 @@ bool kernel_time_is_faulting(const struct seen_thread *thread, int64_t time_ns)
 
 void kernel_time_look(struct scene *scene, struct seen_thread *thread, int64_t now_ns)
 {
-    int64_t quiet_ns = now_ns - MAX(thread->since_ns, thread->sampled_ns);
     int64_t latest_clue_ns = thread->clues.count ? array_last(&thread->clues)->time_ns : 0;
-    if (!thread->due_times.count || !thread->sp || quiet_ns < scene->period_ns ||
+    if (!thread->due_times.count || !thread->sp ||
         now_ns - latest_clue_ns < MAX(scene->period_ns, FAULT_REACH_NS) * 3 / 4)
         return;
     uint64_t middle = thread->sp & ~UINT64_C(4095);
@@ -127,10 +126,12 @@ void kernel_time_look(struct scene *scene, struct seen_thread *thread, int64_t n
                                     result.count ? STATE_KERNEL : STATE_UNSEEN});
 }
 
-void kernel_time_stopped(struct seen_thread *thread, int64_t time_ns)
+void kernel_time_blocked(struct scene *scene, struct seen_thread *thread, int64_t time_ns)
 {
     while (thread->clues.count && array_last(&thread->clues)->time_ns > time_ns)
         thread->clues.count--;
+    kernel_time_hand_over(scene, thread, INT64_MAX);
+    keep_latest_clue(thread, STATE_FAULT);
 }
 
 void kernel_time_hand_over(struct scene *scene, struct seen_thread *thread, int64_t before_ns)
@@ -138,5 +139,5 @@ void kernel_time_hand_over(struct scene *scene, struct seen_thread *thread, int6
     if (!thread->due_times.count || thread->due_times.items[0] >= before_ns)
         return;
     hand_over_due(scene, thread, (struct kernel_clue){INT64_MAX, thread->stack, STATE_USER});
-    keep_latest_clue(thread, thread->state == THREAD_RUNNING ? STATE_KERNEL : STATE_FAULT);
+    keep_latest_clue(thread, STATE_KERNEL);
 }

@@ -26,11 +26,12 @@ void kernel_time_sampled(struct scene *scene, struct seen_thread *thread, struct
 void kernel_time_faulted(struct scene *scene, struct seen_thread *thread, int64_t time_ns, uint32_t stack);
 bool kernel_time_is_faulting(const struct seen_thread *thread, int64_t time_ns);
 
-/* Reads the stack of a thread that seems to be in the kernel now. */
+/* Reads the stack of a thread that seems to be in the kernel now, or to have been preempted there. */
 void kernel_time_look(struct scene *scene, struct seen_thread *thread, int64_t now_ns);
 
-/* The thread left its processor, so what was read of its stack since tells nothing. */
-void kernel_time_stopped(struct seen_thread *thread, int64_t time_ns);
+/* The thread has blocked, so what was read of its stack since tells nothing, and nor will what comes after.
+ */
+void kernel_time_blocked(struct scene *scene, struct seen_thread *thread, int64_t time_ns);
 
 /* Hands over the samples that were due before `before_ns`, with no later sample to go by. */
 void kernel_time_hand_over(struct scene *scene, struct seen_thread *thread, int64_t before_ns);

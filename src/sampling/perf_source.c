@@ -101,11 +101,12 @@ static void take_switch(struct perf_source *source, const struct perf_record *re
         return;
     }
     running_thread(source, record);
-    kernel_time_stopped(thread, time_ns);
     thread->state =
         record->header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? THREAD_READY : THREAD_BLOCKED;
     thread->since_ns = MAX(thread->since_ns, time_ns);
     source->last_leavers.items[record->cpu] = thread->tid;
+    if (thread->state == THREAD_BLOCKED)
+        kernel_time_blocked(source->scene, thread, time_ns);
 }
 
 static void take_sample(struct perf_source *source, const struct perf_record *record)
@@ -322,7 +323,7 @@ void perf_source_round(struct perf_source *source)
         if (thread->is_ours)
             continue;
         account_until(source, thread, now_ns - WRITING_NS);
-        if (thread->state == THREAD_RUNNING && !source->events.sees_kernel)
+        if (!source->events.sees_kernel)
             kernel_time_look(scene, thread, now_ns);
         kernel_time_hand_over(scene, thread, now_ns - CLUE_PATIENCE_NS);
         wait_hand_over_if_old(scene, thread, now_ns);

@@ -6,7 +6,7 @@ endif()
 # Its name must not contain "judder": it has to outlive `pkill -9 judder` in order to disarm the program.
 add_executable(frame-watcher
   breakpoints.c calls.c exits.c explain.c linkage.c main.c outbox.c processes.c restart.c rings.c samples.c search.c
-  stops.c tasks.c threads.c traps.c x86_decode.c)
+  stops.c tasks.c threads.c traps.c)
 set_target_properties(frame-watcher PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JUDDER_HOOKS_ROOT})
 target_link_libraries(frame-watcher PRIVATE judder_symbols)
 judder_sanitize(frame-watcher)

@@ -1,11 +1,7 @@
 #include "watch/exits.h"
 
 #include "symbols/symbol_name.h"
-#include "watch/x86_decode.h"
-
-enum {
-    TABLE_JUMP_REACH = 8 /* instructions between loading an offset from a switch's table and jumping by it */
-};
+#include "symbols/x86_decode.h"
 
 struct sweep {
     struct module_reader *reader;
@@ -39,52 +35,30 @@ static bool follow_jump(struct sweep *sweep, uint64_t target)
     return true;
 }
 
-static bool is_plain(const struct instruction *instruction, uint8_t opcode)
-{
-    return !instruction->map && instruction->opcode == opcode;
-}
-
-static bool is_indirect_jump(const struct instruction *instruction)
-{
-    return is_plain(instruction, 0xff) && (instruction->modrm & 0x30) == 0x20;
-}
-
-/* movslq (%base,%index,4), %register */
-static bool loads_table_offset(const struct instruction *instruction)
-{
-    return is_plain(instruction, 0x63) && instruction->sib >> 6 == 2;
-}
-
 static bool sweep_piece(struct sweep *sweep, const struct symbol *piece, address_array *exits)
 {
     size_t available = 0;
     const uint8_t *code = module_bytes_at(sweep->reader->module, piece->address, &available);
     if (!code || available < piece->size)
         return false;
-    struct instruction instruction;
-    size_t since_table = TABLE_JUMP_REACH;
-    bool has_added_offset = false;
-    for (size_t at = 0; at < piece->size; at += instruction.length, since_table++) {
+    struct x86_instruction previous = {0};
+    for (size_t at = 0; at < piece->size; at += previous.length) {
         uint64_t address = piece->address + at;
-        if (!x86_decode(code + at, piece->size - at, &instruction))
+        struct x86_instruction instruction = x86_decode(code + at, piece->size - at, address);
+        bool returns = instruction.action == X86_RETURN;
+        /* Two breakpoints on one instruction would fire in no certain order. */
+        if (!instruction.length || (returns && address == sweep->entry))
             return false;
-        if (loads_table_offset(&instruction)) {
-            since_table = 0;
-            has_added_offset = false;
-        } else if (is_plain(&instruction, 0x01) && instruction.modrm >= 0xc0) {
-            has_added_offset = true;
-        } else if (is_plain(&instruction, 0xc3) || is_plain(&instruction, 0xc2)) {
-            /* Two breakpoints on one instruction would fire in no certain order. */
-            if (address == sweep->entry)
-                return false;
+        if (returns)
             array_push(exits, address);
-        } else if (is_indirect_jump(&instruction)) {
-            if (since_table >= TABLE_JUMP_REACH || !has_added_offset || instruction.modrm < 0xc0)
-                return false;
-        } else if (instruction.is_relative && !is_plain(&instruction, 0xe8)) {
-            if (!follow_jump(sweep, address + instruction.length + (uint64_t)instruction.distance))
-                return false;
-        }
+        /* A jump through a table of addresses may be a switch or a tail call, but one by an offset is a
+         * switch. */
+        bool is_switch = instruction.operand != X86_DIRECT && instruction.operand != X86_THROUGH_SLOT &&
+                         previous.action == X86_ADD_REGISTERS;
+        if (instruction.action == X86_JUMP && !is_switch &&
+            (instruction.operand != X86_DIRECT || !follow_jump(sweep, instruction.value)))
+            return false;
+        previous = instruction;
     }
     return true;
 }

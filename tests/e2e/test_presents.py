@@ -69,7 +69,7 @@ def test_glx_and_egl(judder, screen, call, how):
 
 def test_own_marks_outrank_present_calls(judder):
     program = build(judder, "sdl", "-DOWN_MARKS", packages=["sdl2", "judder"])
-    judder.record(program, "render", COUNT, env=DUMMY)
+    judder.record(program, "render", COUNT, env={**DUMMY, "ASAN_OPTIONS": "detect_leaks=0"})  # SDL's own
     frames = judder.json("frames")
     assert frames["source"].startswith("JUDDER_FRAME()")
     assert frames["count"] == COUNT // 4 - 1
@@ -156,7 +156,8 @@ def test_beside_another_preloaded_library(judder, preload, flags):
 
 def test_hooks_come_before_what_the_user_preloads(judder):
     overlay = build(judder, "overlay", *SHARED)
-    preload = judder.record("printenv", "LD_PRELOAD", env={"LD_PRELOAD": str(overlay)}).stdout
+    env = {"LD_PRELOAD": str(overlay), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    preload = judder.record("printenv", "LD_PRELOAD", env=env).stdout
     assert preload.endswith(f"libjudder-hooks.so:{overlay}\n")
 
 

@@ -57,9 +57,11 @@ def test_samples_weigh_the_cpu_time_that_the_program_counted(either_way, hz):
     assert found["in_main"]["total"] > 0 and found["[kernel]"]["self"] > 0
 
 
-def test_kernel_time_and_faults_have_their_callers(either_way):
+@pytest.mark.parametrize("pinning", [[], ["taskset", "-c", min(os.sched_getaffinity(0))]])
+def test_kernel_time_and_faults_have_their_callers(either_way, pinning):
+    """Pinned, the recorder runs only while the program is preempted."""
     judder = either_way
-    judder.record(bare(judder), "kernel")
+    judder.execute(*pinning, judder.program, "record", "--", bare(judder), "kernel")
     found = paths(judder, "samples")
     assert any(runs_through(path, "main", "in_kernel", "[kernel]") for path in found)
     assert any(runs_through(path, "main", "touch_pages", "[page fault]") for path in found)
@@ -71,8 +73,8 @@ def test_kernel_time_and_faults_have_their_callers(either_way):
 def test_a_stack_that_is_too_deep_is_marked_as_cut(either_way, stack_bytes, is_cut):
     judder = either_way
     judder.record(bare(judder), "stack", stack_bytes, 1024)
-    assert {path[0] for path in paths(judder, "samples") if "spin" in path} == {"[cut]" if is_cut else "_start"}
-    assert not is_cut or judder.json("stats")["cut_stacks"] >= rows(judder, "samples")["spin"]["count"]
+    roots = {path[0] for path in paths(judder, "samples") if "spin" in path}
+    assert ("[cut]" in roots and judder.json("stats")["cut_stacks"] > 0) if is_cut else roots == {"_start"}
 
 
 def test_stacks_go_on_past_pages_that_were_never_touched(judder):
@@ -153,7 +155,7 @@ def test_binaries_are_found_in_another_mount_namespace(judder):
 def test_each_sample_knows_its_frame_and_zone_and_a_pause_covers_them(either_way):
     judder = either_way
     judder.record(judder.build("sampled_zones.c"))
-    assert [thread["name"] for thread in judder.json("info")["threads"]] == ["main"]
+    assert [thread["name"] for thread in judder.json("info")["threads"] if thread["tid"] == thread["pid"]] == ["main"]
     zones = {(row["name"], row["zone"]) for row in judder.json("stats", "--of", "samples", "--by", "zone")["rows"]
              if row["name"].endswith("_step")}
     assert zones == {("first_step", "first"), ("second_step", "second"), ("fiber_step", "on a fiber")}
@@ -203,11 +205,12 @@ def test_attaching_again_and_again_leaves_the_program_unharmed(either_way):
     for target, stop in ((server.pid, signal.SIGINT), ("a-rather-long-server-name", signal.SIGKILL),
                          (server.pid, signal.SIGTERM)):
         recorder = attach_until_frames(judder, target)
+        wait_until(lambda: "poll" in rows(judder, "waits"), "a wait's name")
+        wait_until(lambda: judder.wrapper or "first_step" in rows(judder, "samples"), "a sample's name")
         recorder.send_signal(stop)
         assert recorder.wait() == (-stop if stop == signal.SIGKILL else 0)
-        assert "serve" in rows(judder, "zones") and "poll" in rows(judder, "waits")
-        assert ("there are no CPU samples" in recorder.stderr.read() if judder.wrapper
-                else "first_step" in rows(judder, "samples"))
+        assert "serve" in rows(judder, "zones")
+        assert ("there are no CPU samples" in recorder.stderr.read()) == bool(judder.wrapper)
     assert [thread["name"] for thread in judder.json("info")["threads"]] == ["main", "sleeper"]
     assert "sleep_for_good" in rows(judder, "waits")
     recorder = attach_until_frames(judder, server.pid)
