@@ -175,11 +175,15 @@ int recording_start(struct recording *recording)
 
 void recording_detach(struct recording *recording)
 {
+    /* The sampler's last round may fail at things that do not matter, which must not hide why we stop. */
+    char *reason = string_copy(error_message());
     arena_host_close(&recording->host);
     sampler_free(recording->sampler);
     recording->sampler = NULL;
     watched_free(&recording->watched);
     recording->watched = (struct watched){0};
+    error_set("%s", reason);
+    free(reason);
 }
 
 int recording_close(struct recording *recording)
