@@ -5,6 +5,8 @@ WERROR ?= OFF
 # The system's own Python is the one that sees the system's pytest.
 PYTHON ?= /usr/bin/python3
 JUDDER := $(BUILD)/bin/judder
+# Their programs race threads against each other, which other tests would crowd off the processors.
+SOLITARY_TESTS := tests/e2e/test_causes.py
 export JUDDER_BUILD := $(BUILD)
 
 # $(call compile,PACKAGE LISTS,WITH TESTS)
@@ -32,7 +34,8 @@ test-build:
 
 test: test-build
 	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
-	$(PYTHON) -m pytest -q --numprocesses 3 tests/e2e
+	$(PYTHON) -m pytest -q --numprocesses 3 tests/e2e $(addprefix --ignore=,$(SOLITARY_TESTS))
+	$(PYTHON) -m pytest -q $(SOLITARY_TESTS)
 
 bench: test-build
 	@scripts/install-packages bench

@@ -28,7 +28,7 @@ static uint32_t name_main_function(const struct comparison *comparison, struct s
             stack_tree_node(tree, piece->path)->total += time_within(piece, window);
     for (size_t i = 0; i < comparison->typical_count; i++)
         array_each (piece, &comparison->typical[i]->pieces)
-            if (piece->ns > 0)
+            if (ledger_holds_whole(comparison->typical[i], piece))
                 stack_tree_node(tree, piece->path)->seen += piece->ns / (double)comparison->typical_count;
     stack_tree_name(tree, (double)(window.end_ns - window.start_ns) / 4);
     uint32_t largest = 0;
@@ -45,6 +45,8 @@ static struct suspect examine(const struct comparison *comparison, uint32_t trac
     struct suspect suspect = {.usual_share =
                                   tree.nodes.items[position].seen / (double)MAX(comparison->typical_ns, 1)};
     struct piece_sums sums = {0};
+    /* The moment of waking is only estimated where the waiter then had to wait for a processor. */
+    int64_t after_ns = window.end_ns + MAX(slack_ns, comparison->paths->period_ns);
     array_each (piece, &comparison->slow->pieces) {
         uint32_t number = piece->track == track ? map_get(&tree.index, piece->path) : 0;
         if (!number || tree.nodes.items[number - 1].named != position)
@@ -52,8 +54,8 @@ static struct suspect examine(const struct comparison *comparison, uint32_t trac
         if (time_within(piece, window) > 0)
             piece_sums_add(&sums, piece, time_within(piece, window));
         if (piece->activity == ACTIVITY_RUNNING)
-            suspect.goes_on |= piece->start_ns > window.end_ns + slack_ns &&
-                               piece->start_ns <= window.end_ns + slack_ns + comparison->paths->period_ns;
+            suspect.goes_on |=
+                piece->start_ns > after_ns && piece->start_ns <= after_ns + comparison->paths->period_ns;
         else if (piece->activity == ACTIVITY_BLOCKED)
             suspect.goes_on |= piece->start_ns < (window.start_ns + window.end_ns) / 2 &&
                                piece->end_ns > window.end_ns + slack_ns;
@@ -101,7 +103,7 @@ static void infer(const struct comparison *comparison, struct interval window, s
             !cause->is_sampled;
         /* An idle thread waits as it always does, or for some other thread, and is woken when the work is
          * done. */
-        bool is_idle = other->kind == CAUSE_BLOCKED &&
+        bool is_idle = (other->kind == CAUSE_BLOCKED || other->kind == CAUSE_PREEMPTED) &&
                        (suspect.usual_share > 0.2 ||
                         !strcmp(paths_name(&comparison->paths->functions, other->leaf), "[futex]"));
         /* Two threads at the same work share a job; neither waits. */

@@ -4,6 +4,9 @@
 
 #include "base/memory.h"
 
+/* Samples come at a steady rate, so a function's count in a frame strays by about one. */
+#define CONVINCING_SAMPLES 2.5
+
 enum cause_kind {
     CAUSE_UNKNOWN,
     CAUSE_CPU,
@@ -41,7 +44,7 @@ struct culprit {
     struct finding zone, function;
     uint32_t leaf; /* the deepest path below the function that has most of its excess */
     enum cause_kind kind;
-    bool is_caller_guessed; /* the function is only what the samples before and after share */
+    bool is_caller_guessed; /* its kernel time has no known caller */
 };
 typedef ARRAY(struct culprit) culprit_array;
 

@@ -27,8 +27,9 @@ typedef ARRAY(struct loop) loop_array;
 /* A frame's position is its number. */
 struct frames {
     ARRAY(struct frame) all;
-    char *origin;    /* what they were cut by, in words; NULL if there is nothing */
-    size_t left_out; /* stretches between two marks that overlap a pause or lost marks */
+    char *origin;         /* what they were cut by, in words; NULL if there is nothing */
+    const char *function; /* whose calls they are, or NULL */
+    size_t left_out;      /* stretches between two marks that overlap a pause or lost marks */
 };
 
 int frames_find(struct frames *frames, struct capture *capture, const struct query *query);

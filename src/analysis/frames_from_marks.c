@@ -156,6 +156,7 @@ int frames_from_marks(struct frames *frames, const struct capture *capture, cons
             take_calls(frames, capture, marking);
         else
             cut_at_marks(frames, capture, loop, marking);
+        frames->function = loop->source >= MARK_FUNCTION ? capture_text(capture, loop->name) : NULL;
         frames->origin =
             describe(capture, loop, threads > 1 ? "all threads" : track_name(capture, loop->track));
         free(marking);

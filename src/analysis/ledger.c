@@ -84,7 +84,10 @@ static void on_slices(void *context, const struct slices *slices)
 static void on_entry(void *context, const struct entry *entry, uint32_t zone)
 {
     const struct filling *filling = context;
-    uint32_t path = stack_path(&filling->paths->stacks, ROOT_PATH, entry->stack);
+    /* What the samples around it share is good enough for sums, but would be a guess in a rare frame. */
+    uint32_t path = entry->state == STATE_UNSEEN
+                        ? ROOT_PATH
+                        : stack_path(&filling->paths->stacks, ROOT_PATH, entry->stack);
     struct piece piece = {entry->track,
                           entry->other_track,
                           path,
@@ -134,16 +137,21 @@ static bool is_short_wait(const struct piece *piece)
     return piece->activity == ACTIVITY_BLOCKED && piece->end_ns - piece->start_ns < SHORT_WAIT_NS;
 }
 
+static bool has_stack(const struct paths *functions, const struct piece *piece)
+{
+    return strcmp(paths_name(functions, piece->path), LABEL_NO_STACK) != 0;
+}
+
 /* The short waits that got a stack are a fair sample of those that did not. */
 static void share_out_short_waits(const struct paths *functions, struct piece *first, const struct piece *end)
 {
     double known_ns = 0, unknown_ns = 0;
     for (const struct piece *piece = first; piece < end; piece++)
         if (is_short_wait(piece))
-            *(functions->all.items[piece->path].depth > 1 ? &known_ns : &unknown_ns) += piece->ns;
+            *(has_stack(functions, piece) ? &known_ns : &unknown_ns) += piece->ns;
     for (struct piece *piece = first; known_ns > 0 && piece < end; piece++)
         if (is_short_wait(piece))
-            piece->ns *= functions->all.items[piece->path].depth > 1 ? 1 + unknown_ns / known_ns : 0;
+            piece->ns *= has_stack(functions, piece) ? 1 + unknown_ns / known_ns : 0;
 }
 
 static void tidy_pieces(struct ledger *ledger, const struct paths *functions)
@@ -210,11 +218,12 @@ void ledger_free(struct ledger *ledger)
     map_free(&ledger->index);
 }
 
-void ledger_paths_start(struct ledger_paths *paths, const struct capture *capture)
+void ledger_paths_start(struct ledger_paths *paths, const struct capture *capture, const char *frame_function)
 {
     const struct capture_series *samples = capture_find_series(capture, "samples");
     *paths = (struct ledger_paths){
         .stacks.paths = &paths->functions,
+        .frame_function = frame_function,
         .period_ns = samples && samples->count ? samples->total / (int64_t)samples->count : 0,
         .has_waits = capture_find_series(capture, "waits")};
     paths_start(&paths->zones, capture);

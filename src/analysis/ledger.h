@@ -41,6 +41,14 @@ struct ledger {
     ARRAY(struct piece) pieces;
 };
 
+/* Whether it proves that the frame ran its functions. A wait that is timed by polling may leak across an
+ * edge. */
+static inline bool ledger_holds_whole(const struct ledger *ledger, const struct piece *piece)
+{
+    return piece->ns > 0 && (piece->ns * 2 > (double)(piece->end_ns - piece->start_ns) ||
+                             piece->ns * 2 > (double)ledger->frame->duration_ns);
+}
+
 /* The names of what ledgers hold. */
 struct ledger_paths {
     struct paths zones, functions;
@@ -48,9 +56,11 @@ struct ledger_paths {
     ARRAY(uint8_t) kinds; /* by path of functions: what its names say of any time in it */
     int64_t period_ns;    /* between samples; 0 without any */
     bool has_waits;
+    const char *frame_function; /* as the user named it, or NULL */
 };
 
-void ledger_paths_start(struct ledger_paths *paths, const struct capture *capture);
+void ledger_paths_start(struct ledger_paths *paths, const struct capture *capture,
+                        const char *frame_function);
 void ledger_paths_free(struct ledger_paths *paths);
 
 /* Each ledger comes with its first two fields set. */

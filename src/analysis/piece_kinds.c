@@ -42,6 +42,25 @@ static bool matches_any(const char *name, const char *const *patterns)
     return *patterns;
 }
 
+/* The user may have left out scopes, template arguments and parameters, or written some that the name lacks.
+ */
+static bool is_called(const char *name, const char *typed)
+{
+    size_t length = strcspn(typed += strspn(typed, ":"), "(");
+    for (const char *at = name; length && (at = memmem(at, strlen(at), typed, length)); at++)
+        if ((at == name || at[-1] == ':') && (!at[length] || at[length] == '(' || at[length] == '<'))
+            return true;
+    return false;
+}
+
+/* The function that makes the frames runs in each, however few samples show it. */
+static void note_frame_function(struct ledger_paths *paths, uint32_t path)
+{
+    if (paths->frame_function && is_called(paths_name(&paths->functions, path), paths->frame_function))
+        for (; path; path = paths->functions.all.items[path].parent)
+            paths->functions.all.items[path].always_runs = true;
+}
+
 /* The outermost telling name decides: a lock inside a present call is the driver's business. */
 static enum cause_kind kind_of_names(struct ledger_paths *paths, uint32_t path)
 {
@@ -58,6 +77,7 @@ static enum cause_kind kind_of_names(struct ledger_paths *paths, uint32_t path)
         /* A program may bring its own copy of SDL or of an allocator, which is no more its own code for that.
          */
         paths->functions.all.items[next].is_system |= kind != CAUSE_UNKNOWN;
+        note_frame_function(paths, next);
         array_push(&paths->kinds, (uint8_t)kind);
     }
     return paths->kinds.items[path];

@@ -20,6 +20,8 @@ void piece_sums_add(struct piece_sums *sums, const struct piece *piece, double n
     sums->kinds_ns[piece->kind] += ns;
     if (!sums->longest || piece->ns > sums->longest->ns)
         sums->longest = piece;
+    if (!sums->longest_of_kind[piece->kind] || piece->ns > sums->longest_of_kind[piece->kind]->ns)
+        sums->longest_of_kind[piece->kind] = piece;
     add_to_zone(sums, piece->zone, ns);
 }
 
@@ -41,7 +43,12 @@ void piece_sums_describe(const struct piece_sums *sums, struct culprit *culprit)
     for (enum cause_kind kind = 0; kind < CAUSE_KINDS; kind++)
         if (sums->kinds_ns[kind] > sums->kinds_ns[culprit->kind])
             culprit->kind = kind;
+    if (culprit->kind != CAUSE_CPU && culprit->kind != CAUSE_PREEMPTED &&
+        sums->longest_of_kind[culprit->kind])
+        culprit->leaf = sums->longest_of_kind[culprit->kind]->path;
     culprit->is_caller_guessed = 2 * sums->guessed_ns > sums->ns;
+    if (culprit->is_caller_guessed)
+        culprit->function.path = culprit->leaf = ROOT_PATH;
 }
 
 void piece_sums_free(struct piece_sums *sums)

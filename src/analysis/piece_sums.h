@@ -14,7 +14,7 @@ struct piece_sums {
     size_t count;
     double ns, guessed_ns, kinds_ns[CAUSE_KINDS];
     int64_t start_ns, end_ns;
-    const struct piece *longest;
+    const struct piece *longest, *longest_of_kind[CAUSE_KINDS];
     ARRAY(struct zone_share) zones;
 };
 
@@ -22,7 +22,7 @@ struct piece_sums {
 void piece_sums_add(struct piece_sums *sums, const struct piece *piece, double ns);
 uint32_t piece_sums_main_zone(const struct piece_sums *sums);
 
-/* Fills in a culprit's track, kind and end. */
+/* Fills in a culprit's track, kind and end, after its function. */
 void piece_sums_describe(const struct piece_sums *sums, struct culprit *culprit);
 void piece_sums_free(struct piece_sums *sums);
 

@@ -47,7 +47,8 @@ static void fill_tree(struct search *search)
             if (!ledger_takes(ledger, piece->track, search->tracks) || piece->ns <= 0)
                 continue;
             struct function_node *node = stack_tree_node(&search->tree, piece->path);
-            node->seen += piece->ns / (double)comparison->typical_count;
+            node->seen +=
+                ledger_holds_whole(ledger, piece) ? piece->ns / (double)comparison->typical_count : 0;
             node->typical +=
                 takes_part(search, ledger, piece) ? piece->ns / (double)comparison->typical_count : 0;
         }
@@ -141,6 +142,18 @@ static void blame_scheduler(struct search *search, double least, cause_array *ca
     array_push(causes, cause);
 }
 
+/* Functions with too few samples to convince leave them to their caller. If the whole frame has few, each
+ * keeps its own, to be pooled with those of other spikes. */
+static double least_sampled(const struct search *search)
+{
+    double period_ns = (double)search->comparison->paths->period_ns, excess_ns = 0;
+    array_each (node, &search->tree.nodes)
+        excess_ns += node->total - node->typical;
+    if (search->activity != ACTIVITY_RUNNING)
+        return 0;
+    return period_ns * (excess_ns >= 2 * CONVINCING_SAMPLES * period_ns ? CONVINCING_SAMPLES : 0.5);
+}
+
 void blame_stacks(const struct comparison *comparison, const cause_array *by_zone, cause_array *causes)
 {
     const struct paths *functions = &comparison->paths->functions;
@@ -158,10 +171,7 @@ void blame_stacks(const struct comparison *comparison, const cause_array *by_zon
                                     activity == ACTIVITY_RUNNING ? running_scale(comparison, *tracks) : 1,
                                     {.paths = functions}};
             fill_tree(&search);
-            /* Less than a sample's worth is noise, and is left with the caller. */
-            stack_tree_name(
-                &search.tree,
-                MAX(least, activity == ACTIVITY_RUNNING ? 0.5 * (double)comparison->paths->period_ns : 0));
+            stack_tree_name(&search.tree, MAX(least, least_sampled(&search)));
             if (activity == ACTIVITY_PREEMPTED)
                 blame_scheduler(&search, least, causes);
             for (uint32_t at = 0; activity != ACTIVITY_PREEMPTED && at < search.tree.nodes.count; at++)

@@ -94,17 +94,16 @@ static bool is_shared(const struct stack_tree *tree, const struct uses *uses,
     return number && uses->ns.items && uses->ns.items[number - 1] > 1.1 * use_of(node);
 }
 
-/* A spike may be a hundred frames long, so its own length is not enough to go by. */
-static bool is_new(const struct stack_tree *tree, const struct function_node *node)
+static bool is_new(const struct function_node *node)
 {
-    return node->seen * 100 <= node->total && node->seen * 50 <= tree->nodes.items[0].seen;
+    return node->seen <= 0;
 }
 
 /* All its parts grew alike, as when it is called more often, so no part is the answer. */
 static bool grew_as_whole(const struct stack_tree *tree, const struct function_node *node)
 {
     const struct function_node *child = &tree->nodes.items[node->largest_child];
-    if (!node->largest_child || node->typical <= 0 || node->total < 3 * node->typical || is_new(tree, child))
+    if (!node->largest_child || node->typical <= 0 || node->total < 3 * node->typical || is_new(child))
         return false;
     double share = excess_of(child) / excess_of(node);
     return share * 100 < BULK_PERCENT && fabs(share - child->typical / node->typical) < 0.25;
@@ -126,8 +125,7 @@ static void choose_names(struct stack_tree *tree)
             continue;
         node->named = at;
         /* Samples miss a cheap function, but one that its caller cannot skip runs whenever that does. */
-        node->is_final =
-            parent->named && (is_new(tree, node) ? !path->always_runs : grew_as_whole(tree, node));
+        node->is_final = parent->named && (is_new(node) ? !path->always_runs : grew_as_whole(tree, node));
     }
     map_free(&uses.numbers);
     array_free(&uses.ns);
@@ -163,7 +161,7 @@ void stack_tree_describe(const struct stack_tree *tree, uint32_t position, struc
     const struct function_node *named = position ? node : deepest_function;
     culprit->function = (struct finding){
         .path = named->path,
-        .manner = is_new(tree, named) && !path_of(tree, named)->always_runs ? MANNER_NEW : MANNER_UNKNOWN,
+        .manner = is_new(named) && !path_of(tree, named)->always_runs ? MANNER_NEW : MANNER_UNKNOWN,
         .total_ns = (int64_t)named->total,
         .typical_ns = (int64_t)named->typical};
     culprit->leaf = leaf->path;

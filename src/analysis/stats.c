@@ -144,10 +144,12 @@ static int choose_series(const struct capture *capture, const struct query *quer
     if (!query->series && (!has_zones(capture) || query->by == BY_ZONE) && capture->series.count)
         *out = &capture->series.items[0];
     if (!*out && query->series && strcmp(query->series, "zones") != 0) {
-        error_set("%s has no series '%s'; it has ", capture->path, query->series);
-        error_list(0, "zones");
+        error_set("%s has no series '%s'; it has%s", capture->path, query->series,
+                  has_zones(capture) || capture->series.count ? "" : " none");
+        if (has_zones(capture))
+            error_list(0, "zones");
         for (size_t i = 0; i < capture->series.count; i++)
-            error_list(i + 1, capture_text(capture, capture->series.items[i].is.name));
+            error_list(i + has_zones(capture), capture_text(capture, capture->series.items[i].is.name));
         return -ENOENT;
     }
     return !*out && query->by == BY_ZONE

@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-/* Samples come at a steady rate, so a function's count in a frame strays by about one. */
-#define CONVINCING_SAMPLES 2.5
-
 static const struct finding *finding_of(const struct culprit *culprit)
 {
     return culprit->function.path ? &culprit->function : &culprit->zone;

@@ -244,13 +244,27 @@ static int compare_groups(const void *first, const void *second)
                                         : COMPARE(a->spikes.items[0], b->spikes.items[0]);
 }
 
+/* The first, unless the thread was preempted inside work that would have made a spike by itself. */
+static const struct cause *main_cause(const struct spike *spike)
+{
+    const struct cause *first = &spike->causes.items[0];
+    if (first->culprit.kind != CAUSE_PREEMPTED || spike->causes.count < 2)
+        return first;
+    const struct culprit *work = &first[1].culprit;
+    bool is_inside = work->function.path && work->function.path == first->culprit.function.path;
+    return is_inside && 3 * work->excess_ns >= first->culprit.excess_ns &&
+                   spike->typical_ns + work->excess_ns > spike->threshold_ns
+               ? first + 1
+               : first;
+}
+
 static void group_spikes(struct why *why)
 {
     struct map numbers = {0};
     array_each (spike, &why->spikes) {
         if (!spike->causes.count)
             continue;
-        const struct cause *cause = &spike->causes.items[0];
+        const struct cause *cause = main_cause(spike);
         const struct culprit *culprit = &cause->culprit;
         uint32_t name = culprit->function.path ? why->paths.functions.all.items[culprit->function.path].name
                                                : why->paths.zones.all.items[culprit->zone.path].name;
@@ -260,6 +274,7 @@ static void group_spikes(struct why *why)
             map_put(&numbers, key, (uint32_t)why->groups.count + 1);
         array_extend(&why->groups, map_get(&numbers, key));
         struct spike_group *group = &why->groups.items[map_get(&numbers, key) - 1];
+        group->culprit = group->spikes.count ? group->culprit : culprit;
         array_push(&group->spikes, spike);
         group->excess_ns += cause->culprit.excess_ns;
     }
@@ -274,7 +289,7 @@ int why_compute(struct why *why, const struct selection *selection)
     if (rc < 0)
         return rc;
     *why = (struct why){0};
-    ledger_paths_start(&why->paths, selection->capture);
+    ledger_paths_start(&why->paths, selection->capture, selection->frames.function);
     if (!selection->numbers.count)
         return 0;
     i64_array sorted = {0};

@@ -17,8 +17,9 @@ struct spike {
     cause_array by_zone; /* what zones alone say, until the causes are settled */
 };
 
-/* The spikes whose first causes have one kind and name. */
+/* The spikes whose main causes have one kind and name. */
 struct spike_group {
+    const struct culprit *culprit;      /* of the worst */
     ARRAY(const struct spike *) spikes; /* worst first */
     int64_t excess_ns;
 };

@@ -55,6 +55,7 @@ struct located_function {
 
 /* Stack frames that stand for no function. */
 #define LABEL_CUT "[cut]"
+#define LABEL_TRACED "[traced]"
 #define LABEL_NO_STACK "[no stack]"
 
 #endif

@@ -48,7 +48,7 @@ static int search_by_name(const char *name, pid_t *out)
     else if (!eldest.count)
         rc = fail(-ESRCH, "no running process is called '%s'", name);
     else
-        rc = fail(-EINVAL, "%zu processes are called '%s'; choose one by its pid: ", eldest.count, name);
+        rc = fail(-EINVAL, "%zu processes are called '%s'; choose one by its pid", eldest.count, name);
     for (size_t i = 0; rc < 0 && i < eldest.count; i++) {
         char number[16];
         snprintf(number, sizeof number, "%d", eldest.items[i]);

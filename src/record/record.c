@@ -129,8 +129,8 @@ static int finish(struct session *session)
     int rc = writer_finish(session->writer, end_ns);
     if (rc >= 0)
         report_progress(session);
-    if (rc >= 0 && (watched->refusal || failure))
-        rc = fail(-ESRCH, "%s", watched->refusal ? watched->refusal : failure);
+    if (rc >= 0 && failure)
+        rc = fail(-ESRCH, "%s", failure);
     free(failure);
     writer_free(session->writer);
     return rc;

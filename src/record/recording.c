@@ -53,10 +53,12 @@ static int check_options(const struct judder_record_options *options)
 static struct sampler_options sampler_options_of(const struct judder_record_options *options)
 {
     bool samples = !(options->flags & JUDDER_RECORD_NO_SAMPLING);
-    return (struct sampler_options){
-        options->process ? TARGET_RUNNING : TARGET_LAUNCHED, options->hz ? options->hz : DEFAULT_HZ,
-        samples && options->states != JUDDER_STATE_BLOCKED,
-        samples && options->states != JUDDER_STATE_RUNNING, debug_options_of(options)};
+    return (struct sampler_options){options->process ? TARGET_RUNNING : TARGET_LAUNCHED,
+                                    options->hz ? options->hz : DEFAULT_HZ,
+                                    samples && options->states != JUDDER_STATE_BLOCKED,
+                                    samples && options->states != JUDDER_STATE_RUNNING,
+                                    debug_options_of(options),
+                                    options->frame_on || options->frame_call};
 }
 
 static int open_watch(struct recording *recording)
@@ -118,7 +120,8 @@ static int launch_program(struct recording *recording, const struct sampler_opti
         sampler_start(recording->sampler, recording->launch.pid, &recording->reach);
     recording_warn(recording, describe_reduction(sampling, &recording->reach));
     timebase_start(&recording->timebase, use_counter);
-    return launch_release(&recording->launch);
+    rc = launch_release(&recording->launch);
+    return rc >= 0 && watch ? watch_await_verdict(watch) : rc;
 }
 
 static int attach_to_program(struct recording *recording, const struct sampler_options *sampling,
@@ -163,6 +166,8 @@ int recording_start(struct recording *recording)
         rc = open_watch(recording);
     if (rc < 0)
         return rc;
+    if (options->flags & JUDDER_RECORD_NO_SAMPLING && (options->hz || options->states))
+        recording_warn(recording, string_copy("with --no-sample, --hz and --state have no effect"));
     recording->title = title_of(options, pid);
     struct sampler_options sampling = sampler_options_of(options);
     /* Marks of a watched function need the sampler's knowledge of threads. */

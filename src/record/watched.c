@@ -39,8 +39,6 @@ void watched_round(struct watched *watched, int64_t end_ns)
         int64_t time_ns = event.time_ns - watched->origin_ns;
         if (event.kind == WATCH_WARNING && options->on_warning)
             options->on_warning(options->context, event.text);
-        else if (event.kind == WATCH_REFUSAL && !watched->refusal)
-            watched->refusal = string_copy(event.text);
         else if (event.kind <= WATCH_MISSED && time_ns >= 0 && time_ns + event.duration_ns <= end_ns)
             write_event(watched, &event, time_ns);
     }
@@ -51,5 +49,4 @@ void watched_free(struct watched *watched)
     if (watched->watch)
         watch_free(watched->watch);
     map_free(&watched->unseen_tracks);
-    free(watched->refusal);
 }

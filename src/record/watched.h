@@ -15,7 +15,6 @@ struct watched {
     struct sampled *sampled;
     int64_t origin_ns;
     struct map unseen_tracks; /* by thread id, for threads too brief for the sampler */
-    char *refusal;
 };
 
 /* Writes all that has been reported, but for what lies after `end_ns`. */

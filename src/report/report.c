@@ -18,7 +18,7 @@ int report_find(const char *name, const struct report_kind **out)
             *out = report_kinds[i];
             return 0;
         }
-    error_set("there is no report called '%s'; there are ", name);
+    error_set("there is no report called '%s'; there are", name);
     for (size_t i = 0; report_kinds[i]; i++)
         error_list(i, report_kinds[i]->name);
     return -EINVAL;

@@ -79,14 +79,13 @@ static int compare_numbers(const void *a, const void *b)
 
 static void json_group(struct json *json, const struct why *why, const struct spike_group *group)
 {
-    const struct cause *cause = &group->spikes.items[0]->causes.items[0];
     ARRAY(size_t) frames = {0};
     array_each (spike, &group->spikes)
         array_push(&frames, (*spike)->frame);
     array_sort(&frames, compare_numbers);
     json_open_object(json, NULL);
-    json_string(json, "kind", cause_kind_names[cause->culprit.kind]);
-    json_string(json, "name", culprit_name(why, &cause->culprit));
+    json_string(json, "kind", cause_kind_names[group->culprit->kind]);
+    json_string(json, "name", culprit_name(why, group->culprit));
     json_open_array(json, "frames");
     array_each (frame, &frames)
         json_integer(json, NULL, (int64_t)*frame);

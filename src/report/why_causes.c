@@ -30,10 +30,17 @@ static bool is_outside_zones(const struct why *why, const struct culprit *culpri
     return !culprit->kind && why->paths.zones.all.count > 1;
 }
 
+static bool is_tracer(const struct why *why, const struct culprit *culprit)
+{
+    return !strcmp(paths_name(&why->paths.functions, culprit->leaf), LABEL_TRACED);
+}
+
 const char *culprit_name(const struct why *why, const struct culprit *culprit)
 {
     uint32_t path;
     const struct paths *tree = tree_of(why, culprit, &path);
+    if (is_tracer(why, culprit))
+        return "(tracer)";
     return path                             ? paths_name(tree, path)
            : is_outside_zones(why, culprit) ? "(outside any zone)"
                                             : "(unknown)";
@@ -46,9 +53,36 @@ void culprit_path(const struct why *why, const struct culprit *culprit, name_arr
     paths_names(tree, path, names);
 }
 
+char *name_fit(const char *name, size_t columns)
+{
+    char *shorter = string_copy(name), *end = shorter;
+    bool is_long = strlen(name) > columns;
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        size_t operator_length = strncmp(at, "operator", strlen("operator"))
+                                     ? 0
+                                     : strlen("operator") + strspn(at + strlen("operator"), "<>=-");
+        if (operator_length) {
+            end = mempcpy(end, at, depth ? 0 : operator_length);
+            at += operator_length - 1;
+            continue;
+        }
+        /* A Rust name may start with the type that it belongs to. */
+        bool opens = is_long && (*at == '(' || (*at == '<' && at > name));
+        depth -= depth && (*at == ')' || (*at == '>' && at[-1] != '-'));
+        if (!depth)
+            *end++ = *at;
+        depth += opens;
+    }
+    *end = 0;
+    char *fitted = text_fit(shorter, columns);
+    free(shorter);
+    return fitted;
+}
+
 static void put_name(FILE *to, const char *name, size_t columns)
 {
-    char *fitted = text_fit(name, columns);
+    char *fitted = name_fit(name, columns);
     fputs(fitted, to);
     free(fitted);
 }
@@ -122,21 +156,42 @@ static void put_activity(FILE *to, const struct why *why, const struct culprit *
     };
     const struct finding *function = &culprit->function;
     int64_t typical_ns = is_behind || culprit->kind == CAUSE_PREEMPTED ? 0 : function->typical_ns;
+    /* The typical time is of all kinds of running together. */
+    bool is_part =
+        culprit->kind == CAUSE_KERNEL || culprit->kind == CAUSE_FAULTS || culprit->kind == CAUSE_ALLOC;
+    bool has_typical = typical_ns * 50 > culprit->excess_ns;
     /* Its other children may be causes of their own, so the total is only what it answers for. */
-    fprintf(to, " %s %s%s", phrases[culprit->kind][0], spell_duration(culprit->excess_ns + typical_ns).text,
-            phrases[culprit->kind][1]);
-    if (typical_ns * 50 > culprit->excess_ns)
+    fprintf(to, " %s %s%s%s", phrases[culprit->kind][0],
+            spell_duration(culprit->excess_ns + (is_part ? 0 : typical_ns)).text,
+            is_part && has_typical ? " more" : "", phrases[culprit->kind][1]);
+    if (has_typical && !is_part)
         fprintf(to, ", not %s", spell_duration(typical_ns).text);
     put_callees(to, &why->paths.functions, culprit);
     if (culprit->is_caller_guessed)
         fputs("; no system call was seen, so interrupts or a hypervisor may have taken the time", to);
     else if (function->manner == MANNER_NEW && !is_behind)
-        fputs("; typical frames do not run it", to);
+        fputs("; typical frames show no time in it", to);
+}
+
+static const char *lacking_evidence(const struct ledger_paths *paths)
+{
+    if (paths->period_ns)
+        return paths->has_waits ? "too few samples tell where"
+                                : "no sample tells where; waits were not recorded";
+    return paths->has_waits ? "no wait tells where; there are no CPU samples"
+                            : "nothing recorded tells where";
 }
 
 static void put_what_happened(FILE *to, const struct why *why, const struct culprit *culprit, bool is_behind)
 {
     bool has_name = culprit->function.path || culprit->zone.path;
+    if (is_tracer(why, culprit)) {
+        fprintf(to,
+                "A tracer held the thread for %s. judder's own does so for --frame-on and --frame-call; "
+                "`judder doctor` tells more.",
+                spell_duration(culprit->excess_ns).text);
+        return;
+    }
     if (has_name || culprit->kind)
         put_name(to, has_name ? culprit_name(why, culprit) : "the thread", NAME_COLUMNS);
     if (culprit->kind)
@@ -148,8 +203,8 @@ static void put_what_happened(FILE *to, const struct why *why, const struct culp
     else if (is_outside_zones(why, culprit))
         fprintf(to, "%s more went by outside any zone", spell_duration(culprit->excess_ns).text);
     else
-        fprintf(to, "%s more went by, and %s where", spell_duration(culprit->excess_ns).text,
-                why->paths.period_ns ? "too few samples tell" : "nothing recorded tells");
+        fprintf(to, "%s more went by, and %s", spell_duration(culprit->excess_ns).text,
+                lacking_evidence(&why->paths));
     fputc('.', to);
 }
 

@@ -15,6 +15,9 @@ extern const char *const cause_kind_names[CAUSE_KINDS];
 const char *culprit_name(const struct why *why, const struct culprit *culprit);
 void culprit_path(const struct why *why, const struct culprit *culprit, name_array *names);
 
+/* Like text_fit(), but template arguments and parameters go first. */
+char *name_fit(const char *name, size_t columns);
+
 void write_causes(struct report *report, const struct why *why, const struct spike *spike, size_t limit);
 
 #endif

@@ -1,6 +1,5 @@
 #include "report/why_text.h"
 
-#include "base/text.h"
 #include "base/units.h"
 #include "report/why_causes.h"
 
@@ -20,8 +19,8 @@ static void write_group(struct report *report, const struct why *why, const stru
     for (size_t i = 0; i < MIN(count, SHOWN_FRAMES); i++)
         end += sprintf(end, "%s%zu", i ? ", " : "", group->spikes.items[i]->frame);
     report_line(report, "%s", "");
-    const struct culprit *culprit = &worst->causes.items[0].culprit;
-    char *name = text_fit(culprit->kind == CAUSE_PREEMPTED ? "Other threads" : culprit_name(why, culprit),
+    const struct culprit *culprit = group->culprit;
+    char *name = name_fit(culprit->kind == CAUSE_PREEMPTED ? "Other threads" : culprit_name(why, culprit),
                           NAME_COLUMNS);
     char *kind = culprit->kind ? string_format(" (%s)", cause_kind_names[culprit->kind]) : string_copy("");
     report_line(report, "%td. %s%s cost %s in %s spike%s: frame%s %s%s", group - why->groups.items + 1, name,

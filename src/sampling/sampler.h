@@ -21,6 +21,7 @@ struct sampler_options {
     unsigned hz;
     bool wants_running, wants_blocked;
     struct debug_options debug;
+    bool is_traced; /* by the watcher of a function */
 };
 
 /* What the sampler can do here, which may be less than was asked. */

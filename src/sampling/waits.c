@@ -72,10 +72,16 @@ int wait_take_look(struct scene *scene, struct seen_thread *thread)
     thread->stack = stack_of_unwound(&scene->stacks, result);
     thread->sp = call.sp;
     thread->was_at_system_call = false;
-    bool is_stopped = call.number < 0 && procfs_state(thread->process->pid, thread->tid) != 'D';
-    look.state = is_stopped ? STATE_BLOCKED : look.state;
-    look.stack = stack_with_label(&scene->stacks, thread->stack,
-                                  is_stopped ? "[stopped]" : label_of_call(call.number));
+    /* A stop shows the call that it came after, if any. */
+    char state =
+        call.number < 0 || scene->options.is_traced ? procfs_state(thread->process->pid, thread->tid) : 'S';
+    bool is_stopped = state == 't' || state == 'T' || (call.number < 0 && state != 'D');
+    if (is_stopped)
+        look = (struct wait_look){.time_ns = look.time_ns, .state = STATE_BLOCKED};
+    /* Where a tracer stopped the thread says nothing about the program. */
+    look.stack = state == 't' ? stack_with_label(&scene->stacks, 0, LABEL_TRACED)
+                              : stack_with_label(&scene->stacks, thread->stack,
+                                                 is_stopped ? "[stopped]" : label_of_call(call.number));
     thread->look = look;
     return 1;
 }

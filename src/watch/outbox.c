@@ -74,9 +74,10 @@ void outbox_warning(void)
     array_push(&queue, text_packet(PACKET_WARNING, 0));
 }
 
-void outbox_refusal(void)
+void outbox_verdict(bool is_refused)
 {
-    array_push(&queue, text_packet(PACKET_REFUSAL, 0));
+    array_push(&queue, (struct packet){.kind = PACKET_VERDICT, .result = is_refused});
+    outbox_flush();
 }
 
 void outbox_reply(int result)

@@ -11,7 +11,7 @@ void outbox_missed(pid_t pid, pid_t tid, int64_t start_ns, int64_t end_ns, uint6
 
 /* These send error_message(). A warning is sent once, however often it is given. */
 void outbox_warning(void);
-void outbox_refusal(void);
+void outbox_verdict(bool is_refused);
 void outbox_reply(int result);
 
 /* Sends what the socket will take, and returns whether that was everything. */

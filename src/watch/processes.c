@@ -11,6 +11,7 @@
 
 static ARRAY(struct process *) processes;
 static pid_t launched_pid;
+static bool has_verdict;
 static bool is_leaving;
 
 struct process *processes_find(pid_t pid)
@@ -198,7 +199,7 @@ static int search_and_arm(struct process *process, pid_t stopped_tid, bool is_st
 
 static bool is_hopeless(const struct process *process)
 {
-    if (process->pid != launched_pid || search_state()->first_home || process->sighting.may_bring_code)
+    if (search_state()->first_home || process->sighting.may_bring_code)
         return false;
     array_each (thread, threads_all())
         if ((*thread)->pid != launched_pid)
@@ -212,9 +213,14 @@ void process_search_stopped(struct process *process, pid_t tid, bool is_in_loade
     if (search_and_arm(process, tid, was_starting && is_in_loader))
         return;
     process->has_started = is_in_loader || !process->sighting.has_loader;
-    if (was_starting && (is_in_loader || process->sighting.is_static) && is_hopeless(process)) {
+    if (process->pid != launched_pid || has_verdict || !was_starting ||
+        !(is_in_loader || process->sighting.is_static))
+        return;
+    has_verdict = true;
+    outbox_verdict(is_hopeless(process));
+    if (is_hopeless(process)) {
         explain_absence();
-        outbox_refusal();
+        outbox_reply(-ESRCH);
         outbox_flush();
         kill(process->pid, SIGKILL);
     }

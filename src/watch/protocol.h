@@ -36,7 +36,8 @@ struct packet {
     enum packet_kind {
         PACKET_CALLS,
         PACKET_WARNING,
-        PACKET_REFUSAL,
+        PACKET_VERDICT, /* on a launched program as it starts; with a result, a PACKET_REPLY says why it is
+                           refused */
         PACKET_REPLY,
     } kind;
     int32_t result; /* of a request, or the number of calls */

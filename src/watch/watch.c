@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 enum {
+    VERDICT_TIMEOUT_MS = 1000,
     REPLY_TIMEOUT_MS = 120000 /* a reply may need all the debug information of a large program */
 };
 
@@ -73,8 +74,8 @@ static bool receive(struct watch *watch, struct packet *packet)
         watch->has_line_ended = !bytes || errno != EAGAIN;
         return false;
     }
-    if (packet->kind == PACKET_WARNING || packet->kind == PACKET_REFUSAL)
-        keep_text(watch, packet->kind == PACKET_WARNING ? WATCH_WARNING : WATCH_REFUSAL, packet->text);
+    if (packet->kind == PACKET_WARNING)
+        keep_text(watch, WATCH_WARNING, packet->text);
     for (int i = 0; packet->kind == PACKET_CALLS && i < packet->result; i++) {
         const struct packed_call *call = &packet->calls[i];
         array_push(&watch->events, (struct watch_event){.kind = (enum watch_event_kind)call->kind,
@@ -165,6 +166,18 @@ static void forget_events(struct watch *watch)
     array_each (text, &watch->texts)
         free(*text);
     watch->texts.count = watch->events.count = watch->taken = 0;
+}
+
+int watch_await_verdict(struct watch *watch)
+{
+    /* None comes for a program that cannot be traced, or that fails to load. */
+    while (!watch->has_line_ended &&
+           poll(&(struct pollfd){.fd = watch->line, .events = POLLIN}, 1, VERDICT_TIMEOUT_MS) > 0) {
+        struct packet packet;
+        if (receive(watch, &packet) && (packet.kind == PACKET_VERDICT || packet.kind == PACKET_CALLS))
+            return packet.kind == PACKET_VERDICT && packet.result ? await_reply(watch) : 0;
+    }
+    return 0;
 }
 
 bool watch_next(struct watch *watch, struct watch_event *event)

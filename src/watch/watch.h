@@ -22,8 +22,6 @@ enum watch_event_kind {
     WATCH_MISSED,  /* `count` entries or calls went unseen between `time_ns` and its end; tid 0: any thread's
                     */
     WATCH_WARNING, /* `text`, for the user */
-    WATCH_REFUSAL, /* `text` says why the function can never be found. A launched program was ended before
-                      main. */
 };
 
 /* Times are on CLOCK_MONOTONIC, and ids are those that the caller sees. A thread's events come in order. */
@@ -43,6 +41,10 @@ pid_t watch_tracer(const struct watch *watch);
 
 /* Follows a child that has yet to call exec, and all its descendants. */
 int watch_launched(struct watch *watch, pid_t pid);
+
+/* Once the child has called exec. Fails, with the nearest names, if it can never have the function; it was
+ * then ended before main. */
+int watch_await_verdict(struct watch *watch);
 
 /* Follows a running process. Fails, with the nearest names, if it lacks the function. */
 int watch_running(struct watch *watch, pid_t pid);

@@ -70,6 +70,14 @@ def test_a_spinning_wait_and_a_slow_present(judder):
     assert ("show_frame", "gpu") in causes_of(judder, 60)
 
 
+def test_the_frame_function_is_never_new_even_without_samples(judder):
+    program = generate(3, ["sleep"], False, least_ms=35, most_ms=45)
+    subprocess.run(program.compile_command(judder.folder, "gcc", "-O2"), check=True)
+    judder.record(judder.folder / "planted", flags=["--frame-on", program.tick, "--state", "blocked"])
+    [plant] = program.plants
+    assert (plant.function, "blocked") in causes_of(judder, plant.frames[0])
+
+
 def test_doom_sleeps_through_its_screen_wipe(judder):
     judder.record("/usr/games/chocolate-doom", "-iwad", "freedoom1.wad", "-timedemo", "demo1", "-nogui", "-nosound",
                   "-window", "-geometry", "640x480", env={"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"},

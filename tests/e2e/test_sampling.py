@@ -117,6 +117,14 @@ def test_impossible_options_are_refused_before_the_program_runs(judder, flags):
     assert flags[0] in result.stderr and not result.stdout and not judder.capture.exists()
 
 
+def test_a_mistyped_function_leaves_the_previous_capture(either_way):
+    program = either_way.build("spin_wait.c", packages=())
+    either_way.record("true")
+    previous = either_way.capture.read_bytes()
+    assert "tick" in either_way.record(program, flags=["--frame-on", "tik"], status=2).stderr
+    assert either_way.capture.read_bytes() == previous
+
+
 def test_libraries_that_take_each_others_place_keep_their_names(either_way):
     judder = either_way
     plugins = [judder.build("sampled_plugin.c", "-shared", "-fPIC", f"-DNAME={name}", packages=())

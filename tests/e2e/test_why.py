@@ -104,6 +104,21 @@ def test_a_spike_of_a_hundred_frames_is_not_blamed_on_its_everyday_callers(judde
     assert judder.json("why")["groups"][0]["name"] == "load"
 
 
+def test_a_rare_callee_is_named_below_a_caller_that_samples_seldom_catch(judder):
+    script = Script()
+    main = script.thread("main")
+    main.mark()
+    for frame in range(100):
+        main.add("sample", "start;main;" + ("update" if frame == 40 else "draw"))
+        main.idle(10 * MS)
+        for _ in range(30 if frame == 50 else 0):
+            main.add("sample", "start;main;update;save")
+            main.idle(10 * MS)
+        main.mark()
+    script.write(judder)
+    assert judder.json("why")["groups"][0]["name"] == "save"
+
+
 def test_too_little_evidence_is_unknown_until_spikes_pool_theirs(judder):
     assert stray_samples(judder, {51: "rare"}) == {51: ("(unknown)", "unknown")}
     pooled = stray_samples(judder, {51: "rare", 101: "rare", 151: "rare", 201: "other", 251: "usual"})
