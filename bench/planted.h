@@ -109,9 +109,13 @@ static void set_up(int with_hog)
     pthread_create(&thread, NULL, run_worker, NULL);
     if (!with_hog)
         return;
-    cpu_set_t one;
+    cpu_set_t one, others;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
+    /* Or the worker would preempt the main thread too, and a planted lock wait would truly be none. */
+    sched_getaffinity(0, sizeof others, &others);
+    CPU_XOR(&others, &others, &one);
+    pthread_setaffinity_np(thread, sizeof others, &others);
     sched_setaffinity(0, sizeof one, &one);
     pthread_create(&thread, NULL, run_hog, NULL);
     sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});

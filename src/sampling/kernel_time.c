@@ -106,12 +106,8 @@ bool kernel_time_is_faulting(const struct seen_thread *thread, int64_t time_ns)
     return clue && clue->state == STATE_FAULT;
 }
 
-void kernel_time_look(struct scene *scene, struct seen_thread *thread, int64_t now_ns)
+struct kernel_clue kernel_stack_now(struct scene *scene, const struct seen_thread *thread)
 {
-    int64_t latest_clue_ns = thread->clues.count ? array_last(&thread->clues)->time_ns : 0;
-    if (!thread->due_times.count || !thread->sp ||
-        now_ns - latest_clue_ns < MAX(scene->period_ns, FAULT_REACH_NS) * 3 / 4)
-        return;
     uint64_t middle = thread->sp & ~UINT64_C(4095);
     size_t below = memory_read_below(thread->tid, middle, scene->stack_copy, STACK_WINDOW_BYTES);
     size_t above =
@@ -121,9 +117,17 @@ void kernel_time_look(struct scene *scene, struct seen_thread *thread, int64_t n
         unwind_in_kernel(scene->unwinder, thread->process->space, middle - below,
                          (struct stack_copy){scene->stack_copy + STACK_WINDOW_BYTES - below, below + above},
                          scene->stacks.unwound, MOST_FRAMES);
-    array_push(&thread->clues,
-               (struct kernel_clue){time_ns, result.count ? stack_of_unwound(&scene->stacks, result) : 0,
-                                    result.count ? STATE_KERNEL : STATE_UNSEEN});
+    return (struct kernel_clue){time_ns, result.count ? stack_of_unwound(&scene->stacks, result) : 0,
+                                result.count ? STATE_KERNEL : STATE_UNSEEN};
+}
+
+void kernel_time_look(struct scene *scene, struct seen_thread *thread, int64_t now_ns)
+{
+    int64_t latest_clue_ns = thread->clues.count ? array_last(&thread->clues)->time_ns : 0;
+    if (!thread->due_times.count || !thread->sp ||
+        now_ns - latest_clue_ns < MAX(scene->period_ns, FAULT_REACH_NS) * 3 / 4)
+        return;
+    array_push(&thread->clues, kernel_stack_now(scene, thread));
 }
 
 void kernel_time_blocked(struct scene *scene, struct seen_thread *thread, int64_t time_ns)

@@ -26,6 +26,9 @@ void kernel_time_sampled(struct scene *scene, struct seen_thread *thread, struct
 void kernel_time_faulted(struct scene *scene, struct seen_thread *thread, int64_t time_ns, uint32_t stack);
 bool kernel_time_is_faulting(const struct seen_thread *thread, int64_t time_ns);
 
+/* The stack of a thread that has been sampled before, if it stands in a system call; else stack 0. */
+struct kernel_clue kernel_stack_now(struct scene *scene, const struct seen_thread *thread);
+
 /* Reads the stack of a thread that seems to be in the kernel now, or to have been preempted there. */
 void kernel_time_look(struct scene *scene, struct seen_thread *thread, int64_t now_ns);
 

@@ -81,8 +81,10 @@ static void note_displacement(struct perf_source *source, const struct seen_thre
 {
     struct seen_thread *leaver = scene_thread(source->scene, source->last_leavers.items[cpu]);
     if (leaver && leaver != arriving && leaver->state == THREAD_READY &&
-        time_ns - leaver->since_ns < ONE_SWITCH_NS)
+        time_ns - leaver->since_ns < ONE_SWITCH_NS) {
         leaver->displaced_by = arriving->serial;
+        leaver->may_have_woken_it = arriving->state == THREAD_BLOCKED && !arriving->look.ends_by_itself;
+    }
 }
 
 static void take_switch(struct perf_source *source, const struct perf_record *record)
@@ -313,6 +315,13 @@ static void look_at_wait(struct perf_source *source, struct seen_thread *thread)
         thread->look.time_ns = source->round_ns; /* asking again would fail again */
 }
 
+/* A thread that wakes another is often preempted in that very call, far from its last sample. */
+static void look_at_waker(struct scene *scene, struct seen_thread *thread)
+{
+    struct kernel_clue clue = kernel_stack_now(scene, thread);
+    thread->look = (struct wait_look){.time_ns = clue.time_ns, .stack = clue.stack, .state = STATE_PREEMPTED};
+}
+
 void perf_source_round(struct perf_source *source)
 {
     take_records(source);
@@ -327,6 +336,10 @@ void perf_source_round(struct perf_source *source)
             kernel_time_look(scene, thread, now_ns);
         kernel_time_hand_over(scene, thread, now_ns - CLUE_PATIENCE_NS);
         wait_hand_over_if_old(scene, thread, now_ns);
+        if (thread->state == THREAD_READY && thread->may_have_woken_it && thread->sp &&
+            !thread->look.time_ns && scene->options.wants_blocked &&
+            now_ns - thread->since_ns >= SETTLED_WAIT_NS && looks_left[true]-- > 0)
+            look_at_waker(scene, thread);
         bool may_be_blocked = thread->state == THREAD_BLOCKED || thread->state == THREAD_UNKNOWN;
         if (may_be_blocked && scene->options.wants_blocked && !thread->look.time_ns &&
             looks_left[now_ns - thread->since_ns >= SETTLED_WAIT_NS]-- > 0)

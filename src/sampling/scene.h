@@ -33,6 +33,7 @@ struct wait_look {
     uint32_t stack;
     enum entry_state state;
     uint32_t other_thread;
+    bool ends_by_itself; /* it is a sleep */
 };
 
 enum thread_state {
@@ -60,7 +61,8 @@ struct seen_thread {
     int64_t since_ns;
     bool is_wait_counted; /* an earlier piece of this wait has been handed over */
     struct wait_look look;
-    uint32_t displaced_by;        /* the thread that took its processor, if that is one of the program's */
+    uint32_t displaced_by; /* the thread that took its processor, if that is one of the program's */
+    bool may_have_woken_it;
     struct scheduler_times times; /* as of the look, or the last poll */
 
     /* The latest sample. */

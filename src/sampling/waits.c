@@ -62,6 +62,7 @@ int wait_take_look(struct scene *scene, struct seen_thread *thread)
     if (rc <= 0)
         return rc;
     struct wait_look look = {.state = call.number < 0 ? STATE_FAULT : STATE_BLOCKED};
+    look.ends_by_itself = call.number == SYS_clock_nanosleep || call.number == SYS_nanosleep;
     if (call.number == SYS_futex)
         find_futex_partner(scene, thread, &call, &look);
     struct stack_copy copy = {scene->stack_copy,
@@ -96,7 +97,9 @@ void wait_hand_over(struct scene *scene, struct seen_thread *thread, int64_t unt
     if (thread->state == THREAD_READY) {
         entry.state = STATE_PREEMPTED;
         entry.other_track = thread->displaced_by;
-        entry.stack = stack_with_label(&scene->stacks, thread->stack, "[preempted]");
+        bool has_look = thread->look.state == STATE_PREEMPTED && thread->look.stack;
+        entry.stack =
+            stack_with_label(&scene->stacks, has_look ? thread->look.stack : thread->stack, "[preempted]");
     } else if (thread->look.stack) {
         entry.state = thread->look.state;
         entry.stack = thread->look.stack;
@@ -130,4 +133,5 @@ void wait_end(struct scene *scene, struct seen_thread *thread, int64_t end_ns, i
     thread->is_wait_counted = false;
     thread->look = (struct wait_look){0};
     thread->displaced_by = 0;
+    thread->may_have_woken_it = false;
 }

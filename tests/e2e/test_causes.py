@@ -1,4 +1,5 @@
 """`judder why` on programs that nobody instrumented. Noise may add causes to a frame, but takes none away."""
+import os
 import subprocess
 import sys
 
@@ -76,6 +77,18 @@ def test_the_frame_function_is_never_new_even_without_samples(judder):
     judder.record(judder.folder / "planted", flags=["--frame-on", program.tick, "--state", "blocked"])
     [plant] = program.plants
     assert (plant.function, "blocked") in causes_of(judder, plant.frames[0])
+
+
+def test_a_thread_that_its_own_worker_preempts(judder):
+    program = generate(3, ["worker"], False, least_ms=35, most_ms=45)
+    program.source = program.source.replace("set_up(0);", "set_up(0); sched_setscheduler(0, SCHED_IDLE, "
+                                            "&(struct sched_param){0});")
+    subprocess.run(program.compile_command(judder.folder, "gcc", "-O2"), check=True)
+    judder.record("taskset", "-c", min(os.sched_getaffinity(0)), judder.folder / "planted",
+                  flags=["--frame-on", program.tick])
+    [plant] = program.plants
+    behind = causes_of(judder, plant.frames[0])[plant.function, "preempted"]["behind"]
+    assert (behind["name"], behind["inferred"]) == (plant.behind, False)
 
 
 def test_doom_sleeps_through_its_screen_wipe(judder):
