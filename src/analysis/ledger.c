@@ -202,7 +202,7 @@ void ledgers_fill(struct ledger *ledgers, size_t count, struct capture *capture,
         filling.series = capture_find_series(capture, names[i]);
         walk_entries(&(struct entry_walk){capture, filling.series, &windows,
                                           paths->zones.all.count > 1 ? &paths->zones : NULL, on_entry,
-                                          &filling});
+                                          .context = &filling});
     }
     for (struct ledger *ledger = ledgers; ledger < ledgers + count; ledger++)
         tidy_pieces(ledger, &paths->functions);

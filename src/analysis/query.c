@@ -106,6 +106,11 @@ static int set_series(struct query *query, const char *value)
     return set_text(&query->series, value);
 }
 
+static int set_label(struct query *query, const char *value)
+{
+    return set_text(&query->label, value);
+}
+
 static int set_view(struct query *query, const char *value)
 {
     int choice = (int)query->view;
@@ -135,7 +140,11 @@ static int set_budget(struct query *query, const char *value)
 }
 
 const struct query_option query_options[] = {
-    {{"of", "SERIES", "zones, samples, waits or faults"}, OPTIONS_STATS, set_series},
+    {{"of", "SERIES", "zones, samples, waits, faults, allocs, peak, leaks, temporary or locks"},
+     OPTIONS_STATS,
+     set_series},
+    {{"type", "NAME", "only the blocks of this type or pool"}, OPTIONS_STATS | OPTIONS_HEAP, set_label},
+    {{"lock", "NAME", "only the waits for this lock"}, OPTIONS_STATS, set_label},
     {{"view", "flat|tree", "a row for each name, or for each path"}, OPTIONS_STATS, set_view},
     {{"by", "thread|zone", "keep apart the threads, or the zones that samples fell in"},
      OPTIONS_STATS,
@@ -209,6 +218,7 @@ void query_free(struct query *query)
     free(query->frame_name);
     free(query->frame_thread);
     free(query->series);
+    free(query->label);
     array_each (thread, &query->threads)
         free(*thread);
     array_free(&query->threads);

@@ -35,6 +35,7 @@ struct query {
     ARRAY(char *) threads;
 
     char *series;
+    char *label; /* of a block's type, or a lock */
     enum stats_view view;
     enum stats_grouping by;
 
@@ -51,6 +52,7 @@ enum option_group {
     OPTIONS_STATS = 1 << 1,
     OPTIONS_WHY = 1 << 2,
     OPTIONS_LIMIT = 1 << 3,
+    OPTIONS_HEAP = 1 << 4,
 };
 
 struct option_help {

@@ -109,7 +109,7 @@ void tally_series(tally_array *tallies, struct paths *paths, const struct select
     paths_start(&summing.zones, selection->capture);
     walk_entries(&(struct entry_walk){selection->capture, series, &selection->windows,
                                       selection->query->by == BY_ZONE ? &summing.zones : NULL, add_entry,
-                                      &summing});
+                                      .context = &summing, .label = selection->query->label});
     array_extend(tallies, paths->all.count);
     paths_free(&summing.zones);
     stack_paths_free(&summing.stacks);

@@ -1,5 +1,6 @@
 #include "analysis/walk_entries.h"
 
+#include "analysis/heap_peak.h"
 #include "analysis/walk.h"
 #include "capture/event_order.h"
 
@@ -86,7 +87,8 @@ static void find_zones(struct entry_walker *walker)
     walker->asked.count = 0;
     array_each (entry, &walker->batch) {
         int64_t middle_ns = entry->time_ns + (entry_end_ns(walk->series, entry) - entry->time_ns) / 2;
-        array_push(&walker->asked, (struct moment){zone_track_at(walker, entry->track, middle_ns),
+        uint32_t thread = entry_ends_block(entry) ? entry->other_track : entry->track;
+        array_push(&walker->asked, (struct moment){zone_track_at(walker, thread, middle_ns),
                                                    (uint32_t)(entry - walker->batch.items), middle_ns});
         array_push(&instants, (struct interval){middle_ns, middle_ns + 1});
     }
@@ -100,35 +102,68 @@ static void find_zones(struct entry_walker *walker)
     array_free(&instants);
 }
 
+static void give(const struct entry_walk *walk, const struct entry *entry, uint32_t zone)
+{
+    (entry_ends_block(entry) ? walk->on_free : walk->on_entry)(walk->context, entry, zone);
+}
+
 static void give_batch(struct entry_walker *walker)
 {
-    const struct entry_walk *walk = walker->walk;
+    if (!walker->batch.count)
+        return;
     walker->zones.count = 0;
     array_extend(&walker->zones, walker->batch.count);
-    if (walk->zones)
-        find_zones(walker);
+    find_zones(walker);
     for (size_t i = 0; i < walker->batch.count; i++)
-        walk->on_entry(walk->context, &walker->batch.items[i], walker->zones.items[i]);
+        give(walker->walk, &walker->batch.items[i], walker->zones.items[i]);
     walker->batch.count = 0;
 }
 
-void walk_entries(const struct entry_walk *walk)
+/* Returns whether the walk takes it. What a view takes becomes an allocation. */
+static bool adapt_to_view(const struct entry_walk *walk, struct entry *entry)
 {
-    if (!walk->series || !walk->windows->count)
-        return;
+    enum heap_view view = walk->series->view;
+    if (!view)
+        return !entry_ends_block(entry) || (walk->on_free && entry->state != STATE_LEAKED);
+    if (entry->state != (view == HEAP_LEAKS ? STATE_LEAKED : STATE_FREED_AT_ONCE))
+        return false;
+    entry->state = STATE_ALLOCATED;
+    entry->time_ns = view == HEAP_LEAKS ? entry->born_ns : entry->time_ns;
+    return true;
+}
+
+static void take_entries(struct entry_walker *walker, entry_array *entries, bool is_within_window)
+{
+    const struct entry_walk *walk = walker->walk;
+    array_each (entry, entries) {
+        if (!adapt_to_view(walk, entry) || !entry_has_label(walk->capture, entry, walk->label) ||
+            !(is_within_window ||
+              intervals_touch(walk->windows, entry->time_ns, entry_end_ns(walk->series, entry))))
+            continue;
+        if (walk->zones)
+            array_push(&walker->batch, *entry);
+        else
+            give(walk, entry, ROOT_PATH);
+    }
+    if (walker->batch.count >= BATCH_ENTRIES)
+        give_batch(walker);
+}
+
+static void walk_blocks(const struct entry_walk *walk)
+{
     struct entry_walker walker = {.walk = walk};
     entry_array loaded = {0};
+    const interval_array *windows = walk->windows;
+    bool wants_leaks = walk->series->view == HEAP_LEAKS;
     if (walk->zones)
         load_fiber_switches(&walker);
-    array_each (block, &walk->series->blocks) {
-        if (!intervals_touch(walk->windows, block->first_ns, block->last_ns))
+    array_each (block, &(walk->series->view ? capture_heap(walk->capture) : walk->series)->blocks) {
+        if (wants_leaks ? !block->leaks : !intervals_touch(windows, block->first_ns, block->last_ns))
             continue;
+        const struct interval *window = &windows->items[intervals_first_after(windows, block->first_ns)];
         capture_load_entries(walk->capture, block, &loaded);
-        array_each (entry, &loaded)
-            if (intervals_touch(walk->windows, entry->time_ns, entry_end_ns(walk->series, entry)))
-                array_push(&walker.batch, *entry);
-        if (!walk->zones || walker.batch.count >= BATCH_ENTRIES)
-            give_batch(&walker);
+        take_entries(&walker, &loaded,
+                     !wants_leaks && window->start_ns <= block->first_ns && block->last_ns < window->end_ns);
     }
     give_batch(&walker);
     array_free(&loaded);
@@ -136,4 +171,19 @@ void walk_entries(const struct entry_walk *walk)
     array_free(&walker.fiber_switches);
     array_free(&walker.asked);
     array_free(&walker.zones);
+}
+
+void walk_entries(const struct entry_walk *walk)
+{
+    if (!walk->series || !walk->windows->count)
+        return;
+    if (walk->series->view != HEAP_PEAK) {
+        walk_blocks(walk);
+        return;
+    }
+    entry_array holders = {0};
+    heap_find_peak(walk->capture, walk->windows, walk->label, &holders);
+    array_each (holder, &holders)
+        give(walk, holder, ROOT_PATH);
+    array_free(&holders);
 }

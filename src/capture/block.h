@@ -35,6 +35,7 @@ enum block_type {
     BLOCK_LOCATIONS = 13,
     BLOCK_STACKS = 14,
     BLOCK_ENTRIES = 15,
+    BLOCK_HEAP = 16,
     BLOCK_TYPES
 };
 
@@ -45,8 +46,11 @@ struct block {
     uint32_t track;
     uint32_t count; /* zones that begin here, or records */
     int64_t first_ns, last_ns;
-    int64_t total;       /* of zones: the time that they cover */
-    uint32_t open_zones; /* at the block's end */
+    int64_t total; /* of zones: the time that they cover */
+    union {
+        uint32_t open_zones; /* at the block's end */
+        uint32_t leaks;
+    };
     uint32_t payload_check;
     uint64_t offset; /* of the payload in the file; not stored */
 };

@@ -173,6 +173,7 @@ bool capture_take_block(struct capture *capture, const struct block *block)
     case BLOCK_LOCATIONS:
     case BLOCK_STACKS:
     case BLOCK_ENTRIES:
+    case BLOCK_HEAP:
         return capture_take_series_block(capture, block);
     case BLOCK_END:
         capture->is_complete = true;

@@ -7,7 +7,8 @@ enum {
     HAS_TRACK = STATE_CODES,
     HAS_WEIGHT = STATE_CODES << 1,
     HAS_COUNT = STATE_CODES << 2,
-    HAS_OTHER_TRACK = STATE_CODES << 3, /* 0 if absent */
+    HAS_OTHER_TRACK = STATE_CODES << 3, /* 0 if absent, as are the next */
+    HAS_LABEL_AND_OTHER_STACK = STATE_CODES << 4,
 };
 
 static int64_t common_divisor(int64_t a, int64_t b)
@@ -46,7 +47,8 @@ struct block entries_encode(byte_array *to, entry_array *entries, bool weights_l
         unsigned flags = (entry->track != previous.track ? HAS_TRACK : 0) |
                          (entry->weight != previous.weight ? HAS_WEIGHT : 0) |
                          (entry->count != previous.count ? HAS_COUNT : 0) |
-                         (entry->other_track ? HAS_OTHER_TRACK : 0);
+                         (entry->other_track ? HAS_OTHER_TRACK : 0) |
+                         (entry->label || entry->other_stack ? HAS_LABEL_AND_OTHER_STACK : 0);
         bytes_put(to, flags | entry->state);
         bytes_put(to, (uint64_t)((entry->time_ns - previous.time_ns) / time_step));
         bytes_put(to, entry->stack);
@@ -58,6 +60,10 @@ struct block entries_encode(byte_array *to, entry_array *entries, bool weights_l
             bytes_put(to, entry->count);
         if (flags & HAS_OTHER_TRACK)
             bytes_put(to, entry->other_track);
+        if (flags & HAS_LABEL_AND_OTHER_STACK) {
+            bytes_put(to, entry->label);
+            bytes_put(to, entry->other_stack);
+        }
         previous = *entry;
     }
     return block;
@@ -77,7 +83,7 @@ bool entries_decode(struct cursor from, const struct block *block, bool weights_
     int64_t weight_left = block->total;
     struct entry entry = {.time_ns = block->first_ns, .count = 1};
     for (entries->count = 0; from.left && !from.broken;) {
-        uint64_t flags = cursor_get_below(&from, HAS_OTHER_TRACK << 1);
+        uint64_t flags = cursor_get_below(&from, HAS_LABEL_AND_OTHER_STACK << 1);
         entry.state = (enum entry_state)(flags % STATE_CODES);
         entry.time_ns += get_multiple(&from, time_step, block->last_ns - entry.time_ns);
         entry.stack = (uint32_t)cursor_get_below(&from, STACK_LIMIT);
@@ -85,8 +91,11 @@ bool entries_decode(struct cursor from, const struct block *block, bool weights_
         entry.weight = flags & HAS_WEIGHT ? get_multiple(&from, weight_step, weight_left) : entry.weight;
         entry.count = flags & HAS_COUNT ? (uint32_t)cursor_get_below(&from, UINT32_MAX) : entry.count;
         entry.other_track = flags & HAS_OTHER_TRACK ? (uint32_t)cursor_get_below(&from, block->track + 1) : 0;
+        entry.label = flags & HAS_LABEL_AND_OTHER_STACK ? (uint32_t)cursor_get_below(&from, ID_LIMIT) : 0;
+        entry.other_stack =
+            flags & HAS_LABEL_AND_OTHER_STACK ? (uint32_t)cursor_get_below(&from, STACK_LIMIT) : 0;
         weight_left -= entry.weight;
-        from.broken |= !entry.track || weight_left < 0 ||
+        from.broken |= !entry.track || entry_ends_block(&entry) || weight_left < 0 ||
                        (weights_last && entry.weight > block->last_ns - entry.time_ns);
         array_push(entries, entry);
     }

@@ -26,8 +26,18 @@ struct mark {
     uint32_t name : 28, source : 4;
 };
 
+/* Series that are not stored, but follow from the first heap. */
+enum heap_view {
+    HEAP_NO_VIEW,
+    HEAP_PEAK,      /* the blocks that are live when the heap is largest */
+    HEAP_LEAKS,     /* those that are live when their process ends, at the times of their allocation */
+    HEAP_TEMPORARY, /* those that are freed at once, at the times of that */
+    HEAP_VIEWS
+};
+
 struct capture_series {
     struct series is;
+    enum heap_view view; /* a view has no blocks or sums of its own */
     block_array blocks;
     uint64_t count;
     int64_t total;
@@ -48,8 +58,9 @@ struct capture {
     event_array gaps;
     event_array open_spans; /* as unfinished spans without a duration; closed ones have the track 0 */
     block_array note_blocks, span_blocks;
-    ARRAY(struct capture_series) series; /* series n is at position n - 1 */
-    ARRAY(struct stack) stacks;          /* these two are by id; see series_reader.h */
+    ARRAY(struct capture_series) series;          /* series n is at position n - 1 */
+    struct capture_series heap_views[HEAP_VIEWS]; /* without names while there is no heap */
+    ARRAY(struct stack) stacks;                   /* these two are by id; see series_reader.h */
     ARRAY(struct capture_location) locations;
     ARRAY(struct located_function) located_functions;
     int64_t duration_ns;

@@ -7,6 +7,7 @@
 enum {
     SERIES_LIMIT = 1 << 16,
     STACK_LIMIT = 1 << 26,
+    HEAP_STEP_NS = 10,
 };
 
 /* Series are numbered from 1. Names are string ids. */
@@ -14,6 +15,7 @@ struct series {
     uint32_t name, unit;
     bool weights_last; /* an entry's weight is the time from its start to its end, and it is shared between
                           frames */
+    bool is_heap;      /* its entries are blocks of memory, which are allocated and freed */
 };
 
 /* What a thread was doing. */
@@ -25,20 +27,34 @@ enum entry_state {
     STATE_BLOCKED = 4,
     STATE_LOCK = 5,
     STATE_PREEMPTED = 6,
+    /* What became of a block in a heap. */
+    STATE_ALLOCATED = 8,
+    STATE_FREED = 9,
+    STATE_FREED_AT_ONCE = 10, /* before its thread allocated or freed another: a temporary */
+    STATE_LEAKED = 11,        /* it was live when its process ended */
     STATE_CODES = 16
 };
 
+/* A free or a leak restates its block's weight, count, track, stack and label. */
 struct entry {
     int64_t time_ns, weight;
     uint32_t track;
     uint32_t stack; /* 0: the empty one */
     uint32_t count;
     uint32_t other_track; /* the thread that this one waited for or lost its processor to, where that is known
-                             for certain */
+                             for certain, or that freed its block */
     enum entry_state state;
+    uint32_t label;       /* the location that names its lock or its block's type, or 0 */
+    uint32_t other_stack; /* where the holder released the lock, or 0 */
+    int64_t born_ns;      /* of a block */
 };
 
 typedef ARRAY(struct entry) entry_array;
+
+static inline bool entry_ends_block(const struct entry *entry)
+{
+    return entry->state >= STATE_FREED && entry->state <= STATE_LEAKED;
+}
 
 /* Stacks are numbered from 1, each after its parent. */
 struct stack {

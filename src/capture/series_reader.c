@@ -2,6 +2,16 @@
 
 #include "capture/definitions.h"
 #include "capture/entry_coding.h"
+#include "capture/heap_coding.h"
+
+static void add_heap_views(struct capture *capture, uint32_t unit)
+{
+    static const char *const names[HEAP_VIEWS] = {NULL, "peak", "leaks", "temporary"};
+    for (enum heap_view view = HEAP_PEAK; view < HEAP_VIEWS; view++)
+        capture->heap_views[view] = (struct capture_series){
+            .is = {intern_bytes(&capture->texts, names[view], strlen(names[view])), .unit = unit},
+            .view = view};
+}
 
 static bool take_series(struct capture *capture, struct cursor *records)
 {
@@ -10,9 +20,13 @@ static bool take_series(struct capture *capture, struct cursor *records)
     struct series series;
     series.name = capture_text_of_string(capture, (uint32_t)cursor_get_below(&fields, ID_LIMIT));
     series.unit = capture_text_of_string(capture, (uint32_t)cursor_get_below(&fields, ID_LIMIT));
-    series.weights_last = cursor_get(&fields) & 1;
+    uint64_t flags = cursor_get(&fields);
+    series.is_heap = flags & 2;
+    series.weights_last = flags & 1 && !series.is_heap;
     if (!id || fields.broken)
         return false;
+    if (series.is_heap && !capture_heap(capture))
+        add_heap_views(capture, series.unit);
     array_extend(&capture->series, id);
     capture->series.items[id - 1].is = series;
     return true;
@@ -53,7 +67,8 @@ static bool take_entry_summary(struct capture *capture, const struct block *bloc
     if (!block->series || block->series > capture->series.count || !capture_know_track(capture, block->track))
         return false;
     struct capture_series *series = &capture->series.items[block->series - 1];
-    if (block->total < 0 || block->total > TIME_LIMIT_NS - series->total)
+    if (series->is.is_heap != (block->type == BLOCK_HEAP) || block->total < 0 ||
+        block->total > TIME_LIMIT_NS - series->total)
         return false;
     array_push(&series->blocks, *block);
     series->count += block->count;
@@ -63,7 +78,7 @@ static bool take_entry_summary(struct capture *capture, const struct block *bloc
 
 bool capture_take_series_block(struct capture *capture, const struct block *block)
 {
-    if (block->type == BLOCK_ENTRIES)
+    if (block->type == BLOCK_ENTRIES || block->type == BLOCK_HEAP)
         return take_entry_summary(capture, block);
     if (!block_unpack(&capture->contents))
         return false;
@@ -81,6 +96,17 @@ const struct capture_series *capture_find_series(const struct capture *capture, 
     array_each (series, &capture->series)
         if (!strcmp(capture_text(capture, series->is.name), name))
             return series;
+    for (enum heap_view view = HEAP_PEAK; capture_heap(capture) && view < HEAP_VIEWS; view++)
+        if (!strcmp(capture_text(capture, capture->heap_views[view].is.name), name))
+            return &capture->heap_views[view];
+    return NULL;
+}
+
+const struct capture_series *capture_heap(const struct capture *capture)
+{
+    array_each (series, &capture->series)
+        if (series->is.is_heap)
+            return series;
     return NULL;
 }
 
@@ -89,7 +115,9 @@ void capture_load_entries(struct capture *capture, const struct block *block, en
     bool weights_last = capture->series.items[block->series - 1].is.weights_last;
     entries->count = 0;
     if (capture_load(capture, block, &capture->contents) &&
-        !entries_decode(cursor_over(&capture->contents.columns[0]), block, weights_last, entries)) {
+        !(block->type == BLOCK_HEAP
+              ? heap_decode(capture->contents.columns, block, entries)
+              : entries_decode(cursor_over(&capture->contents.columns[0]), block, weights_last, entries))) {
         capture->damaged_blocks++;
         entries->count = 0;
     }
@@ -101,4 +129,12 @@ size_t capture_location(const struct capture *capture, uint32_t id, const struct
         return 0;
     *functions = capture->located_functions.items + capture->locations.items[id].first_function;
     return capture->locations.items[id].count;
+}
+
+uint32_t capture_label_text(const struct capture *capture, uint32_t label)
+{
+    const struct located_function *functions;
+    if (!capture_location(capture, label, &functions))
+        return label ? capture->unknown_text : 0;
+    return capture_site(capture, functions->site).name;
 }

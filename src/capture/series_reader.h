@@ -7,8 +7,11 @@
 /* NULL if the capture has none of that name. */
 const struct capture_series *capture_find_series(const struct capture *capture, const char *name);
 
-/* Replaces `entries` with the block's, in the order of time. A block that cannot be loaded is counted as
- * damaged. */
+/* The first series that is a heap, or NULL. */
+const struct capture_series *capture_heap(const struct capture *capture);
+
+/* Replaces `entries` with the block's, in the order in which they happened. A block that cannot be loaded is
+ * counted as damaged. */
 void capture_load_entries(struct capture *capture, const struct block *block, entry_array *entries);
 
 /* A stack that lay in a damaged block is one unnamed location. */
@@ -21,7 +24,10 @@ static inline struct stack capture_stack(const struct capture *capture, uint32_t
 size_t capture_location(const struct capture *capture, uint32_t id,
                         const struct located_function **functions);
 
-/* For definitions.c: takes a block of one of the four types. */
+/* The name of an entry's label, as a number in `texts`; 0 for none. */
+uint32_t capture_label_text(const struct capture *capture, uint32_t label);
+
+/* For definitions.c: takes a block of any type that belongs to series. */
 bool capture_take_series_block(struct capture *capture, const struct block *block);
 
 #endif

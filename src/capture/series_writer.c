@@ -1,6 +1,7 @@
 #include "capture/series_writer.h"
 
 #include "capture/entry_coding.h"
+#include "capture/heap_coding.h"
 
 enum {
     BLOCK_ENTRY_COUNT = 16384,
@@ -10,13 +11,14 @@ enum {
 struct series_state {
     bool weights_last;
     entry_array pending;
+    struct heap_encoder heap;
+    uint64_t count;
 };
 
 static void emit(struct series_writer *writer, struct block block, byte_array *bytes)
 {
     if (bytes->count)
-        writer_block(writer->writer, block, bytes->items, bytes->count);
-    bytes->count = 0;
+        writer_block(writer->writer, block, bytes, 1);
 }
 
 static void emit_definitions(struct series_writer *writer)
@@ -29,6 +31,11 @@ static void emit_definitions(struct series_writer *writer)
 static void emit_entries(struct series_writer *writer, uint32_t series)
 {
     struct series_state *state = &writer->series.items[series - 1];
+    if (state->heap.columns[0].count) {
+        struct block block = heap_encoder_finish(&state->heap);
+        block.series = (uint16_t)series;
+        writer_block(writer->writer, block, state->heap.columns, HEAP_COLUMNS);
+    }
     if (!state->pending.count)
         return;
     struct block block = entries_encode(&writer->scratch, &state->pending, state->weights_last);
@@ -40,7 +47,8 @@ static void emit_entries(struct series_writer *writer, uint32_t series)
 uint32_t series_writer_add_series(struct series_writer *writer, struct series series)
 {
     array_push(&writer->series, (struct series_state){.weights_last = series.weights_last});
-    const uint64_t fields[] = {writer->series.count, series.name, series.unit, series.weights_last};
+    const uint64_t fields[] = {writer->series.count, series.name, series.unit,
+                               series.weights_last | series.is_heap << 1};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         bytes_put(&writer->scratch, fields[i]);
     bytes_put_run(&writer->definitions, writer->scratch.items, writer->scratch.count);
@@ -76,10 +84,39 @@ void series_writer_add_entry(struct series_writer *writer, uint32_t series, cons
 {
     entry_array *pending = &writer->series.items[series - 1].pending;
     array_push(pending, *entry);
+    writer->series.items[series - 1].count += entry->count;
     if (pending->count < BLOCK_ENTRY_COUNT)
         return;
     emit_definitions(writer);
     emit_entries(writer, series);
+}
+
+static struct heap_encoder *heap_with_room(struct series_writer *writer, uint32_t series,
+                                           const struct entry *entry)
+{
+    struct heap_encoder *heap = &writer->series.items[series - 1].heap;
+    if (!heap_encoder_has_room(heap, entry)) {
+        emit_definitions(writer);
+        emit_entries(writer, series);
+    }
+    return heap;
+}
+
+uint64_t series_writer_allocate(struct series_writer *writer, uint32_t series, const struct entry *entry)
+{
+    writer->series.items[series - 1].count += entry->count;
+    return heap_encode_allocation(heap_with_room(writer, series, entry), entry);
+}
+
+void series_writer_free_block(struct series_writer *writer, uint32_t series, const struct entry *entry,
+                              uint64_t serial)
+{
+    heap_encode_end(heap_with_room(writer, series, entry), entry, serial);
+}
+
+uint64_t series_writer_count(const struct series_writer *writer, uint32_t series)
+{
+    return series ? writer->series.items[series - 1].count : 0;
 }
 
 void series_writer_flush(struct series_writer *writer)
@@ -91,8 +128,10 @@ void series_writer_flush(struct series_writer *writer)
 
 void series_writer_free(struct series_writer *writer)
 {
-    array_each (state, &writer->series)
+    array_each (state, &writer->series) {
         array_free(&state->pending);
+        heap_encoder_free(&state->heap);
+    }
     array_free(&writer->series);
     array_free(&writer->definitions);
     array_free(&writer->locations);

@@ -24,6 +24,15 @@ void series_writer_name_location(struct series_writer *writer, uint32_t location
 /* Entries may come in any order. Times and weights are not negative. */
 void series_writer_add_entry(struct series_writer *writer, uint32_t series, const struct entry *entry);
 
+/* A heap takes its entries through these two, in the order in which they happened, and its times are rounded
+ * down to HEAP_STEP_NS. The serial that an allocation returns lets its free or leak refer back to it. */
+uint64_t series_writer_allocate(struct series_writer *writer, uint32_t series, const struct entry *entry);
+void series_writer_free_block(struct series_writer *writer, uint32_t series, const struct entry *entry,
+                              uint64_t serial);
+
+/* The sum of the counts so far. Series 0 has none. */
+uint64_t series_writer_count(const struct series_writer *writer, uint32_t series);
+
 /* Call it before the writer is flushed or finished. */
 void series_writer_flush(struct series_writer *writer);
 void series_writer_free(struct series_writer *writer);

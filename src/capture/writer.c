@@ -104,11 +104,14 @@ static void emit_zones(struct writer *writer, uint32_t track)
     emit_block(writer, block);
 }
 
-void writer_block(struct writer *writer, struct block block, const void *bytes, size_t length)
+void writer_block(struct writer *writer, struct block block, byte_array *columns, size_t count)
 {
     emit_records(writer, BLOCK_PROPERTIES, BLOCK_GAPS);
-    block_append_column(&writer->payload, writer->compressor, bytes, length, COLUMN_PATTERNS);
-    writer->totals.samples += block.type == BLOCK_ENTRIES && block.series == 1 ? block.count : 0;
+    for (byte_array *column = columns; column < columns + count; column++) {
+        block_append_column(&writer->payload, writer->compressor, column->items, column->count,
+                            COLUMN_PATTERNS);
+        column->count = 0;
+    }
     emit_block(writer, block);
 }
 

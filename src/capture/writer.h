@@ -2,6 +2,7 @@
 #ifndef JUDDER_CAPTURE_WRITER_H
 #define JUDDER_CAPTURE_WRITER_H
 
+#include "base/bytes.h"
 #include "capture/model.h"
 
 struct writer;
@@ -45,16 +46,16 @@ uint32_t writer_innermost_site(const struct writer *writer, uint32_t track);
 /* Events may come in any order. */
 void writer_event(struct writer *writer, const struct event *event);
 
-/* Writes a block of one column, after every definition and gap so far. */
+/* Writes a block after every definition and gap so far, and empties its columns. */
 struct block;
-void writer_block(struct writer *writer, struct block block, const void *bytes, size_t length);
+void writer_block(struct writer *writer, struct block block, byte_array *columns, size_t count);
 
 struct writer_totals {
     uint64_t bytes;
     uint64_t zones;
     uint64_t events[EVENT_KINDS];
     uint64_t dropped;
-    uint64_t samples, missed_samples; /* the samples are the first series' count */
+    uint64_t missed_samples;
 };
 
 /* What is in the file so far. */

@@ -49,11 +49,12 @@ static void report_progress(const struct session *session)
     const struct judder_record_options *options = session->recording->options;
     const struct writer_totals *totals = writer_totals(session->writer);
     if (options->on_progress)
-        options->on_progress(options->context, &(struct judder_progress){
-                                                   sizeof(struct judder_progress),
-                                                   timebase_limit_ns(&session->recording->timebase),
-                                                   totals->bytes, totals->events[EVENT_MARK], totals->zones,
-                                                   totals->dropped, totals->samples, totals->missed_samples});
+        options->on_progress(
+            options->context,
+            &(struct judder_progress){sizeof(struct judder_progress),
+                                      timebase_limit_ns(&session->recording->timebase), totals->bytes,
+                                      totals->events[EVENT_MARK], totals->zones, totals->dropped,
+                                      sampled_count(session->sampled), totals->missed_samples});
 }
 
 static int flush(struct session *session)
@@ -124,7 +125,7 @@ static int finish(struct session *session)
     watched_round(watched, end_ns);
     if (session->sampled) {
         sampler_finish_names(recording->sampler);
-        sampled_close(session->sampled, end_ns);
+        sampled_finish(session->sampled, end_ns);
     }
     int rc = writer_finish(session->writer, end_ns);
     if (rc >= 0)
@@ -132,6 +133,7 @@ static int finish(struct session *session)
     if (rc >= 0 && failure)
         rc = fail(-ESRCH, "%s", failure);
     free(failure);
+    sampled_free(session->sampled);
     writer_free(session->writer);
     return rc;
 }

@@ -44,7 +44,8 @@ static uint32_t add_series(struct sampled *sampled, const char *name, const char
 {
     return series_writer_add_series(&sampled->series_writer,
                                     (struct series){writer_text(sampled->writer, name),
-                                                    writer_text(sampled->writer, unit), weights_last});
+                                                    writer_text(sampled->writer, unit),
+                                                    .weights_last = weights_last});
 }
 
 struct sampled *sampled_open(struct sampler *sampler, const struct sampler_reach *reach,
@@ -221,16 +222,27 @@ void sampled_round(struct sampled *sampled, int64_t limit_ns)
     write_held(sampled, limit_ns, false);
 }
 
+uint64_t sampled_count(const struct sampled *sampled)
+{
+    return sampled ? series_writer_count(&sampled->series_writer, sampled->series[SERIES_SAMPLES]) : 0;
+}
+
 void sampled_flush(struct sampled *sampled)
 {
     series_writer_flush(&sampled->series_writer);
 }
 
-void sampled_close(struct sampled *sampled, int64_t end_ns)
+void sampled_finish(struct sampled *sampled, int64_t end_ns)
 {
     collect(sampled, false);
     write_held(sampled, end_ns, true);
     sampled_flush(sampled);
+}
+
+void sampled_free(struct sampled *sampled)
+{
+    if (!sampled)
+        return;
     series_writer_free(&sampled->series_writer);
     findings_free(&sampled->findings);
     for (int series = 0; series < SAMPLED_SERIES; series++)

@@ -17,8 +17,12 @@ void sampled_round(struct sampled *sampled, int64_t limit_ns);
 /* Call it before flushing the writer. */
 void sampled_flush(struct sampled *sampled);
 
-/* Writes all that a stopped sampler has, and frees `sampled`. */
-void sampled_close(struct sampled *sampled, int64_t end_ns);
+/* Writes all that a stopped sampler has. */
+void sampled_finish(struct sampled *sampled, int64_t end_ns);
+
+/* These two take NULL. */
+uint64_t sampled_count(const struct sampled *sampled);
+void sampled_free(struct sampled *sampled);
 
 /* A thread as the probe inside it knows it. */
 struct inner_thread {

@@ -48,8 +48,8 @@ static void round_trip(unsigned short number)
     struct series_writer series = {.writer = writer};
     for (int track = 0; track < TRACKS; track++)
         writer_add_track(writer, (struct track){0});
-    series_writer_add_series(
-        &series, (struct series){writer_text(writer, "waits"), writer_text(writer, "ns"), number % 2});
+    series_writer_add_series(&series, (struct series){writer_text(writer, "waits"), writer_text(writer, "ns"),
+                                                      .weights_last = number % 2});
     struct stack stacks[STACKS + 1] = {0};
     for (uint32_t id = 1; id <= STACKS; id++)
         series_writer_add_stack(&series, stacks[id] = (struct stack){(uint32_t)below(seed, id), id});
