@@ -82,6 +82,47 @@ static int set_skip(struct query *query, const char *value)
     return parse_duration(value, &query->skip_ns);
 }
 
+static int set_time(struct query *query, const char *value)
+{
+    const char *dash = strchr(value, '-');
+    if (!dash || strlen(value) == 1)
+        return fail(-EINVAL, "'%s' is not a range of time; write one like 2s-2.5s, 2s- or -500ms", value);
+    char *start_text = string_format("%.*s", (int)(dash - value), value);
+    int64_t start_ns = 0, end_ns = 0;
+    int rc = *start_text ? parse_duration(start_text, &start_ns) : 0;
+    free(start_text);
+    if (rc < 0 || (dash[1] && (rc = parse_duration(dash + 1, &end_ns)) < 0))
+        return rc;
+    if (dash[1] && end_ns <= start_ns)
+        return fail(-EINVAL, "the range %s must end after it starts", value);
+    query->start_ns = start_ns;
+    query->end_ns = end_ns;
+    return 0;
+}
+
+static int set_slow(struct query *query, const char *value)
+{
+    (void)value;
+    query->only_spikes = true;
+    return 0;
+}
+
+static int set_slower_than(struct query *query, const char *value)
+{
+    return parse_positive_duration(value, &query->slower_than_ns);
+}
+
+static int set_category(struct query *query, const char *value)
+{
+    array_push(&query->categories, string_copy(value));
+    return 0;
+}
+
+static int set_path(struct query *query, const char *value)
+{
+    return set_text(&query->path, value);
+}
+
 static int set_thread(struct query *query, const char *value)
 {
     array_push(&query->threads, string_copy(value));
@@ -155,6 +196,11 @@ const struct query_option query_options[] = {
     {{"format", "text|csv|json", "how to write the result"}, OPTIONS_SHARED, set_format},
     {{"frames", "A-B", "only these frames, both included"}, OPTIONS_SHARED, set_frames},
     {{"skip", "D", "leave out a warm-up, such as 2s"}, OPTIONS_SHARED, set_skip},
+    {{"time", "A-B", "only this stretch of the capture, such as 2s-2.5s"}, OPTIONS_SHARED, set_time},
+    {{"slow", NULL, "only the frames that are spikes"}, OPTIONS_SHARED, set_slow},
+    {{"slower-than", "D", "only the frames that are longer than this"}, OPTIONS_SHARED, set_slower_than},
+    {{"category", "NAME", "only the zones of this category; may be repeated"}, OPTIONS_FILTER, set_category},
+    {{"path", "A/B", "only this path from the root, and what lies below it"}, OPTIONS_FILTER, set_path},
     {{"thread", "NAME|TID", "only this thread or track; may be repeated"}, OPTIONS_SHARED, set_thread},
     {{"frame-zone", "NAME", "each zone with this name is a frame"}, OPTIONS_SHARED, set_frame_zone},
     {{"frame-depth", "N", "each zone at this depth is a frame; the outermost is 1"},
@@ -212,6 +258,13 @@ char *query_spell_frame_options(const struct query *query)
     return options;
 }
 
+static void strings_free(string_array *strings)
+{
+    array_each (string, strings)
+        free(*string);
+    array_free(strings);
+}
+
 void query_free(struct query *query)
 {
     free(query->frame_zone);
@@ -219,7 +272,7 @@ void query_free(struct query *query)
     free(query->frame_thread);
     free(query->series);
     free(query->label);
-    array_each (thread, &query->threads)
-        free(*thread);
-    array_free(&query->threads);
+    free(query->path);
+    strings_free(&query->threads);
+    strings_free(&query->categories);
 }

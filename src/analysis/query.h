@@ -21,6 +21,8 @@ enum stats_grouping {
     BY_ZONE,
 };
 
+typedef ARRAY(char *) string_array;
+
 /* Zeroed, it holds the defaults. */
 struct query {
     char *frame_zone, *frame_name, *frame_thread;
@@ -32,7 +34,11 @@ struct query {
     bool has_frame_range;
     uint64_t first_frame, last_frame;
     int64_t skip_ns;
-    ARRAY(char *) threads;
+    int64_t start_ns, end_ns; /* an end of 0: none */
+    bool only_spikes;
+    int64_t slower_than_ns;
+    string_array threads, categories;
+    char *path;
 
     char *series;
     char *label; /* of a block's type, or a lock */
@@ -53,6 +59,7 @@ enum option_group {
     OPTIONS_WHY = 1 << 2,
     OPTIONS_LIMIT = 1 << 3,
     OPTIONS_HEAP = 1 << 4,
+    OPTIONS_FILTER = 1 << 5, /* by category and path, which each command applies by itself */
 };
 
 struct option_help {

@@ -1,6 +1,7 @@
 #include "analysis/selection.h"
 
 #include "analysis/percentile.h"
+#include "analysis/spikes.h"
 #include "analysis/tracks.h"
 #include "base/error.h"
 
@@ -18,22 +19,67 @@ int selection_check_frame(const struct selection *selection, uint64_t number)
     return 0;
 }
 
+static bool picks_frames(const struct query *query)
+{
+    return query->has_frame_range || query->only_spikes || query->slower_than_ns;
+}
+
 static void select_frames(struct selection *selection)
 {
     const struct query *query = selection->query;
+    struct interval time = {MAX(query->skip_ns, query->start_ns), query->end_ns ? query->end_ns : INT64_MAX};
+    struct baseline baseline = {0};
+    if (query->only_spikes)
+        baseline_compute(&baseline, &selection->frames);
     for (size_t number = query->first_frame; number < selection->frames.all.count; number++) {
         const struct frame *frame = &selection->frames.all.items[number];
         if (query->has_frame_range && number > query->last_frame)
             break;
-        if (frame->start_ns < query->skip_ns)
+        if (frame->start_ns < time.start_ns || frame_end_ns(frame) > time.end_ns ||
+            (query->slower_than_ns && frame->duration_ns <= query->slower_than_ns) ||
+            (query->only_spikes && !baseline_is_spike(&baseline, number)))
             continue;
         array_push(&selection->numbers, number);
-        if (query->has_frame_range)
+        if (picks_frames(query))
             array_push(&selection->windows, (struct interval){frame->start_ns, frame_end_ns(frame)});
     }
-    if (!query->has_frame_range)
-        array_push(&selection->windows, (struct interval){query->skip_ns, INT64_MAX});
+    if (!picks_frames(query))
+        array_push(&selection->windows, time);
     intervals_merge(&selection->windows);
+    baseline_free(&baseline);
+}
+
+static int choose_category(struct selection *selection, const char *name)
+{
+    const struct capture *capture = selection->capture;
+    uint32_t text = intern_find(&capture->texts, name);
+    struct map listed = {0};
+    error_set("%s has no category '%s'", capture->path, name);
+    array_each (site, &capture->sites) {
+        if (!site->category || map_get(&listed, site->category))
+            continue;
+        if (!listed.count)
+            error_set("%s; it has", error_message());
+        error_list(listed.count, capture_text(capture, site->category));
+        map_put(&listed, site->category, 1);
+    }
+    int rc = map_get(&listed, text)
+                 ? 0
+                 : fail(-ENOENT, "%s%s", error_message(), listed.count ? "" : ", nor any other");
+    map_put(&selection->categories, text, 1);
+    map_free(&listed);
+    return rc;
+}
+
+const char *path_text_after(const char *text, const char *name)
+{
+    size_t length = strlen(name);
+    if (strncmp(text, name, length) != 0)
+        return NULL;
+    text += length + strspn(text + length, " ");
+    if (!*text)
+        return text;
+    return strchr("/;>", *text) ? text + 1 + strspn(text + 1, " ") : NULL;
 }
 
 int selection_make(struct selection *selection, struct capture *capture, const struct query *query,
@@ -45,9 +91,11 @@ int selection_make(struct selection *selection, struct capture *capture, const s
         selection->chosen = memory_zeroed(capture->tracks.count, sizeof *selection->chosen);
     for (size_t i = 0; rc >= 0 && i < query->threads.count; i++)
         rc = tracks_choose(capture, query->threads.items[i], selection->chosen);
-    if (rc >= 0 && (needs_frames || query->has_frame_range))
+    for (size_t i = 0; rc >= 0 && i < query->categories.count; i++)
+        rc = choose_category(selection, query->categories.items[i]);
+    if (rc >= 0 && (needs_frames || picks_frames(query)))
         rc = frames_find(&selection->frames, capture, query);
-    if (rc >= 0 && query->has_frame_range)
+    if (rc >= 0 && picks_frames(query))
         rc = selection_check_frame(selection, query->first_frame);
     if (rc < 0)
         selection_free(selection);
@@ -61,6 +109,7 @@ void selection_free(struct selection *selection)
     frames_free(&selection->frames);
     array_free(&selection->numbers);
     array_free(&selection->windows);
+    map_free(&selection->categories);
     free(selection->chosen);
     selection->chosen = NULL;
 }

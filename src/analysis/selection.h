@@ -9,9 +9,11 @@ struct selection {
     struct capture *capture;
     const struct query *query;
     struct frames frames;
-    ARRAY(size_t) numbers;  /* of the selected frames, ascending */
-    interval_array windows; /* without a range of frames, also the time before the first and after the last */
-    bool *chosen;           /* by track; NULL when the user chose none */
+    ARRAY(size_t) numbers; /* of the selected frames, ascending */
+    interval_array
+        windows; /* unless the user picked frames, also the time before the first and after the last */
+    struct map categories; /* their texts; empty when the user chose none */
+    bool *chosen;          /* by track; NULL when the user chose none */
 };
 
 /* Frames are only found when `needs_frames` or the query says so, since that may take a pass over the zones.
@@ -29,6 +31,15 @@ static inline bool selection_has_track(const struct selection *selection, uint32
 {
     return !selection->chosen || selection->chosen[track];
 }
+
+static inline bool selection_has_category(const struct selection *selection, uint32_t category)
+{
+    return !selection->categories.count || map_get(&selection->categories, category);
+}
+
+/* Follows --path one level down. Its names are parted by "/", ";" or ">", which a name may hold too. Returns
+ * what is left of `text` after `name`, which is empty at the path's end, or NULL if it goes elsewhere. */
+const char *path_text_after(const char *text, const char *name);
 
 /* The position of the longest selected frame, the earliest of equals; SIZE_MAX without frames. */
 size_t selection_worst(const struct selection *selection);
