@@ -94,7 +94,7 @@ uint64_t heap_encode_allocation(struct heap_encoder *encoder, const struct entry
 void heap_encode_end(struct heap_encoder *encoder, const struct entry *entry, uint64_t serial)
 {
     unsigned flags = put_moment(encoder, MAX(entry->time_ns, entry->born_ns), entry->other_track);
-    if (serial >= encoder->first_serial) {
+    if (serial >= encoder->first_serial && serial != HEAP_NO_SERIAL) {
         put(&encoder->columns[HEAP_AGES], next_serial(encoder) - serial);
     } else {
         flags |= IS_RESTATED | put_block(encoder, entry);

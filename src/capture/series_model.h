@@ -10,6 +10,8 @@ enum {
     HEAP_STEP_NS = 10,
 };
 
+#define HEAP_NO_SERIAL UINT64_MAX /* for a block whose allocation's serial was not kept */
+
 /* Series are numbered from 1. Names are string ids. */
 struct series {
     uint32_t name, unit;

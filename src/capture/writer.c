@@ -136,6 +136,13 @@ struct writer *writer_open(int fd, const char *path, int64_t step_ns)
     return writer;
 }
 
+struct writer *writer_append(int fd, const char *path)
+{
+    struct writer *writer = writer_open(fd, path, 1);
+    writer->output.count = 0;
+    return writer;
+}
+
 static int finish_with(struct writer *writer, enum block_type type, int64_t time_ns)
 {
     emit_records(writer, BLOCK_PROPERTIES, BLOCK_SPANS);

@@ -10,6 +10,9 @@ struct writer;
 /* `fd` stays the caller's. Zones are timed in steps of `step_ns`, from 1 to a million. */
 struct writer *writer_open(int fd, const char *path, int64_t step_ns);
 
+/* Adds properties or an end to the capture that `fd` holds already. It knows none of the ids in there. */
+struct writer *writer_append(int fd, const char *path);
+
 /* Writes all that is pending and says that the data is complete up to `watermark_ns`. */
 int writer_flush(struct writer *writer, int64_t watermark_ns);
 

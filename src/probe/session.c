@@ -51,7 +51,8 @@ struct wire_slot *judder_session_take_slot(const struct session *session, enum w
 
 static struct session *start_image(struct session settings)
 {
-    if (!wire_is_recording(settings.arena))
+    pid_t only_pid = settings.arena->header.only_pid;
+    if (!wire_is_recording(settings.arena) || (only_pid && only_pid != getpid()))
         return NULL;
     struct session *session =
         mmap(NULL, sizeof *session, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

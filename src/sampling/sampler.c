@@ -1,10 +1,12 @@
 #include "sampling/sampler.h"
 
 #include "base/units.h"
+#include "sampling/kernel_time.h"
 #include "sampling/own_thread.h"
 #include "sampling/perf_events.h"
 #include "sampling/perf_source.h"
 #include "sampling/poll_source.h"
+#include "sampling/waits.h"
 
 /* A wait that lasts two rounds is sure to get its stack. */
 #define REST_NS MILLISECOND_NS
@@ -99,6 +101,19 @@ void sampler_take(struct sampler *sampler, struct findings *findings, bool catch
     pthread_mutex_unlock(&sampler->lock);
     if (sampler->scene.stacks.namer)
         namer_take(sampler->scene.stacks.namer, findings);
+}
+
+void sampler_settle(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    int64_t now_ns = monotonic_ns();
+    run_round(sampler, true);
+    scene_each_thread (thread, &sampler->scene) {
+        kernel_time_hand_over(&sampler->scene, thread, now_ns);
+        if (thread->state != THREAD_UNKNOWN)
+            wait_hand_over(&sampler->scene, thread, now_ns);
+    }
+    pthread_mutex_unlock(&sampler->lock);
 }
 
 void sampler_stop(struct sampler *sampler)

@@ -46,6 +46,9 @@ void sampler_start(struct sampler *sampler, pid_t pid, struct sampler_reach *rea
  * among them. */
 void sampler_take(struct sampler *sampler, struct findings *findings, bool catch_up);
 
+/* Makes all that has happened so far ready to be taken, with the waits that still go on. */
+void sampler_settle(struct sampler *sampler);
+
 /* Ends every wait and thread. */
 void sampler_stop(struct sampler *sampler);
 

@@ -42,6 +42,10 @@ bool timer_source_open(struct timer_source *source, struct scene *scene)
     int64_t period_ns = MAX(scene->period_ns, tick.tv_nsec);
     bool is_own = scene->options.target == TARGET_SELF;
     struct timer_ring *ring = is_own ? &own_ring : share_ring(source);
+    static pid_t own_ring_pid;
+    if (is_own && own_ring_pid && own_ring_pid != getpid()) /* fork has copied it, but none of its users */
+        memset(&own_ring, 0, offsetof(struct timer_ring, slots));
+    own_ring_pid = getpid();
     /* A period just short of the tick fires at every one. */
     if (!ring || !atomic_compare_exchange_strong(&ring->period_ns, &(int64_t){0},
                                                  period_ns == tick.tv_nsec ? period_ns * 3 / 4 : period_ns))

@@ -101,6 +101,7 @@ struct wire_header {
     _Atomic uint32_t name_count;
     _Atomic uint32_t name_text_used;
     _Atomic uint64_t dropped_without_slot;
+    _Atomic int32_t only_pid;   /* unless 0, the children of this process stay out */
     _Atomic uint32_t exhausted; /* enum wire_chunk_size: those for which waiting is in vain */
 };
 
