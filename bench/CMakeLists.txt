@@ -11,3 +11,8 @@ target_compile_options(bench-zones-traced PRIVATE -finstrument-functions)
 add_executable(bench-deep-stack deep_stack.c)
 set_target_properties(bench-deep-stack PROPERTIES OUTPUT_NAME deep-stack)
 target_compile_options(bench-deep-stack PRIVATE -O2 -g -fomit-frame-pointer)
+
+add_executable(bench-allocations allocations.c)
+set_target_properties(bench-allocations PROPERTIES OUTPUT_NAME allocations)
+target_compile_options(bench-allocations PRIVATE -O2 -g -fomit-frame-pointer)
+target_link_libraries(bench-allocations PRIVATE pthread)

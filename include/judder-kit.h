@@ -28,6 +28,8 @@ enum {
     JUDDER_RECORD_MONOTONIC_CLOCK = 1 << 1, /* never the time-stamp counter */
     JUDDER_RECORD_NO_SAMPLING = 1 << 2,     /* no stacks, waits or faults */
     JUDDER_RECORD_DEBUGINFOD = 1 << 3,      /* ask the servers in DEBUGINFOD_URLS for missing debug files */
+    JUDDER_RECORD_ALLOCATIONS = 1 << 4,
+    JUDDER_RECORD_LOCKS = 1 << 5, /* waits for contended mutexes and read-write locks */
 };
 
 /* Which threads are sampled. A thread that is ready but preempted counts as blocked. */
@@ -60,9 +62,10 @@ struct judder_record_options {
     const char *process; /* in place of `command`: the pid or name of a running one */
     uint32_t hz;         /* up to 10,000; 0: 1,000 */
     uint32_t states;
-    const char *frame_on;     /* a function, each call of which marks a frame */
-    const char *frame_call;   /* or one whose calls are the frames, from entry to return */
-    const char *debug_folder; /* searched for debug files before /usr/lib/debug */
+    const char *frame_on;          /* a function, each call of which marks a frame */
+    const char *frame_call;        /* or one whose calls are the frames, from entry to return */
+    const char *debug_folder;      /* searched for debug files before /usr/lib/debug */
+    uint64_t alloc_interval_bytes; /* records one allocation in this many bytes, on average; up to 2^30 */
 };
 
 /* Runs a program and records it. `*program_status` becomes its exit status, 128 + N after signal N, or 0 if

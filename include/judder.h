@@ -68,6 +68,13 @@ struct judder_fiber;
                     judder_async_begin(&judder_site_, name, id))
 #define JUDDER_ASYNC_END(name, id) JUDDER_WHEN_(JUDDER_GATE_EVENTS_, judder_async_end(name, id))
 
+/* The blocks of a custom allocator, for `judder record --alloc`. `type` names their pool or their type, and a
+ * free gives the same one as its allocation. Report a block after taking it and before giving it back. */
+#define JUDDER_ALLOC(type, pointer, bytes) \
+    JUDDER_WHEN_(JUDDER_GATE_BLOCKS_, judder_alloc(type, pointer, bytes))
+#define JUDDER_FREE(type, pointer) JUDDER_WHEN_(JUDDER_GATE_BLOCKS_, judder_free(type, pointer))
+#define JUDDER_FREE_ALL(type) JUDDER_WHEN_(JUDDER_GATE_BLOCKS_, judder_free_all(type))
+
 #ifdef __cplusplus
 #define JUDDER_NONE_ static_cast<const char *>(nullptr)
 #else
@@ -125,6 +132,7 @@ struct judder_site {
 JUDDER_API extern const uint64_t *judder_gate;
 #define JUDDER_GATE_NESTING_ 1u /* a recording exists, though it may be paused */
 #define JUDDER_GATE_EVENTS_ 2u  /* it is not paused */
+#define JUDDER_GATE_BLOCKS_ 4u  /* it wants allocations, and frees even while paused */
 
 JUDDER_API void judder_zone_begin(struct judder_site *site);
 JUDDER_API void judder_zone_begin_named(struct judder_site *site, const char *name);
@@ -142,6 +150,9 @@ JUDDER_API void judder_span(struct judder_site *site, const char *track, const c
                             uint64_t end_ns);
 JUDDER_API void judder_async_begin(struct judder_site *site, const char *name, uint64_t id);
 JUDDER_API void judder_async_end(const char *name, uint64_t id);
+JUDDER_API void judder_alloc(const char *type, const void *pointer, size_t bytes);
+JUDDER_API void judder_free(const char *type, const void *pointer);
+JUDDER_API void judder_free_all(const char *type);
 
 #ifdef __cplusplus
 }
@@ -256,6 +267,9 @@ static inline void judder_scope_end_(const int *began)
     (JUDDER_NUMBER_(track, start_ns), JUDDER_NUMBER_(name, end_ns))
 #define judder_async_begin(site, name, id) JUDDER_NUMBER_(name, id)
 #define judder_async_end(name, id) JUDDER_NUMBER_(name, id)
+#define judder_alloc(type, pointer, bytes) (JUDDER_UNUSED_(type), JUDDER_NUMBER_(pointer, bytes))
+#define judder_free(type, pointer) JUDDER_NUMBER_(type, pointer)
+#define judder_free_all(type) JUDDER_UNUSED_(type)
 
 /* These stay functions, whose address a program may take. */
 static inline uint64_t judder_now_ns(void)

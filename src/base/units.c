@@ -10,30 +10,46 @@
 #include <stdio.h>
 #include <time.h>
 
-static int64_t unit_ns(const char *name)
-{
-    static const struct {
-        const char *name;
-        int64_t ns;
-    } units[] = {
-        {"ns", 1},
-        {"us", MICROSECOND_NS},
-        {"µs", MICROSECOND_NS},
-        {"μs", MICROSECOND_NS},
-        {"ms", MILLISECOND_NS},
-        {"s", SECOND_NS},
-        {"m", 60 * SECOND_NS},
-        {"min", 60 * SECOND_NS},
-        {"h", 3600 * SECOND_NS},
-    };
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (!strcasecmp(name, units[i].name))
-            return units[i].ns;
-    return 0;
-}
+struct unit {
+    const char *name;
+    int64_t size;
+};
+
+struct quantity {
+    const char *noun, *examples;
+    const char *needed_units; /* NULL: a bare number will do */
+    const struct unit *units;
+};
+
+static const struct quantity duration = {"duration", "250us, 16.7ms or 30s", "ns, us, ms, s, min or h",
+                                         (const struct unit[]){{"ns", 1},
+                                                               {"us", MICROSECOND_NS},
+                                                               {"µs", MICROSECOND_NS},
+                                                               {"μs", MICROSECOND_NS},
+                                                               {"ms", MILLISECOND_NS},
+                                                               {"s", SECOND_NS},
+                                                               {"m", 60 * SECOND_NS},
+                                                               {"min", 60 * SECOND_NS},
+                                                               {"h", 3600 * SECOND_NS},
+                                                               {0}}};
+
+/* As in GNU's tools. */
+static const struct quantity size = {"size", "4096, 512K or 1.5M", NULL,
+                                     (const struct unit[]){{"B", 1},
+                                                           {"bytes", 1},
+                                                           {"K", 1 << 10},
+                                                           {"KiB", 1 << 10},
+                                                           {"kB", 1000},
+                                                           {"M", 1 << 20},
+                                                           {"MiB", 1 << 20},
+                                                           {"MB", 1000000},
+                                                           {"G", 1 << 30},
+                                                           {"GiB", 1 << 30},
+                                                           {"GB", 1000000000},
+                                                           {0}}};
 
 /* Digits are read here because strtod() follows the host program's locale and accepts "nan" and hex. */
-int parse_duration(const char *text, int64_t *out_ns)
+static int parse_quantity(const struct quantity *quantity, const char *text, int64_t *out)
 {
     const char *at = text + strspn(text, " ");
     long double digits = 0, divisor = 1;
@@ -48,17 +64,34 @@ int parse_duration(const char *text, int64_t *out_ns)
         divisor *= in_fraction ? 10 : 1;
     }
     at += strspn(at, " ");
+    const struct unit *unit = quantity->units;
+    while (unit->name && strcasecmp(at, unit->name) != 0)
+        unit++;
     if (has_digits && *at == ',')
-        return fail(-EINVAL, "the comma in '%s' is ambiguous; write a decimal point, as in 16.7ms", text);
-    if (has_digits && !*at && digits > 0)
-        return fail(-EINVAL, "'%s' needs a unit: ns, us, ms, s, min or h", text);
-    if (!has_digits || (*at && !unit_ns(at)))
-        return fail(-EINVAL, "'%s' is not a duration; write one like 250us, 16.7ms or 30s", text);
-    long double ns = digits * (long double)unit_ns(at) / divisor;
-    if (!(ns <= 1e18L))
-        return fail(-ERANGE, "'%s' is too long a duration", text);
-    *out_ns = llroundl(ns);
+        return fail(-EINVAL, "the comma in '%s' is ambiguous; write a decimal point or none, as in %s", text,
+                    quantity->examples);
+    if (has_digits && !*at && digits > 0 && quantity->needed_units)
+        return fail(-EINVAL, "'%s' needs a unit: %s", text, quantity->needed_units);
+    if (!has_digits || (*at && !unit->name))
+        return fail(-EINVAL, "'%s' is not a %s; write one like %s", text, quantity->noun, quantity->examples);
+    long double value = digits * (long double)MAX(unit->size, 1) / divisor;
+    if (!(value <= 1e18L))
+        return fail(-ERANGE, "'%s' is too large a %s", text, quantity->noun);
+    *out = llroundl(value);
     return 0;
+}
+
+int parse_duration(const char *text, int64_t *out_ns)
+{
+    return parse_quantity(&duration, text, out_ns);
+}
+
+int parse_size(const char *text, uint64_t *out_bytes)
+{
+    int64_t bytes = 0;
+    int rc = parse_quantity(&size, text, &bytes);
+    *out_bytes = rc < 0 ? *out_bytes : (uint64_t)bytes;
+    return rc;
 }
 
 int parse_positive_duration(const char *text, int64_t *out_ns)

@@ -15,6 +15,7 @@ struct spelled {
 
 int parse_duration(const char *text, int64_t *out_ns);
 int parse_positive_duration(const char *text, int64_t *out_ns);
+int parse_size(const char *text, uint64_t *out_bytes);
 int parse_whole_number(const char *text, uint64_t least, uint64_t most, uint64_t *out);
 
 /* `choices` ends with NULL. */

@@ -10,6 +10,7 @@ enum {
     HAS_TRACK = 8,
     HAS_LABEL = 16,
     HAS_COUNT = 32,
+    HAS_WEIGHT = 64,
 };
 
 /* No address space holds more, and a heap of such blocks cannot overflow a sum. */
@@ -55,11 +56,12 @@ static unsigned put_if_changed(struct heap_encoder *encoder, uint32_t *previous,
 }
 
 /* These two return flags. */
-static unsigned put_moment(struct heap_encoder *encoder, int64_t time_ns, uint32_t acting_track)
+static inline unsigned put_moment(struct heap_encoder *encoder, enum heap_column column, int64_t time_ns,
+                                  uint32_t acting_track)
 {
     struct block *block = &encoder->block;
     int64_t steps = time_ns / HEAP_STEP_NS;
-    put(&encoder->columns[HEAP_TIMES], fold_sign(steps - encoder->previous.steps));
+    put(&encoder->columns[column], fold_sign(steps - encoder->previous.steps));
     encoder->previous.steps = steps;
     block->first_ns = encoder->columns[HEAP_OPERATIONS].count ? MIN(block->first_ns, steps * HEAP_STEP_NS)
                                                               : steps * HEAP_STEP_NS;
@@ -68,11 +70,29 @@ static unsigned put_moment(struct heap_encoder *encoder, int64_t time_ns, uint32
     return put_if_changed(encoder, &encoder->previous.acting_track, acting_track, HAS_TRACK);
 }
 
+static struct heap_stack *put_stack(struct heap_encoder *encoder, uint32_t id)
+{
+    array_extend(&encoder->stack_numbers, (size_t)id + 1);
+    uint32_t *number = &encoder->stack_numbers.items[id];
+    if (*number >= encoder->stacks.count || encoder->stacks.items[*number].id != id) {
+        *number = (uint32_t)encoder->stacks.count;
+        array_push(&encoder->stacks, (struct heap_stack){.id = id});
+        put(&encoder->columns[HEAP_RARITIES], id);
+    }
+    put(&encoder->columns[HEAP_STACKS], *number);
+    return &encoder->stacks.items[*number];
+}
+
 static unsigned put_block(struct heap_encoder *encoder, const struct entry *entry)
 {
-    put(&encoder->columns[HEAP_STACKS], entry->stack);
-    put(&encoder->columns[HEAP_WEIGHTS], (uint64_t)MIN(entry->weight, LARGEST_WEIGHT));
-    unsigned flags = put_if_changed(encoder, &encoder->previous.label, entry->label, HAS_LABEL);
+    struct heap_stack *stack = put_stack(encoder, entry->stack);
+    unsigned flags = stack->weight != entry->weight ? HAS_WEIGHT : 0;
+    if (flags) {
+        stack->weight = MIN(entry->weight, LARGEST_WEIGHT);
+        array_push(&encoder->columns[HEAP_LOW_WEIGHTS], (uint8_t)stack->weight);
+        put(&encoder->columns[HEAP_HIGH_WEIGHTS], (uint64_t)stack->weight >> 8);
+    }
+    flags |= put_if_changed(encoder, &encoder->previous.label, entry->label, HAS_LABEL);
     return flags | put_if_changed(encoder, &encoder->previous.count, entry->count, HAS_COUNT);
 }
 
@@ -84,7 +104,7 @@ static uint64_t next_serial(const struct heap_encoder *encoder)
 uint64_t heap_encode_allocation(struct heap_encoder *encoder, const struct entry *entry)
 {
     uint64_t serial = next_serial(encoder);
-    unsigned flags = put_moment(encoder, entry->time_ns, entry->track);
+    unsigned flags = put_moment(encoder, HEAP_ALLOCATION_TIMES, entry->time_ns, entry->track);
     put(&encoder->columns[HEAP_OPERATIONS], flags | put_block(encoder, entry));
     encoder->block.count += entry->count;
     encoder->block.total += MIN(entry->weight, LARGEST_WEIGHT);
@@ -93,7 +113,8 @@ uint64_t heap_encode_allocation(struct heap_encoder *encoder, const struct entry
 
 void heap_encode_end(struct heap_encoder *encoder, const struct entry *entry, uint64_t serial)
 {
-    unsigned flags = put_moment(encoder, MAX(entry->time_ns, entry->born_ns), entry->other_track);
+    unsigned flags =
+        put_moment(encoder, HEAP_END_TIMES, MAX(entry->time_ns, entry->born_ns), entry->other_track);
     if (serial >= encoder->first_serial && serial != HEAP_NO_SERIAL) {
         put(&encoder->columns[HEAP_AGES], next_serial(encoder) - serial);
     } else {
@@ -113,6 +134,7 @@ struct block heap_encoder_finish(struct heap_encoder *encoder)
     block.type = BLOCK_HEAP;
     encoder->first_serial = next_serial(encoder);
     encoder->block = (struct block){0};
+    encoder->stacks.count = 0;
     encoder->previous = (struct heap_context){0};
     return block;
 }
@@ -121,12 +143,15 @@ void heap_encoder_free(struct heap_encoder *encoder)
 {
     for (int column = 0; column < HEAP_COLUMNS; column++)
         array_free(&encoder->columns[column]);
+    array_free(&encoder->stacks);
+    array_free(&encoder->stack_numbers);
 }
 
 struct heap_decoder {
     struct cursor from[HEAP_COLUMNS];
     const struct block *block;
     struct heap_context previous;
+    heap_stack_array stacks;
 };
 
 static inline uint32_t get_if(struct heap_decoder *decoder, bool has_changed, uint32_t *previous,
@@ -139,8 +164,20 @@ static inline uint32_t get_if(struct heap_decoder *decoder, bool has_changed, ui
 
 static inline void get_block(struct heap_decoder *decoder, unsigned operation, struct entry *entry)
 {
-    entry->stack = (uint32_t)get_below(&decoder->from[HEAP_STACKS], STACK_LIMIT);
-    entry->weight = (int64_t)get_below(&decoder->from[HEAP_WEIGHTS], LARGEST_WEIGHT + 1);
+    size_t number = get_below(&decoder->from[HEAP_STACKS], decoder->stacks.count + 1);
+    if (number == decoder->stacks.count)
+        array_push(&decoder->stacks, (struct heap_stack){.id = (uint32_t)get_below(
+                                                             &decoder->from[HEAP_RARITIES], STACK_LIMIT)});
+    struct heap_stack *stack = &decoder->stacks.items[number];
+    struct cursor *low = &decoder->from[HEAP_LOW_WEIGHTS];
+    if (operation & HAS_WEIGHT && !(low->broken |= !low->left)) {
+        stack->weight = (int64_t)get_below(&decoder->from[HEAP_HIGH_WEIGHTS], (LARGEST_WEIGHT >> 8) + 1)
+                            << 8 |
+                        *low->at++;
+        low->left--;
+    }
+    entry->stack = stack->id;
+    entry->weight = stack->weight;
     entry->label = get_if(decoder, operation & HAS_LABEL, &decoder->previous.label, ID_LIMIT);
     entry->count = get_if(decoder, operation & HAS_COUNT, &decoder->previous.count, UINT64_C(1) << 32);
     entry->other_stack = 0;
@@ -153,7 +190,8 @@ static inline bool get_entry(struct heap_decoder *decoder, unsigned operation, s
     const struct block *block = decoder->block;
     struct entry *entry = &entries[at];
     int64_t steps = decoder->previous.steps +=
-        unfold_sign(get_below(&decoder->from[HEAP_TIMES], TIME_LIMIT_NS / HEAP_STEP_NS));
+        unfold_sign(get_below(&decoder->from[operation & STATE_MASK ? HEAP_END_TIMES : HEAP_ALLOCATION_TIMES],
+                              TIME_LIMIT_NS / HEAP_STEP_NS));
     int64_t time_ns = steps * HEAP_STEP_NS;
     uint32_t track =
         get_if(decoder, operation & HAS_TRACK, &decoder->previous.acting_track, block->track + 1);
@@ -190,14 +228,15 @@ bool heap_decode(const byte_array *columns, const struct block *block, entry_arr
         decoder.from[column] = cursor_over(&columns[column]);
     array_reserve(entries, operations->count);
     int64_t weight_left = block->total;
-    for (size_t at = 0; at < operations->count; at++) {
-        if (!get_entry(&decoder, operations->items[at], entries->items, at) || weight_left < 0)
-            return false;
+    size_t at = 0;
+    for (; at < operations->count && weight_left >= 0 &&
+           get_entry(&decoder, operations->items[at], entries->items, at);
+         at++)
         weight_left -= operations->items[at] & STATE_MASK ? 0 : entries->items[at].weight;
-    }
-    entries->count = operations->count;
+    entries->count = at;
+    array_free(&decoder.stacks);
     for (int column = 0; column < HEAP_COLUMNS; column++)
         if (decoder.from[column].broken)
             return false;
-    return !weight_left;
+    return at == operations->count && !weight_left;
 }

@@ -7,19 +7,30 @@
 
 enum heap_column {
     HEAP_OPERATIONS,
-    HEAP_TIMES,
+    HEAP_ALLOCATION_TIMES,
+    HEAP_END_TIMES,
     HEAP_STACKS,
-    HEAP_WEIGHTS,
+    HEAP_LOW_WEIGHTS,
+    HEAP_HIGH_WEIGHTS,
     HEAP_AGES,
     HEAP_RARITIES,
     HEAP_COLUMNS
 };
+
+/* A block numbers its stacks as they come, and each mostly has the size that it had before. */
+struct heap_stack {
+    uint32_t id;
+    int64_t weight;
+};
+typedef ARRAY(struct heap_stack) heap_stack_array;
 
 /* Zeroed, it is ready. */
 struct heap_encoder {
     byte_array columns[HEAP_COLUMNS];
     struct block block;
     uint64_t first_serial; /* entries are counted through all blocks */
+    heap_stack_array stacks;
+    u32_array stack_numbers; /* by id; one is valid if it leads back to that id */
     struct heap_context {
         int64_t steps;
         uint32_t acting_track, label, count;

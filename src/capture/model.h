@@ -64,6 +64,7 @@ enum event_kind {
     EVENT_SPAN_CLOSED = 25,   /* value: that serial. An EVENT_SPAN now stands for it. */
     EVENT_DAMAGE = 26, /* never stored: the reader's own note of when a damaged block may have held marks */
     EVENT_MISSED_SAMPLES = 27, /* value: how many */
+    EVENT_UNKNOWN_FREES = 28,  /* likewise */
 
     /* Notes. */
     EVENT_INTEGER = 48, /* subject: its name; value: its bits */

@@ -114,6 +114,11 @@ void series_writer_free_block(struct series_writer *writer, uint32_t series, con
     heap_encode_end(heap_with_room(writer, series, entry), entry, serial);
 }
 
+bool series_writer_weights_last(const struct series_writer *writer, uint32_t series)
+{
+    return writer->series.items[series - 1].weights_last;
+}
+
 uint64_t series_writer_count(const struct series_writer *writer, uint32_t series)
 {
     return series ? writer->series.items[series - 1].count : 0;

@@ -30,6 +30,8 @@ uint64_t series_writer_allocate(struct series_writer *writer, uint32_t series, c
 void series_writer_free_block(struct series_writer *writer, uint32_t series, const struct entry *entry,
                               uint64_t serial);
 
+bool series_writer_weights_last(const struct series_writer *writer, uint32_t series);
+
 /* The sum of the counts so far. Series 0 has none. */
 uint64_t series_writer_count(const struct series_writer *writer, uint32_t series);
 

@@ -25,6 +25,9 @@ enum record_option {
     RATE,
     STATE,
     NO_SAMPLE,
+    ALLOC,
+    ALLOC_INTERVAL,
+    LOCKS,
     LOSSLESS,
     CLOCK,
     DEBUG_FOLDER,
@@ -39,7 +42,12 @@ static const struct command_option options[] = {
     [DURATION] = {{"duration", "D", "stop after this long, such as 30s; the program runs on"}, 0},
     [RATE] = {{"hz", "N", "stack samples a second, from 1 to 10000; the default is 1000"}, 0},
     [STATE] = {{"state", "running|blocked|any", "which threads to sample; the default is any"}, 0},
-    [NO_SAMPLE] = {{"no-sample", NULL, "record zones and marks only"}, 0},
+    [NO_SAMPLE] = {{"no-sample", NULL, "take no samples, waits or faults"}, 0},
+    [ALLOC] = {{"alloc", NULL, "record every allocation and free"}, 0},
+    [ALLOC_INTERVAL] = {{"alloc-interval", "BYTES",
+                         "or only one in this many bytes on average, such as 512K"},
+                        0},
+    [LOCKS] = {{"locks", NULL, "record waits for contended mutexes and read-write locks"}, 0},
     [LOSSLESS] = {{"lossless", NULL, "make threads wait for the recorder rather than drop events"}, 0},
     [CLOCK] = {{"clock", "auto|monotonic", "monotonic never uses the time-stamp counter"}, 0},
     [DEBUG_FOLDER] = {{"debug-folder", "DIR", "look here first for separate debug files"}, 0},
@@ -90,6 +98,15 @@ static int set_value(struct judder_record_options *record, enum record_option op
         break;
     case NO_SAMPLE:
         record->flags |= JUDDER_RECORD_NO_SAMPLING;
+        break;
+    case ALLOC:
+        record->flags |= JUDDER_RECORD_ALLOCATIONS;
+        break;
+    case ALLOC_INTERVAL:
+        record->flags |= JUDDER_RECORD_ALLOCATIONS;
+        return parse_size(value, &record->alloc_interval_bytes);
+    case LOCKS:
+        record->flags |= JUDDER_RECORD_LOCKS;
         break;
     case CLOCK:
         rc = parse_choice(value, (const char *const[]){"auto", "monotonic", NULL}, &choice);

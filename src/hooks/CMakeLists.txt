@@ -1,15 +1,15 @@
 # One library for each value that the loader may give $PLATFORM in LD_PRELOAD.
-set(hooks_root ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/judder)
-set(JUDDER_HOOKS_ROOT ${hooks_root} PARENT_SCOPE)
+set(JUDDER_HOOKS_ROOT ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/judder)
+set(JUDDER_HOOKS_ROOT ${JUDDER_HOOKS_ROOT} PARENT_SCOPE)
 
 add_library(judder-hooks MODULE
-  binding.c calls.c dlsym.c exports.c loader.c modules.c present.c slots.c start.c weak_references.c wrappers.c
-  ${JUDDER_PROBE_CORE})
-set_target_properties(judder-hooks PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${hooks_root}/${CMAKE_SYSTEM_PROCESSOR})
+  binding.c calls.c dlsym.c exports.c frame_rules.c loader.c modules.c places.c present.c services.c slots.c
+  stack_walk.c weak_references.c wrappers.c ${JUDDER_PROBE_CORE})
+set_target_properties(judder-hooks PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${JUDDER_HOOKS_ROOT}/${CMAKE_SYSTEM_PROCESSOR})
 target_compile_definitions(judder-hooks PRIVATE JUDDER_PROBE_RANK=2)
 target_compile_options(judder-hooks PRIVATE -O2 -fno-lto)
 target_link_libraries(judder-hooks PRIVATE pthread ${CMAKE_DL_LIBS})
-target_link_options(judder-hooks PRIVATE
+target_link_options(judder-hooks PRIVATE -static-libgcc
   LINKER:-z,nodelete LINKER:-z,now LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hooks.map)
 set_property(TARGET judder-hooks PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hooks.map)
 
@@ -20,7 +20,7 @@ set_source_files_properties(loader.c vulkan_layer.c PROPERTIES COMPILE_OPTIONS -
 
 # The layer is part of the preloaded library, so that it knows when it runs inside another present call.
 find_path(VULKAN_INCLUDE_DIR vulkan/vk_layer.h HINTS $ENV{VULKAN_SDK}/include)
-set(layer_manifest ${hooks_root}/vulkan/implicit_layer.d/judder.json)
+set(layer_manifest ${JUDDER_HOOKS_ROOT}/vulkan/implicit_layer.d/judder.json)
 if(VULKAN_INCLUDE_DIR)
   target_sources(judder-hooks PRIVATE vulkan_dispatch.c vulkan_layer.c)
   target_include_directories(judder-hooks SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
@@ -32,10 +32,27 @@ else()
 endif()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  add_custom_command(TARGET judder-hooks POST_BUILD WORKING_DIRECTORY ${hooks_root} VERBATIM
+  add_custom_command(TARGET judder-hooks POST_BUILD WORKING_DIRECTORY ${JUDDER_HOOKS_ROOT} VERBATIM
     COMMAND ${CMAKE_COMMAND} -E make_directory i686
     COMMAND ${CMAKE_C_COMPILER} -m32 -shared -nostdlib -x c /dev/null -o i686/libjudder-hooks.so
     COMMAND ${CMAKE_COMMAND} -E create_symlink i686 i586
     COMMAND ${CMAKE_COMMAND} -E create_symlink x86_64 haswell
     COMMAND ${CMAKE_COMMAND} -E create_symlink x86_64 xeon_phi)
 endif()
+
+# A library that the recorder preloads beside the hooks when it is needed.
+function(judder_preloaded name)
+  add_library(judder-${name} MODULE ${ARGN})
+  set_target_properties(judder-${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${JUDDER_HOOKS_ROOT}/${CMAKE_SYSTEM_PROCESSOR})
+  target_compile_options(judder-${name} PRIVATE -O2 -fno-plt)
+  target_link_options(judder-${name} PRIVATE LINKER:-z,nodelete LINKER:-z,now)
+  add_dependencies(judder-${name} judder-hooks)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    add_custom_command(TARGET judder-${name} POST_BUILD WORKING_DIRECTORY ${JUDDER_HOOKS_ROOT}/i686 VERBATIM
+      COMMAND ${CMAKE_COMMAND} -E create_symlink libjudder-hooks.so libjudder-${name}.so)
+  endif()
+endfunction()
+
+judder_preloaded(alloc alloc/malloc.c alloc/new.c exports.c)
+judder_preloaded(locks locks.c exports.c)

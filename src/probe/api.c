@@ -128,3 +128,18 @@ void judder_fiber_destroy(struct judder_fiber *fiber)
 {
     server()->fiber_destroy(fiber);
 }
+
+void judder_alloc(const char *type, const void *pointer, size_t bytes)
+{
+    server()->allocate(type, pointer, bytes, CALLER);
+}
+
+void judder_free(const char *type, const void *pointer)
+{
+    server()->free(type, pointer);
+}
+
+void judder_free_all(const char *type)
+{
+    server()->free_all(type);
+}

@@ -1,4 +1,5 @@
 /* Turns the program's calls into events. Zones have a fast path; everything else is a record. */
+#include "probe/blocks.h"
 #include "probe/names.h"
 #include "probe/process.h"
 #include "probe/table.h"
@@ -198,4 +199,8 @@ const struct probe_table judder_own_table = {
     .fiber_create = judder_threads_create_fiber,
     .fiber_switch = judder_threads_switch_fiber,
     .fiber_destroy = judder_threads_destroy_fiber,
+    .allocate = judder_blocks_allocate,
+    .free = judder_blocks_free,
+    .free_all = judder_blocks_free_all,
+    .reallocate = judder_blocks_reallocate,
 };

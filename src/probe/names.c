@@ -68,6 +68,11 @@ uint32_t judder_name_of_text(const struct session *session, const char *text)
     return text ? intern(session->arena, (struct wire_name){0}, text) : 0;
 }
 
+uint32_t judder_name_of(const struct session *session, struct wire_name name, const char *text)
+{
+    return intern(session->arena, name, text);
+}
+
 uint32_t judder_name_of_site(const struct session *session, struct judder_site *site)
 {
     /* Pairs with the release below, for threads that take the id from the site. */

@@ -9,6 +9,8 @@ uint32_t judder_text_length(const char *text, uint32_t limit);
 
 uint32_t judder_name_of_text(const struct session *session, const char *text);
 
+uint32_t judder_name_of(const struct session *session, struct wire_name name, const char *text);
+
 /* The site's own name and place, which the site then remembers. */
 uint32_t judder_name_of_site(const struct session *session, struct judder_site *site);
 

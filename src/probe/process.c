@@ -77,9 +77,12 @@ static void open_control_page(uint32_t generation, uint64_t wanted, uint32_t pau
 
 static uint64_t proper_gate(void)
 {
-    if (!session && judder_control->arena_offset == joined_offset)
+    const struct session *current = session;
+    if (!current && judder_control->arena_offset == joined_offset)
         return 0;
-    return judder_control->paused ? JUDDER_GATE_NESTING_ : judder_control->wanted;
+    uint64_t gate =
+        judder_control->paused ? JUDDER_GATE_NESTING_ | JUDDER_GATE_BLOCKS_ : judder_control->wanted;
+    return current && !current->wishes.blocks ? gate & ~(uint64_t)JUDDER_GATE_BLOCKS_ : gate;
 }
 
 void judder_process_announce_change(void)

@@ -45,6 +45,7 @@ struct wire_slot *judder_session_take_slot(const struct session *session, enum w
     slot->pid = session->pid;
     slot->pid_namespace = session->pid_namespace;
     slot->program_name = session->program_name;
+    slot->is_forked = session->is_forked;
     slot->start_ticks = wire_ticks(session->use_counter);
     return slot;
 }
@@ -83,7 +84,8 @@ static struct session *join(struct wire_arena *arena, bool late)
                                                .epoch = ++epochs << 32,
                                                .use_counter = arena->header.use_counter,
                                                .lossless = arena->header.lossless,
-                                               .joined_late = late});
+                                               .joined_late = late,
+                                               .wishes = arena->header.wishes});
     if (session)
         madvise(arena, sizeof *arena, MADV_DONTDUMP);
     else
@@ -147,7 +149,11 @@ struct session *judder_session_from_file(int fd, uint64_t offset)
 
 struct session *judder_session_after_fork(const struct session *parents)
 {
-    return parents ? start_image(*parents) : NULL;
+    if (!parents)
+        return NULL;
+    struct session settings = *parents;
+    settings.is_forked = true;
+    return start_image(settings);
 }
 
 void judder_session_prefault(const struct session *session)

@@ -17,6 +17,8 @@ struct session {
     bool use_counter;
     bool lossless;
     bool joined_late; /* zones may have begun unseen */
+    bool is_forked;
+    struct wire_wishes wishes;
 };
 
 /* These return NULL when there is no live recording to join. */

@@ -40,8 +40,9 @@ static void store_names(struct stream *stream)
 
 static bool take_slot(struct stream *stream)
 {
-    stream->slot =
-        judder_session_take_slot(stream->session, stream->fiber_serial ? WIRE_SLOT_FIBER : WIRE_SLOT_THREAD);
+    stream->slot = judder_session_take_slot(stream->session, stream->is_shared      ? WIRE_SLOT_SHARED
+                                                             : stream->fiber_serial ? WIRE_SLOT_FIBER
+                                                                                    : WIRE_SLOT_THREAD);
     if (!stream->slot)
         return false;
     stream->slot->tid = stream->fiber_serial ? stream->fiber_serial : (uint64_t)syscall(SYS_gettid);
@@ -270,6 +271,9 @@ static void change_session(struct stream *stream, struct session *session)
     stream->is_dropping = false;
     stream->pause_ticks = 0;
     stream->lost_resume_ticks = 0;
+    stream->last_ticks = 0;
+    stream->newest_block = NULL;
+    stream->stacks.serial++;
 }
 
 bool judder_stream_sync(struct stream *stream)

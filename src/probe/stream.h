@@ -2,7 +2,18 @@
 #ifndef JUDDER_PROBE_STREAM_H
 #define JUDDER_PROBE_STREAM_H
 
-#include "probe/session.h"
+#include "probe/process.h"
+
+#include <string.h>
+
+/* What the walk of a thread's stack remembers. The hooks alone use it. */
+struct stack_memory {
+    uint64_t serial; /* changes whenever the recorder has yet to be told of any stack */
+    struct stack_step {
+        uint64_t key, value;
+    } trail[WIRE_MAX_STACK_DEPTH];
+    uint64_t sent[WIRE_STACK_SLOTS]; /* the hash of the stack in each slot */
+};
 
 struct stream {
     /* All that a zone touches, in one cache line. */
@@ -27,21 +38,52 @@ struct stream {
     uint64_t lost_resume_ticks; /* of a resume that was dropped, or 0 */
     uint32_t lost_resume_generation; /* any later pause makes it void */
 
+    const void *newest_block; /* if the thread has not freed any since */
+    uint64_t chance;          /* the state of a random generator */
+
+    bool is_shared;
+    _Atomic bool is_borrowed;
     uint64_t fiber_serial; /* 0 for a thread */
     struct stream *next_made, *next_unused;
     unsigned exit_rounds;
     char given_name[256];
     uint32_t open_zones[WIRE_MAX_DEPTH]; /* names, for restating after a gap */
+    struct stack_memory stacks;
 };
 
 /* Every slow path starts here. Returns whether the process is being recorded and is not paused. */
 bool judder_stream_sync(struct stream *stream);
+
+/* The same, but quick while nothing has changed. */
+static inline bool judder_stream_is_live(struct stream *stream)
+{
+    return stream->generations[stream->use_counter] ==
+               atomic_load_explicit(&judder_control->generation, memory_order_relaxed) ||
+           judder_stream_sync(stream);
+}
 
 /* The rest need the session that judder_stream_sync() found. They leave errno alone. */
 
 /* Writes a record that has a body and perhaps a text after it, or counts it as dropped. */
 bool judder_stream_write(struct stream *stream, enum wire_operation operation, uint32_t name, uint64_t ticks,
                          const void *body, size_t body_bytes, const char *text, size_t text_bytes);
+
+/* The same without a text, and quick where `body_bytes` is a constant. It must be a multiple of four. */
+static inline bool judder_stream_put(struct stream *stream, enum wire_operation operation, uint32_t name,
+                                     uint64_t ticks, const void *body, size_t body_bytes)
+{
+    uint32_t words = (uint32_t)((sizeof(struct wire_record) + body_bytes) / 4);
+    if (!stream->generations[stream->use_counter] || stream->capacity - stream->used < words)
+        return judder_stream_write(stream, operation, name, ticks, body, body_bytes, NULL, 0);
+    char *at = (char *)&stream->chunk->words[stream->used];
+    memcpy(at, &(struct wire_record){words << 16 | operation, name, ticks}, sizeof(struct wire_record));
+    memcpy(at + sizeof(struct wire_record), body, body_bytes);
+    stream->last_ticks = ticks;
+    /* Pairs with the acquire in the recorder's walk along the chain. */
+    atomic_store_explicit(&stream->chunk->used, stream->used += words, memory_order_release);
+    return true;
+}
+
 void judder_stream_begin_zone(struct stream *stream, uint32_t name);
 void judder_stream_end_zone(struct stream *stream, uint64_t ticks);
 

@@ -8,6 +8,16 @@
 
 #include <judder.h>
 
+/* The registers from which a walk of the stack starts. */
+struct caller {
+    uintptr_t return_address, stack_pointer, frame_pointer;
+};
+
+/* The caller of the function in which this stands. It stays valid after a tail call. */
+#define CALLER                                                                                 \
+    ((struct caller){(uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(), \
+                     *(uintptr_t *)__builtin_frame_address(0)})
+
 struct probe_table {
     size_t size;
     const uint64_t *(*gate)(void);
@@ -25,6 +35,12 @@ struct probe_table {
     struct judder_fiber *(*fiber_create)(const char *name);
     void (*fiber_switch)(struct judder_fiber *fiber);
     void (*fiber_destroy)(struct judder_fiber *fiber);
+    /* Blocks without a type are malloc's. */
+    void (*allocate)(const char *type, const void *block, size_t bytes, struct caller caller);
+    void (*free)(const char *type, const void *block);
+    void (*free_all)(const char *type);
+    void *(*reallocate)(void *(*real_realloc)(void *, size_t), void *block, size_t bytes,
+                        struct caller caller);
 };
 
 /* This copy's own functions. */

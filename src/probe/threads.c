@@ -12,6 +12,14 @@
 
 PROBE_THREAD_LOCAL struct stream *judder_zone_stream;
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct stream *own_stream;
+static _Thread_local __attribute__((tls_model("initial-exec"))) unsigned borrowings;
+static _Thread_local __attribute__((tls_model("initial-exec"))) bool is_exiting;
+
+enum {
+    SHARED_STREAMS = 64,
+    MOST_BORROWINGS = 64,
+};
+static struct stream *_Atomic shared_streams[SHARED_STREAMS];
 
 static struct stream *_Atomic made_streams; /* only grows, so it can be walked without a lock */
 static struct stream *unused_streams;
@@ -63,6 +71,7 @@ static void on_thread_exit(void *argument)
     if (++stream->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1 && !pthread_setspecific(exit_key, stream))
         return;
     own_stream = judder_zone_stream = NULL;
+    is_exiting = true;
     retire_stream(stream);
 }
 
@@ -98,6 +107,33 @@ struct stream *judder_thread_stream(void)
         pthread_setspecific(exit_key, own_stream);
     errno = callers_errno;
     return own_stream;
+}
+
+static struct stream *shared_stream(size_t index)
+{
+    struct stream *fresh = shared_streams[index] ? NULL : take_stream(0);
+    if (fresh) {
+        fresh->is_shared = true;
+        /* Two threads seldom race here, and the loser's stream costs a page. */
+        atomic_compare_exchange_strong(&shared_streams[index], &(struct stream *){NULL}, fresh);
+    }
+    return shared_streams[index];
+}
+
+struct stream *judder_threads_borrow_stream(void)
+{
+    if (own_stream || (!is_exiting && ++borrowings > MOST_BORROWINGS))
+        return judder_thread_stream();
+    struct stream *stream;
+    for (size_t index = 0; index < SHARED_STREAMS && (stream = shared_stream(index)); index++)
+        if (!atomic_exchange_explicit(&stream->is_borrowed, true, memory_order_acquire))
+            return stream;
+    return judder_thread_stream();
+}
+
+bool judder_thread_is_exiting(void)
+{
+    return is_exiting;
 }
 
 static void give_name(struct stream *stream, const char *name)

@@ -17,6 +17,20 @@ void judder_threads_restart_in_child(void);
 /* The calling thread's own stream, or NULL when out of memory. */
 struct stream *judder_thread_stream(void);
 
+/* For a free. A thread frees after its last destructor too, when a stream of its own would never be taken
+ * back. So one without a stream borrows one, until it has freed too often to be exiting. Give it back after
+ * one event. */
+struct stream *judder_threads_borrow_stream(void);
+
+static inline void judder_threads_give_back(struct stream *stream)
+{
+    if (stream->is_shared)
+        atomic_store_explicit(&stream->is_borrowed, false, memory_order_release);
+}
+
+/* Whether the calling thread's stream has been taken back. */
+bool judder_thread_is_exiting(void);
+
 void judder_threads_set_name(const char *name);
 void judder_threads_set_paused(uint32_t paused);
 struct judder_fiber *judder_threads_create_fiber(const char *name);

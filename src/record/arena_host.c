@@ -66,13 +66,15 @@ bool arena_host_repair(struct arena_host *host)
 {
     struct wire_header *header = &host->arena->header;
     if (header->magic == WIRE_ARENA_MAGIC && header->version == WIRE_VERSION &&
-        header->use_counter == host->use_counter && header->lossless == host->lossless &&
-        header->recorder == host->tid)
+        header->use_counter == host->settings.use_counter && header->lossless == host->settings.lossless &&
+        header->recorder == host->tid &&
+        !memcmp(&header->wishes, &host->settings.wishes, sizeof header->wishes))
         return false;
     header->magic = WIRE_ARENA_MAGIC;
     header->version = WIRE_VERSION;
-    header->use_counter = host->use_counter;
-    header->lossless = host->lossless;
+    header->use_counter = host->settings.use_counter;
+    header->lossless = host->settings.lossless;
+    header->wishes = host->settings.wishes;
     header->recorder = host->tid;
     return true;
 }
@@ -87,9 +89,9 @@ static void set_up(struct arena_host *host, struct wire_arena *arena)
     arena_host_repair(host);
 }
 
-int arena_host_open(struct arena_host *host, bool use_counter, bool lossless)
+int arena_host_open(struct arena_host *host, struct arena_settings settings)
 {
-    *host = (struct arena_host){.fd = -1, .use_counter = use_counter, .lossless = lossless};
+    *host = (struct arena_host){.fd = -1, .settings = settings};
     /* `ulimit -f` applies to a memfd too. */
     struct rlimit file_size;
     bool fits_file = getrlimit(RLIMIT_FSIZE, &file_size) || file_size.rlim_cur >= sizeof *host->arena;
@@ -104,9 +106,9 @@ int arena_host_open(struct arena_host *host, bool use_counter, bool lossless)
     return 0;
 }
 
-int arena_host_attach(struct arena_host *host, pid_t pid, bool use_counter, bool lossless)
+int arena_host_attach(struct arena_host *host, pid_t pid, struct arena_settings settings)
 {
-    *host = (struct arena_host){.fd = -1, .use_counter = use_counter, .lossless = lossless};
+    *host = (struct arena_host){.fd = -1, .settings = settings};
     struct wire_arena *arena;
     int rc = control_page_open(&host->control, pid, &arena);
     if (rc < 0)

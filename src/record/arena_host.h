@@ -4,23 +4,28 @@
 
 #include "record/control_page.h"
 
+struct arena_settings {
+    bool use_counter, lossless;
+    struct wire_wishes wishes;
+};
+
 /* Must not move, and must be opened and closed by one thread, which locks no robust mutex in between. */
 struct arena_host {
     struct wire_arena *arena;
     int fd;                      /* for the program to inherit, or -1 */
     char locator[64];            /* the value of WIRE_ARENA_VARIABLE */
     struct control_page control; /* of a program that ran already */
-    bool use_counter, lossless;
+    struct arena_settings settings;
     uint32_t tid;
     struct robust_list_head held;
     struct robust_list entry;
     struct robust_list_head *callers_list;
 };
 
-int arena_host_open(struct arena_host *host, bool use_counter, bool lossless);
+int arena_host_open(struct arena_host *host, struct arena_settings settings);
 
 /* Instead, inside a running process. Fails with -ENOENT if that has no probe. */
-int arena_host_attach(struct arena_host *host, pid_t pid, bool use_counter, bool lossless);
+int arena_host_attach(struct arena_host *host, pid_t pid, struct arena_settings settings);
 
 /* Restores the fixed part of the header, and returns whether a program had overwritten it. */
 bool arena_host_repair(struct arena_host *host);

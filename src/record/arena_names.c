@@ -22,18 +22,27 @@ static bool is_handed_out(const struct arena_names *names, uint64_t id)
                atomic_load_explicit(&names->arena->header.name_count, memory_order_relaxed);
 }
 
-static uint32_t copy_text(struct arena_names *names, uint64_t id)
+struct wire_name arena_names_get(const struct arena_names *names, uint64_t id)
+{
+    return is_handed_out(names, id) ? names->arena->names[id] : (struct wire_name){0};
+}
+
+size_t arena_names_copy(const struct arena_names *names, uint64_t id, char text[WIRE_MAX_NAME_BYTES + 1])
 {
     if (id == WIRE_OVERFLOW_NAME)
-        return writer_text(names->writer, "(too many names)");
-    struct wire_name name = names->arena->names[id];
+        return (size_t)(stpcpy(text, "(too many names)") - text);
+    struct wire_name name = arena_names_get(names, id);
     const char *shared = wire_name_text(names->arena, &name);
-    if (!shared)
-        return 0;
+    size_t length = shared ? name.length : 0;
+    *(char *)mempcpy(text, shared ? shared : "", length) = '\0';
+    return length;
+}
+
+static uint32_t copy_text(struct arena_names *names, uint64_t id)
+{
     /* The writer reads its text more than once, and must find it unchanged. */
-    char text[WIRE_MAX_NAME_BYTES];
-    memcpy(text, shared, name.length);
-    return writer_string(names->writer, text, name.length);
+    char text[WIRE_MAX_NAME_BYTES + 1];
+    return writer_string(names->writer, text, arena_names_copy(names, id, text));
 }
 
 uint32_t arena_names_string(struct arena_names *names, uint64_t id)

@@ -21,4 +21,8 @@ void arena_names_free(struct arena_names *names);
 uint32_t arena_names_site(struct arena_names *names, uint64_t id);
 uint32_t arena_names_string(struct arena_names *names, uint64_t id);
 
+/* Copies of what the arena holds, which are empty for an id that was never handed out. */
+struct wire_name arena_names_get(const struct arena_names *names, uint64_t id);
+size_t arena_names_copy(const struct arena_names *names, uint64_t id, char text[WIRE_MAX_NAME_BYTES + 1]);
+
 #endif

@@ -208,11 +208,43 @@ static bool take_record(struct decoder *decoder, struct stream_state *stream, co
     return true;
 }
 
-/* Takes one event of any kind, and sets `*length` to its words. */
-static enum decoded take_one(struct decoder *decoder, struct stream_state *stream, const uint32_t *words,
-                             uint32_t available, uint32_t *length)
+/* An event from the future would hold up its stream for good. */
+static enum decoded judge_time(const struct decoder *decoder, uint64_t ticks)
 {
-    uint32_t head = __atomic_load_n(words, __ATOMIC_RELAXED); /* once: it may change under us */
+    if (ticks <= timebase_limit_ticks(decoder->timebase))
+        return DECODED_ALL;
+    return ticks > wire_ticks(decoder->timebase->use_counter) + CLOCK_SKEW_TICKS ? DECODED_GARBAGE
+                                                                                 : DECODED_UP_TO_LIMIT;
+}
+
+static bool copy_record(const uint32_t *words, uint32_t head, uint32_t available, struct wire_record *record)
+{
+    if (head >> 16 > available || (head >> 16) * sizeof *words < sizeof *record)
+        return false;
+    memcpy(record, words, sizeof *record);
+    record->head = head;
+    return true;
+}
+
+static enum decoded take_traced(struct decoder *decoder, struct stream_state *stream, const uint32_t *words,
+                                uint32_t head, uint32_t available)
+{
+    struct wire_record record;
+    enum decoded outcome =
+        copy_record(words, head, available, &record) ? judge_time(decoder, record.ticks) : DECODED_GARBAGE;
+    if (outcome != DECODED_ALL)
+        return outcome;
+    stream->ticks = record.ticks;
+    return tracing_take(decoder->tracing, &stream->traced, record, (const char *)words + sizeof record,
+                        (head >> 16) * sizeof *words - sizeof record)
+               ? DECODED_ALL
+               : DECODED_GARBAGE;
+}
+
+/* Takes one event of any other kind, and sets `*length` to its words. */
+static enum decoded take_one(struct decoder *decoder, struct stream_state *stream, const uint32_t *words,
+                             uint32_t head, uint32_t available, uint32_t *length)
+{
     uint32_t operation = head & 0xffff;
     struct incoming in = {.operation = operation ? WIRE_BEGIN : WIRE_END, .name = operation};
     uint64_t ticks = stream->ticks + (head >> 16);
@@ -221,9 +253,8 @@ static enum decoded take_one(struct decoder *decoder, struct stream_state *strea
     if (operation && operation < WIRE_FIRST_NAME) {
         struct wire_record record;
         *length = head >> 16;
-        if (*length > available || *length * sizeof *words < sizeof record)
+        if (!copy_record(words, head, available, &record))
             return DECODED_GARBAGE;
-        memcpy(&record, words, sizeof record);
         in = (struct incoming){.operation = (enum wire_operation)operation,
                                .name = record.name,
                                .shared_body = (const char *)words + sizeof record,
@@ -232,11 +263,9 @@ static enum decoded take_one(struct decoder *decoder, struct stream_state *strea
         ticks = record.ticks;
         due_ticks = operation == WIRE_STALL ? MAX(ticks, in.body.number) : ticks;
     }
-    /* An event from the future would hold up its stream for good. */
-    if (due_ticks > timebase_limit_ticks(decoder->timebase))
-        return due_ticks > wire_ticks(decoder->timebase->use_counter) + CLOCK_SKEW_TICKS
-                   ? DECODED_GARBAGE
-                   : DECODED_UP_TO_LIMIT;
+    enum decoded outcome = judge_time(decoder, due_ticks);
+    if (outcome != DECODED_ALL)
+        return outcome;
     stream->ticks = ticks;
     in.time_ns = timebase_ns(decoder->timebase, ticks);
     return take_record(decoder, stream, &in) ? DECODED_ALL : DECODED_GARBAGE;
@@ -246,9 +275,13 @@ enum decoded decoder_take_words(struct decoder *decoder, struct stream_state *st
                                 uint32_t *at, uint32_t count)
 {
     while (*at < count) {
-        uint32_t taken = take_plain_zones(decoder, stream, words + *at, count - *at);
-        enum decoded outcome =
-            taken ? DECODED_ALL : take_one(decoder, stream, words + *at, count - *at, &taken);
+        uint32_t head = __atomic_load_n(words + *at, __ATOMIC_RELAXED); /* once: it may change under us */
+        uint32_t taken = head >> 16;
+        enum decoded outcome = DECODED_ALL;
+        if ((head & 0xffff) >= WIRE_STACK && (head & 0xffff) <= WIRE_LOCK_RELEASE)
+            outcome = take_traced(decoder, stream, words + *at, head, count - *at);
+        else if (!(taken = take_plain_zones(decoder, stream, words + *at, count - *at)))
+            outcome = take_one(decoder, stream, words + *at, head, count - *at, &taken);
         if (outcome != DECODED_ALL)
             return outcome;
         *at += taken;

@@ -4,7 +4,7 @@
 
 #include "record/arena_names.h"
 #include "record/async_spans.h"
-#include "record/timebase.h"
+#include "record/tracing.h"
 
 struct stream_state {
     struct process *process;
@@ -15,6 +15,7 @@ struct stream_state {
     int64_t reported_until_ns;
     uint64_t stray_ends;
     int64_t first_stray_ns, last_stray_ns;
+    struct traced_stream traced;
 };
 
 /* What concerns a whole process waits until all its streams have been read, to be applied in order. */
@@ -32,6 +33,7 @@ struct decoder {
     const struct timebase *timebase;
     struct roster *roster;
     struct arena_names names;
+    struct tracing *tracing; /* may be NULL */
     ARRAY(struct process_event) process_events;
 };
 

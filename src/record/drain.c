@@ -20,7 +20,7 @@ struct stream_reader {
     uint32_t chunk, at;
     bool skips_chunk; /* it held garbage, so its later words cannot be told apart */
     bool is_broken;   /* the chain itself is garbage */
-    bool is_caught_up, has_ended;
+    bool is_caught_up, has_ended, is_shared;
     uint32_t given_name;
     uint64_t system_name[2];
     int64_t name_polled_ns;
@@ -57,6 +57,13 @@ struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, st
     return drain;
 }
 
+void drain_grant_wishes(struct drain *drain, struct wire_wishes wishes)
+{
+    if (wishes.blocks || wishes.locks)
+        drain->decoder.tracing =
+            tracing_open(wishes, drain->roster.sampled, &drain->decoder.names, drain->timebase);
+}
+
 static void give_back(struct drain *drain, _Atomic uint64_t *free_bits, uint32_t index)
 {
     /* Pairs with the acquire in the probe's take_bit(). */
@@ -91,6 +98,7 @@ static struct process identity_of(struct drain *drain, const struct wire_slot *s
     return (struct process){.image = slot->image,
                             .pid = slot->pid,
                             .pid_namespace = slot->pid_namespace,
+                            .is_forked = slot->is_forked,
                             .name = arena_names_string(&drain->decoder.names, slot->program_name)};
 }
 
@@ -106,9 +114,16 @@ static void follow_stream(struct drain *drain, uint32_t index)
     struct stream_reader *stream = memory_zeroed(1, sizeof *stream);
     *stream = (struct stream_reader){
         .state.process = process, .slot = index, .tid = NO_NUMBER, .name_polled_ns = start_ns};
+    /* What a shared stream loses is put down to the main thread. */
+    stream->state.track =
+        slot->kind == WIRE_SLOT_SHARED
+            ? sampled_inner_track(drain->roster.sampled,
+                                  (struct inner_thread){process->pid_namespace, process->pid}, alive_ns)
+            : 0;
+    stream->is_shared = stream->state.track;
     if (slot->kind == WIRE_SLOT_FIBER) {
         stream->state.track = roster_keyed_track(&drain->roster, process, TRACK_FIBER, slot->tid, start_ns);
-    } else {
+    } else if (!stream->is_shared) {
         stream->tid = (int32_t)slot->tid;
         uint32_t track =
             sampled_claim_track(drain->roster.sampled,
@@ -116,6 +131,8 @@ static void follow_stream(struct drain *drain, uint32_t index)
         stream->state.track =
             track ? track : roster_add_track(&drain->roster, process, TRACK_THREAD, stream->tid, 0, start_ns);
     }
+    stream->state.traced =
+        (struct traced_stream){process, .track = slot->kind == WIRE_SLOT_SHARED ? 0 : stream->state.track};
     array_push(&drain->streams, stream);
     drain->followed_slots[index / 64] |= UINT64_C(1) << index % 64;
 }
@@ -231,7 +248,8 @@ static uint64_t drain_stream(struct drain *drain, struct stream_reader *stream)
         slot->dropped_events = stream->state.reported.events;
         slot->dropped_marks = stream->state.reported.marks;
     }
-    update_name(drain, stream);
+    if (!stream->is_shared)
+        update_name(drain, stream);
     return words;
 }
 
@@ -303,14 +321,15 @@ static void close_stream(struct drain *drain, struct stream_reader *stream, bool
     struct wire_slot *slot = &drain->arena->slots[stream->slot];
     int64_t end_ns =
         stream->has_ended ? timebase_ns(drain->timebase, slot->end_ticks) : stream->state.process->end_ns;
-    if (sampled_release_track(drain->roster.sampled, stream->state.track))
+    if (!stream->is_shared && sampled_release_track(drain->roster.sampled, stream->state.track))
         writer_cut_zones(drain->writer, stream->state.track, 0, end_ns);
-    else
+    else if (!stream->is_shared)
         writer_end_track(drain->writer, stream->state.track, end_ns);
     if (!is_abandoned) {
         give_back_chunk(drain, stream->chunk);
         give_back_slot(drain, stream->slot);
     }
+    free(stream->state.traced.stacks);
     free(stream);
 }
 
@@ -329,9 +348,12 @@ static void close_ended(struct drain *drain, bool is_last_round)
             drain->streams.items[kept++] = *stream;
     }
     drain->streams.count = kept;
-    array_each (process, &drain->roster.processes)
-        if ((*process)->has_ended)
-            async_spans_cut(&drain->async, *process, (*process)->end_ns);
+    array_each (process, &drain->roster.processes) {
+        if (!(*process)->has_ended)
+            continue;
+        async_spans_cut(&drain->async, *process, (*process)->end_ns);
+        tracing_end_process(drain->decoder.tracing, *process);
+    }
     roster_forget_ended(&drain->roster);
 }
 
@@ -376,6 +398,7 @@ static uint64_t run_round(struct drain *drain, bool is_last)
     array_each (event, &drain->decoder.process_events)
         apply_process_event(drain, event);
     drain->decoder.process_events.count = 0;
+    tracing_end_round(drain->decoder.tracing);
 
     array_each (index, &notices) {
         const struct wire_slot *slot = &drain->arena->slots[*index];
@@ -410,6 +433,7 @@ void drain_announce(struct drain *drain)
 void drain_close(struct drain *drain)
 {
     run_round(drain, true);
+    tracing_close(drain->decoder.tracing);
     roster_free(&drain->roster);
     arena_names_free(&drain->decoder.names);
     array_free(&drain->decoder.process_events);

@@ -12,6 +12,9 @@ struct drain;
 struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, struct writer *writer,
                          struct sampled *sampled);
 
+/* Call it before the first round, with what the arena's header asks for. Any wish needs `sampled`. */
+void drain_grant_wishes(struct drain *drain, struct wire_wishes wishes);
+
 /* Advances the timebase and takes every event before that moment. Returns how many words those were. */
 uint64_t drain_round(struct drain *drain);
 

@@ -109,25 +109,36 @@ static void add_vulkan_layer(environment *variables, const char *hooks_folder)
     free(manifests);
 }
 
-int environment_build(environment *out, const char *arena_locator, const char *timer_locator)
+/* The loader replaces $PLATFORM, and 32-bit programs get an empty library there in place of an error. */
+static void add_library(char **preload, const char *folder, const char *file)
+{
+    char *longer =
+        string_format("%s%s%s/$PLATFORM/%s", *preload ? *preload : "", *preload ? ":" : "", folder, file);
+    free(*preload);
+    *preload = longer;
+}
+
+int environment_build(environment *out, const struct arena_host *host, const char *timer_locator)
 {
     char *folder = NULL;
     int rc = environment_library_folder(&folder);
     if (rc < 0)
         return rc;
-    /* The loader replaces $PLATFORM, and 32-bit programs get an empty library there in place of an error. */
-    char *preload = string_format("%s/$PLATFORM/" HOOKS_FILE, folder);
+    char *preload = NULL;
+    add_library(&preload, folder, HOOKS_FILE);
+    if (timer_locator)
+        add_library(&preload, folder, TIMER_LIBRARY);
+    if (host->settings.wishes.blocks)
+        add_library(&preload, folder, "libjudder-alloc.so");
+    if (host->settings.wishes.locks)
+        add_library(&preload, folder, "libjudder-locks.so");
     for (char **variable = environ; variable && *variable; variable++)
         array_push(out, string_copy(*variable));
-    set_variable(out, WIRE_ARENA_VARIABLE, arena_locator, NULL);
+    set_variable(out, WIRE_ARENA_VARIABLE, host->locator, NULL);
     /* First, because an overlay may call the real library directly and so pass over whatever follows it. */
     set_variable(out, "LD_PRELOAD", preload, getenv("LD_PRELOAD"));
-    if (timer_locator) {
-        char *with_timers = string_format("%s:%s/$PLATFORM/" TIMER_LIBRARY, preload, folder);
-        set_variable(out, "LD_PRELOAD", with_timers, getenv("LD_PRELOAD"));
+    if (timer_locator)
         set_variable(out, TIMER_RING_VARIABLE, timer_locator, NULL);
-        free(with_timers);
-    }
     /* Without this, a program built with AddressSanitizer refuses to start under any preloaded library. */
     set_variable(out, "ASAN_OPTIONS", "verify_asan_link_order=0", getenv("ASAN_OPTIONS"));
     add_vulkan_layer(out, folder);

@@ -6,6 +6,7 @@
 #include "record/recording.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <time.h>
@@ -40,6 +41,10 @@ static void describe(const struct session *session)
     writer_property(session->writer, "writer", "judder " JUDDER_VERSION);
     if (recording->reach.hz)
         writer_property(session->writer, "hz", hz);
+    char *interval = string_format("%" PRIu64, recording->host.settings.wishes.sampling_bytes);
+    if (recording->host.settings.wishes.sampling_bytes)
+        writer_property(session->writer, "alloc_interval", interval);
+    free(interval);
     if (recording->reach.hz || recording->reach.has_waits)
         writer_property(session->writer, "sampler", recording->reach.perf_errno ? "polling" : "perf events");
 }
@@ -148,9 +153,11 @@ static int record_until_over(struct recording *recording)
                               .writer = writer_open(recording->file.fd, recording->file.path, STEP_NS)};
     if (recording->sampler)
         session.sampled = sampled_open(recording->sampler, &recording->reach, session.writer, origin_ns);
-    if (recording->host.arena)
+    if (recording->host.arena) {
         session.drain =
             drain_open(recording->host.arena, &recording->timebase, session.writer, session.sampled);
+        drain_grant_wishes(session.drain, recording->host.settings.wishes);
+    }
     recording->watched = (struct watched){recording->options, recording->watched.watch, session.writer,
                                           session.sampled, .origin_ns = origin_ns};
     describe(&session);

@@ -10,6 +10,8 @@
 
 #include <errno.h>
 
+#define LARGEST_ALLOC_INTERVAL_BYTES (UINT64_C(1) << 30)
+
 void recording_warn(const struct recording *recording, char *message)
 {
     if (message && recording->options->on_warning)
@@ -42,6 +44,12 @@ static int check_options(const struct judder_record_options *options)
     int rc = check_sampling_options(options->hz, options->states);
     if (rc < 0)
         return rc;
+    if (options->alloc_interval_bytes > LARGEST_ALLOC_INTERVAL_BYTES)
+        return fail(-EINVAL, "the interval between sampled allocations is at most 1G");
+    if (options->process && options->flags & JUDDER_RECORD_LOCKS)
+        return fail(
+            -EINVAL,
+            "--locks must launch the program; of a running one, the waits still show where it blocks");
     if (options->frame_on && options->frame_call)
         return fail(-EINVAL, "frames come from --frame-on or from --frame-call, not both");
     if (!*(options->frame_on ? options->frame_on : options->frame_call ? options->frame_call : " "))
@@ -59,6 +67,14 @@ static struct sampler_options sampler_options_of(const struct judder_record_opti
                                     samples && options->states != JUDDER_STATE_RUNNING,
                                     debug_options_of(options),
                                     options->frame_on || options->frame_call};
+}
+
+static struct wire_wishes wishes_of(const struct judder_record_options *options)
+{
+    return (struct wire_wishes){.blocks = options->flags & JUDDER_RECORD_ALLOCATIONS ||
+                                          options->alloc_interval_bytes,
+                                .locks = !!(options->flags & JUDDER_RECORD_LOCKS),
+                                .sampling_bytes = options->alloc_interval_bytes};
 }
 
 static int open_watch(struct recording *recording)
@@ -99,14 +115,14 @@ static char *title_of(const struct judder_record_options *options, pid_t pid)
 }
 
 static int launch_program(struct recording *recording, const struct sampler_options *sampling,
-                          bool use_counter)
+                          struct arena_settings settings)
 {
     const struct judder_record_options *options = recording->options;
     struct watch *watch = recording->watched.watch;
     environment variables = {0};
-    int rc = arena_host_open(&recording->host, use_counter, options->flags & JUDDER_RECORD_LOSSLESS);
+    int rc = arena_host_open(&recording->host, settings);
     if (rc >= 0)
-        rc = environment_build(&variables, recording->host.locator,
+        rc = environment_build(&variables, &recording->host,
                                recording->sampler ? sampler_timer_locator(recording->sampler) : NULL);
     if (rc >= 0)
         rc = launch_open(&recording->launch, options->command, variables.items, recording->host.fd,
@@ -119,17 +135,16 @@ static int launch_program(struct recording *recording, const struct sampler_opti
     if (recording->sampler)
         sampler_start(recording->sampler, recording->launch.pid, &recording->reach);
     recording_warn(recording, describe_reduction(sampling, &recording->reach));
-    timebase_start(&recording->timebase, use_counter);
+    timebase_start(&recording->timebase, settings.use_counter);
     rc = launch_release(&recording->launch);
     return rc >= 0 && watch ? watch_await_verdict(watch) : rc;
 }
 
 static int attach_to_program(struct recording *recording, const struct sampler_options *sampling,
-                             bool use_counter, pid_t pid)
+                             struct arena_settings settings, pid_t pid)
 {
-    bool lossless = recording->options->flags & JUDDER_RECORD_LOSSLESS;
     int rc = launch_follow_running(&recording->launch, pid);
-    timebase_start(&recording->timebase, use_counter);
+    timebase_start(&recording->timebase, settings.use_counter);
     if (rc >= 0 && recording->watched.watch)
         rc = watch_running(recording->watched.watch, pid);
     if (rc < 0)
@@ -137,7 +152,15 @@ static int attach_to_program(struct recording *recording, const struct sampler_o
     if (recording->sampler)
         sampler_start(recording->sampler, pid, &recording->reach);
     const struct sampler_reach *reach = &recording->reach;
-    int probe_rc = arena_host_attach(&recording->host, pid, use_counter, lossless);
+    int probe_rc = arena_host_attach(&recording->host, pid, settings);
+    if (probe_rc < 0 && settings.wishes.blocks)
+        return fail(
+            probe_rc,
+            "--alloc must launch the program; of a running one it sees only what the probe reports, and %s",
+            error_message());
+    if (settings.wishes.blocks)
+        recording_warn(recording, string_copy("of a running program, --alloc sees only the blocks of "
+                                              "JUDDER_ALLOC(), without stacks; launch it for the rest"));
     if (probe_rc < 0 && !reach->hz && !reach->has_wait_stacks && !recording->watched.watch) {
         if (!sampling->wants_running && !sampling->wants_blocked)
             return fail(probe_rc, "nothing can be recorded of process %d: sampling is off, and %s", pid,
@@ -170,12 +193,15 @@ int recording_start(struct recording *recording)
         recording_warn(recording, string_copy("with --no-sample, --hz and --state have no effect"));
     recording->title = title_of(options, pid);
     struct sampler_options sampling = sampler_options_of(options);
-    /* Marks of a watched function need the sampler's knowledge of threads. */
-    if (sampling.wants_running || sampling.wants_blocked || recording->watched.watch)
+    struct arena_settings settings = {!(options->flags & JUDDER_RECORD_MONOTONIC_CLOCK) &&
+                                          time_stamp_counter_is_trusted(),
+                                      options->flags & JUDDER_RECORD_LOSSLESS, wishes_of(options)};
+    /* The other sources need the sampler's knowledge of threads and of code. */
+    if (sampling.wants_running || sampling.wants_blocked || recording->watched.watch ||
+        settings.wishes.blocks || settings.wishes.locks)
         recording->sampler = sampler_new(&sampling);
-    bool use_counter = !(options->flags & JUDDER_RECORD_MONOTONIC_CLOCK) && time_stamp_counter_is_trusted();
-    return pid ? attach_to_program(recording, &sampling, use_counter, pid)
-               : launch_program(recording, &sampling, use_counter);
+    return pid ? attach_to_program(recording, &sampling, settings, pid)
+               : launch_program(recording, &sampling, settings);
 }
 
 void recording_detach(struct recording *recording)

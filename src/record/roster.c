@@ -38,8 +38,9 @@ bool roster_can_see(const struct roster *roster, const struct process *process)
     return process->pid > 0 && process->pid_namespace == roster->own_pid_namespace;
 }
 
-static void end_process(struct process *process, int64_t time_ns)
+static void end_process(struct process *process, enum process_fate fate, int64_t time_ns)
 {
+    process->fate = process->has_ended && fate != PROCESS_REPLACED ? process->fate : fate;
     process->end_ns = process->has_ended ? MIN(process->end_ns, time_ns) : time_ns;
     process->has_ended = true;
 }
@@ -49,20 +50,20 @@ void roster_replace_images(struct roster *roster, struct process newer, int64_t 
     array_each (older, &roster->processes)
         if ((*older)->pid == newer.pid && (*older)->pid_namespace == newer.pid_namespace &&
             (*older)->image < newer.image)
-            end_process(*older, time_ns);
+            end_process(*older, PROCESS_REPLACED, time_ns);
 }
 
 void roster_notice_exits(struct roster *roster, int64_t time_ns)
 {
     array_each (process, &roster->processes)
         if (roster_can_see(roster, *process) && kill((*process)->pid, 0) && errno == ESRCH)
-            end_process(*process, time_ns);
+            end_process(*process, PROCESS_EXITED, time_ns);
 }
 
 void roster_end_all(struct roster *roster, int64_t time_ns)
 {
     array_each (process, &roster->processes)
-        end_process(*process, time_ns);
+        end_process(*process, roster_can_see(roster, *process) ? PROCESS_RUNS_ON : PROCESS_EXITED, time_ns);
 }
 
 void roster_forget_ended(struct roster *roster)

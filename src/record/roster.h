@@ -6,6 +6,12 @@
 #include "base/memory.h"
 #include "record/sampled.h"
 
+enum process_fate {
+    PROCESS_EXITED,
+    PROCESS_REPLACED, /* by exec */
+    PROCESS_RUNS_ON,  /* the recording ended first */
+};
+
 /* One program image: a pid from fork or exec to exec or exit. */
 struct process {
     uint32_t serial;
@@ -14,7 +20,10 @@ struct process {
     uint64_t pid_namespace;
     uint32_t name;
     bool has_ended;
+    enum process_fate fate;
     int64_t end_ns;
+    bool is_forked;
+    struct pool *pools;
     bool has_paused; /* so the end of an async span may lack its begin with good reason */
     struct map named_tracks;
 };

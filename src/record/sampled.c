@@ -40,12 +40,21 @@ struct sampled {
     ARRAY(struct pause) pauses;
 };
 
-static uint32_t add_series(struct sampled *sampled, const char *name, const char *unit, bool weights_last)
+uint32_t sampled_add_series(struct sampled *sampled, const char *name, const char *unit, struct series flags)
 {
-    return series_writer_add_series(&sampled->series_writer,
-                                    (struct series){writer_text(sampled->writer, name),
-                                                    writer_text(sampled->writer, unit),
-                                                    .weights_last = weights_last});
+    flags.name = writer_text(sampled->writer, name);
+    flags.unit = writer_text(sampled->writer, unit);
+    return series_writer_add_series(&sampled->series_writer, flags);
+}
+
+struct sampler *sampled_sampler(const struct sampled *sampled)
+{
+    return sampled->sampler;
+}
+
+struct series_writer *sampled_series_writer(struct sampled *sampled)
+{
+    return &sampled->series_writer;
 }
 
 struct sampled *sampled_open(struct sampler *sampler, const struct sampler_reach *reach,
@@ -56,11 +65,12 @@ struct sampled *sampled_open(struct sampler *sampler, const struct sampler_reach
         .sampler = sampler, .writer = writer, .series_writer.writer = writer, .origin_ns = origin_ns};
     array_extend(&sampled->lives, 1);
     if (reach->hz)
-        sampled->series[SERIES_SAMPLES] = add_series(sampled, "samples", "ns", false);
+        sampled->series[SERIES_SAMPLES] = sampled_add_series(sampled, "samples", "ns", (struct series){0});
     if (reach->has_waits)
-        sampled->series[SERIES_WAITS] = add_series(sampled, "waits", "ns", true);
+        sampled->series[SERIES_WAITS] =
+            sampled_add_series(sampled, "waits", "ns", (struct series){.weights_last = true});
     if (reach->hz)
-        sampled->series[SERIES_FAULTS] = add_series(sampled, "faults", "faults", false);
+        sampled->series[SERIES_FAULTS] = sampled_add_series(sampled, "faults", "faults", (struct series){0});
     return sampled;
 }
 
@@ -163,33 +173,44 @@ static void collect(struct sampled *sampled, bool catch_up)
             array_push(&sampled->held[series], *entry);
 }
 
-static void write_stretch(struct sampled *sampled, enum sampled_series series, struct entry *entry,
-                          int64_t start_ns, int64_t end_ns)
+void sampled_collect(struct sampled *sampled)
 {
-    entry->time_ns = start_ns - start_ns % ENTRY_STEP_NS;
-    if (series == SERIES_WAITS)
-        entry->weight = end_ns - end_ns % ENTRY_STEP_NS - entry->time_ns;
-    if (start_ns >= end_ns || !entry->weight || !sampled->series[series])
+    collect(sampled, false);
+}
+
+static void write_stretch(struct sampled *sampled, uint32_t series, struct entry *entry, int64_t start_ns,
+                          int64_t end_ns)
+{
+    if (start_ns >= end_ns || !series)
         return;
-    series_writer_add_entry(&sampled->series_writer, sampled->series[series], entry);
+    entry->time_ns = start_ns - start_ns % ENTRY_STEP_NS;
+    if (series_writer_weights_last(&sampled->series_writer, series))
+        entry->weight = end_ns - end_ns % ENTRY_STEP_NS - entry->time_ns;
+    series_writer_add_entry(&sampled->series_writer, series, entry);
     entry->count = 0;
 }
 
-/* Writes the parts that lie outside its process's pauses. */
-static void write_entry(struct sampled *sampled, enum sampled_series series, struct entry entry,
-                        int64_t end_ns)
+void sampled_write_entry(struct sampled *sampled, uint32_t series, uint32_t process, struct entry entry,
+                         int64_t end_ns)
 {
-    const struct life *life = &sampled->lives.items[entry.track];
-    int64_t start_ns = capture_time(sampled, entry.time_ns);
-    entry.track = life->track;
-    entry.other_track = sampled->lives.items[entry.other_track].track;
+    int64_t start_ns = entry.time_ns;
     array_each (pause, &sampled->pauses) {
-        if (pause->process != life->process || pause->end_ns <= start_ns || pause->start_ns >= end_ns)
+        if (pause->process != process || pause->end_ns <= start_ns || pause->start_ns >= end_ns)
             continue;
         write_stretch(sampled, series, &entry, start_ns, pause->start_ns);
         start_ns = pause->end_ns;
     }
     write_stretch(sampled, series, &entry, start_ns, end_ns);
+}
+
+static void write_entry(struct sampled *sampled, enum sampled_series series, struct entry entry,
+                        int64_t end_ns)
+{
+    const struct life *life = &sampled->lives.items[entry.track];
+    entry.time_ns = capture_time(sampled, entry.time_ns);
+    entry.track = life->track;
+    entry.other_track = sampled->lives.items[entry.other_track].track;
+    sampled_write_entry(sampled, sampled->series[series], life->process, entry, end_ns);
 }
 
 static void write_held(struct sampled *sampled, int64_t limit_ns, bool is_last)
@@ -277,6 +298,11 @@ uint32_t sampled_process(struct sampled *sampled, struct inner_thread thread, in
 uint32_t sampled_track(struct sampled *sampled, pid_t tid, int64_t time_ns)
 {
     return sampled ? life_at(sampled, OUTER_ID, (uint64_t)tid, time_ns)->track : 0;
+}
+
+uint32_t sampled_inner_track(struct sampled *sampled, struct inner_thread thread, int64_t time_ns)
+{
+    return sampled ? life_at(sampled, INNER_ID, inner_key(thread), time_ns)->track : 0;
 }
 
 uint32_t sampled_claim_track(struct sampled *sampled, struct inner_thread thread, int64_t time_ns)

@@ -2,7 +2,7 @@
 #ifndef JUDDER_RECORD_SAMPLED_H
 #define JUDDER_RECORD_SAMPLED_H
 
-#include "capture/writer.h"
+#include "capture/series_writer.h"
 #include "sampling/sampler.h"
 
 struct sampled;
@@ -24,6 +24,18 @@ void sampled_finish(struct sampled *sampled, int64_t end_ns);
 uint64_t sampled_count(const struct sampled *sampled);
 void sampled_free(struct sampled *sampled);
 
+/* For the series that a program reports itself, which share the sampler's stacks. */
+struct sampler *sampled_sampler(const struct sampled *sampled);
+struct series_writer *sampled_series_writer(struct sampled *sampled);
+uint32_t sampled_add_series(struct sampled *sampled, const char *name, const char *unit, struct series flags);
+
+/* Writes the stacks that the sampler has by now. */
+void sampled_collect(struct sampled *sampled);
+
+/* Writes the parts of an entry that lie outside its process's pauses. */
+void sampled_write_entry(struct sampled *sampled, uint32_t series, uint32_t process, struct entry entry,
+                         int64_t end_ns);
+
 /* A thread as the probe inside it knows it. */
 struct inner_thread {
     uint64_t pid_namespace;
@@ -36,6 +48,7 @@ struct inner_thread {
  * reports. */
 uint32_t sampled_process(struct sampled *sampled, struct inner_thread thread, int64_t time_ns);
 uint32_t sampled_track(struct sampled *sampled, pid_t tid, int64_t time_ns);
+uint32_t sampled_inner_track(struct sampled *sampled, struct inner_thread thread, int64_t time_ns);
 
 /* Takes over naming the track, and keeps it from ending until it is released. A track is claimed only once.
  */

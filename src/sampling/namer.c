@@ -38,7 +38,10 @@ static bool is_our_own(const char *module, const struct source_function *functio
 
 static void answer(struct namer *namer, const struct question *question, bool is_retry)
 {
-    struct source_function label = {question->label, "", .is_system = true};
+    const char *variable = question->label && question->place.module
+                               ? symbolize_variable(namer->symbolizer, question->place)
+                               : NULL;
+    struct source_function label = {variable ? variable : question->label, "", .is_system = true};
     struct symbolized result =
         question->label
             ? (struct symbolized){.functions = &label, .count = 1, .module_name = "", .is_named = true}

@@ -8,7 +8,7 @@ struct namer;
 
 struct namer *namer_start(struct module_set *modules, const struct debug_options *options);
 
-/* `label`, if not NULL, is the name, and lasts for good. */
+/* `label`, if not NULL, is the name unless a variable lies at `place`. It lasts as long as the namer. */
 void namer_ask(struct namer *namer, uint32_t location, struct module_location place, const char *label);
 
 /* Swaps the locations and functions that are ready into `findings`. */

@@ -116,6 +116,38 @@ void sampler_settle(struct sampler *sampler)
     pthread_mutex_unlock(&sampler->lock);
 }
 
+uint32_t sampler_add_module(struct sampler *sampler, pid_t pid, const struct mapping *mapping)
+{
+    pthread_mutex_lock(&sampler->lock);
+    const struct process_root *root = NULL;
+    module_set_find_root(sampler->scene.modules, pid, &root);
+    const struct module *module = module_set_add_mapped(sampler->scene.modules, pid, root, mapping);
+    pthread_mutex_unlock(&sampler->lock);
+    return module ? module->id : 0;
+}
+
+uint32_t sampler_add_stack(struct sampler *sampler, const struct module_location *calls, size_t count,
+                           bool is_cut)
+{
+    struct scene *scene = &sampler->scene;
+    pthread_mutex_lock(&sampler->lock);
+    struct unwind_result result = {unwind_restore_tail_calls(scene->unwinder, scene->modules, calls, count,
+                                                             scene->stacks.unwound, MOST_FRAMES),
+                                   .status = is_cut ? UNWIND_CUT : UNWIND_COMPLETE};
+    uint32_t stack = count ? stack_of_unwound(&scene->stacks, result)
+                           : stack_with_label(&scene->stacks, 0, LABEL_NO_STACK);
+    pthread_mutex_unlock(&sampler->lock);
+    return stack;
+}
+
+uint32_t sampler_add_label(struct sampler *sampler, struct module_location variable, const char *label)
+{
+    pthread_mutex_lock(&sampler->lock);
+    uint32_t location = stack_table_add_label(&sampler->scene.stacks, variable, label);
+    pthread_mutex_unlock(&sampler->lock);
+    return location;
+}
+
 void sampler_stop(struct sampler *sampler)
 {
     pthread_mutex_lock(&sampler->lock);

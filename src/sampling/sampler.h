@@ -49,6 +49,16 @@ void sampler_take(struct sampler *sampler, struct findings *findings, bool catch
 /* Makes all that has happened so far ready to be taken, with the waits that still go on. */
 void sampler_settle(struct sampler *sampler);
 
+/* These three bring what a program reports of itself into the same tables as the samples. */
+
+/* Returns the module's id, or 0. */
+uint32_t sampler_add_module(struct sampler *sampler, pid_t pid, const struct mapping *mapping);
+
+/* `calls` starts at the leaf. Without any, the stack is LABEL_NO_STACK. */
+uint32_t sampler_add_stack(struct sampler *sampler, const struct module_location *calls, size_t count,
+                           bool is_cut);
+uint32_t sampler_add_label(struct sampler *sampler, struct module_location variable, const char *label);
+
 /* Ends every wait and thread. */
 void sampler_stop(struct sampler *sampler);
 

@@ -45,6 +45,15 @@ uint32_t stack_of_unwound(struct stack_table *table, struct unwind_result result
     return stack;
 }
 
+uint32_t stack_table_add_label(struct stack_table *table, struct module_location place, const char *label)
+{
+    if (table->location_count + 1 >= ID_LIMIT)
+        return 0;
+    array_push(&table->copied_labels, string_copy(label));
+    namer_ask(table->namer, ++table->location_count, place, *array_last(&table->copied_labels));
+    return table->location_count;
+}
+
 uint32_t stack_shared(const struct stack_table *table, uint32_t a, uint32_t b)
 {
     uint32_t below[2] = {0};
@@ -68,6 +77,9 @@ void stack_table_free(struct stack_table *table)
     array_each (numbers, &table->location_numbers)
         map_free(numbers);
     array_free(&table->location_numbers);
+    array_each (label, &table->copied_labels)
+        free(*label);
+    array_free(&table->copied_labels);
     array_free(&table->stacks);
     map_free(&table->stack_numbers);
     map_free(&table->label_numbers);

@@ -19,6 +19,7 @@ struct stack_table {
     struct map stack_numbers, label_numbers;
     ARRAY(struct map) location_numbers; /* by module */
     uint32_t location_count;
+    ARRAY(char *) copied_labels;
     struct module_location unwound[MOST_FRAMES]; /* where the unwinder puts its result */
 };
 
@@ -27,6 +28,10 @@ uint32_t stack_of_unwound(struct stack_table *table, struct unwind_result result
 
 /* Adds a leaf that stands for no function. `label` lasts for good, and is known by its address. */
 uint32_t stack_with_label(struct stack_table *table, uint32_t parent, const char *label);
+
+/* A new location outside any stack. It is named after the variable at `place`, or else `label`, which is
+ * copied. */
+uint32_t stack_table_add_label(struct stack_table *table, struct module_location place, const char *label);
 
 /* The stack of the deepest function that both are in. */
 uint32_t stack_shared(const struct stack_table *table, uint32_t a, uint32_t b);

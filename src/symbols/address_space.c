@@ -120,6 +120,18 @@ uint32_t address_space_map(struct address_space *space, const struct mapping *ma
     return module->id;
 }
 
+bool mapping_parse_file(const char *text, struct mapping *out)
+{
+    char *at;
+    out->device_major = (uint32_t)strtoul(text, &at, 16);
+    if (*at != ':')
+        return false;
+    out->device_minor = (uint32_t)strtoul(at + 1, &at, 16);
+    out->inode = strtoull(at, &at, 10);
+    out->path = at + strspn(at, " ");
+    return true;
+}
+
 static bool parse_executable_mapping(char *line, struct mapping *out)
 {
     char *at = line;
@@ -130,13 +142,7 @@ static bool parse_executable_mapping(char *line, struct mapping *out)
     if (strlen(at) < strlen(" r-xp ") || at[3] != 'x')
         return false;
     out->file_offset = strtoull(at + strlen(" r-xp "), &at, 16);
-    out->device_major = (uint32_t)strtoul(at, &at, 16);
-    if (*at != ':')
-        return false;
-    out->device_minor = (uint32_t)strtoul(at + 1, &at, 16);
-    out->inode = strtoull(at, &at, 10);
-    out->path = at + strspn(at, " ");
-    return true;
+    return mapping_parse_file(at, out);
 }
 
 int address_space_load(struct address_space *space)
@@ -182,18 +188,6 @@ struct module_location address_space_locate(const struct address_space *space, u
     if (!region)
         return (struct module_location){.address = address};
     return (struct module_location){address - region->bias, region->module->id};
-}
-
-struct module_location address_space_locate_data(const struct address_space *space, uint64_t address)
-{
-    /* Data follows its code. Going down from the address meets the live module before any that was unloaded
-     * from further below, of which the kernel tells us nothing. */
-    for (size_t i = MIN(first_ending_after(space, address) + 1, space->regions.count); i--;) {
-        const struct code_region *region = &space->regions.items[i];
-        if (module_segment_at(region->module, address - region->bias))
-            return (struct module_location){address - region->bias, region->module->id};
-    }
-    return (struct module_location){.address = address};
 }
 
 size_t address_space_addresses_of(const struct address_space *space, struct module_location location,

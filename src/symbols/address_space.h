@@ -31,9 +31,6 @@ const struct code_region *address_space_region_at(const struct address_space *sp
 
 struct module_location address_space_locate(const struct address_space *space, uint64_t address);
 
-/* Finds the module whose variables include the address. Data mappings need not have been added. */
-struct module_location address_space_locate_data(const struct address_space *space, uint64_t address);
-
 /* Where a location's code is in the process: once for each time its module is loaded. Stores at most
  * `capacity` addresses and returns how many it stored. */
 size_t address_space_addresses_of(const struct address_space *space, struct module_location location,

@@ -2,6 +2,7 @@
 #ifndef JUDDER_SYMBOLS_MAPPING_H
 #define JUDDER_SYMBOLS_MAPPING_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct mapping {
@@ -10,5 +11,8 @@ struct mapping {
     uint64_t inode;   /* 0: unknown, so the path is trusted */
     const char *path; /* as reported: "//anon", "[vdso]" and " (deleted)" are understood */
 };
+
+/* Takes the device, inode and path from that part of such a line. */
+bool mapping_parse_file(const char *text, struct mapping *out);
 
 #endif

@@ -214,14 +214,17 @@ struct symbolized symbolize(struct symbolizer *symbolizer, struct module_locatio
     return result;
 }
 
-const char *symbolize_variable(struct symbolizer *symbolizer, struct module_location location,
-                               uint64_t *offset)
+const char *symbolize_variable(struct symbolizer *symbolizer, struct module_location location)
 {
     struct module_reader *reader = module_readers_get(&symbolizer->readers, location.module);
     const struct symbol *symbol =
         reader ? symbol_table_variable_at(symbols_of(symbolizer, reader), location.address) : NULL;
     if (!symbol)
         return NULL;
-    *offset = location.address - symbol->address;
-    return keep(symbolizer, symbol_display_name(symbol->name));
+    char *name = symbol_display_name(symbol->name);
+    if (location.address == symbol->address)
+        return keep(symbolizer, name);
+    char *part = string_format("%s+0x%" PRIx64, name, location.address - symbol->address);
+    free(name);
+    return keep(symbolizer, part);
 }

@@ -33,9 +33,7 @@ void symbolizer_free(struct symbolizer *symbolizer);
 /* The first address of a function gives that function alone, without what is inlined there. */
 struct symbolized symbolize(struct symbolizer *symbolizer, struct module_location location);
 
-/* The global or static variable at a location from address_space_locate_data(), or NULL.
- * Sets `*offset` to how far into the variable the location is. */
-const char *symbolize_variable(struct symbolizer *symbolizer, struct module_location location,
-                               uint64_t *offset);
+/* The global or static variable at a location, as "name" or "name+0x28", or NULL. */
+const char *symbolize_variable(struct symbolizer *symbolizer, struct module_location location);
 
 #endif

@@ -178,3 +178,23 @@ bool location_follows_system_call(struct module_set *modules, struct module_loca
     const struct module *module = module_set_get(modules, location.module);
     return module && module->is_x86_64 && x86_system_call_before(module, location.address);
 }
+
+size_t unwind_restore_tail_calls(struct unwinder *unwinder, struct module_set *modules,
+                                 const struct module_location *calls, size_t count,
+                                 struct module_location *locations, size_t capacity)
+{
+    size_t restored = 0;
+    trim_caches(unwinder);
+    for (size_t level = 0; level < count && restored + 1 < capacity; level++) {
+        const struct module *module = module_set_get(modules, calls[level].module);
+        const struct code_function *called =
+            module && module->is_x86_64
+                ? call_graph_site(&unwinder->graph, module, calls[level].address + 1)->callee
+                : NULL;
+        if (left_by_tail_call(&unwinder->graph, called,
+                              level ? calls[level - 1] : (struct module_location){0}))
+            locations[restored++] = function_location(called);
+        locations[restored++] = calls[level];
+    }
+    return restored;
+}

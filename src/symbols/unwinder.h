@@ -59,6 +59,12 @@ struct unwind_result unwind_in_kernel(struct unwinder *unwinder, const struct ad
                                       uint64_t window_address, struct stack_copy window,
                                       struct module_location *locations, size_t capacity);
 
+/* For a stack that another has walked, whose calls lie in `calls`, leaf first. Puts back the functions that
+ * were left by tail calls, the one that jumped to the leaf's callee too. */
+size_t unwind_restore_tail_calls(struct unwinder *unwinder, struct module_set *modules,
+                                 const struct module_location *calls, size_t count,
+                                 struct module_location *locations, size_t capacity);
+
 /* Whether an exact location is just after a `syscall` instruction. Any thread may ask. */
 bool location_follows_system_call(struct module_set *modules, struct module_location location);
 

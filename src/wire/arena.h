@@ -32,6 +32,7 @@ enum {
     WIRE_NAMES = 1250000,
     WIRE_NAME_BUCKETS = 1 << 18,
     WIRE_NAME_TEXT_BYTES = 48 << 20,
+    WIRE_PLACE = 1,
     WIRE_OVERFLOW_NAME = WIRE_FIRST_NAME, /* stands for every name that found no room */
 };
 
@@ -44,7 +45,8 @@ enum wire_slot_state {
 enum wire_slot_kind {
     WIRE_SLOT_THREAD = 0,
     WIRE_SLOT_FIBER = 1,
-    WIRE_SLOT_IMAGE = 2, /* no stream: says that earlier images with this pid have exited or called exec */
+    WIRE_SLOT_IMAGE = 2,  /* no stream: says that earlier images with this pid have exited or called exec */
+    WIRE_SLOT_SHARED = 3, /* takes the frees of threads that have no stream, and has no track */
 };
 
 enum wire_chunk_size {
@@ -65,7 +67,7 @@ struct wire_slot {
     _Atomic uint32_t given_name;
     _Atomic uint64_t system_name[2]; /* 16 characters */
     uint32_t program_name;
-    uint32_t reserved;
+    uint32_t is_forked; /* its image has inherited a heap */
     _Atomic uint64_t dropping_since_ticks;
     _Atomic uint64_t dropped_events;
     _Atomic uint64_t dropped_marks;
@@ -79,7 +81,10 @@ struct wire_chunk {
     uint32_t words[];
 };
 
-/* A text with its place in the source, if it has one. Never changes once its id has been seen. */
+/* A text with its place in the source, if it has one. Never changes once its id has been seen.
+ *
+ * A *place* is a name with no text and the category WIRE_PLACE. Its line is an address as linked, and its
+ * file a module: a name whose text is the end of a line of /proc/PID/maps, from the device on. */
 struct wire_name {
     uint32_t next_in_bucket;
     uint32_t text_offset;
@@ -87,6 +92,13 @@ struct wire_name {
     uint32_t file;     /* the id of another name, or 0 */
     uint32_t category; /* likewise */
     uint32_t line;
+};
+
+/* What the recorder wants beyond zones, marks and notes. Zeroed, it asks for nothing. */
+struct wire_wishes {
+    uint32_t blocks;
+    uint32_t locks;
+    uint64_t sampling_bytes; /* 0: every block */
 };
 
 struct wire_header {
@@ -103,6 +115,8 @@ struct wire_header {
     _Atomic uint64_t dropped_without_slot;
     _Atomic int32_t only_pid;   /* unless 0, the children of this process stay out */
     _Atomic uint32_t exhausted; /* enum wire_chunk_size: those for which waiting is in vain */
+    uint32_t reserved;
+    struct wire_wishes wishes;
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): every version must find the header first */

@@ -24,4 +24,14 @@ static inline uint64_t wire_ticks(bool use_counter)
     return wire_monotonic_ns();
 }
 
+/* Read only after all earlier loads, so that what one thread hands to another is in the order of their times.
+ */
+static inline uint64_t wire_ordered_ticks(bool use_counter)
+{
+#ifdef __x86_64__
+    __builtin_ia32_lfence();
+#endif
+    return wire_ticks(use_counter);
+}
+
 #endif

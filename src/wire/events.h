@@ -29,6 +29,14 @@ enum wire_operation {
     WIRE_ASYNC_BEGIN = 15, /* uint64_t id */
     WIRE_ASYNC_END = 16,   /* likewise */
     WIRE_FIBER = 17,       /* uint64_t serial of the fiber that this thread runs from now on, or 0 */
+    WIRE_STACK = 18,       /* the name is a slot, which now holds the places that follow, from the leaf on */
+    WIRE_ALLOCATE = 19,    /* struct wire_block. For this and the next three, the name is the block's type. */
+    WIRE_FREE = 20,        /* struct wire_free, as for the next two */
+    WIRE_FREE_AT_ONCE = 21, /* the thread has allocated and freed nothing since */
+    WIRE_FREE_ALL = 22,
+    WIRE_LOCK_WAIT = 23,     /* struct wire_lock. The name is the lock's place, if it lies in a module. */
+    WIRE_LOCK_WAIT_END = 24, /* likewise */
+    WIRE_LOCK_RELEASE = 25,  /* likewise; some thread may be waiting for it */
     WIRE_FIRST_NAME = 32,
 };
 
@@ -42,6 +50,8 @@ enum {
     WIRE_MAX_DEPTH = 16000,
     WIRE_MAX_NAME_BYTES = 1024,
     WIRE_MAX_TEXT_BYTES = 16384,
+    WIRE_MAX_STACK_DEPTH = 256, /* a last place of 0 says that the stack is cut */
+    WIRE_STACK_SLOTS = 8192,    /* of each stream; numbered from 1, with 0 for no stack */
 };
 
 /* Aligned to four bytes only, as is what follows it. */
@@ -73,6 +83,30 @@ struct wire_span {
     uint64_t start_ns; /* on CLOCK_MONOTONIC */
     uint64_t end_ns;
     uint64_t track_name;
+};
+
+struct wire_block {
+    uint64_t address;
+    uint64_t bytes;
+    uint64_t stack_slot;
+};
+
+struct wire_free {
+    uint64_t address;
+    uint64_t tid; /* left out but in a shared stream */
+};
+
+enum wire_lock_kind {
+    WIRE_MUTEX = 0,
+    WIRE_READ_WRITE_LOCK = 1,
+};
+
+struct wire_lock {
+    uint64_t address;
+    uint32_t stack_slot;
+    uint32_t kind;
+    int32_t holder_tid; /* 0: unknown */
+    uint32_t reserved;
 };
 
 #endif

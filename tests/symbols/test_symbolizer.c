@@ -84,16 +84,17 @@ static void a_global_lock_has_its_name(void **state)
     struct target *target = target_start_scenario(bench, "locks");
     target_run_until_blocked(target, SYS_futex);
     file_bytes call = read_file(text_of("/proc/%d/syscall", target->pid).text);
-    uint64_t futex = strtoull(strchr((char *)call.items, ' '), NULL, 16), offset;
+    uint64_t futex = strtoull(strchr((char *)call.items, ' '), NULL, 16);
     array_free(&call);
 
-    const char *name =
-        symbolize_variable(bench->symbolizer, address_space_locate_data(target->space, futex + 4), &offset);
-    assert_non_null(name);
-    assert_string_equal(name, "world_lock");
-    assert_int_equal(offset, 4);
-    assert_null(symbolize_variable(bench->symbolizer,
-                                   address_space_locate_data(target->space, target->registers.sp), &offset));
+    /* The program's code comes first, and its variables share the bias. */
+    const struct code_region *code = address_space_regions(target->space, &(size_t){0});
+    struct module_location lock = {futex - code->bias, code->module->id};
+    assert_string_equal(symbolize_variable(bench->symbolizer, lock), "world_lock");
+    lock.address += 4;
+    assert_string_equal(symbolize_variable(bench->symbolizer, lock), "world_lock+0x4");
+    lock.address = target->registers.sp - code->bias;
+    assert_null(symbolize_variable(bench->symbolizer, lock));
     target_end(target);
 }
 

@@ -97,7 +97,7 @@ static void every_event_passes_through_few_chunks_in_order(void **state)
     (void)state;
     static struct timebase timebase;
     bool use_counter = time_stamp_counter_is_trusted();
-    assert_int_equal(arena_host_open(&host, use_counter, true), 0);
+    assert_int_equal(arena_host_open(&host, (struct arena_settings){use_counter, .lossless = true}), 0);
     /* So few that chunks change hands all the time, and threads have to wait for them. */
     const uint64_t few_chunks = (UINT64_C(1) << 3 * THREADS_AT_ONCE) - 1;
     for (size_t word = 0; word < WIRE_CHUNKS / 64; word++)

@@ -29,7 +29,9 @@ static struct entry next_entry(unsigned short *seed, int64_t step, int64_t after
         .stack = (uint32_t)below(seed, STACKS + 1),
         .count = below(seed, 4) ? 1 : (uint32_t)below(seed, 1000),
         .other_track = below(seed, 4) ? 0 : (uint32_t)below(seed, TRACKS + 1),
-        .state = (enum entry_state)below(seed, STATE_CODES),
+        .state = (enum entry_state)below(seed, STATE_PREEMPTED + 1),
+        .label = below(seed, 4) ? 0 : (uint32_t)below(seed, 1000),
+        .other_stack = below(seed, 4) ? 0 : (uint32_t)below(seed, STACKS + 1),
     };
 }
 
@@ -37,7 +39,7 @@ static void assert_same_entry(const struct entry *a, const struct entry *b)
 {
     assert_true(a->time_ns == b->time_ns && a->weight == b->weight && a->track == b->track &&
                 a->stack == b->stack && a->count == b->count && a->other_track == b->other_track &&
-                a->state == b->state);
+                a->state == b->state && a->label == b->label && a->other_stack == b->other_stack);
 }
 
 static void round_trip(unsigned short number)

@@ -1,0 +1,34 @@
+/* What libjudder-hooks.so offers to the libraries that are preloaded beside it on request. They all come from
+ * one installation, so this is no promise. */
+#ifndef JUDDER_HOOKS_SERVICES_H
+#define JUDDER_HOOKS_SERVICES_H
+
+#include "hooks/exports.h"
+#include "probe/table.h"
+#include "wire/events.h"
+
+#include <stdbool.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* The other models may call malloc() on a thread's first access. */
+#define HOOK_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* The definition that ours hides, which libc must have. It is found at first use, since the loader and other
+ * libraries call before any constructor of ours has run. */
+#define NEXT(function)                                                                 \
+    __extension__({                                                                    \
+        static __typeof__(&function) _Atomic next;                                     \
+        __builtin_expect(!next, 0)                                                     \
+            ? next = (__typeof__(&function))next_function_beside(#function, #function) \
+            : next;                                                                    \
+    })
+
+/* NULL until libc has started, and while the calling thread is joining the recording. */
+EXPORTED const struct probe_table *judder_hooks_table(void);
+
+/* Writes one of the three events of a lock, and returns whether it did. Leaves errno alone. */
+EXPORTED bool judder_hooks_lock_event(enum wire_operation operation, struct wire_lock lock,
+                                      struct caller caller);
+
+#endif
