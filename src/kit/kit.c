@@ -1,6 +1,7 @@
 /* The public face of the layers below: opaque types, sized structs and defaults. */
 #include "base/error.h"
 #include "judder-kit.h"
+#include "kit/capture.h"
 #include "kit/options.h"
 #include "kit/query.h"
 #include "record/record.h"
@@ -8,10 +9,6 @@
 
 #include <errno.h>
 #include <limits.h>
-
-struct judder_capture {
-    struct capture *capture;
-};
 
 struct judder_frames {
     struct selection selection; /* its capture and query may be gone */

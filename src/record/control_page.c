@@ -25,7 +25,7 @@ static int open_control_file(pid_t pid)
         if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) < 0 && errno == EACCES)
             fd = -EACCES;
         else if (!strcmp(target, "/memfd:" WIRE_CONTROL_NAME " (deleted)"))
-            fd = MAX(openat(dirfd(folder), entry->d_name, O_RDWR | O_CLOEXEC), -1);
+            fd = openat(dirfd(folder), entry->d_name, O_RDWR | O_CLOEXEC);
     }
     closedir(folder);
     return fd == -1 ? -EACCES : fd;

@@ -165,8 +165,10 @@ int perf_events_follow(struct perf_events *events, pid_t tid)
 void perf_events_close(struct perf_events *events)
 {
     unmap_rings(events);
-    array_each (fd, &events->fds)
+    array_each (fd, &events->fds) {
+        ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0); /* a forked child may keep it open */
         close(*fd);
+    }
     array_free(&events->fds);
     array_free(&events->rings);
     map_free(&events->fault_ids);

@@ -25,21 +25,6 @@ static void *run_asleep(void *unused)
     return unused;
 }
 
-static void print(const char *title, struct judder_profile *profile)
-{
-    printf("# %s %lld %u %llu %llu\n", title, (long long)judder_profile_duration_ns(profile),
-           judder_profile_hz(profile), (unsigned long long)judder_profile_samples(profile),
-           (unsigned long long)judder_profile_missed_samples(profile));
-    for (size_t stack = 0; stack < judder_profile_stack_count(profile); stack++) {
-        printf("%llu %u ", (unsigned long long)judder_profile_stack_samples(profile, stack),
-               judder_profile_stack_state(profile, stack));
-        for (size_t level = 0; level < judder_profile_stack_depth(profile, stack); level++)
-            printf("%s;", judder_profile_stack_function(profile, stack, level));
-        putchar('\n');
-    }
-    judder_profile_free(profile);
-}
-
 static void check(int rc)
 {
     if (rc < 0) {
@@ -48,14 +33,31 @@ static void check(int rc)
     }
 }
 
+static void print(const char *title, struct judder_profile *profile)
+{
+    struct judder_stacks *stacks;
+    check(judder_profile_stacks(&stacks, profile));
+    printf("# %s %lld %u %llu %llu\n", title, (long long)judder_profile_duration_ns(profile),
+           judder_profile_hz(profile), (unsigned long long)judder_stacks_taken(stacks),
+           (unsigned long long)judder_stacks_missed(stacks));
+    judder_profile_free(profile);
+    for (size_t stack = 0; stack < judder_stacks_count(stacks); stack++) {
+        printf("%llu %u ", (unsigned long long)judder_stacks_samples(stacks, stack),
+               judder_stacks_state(stacks, stack));
+        for (size_t level = 0; level < judder_stacks_depth(stacks, stack); level++)
+            printf("%s;", judder_stacks_function(stacks, stack, level));
+        putchar('\n');
+    }
+    judder_stacks_free(stacks);
+}
+
 int main(void)
 {
     pthread_t busy, asleep;
     pthread_create(&busy, NULL, run_busy, NULL);
     pthread_create(&asleep, NULL, run_asleep, NULL);
     struct judder_profile *profile;
-    struct judder_profiler *profiler;
-    struct judder_profile_options options = {sizeof options, 300000000, 200, JUDDER_STATE_ANY};
+    struct judder_profile_options options = {sizeof options, 300000000, .hz = 200};
     const char *const titles[] = {"any", "running", "blocked"};
     for (; options.states <= JUDDER_STATE_BLOCKED; options.states++) {
         check(judder_profile_self(&profile, &options));
@@ -63,22 +65,22 @@ int main(void)
     }
 
     options.states = JUDDER_STATE_ANY;
-    check(judder_profiler_start(&profiler, &options));
-    while (!judder_profiler_poll(profiler))
+    check(judder_profile_self_start(&profile, &options));
+    while (judder_profile_is_active(profile))
         usleep(20000);
-    print("polled", judder_profiler_wait(profiler));
+    print("polled", profile);
 
     options.duration_ns = 0;
-    check(judder_profiler_start(&profiler, &options));
+    check(judder_profile_self_start(&profile, &options));
     usleep(200000);
-    check(-judder_profiler_poll(profiler));
-    judder_profiler_cancel(profiler);
-    print("cancelled", judder_profiler_wait(profiler));
+    check(judder_profile_is_active(profile) - 1);
+    check(judder_profile_stop(profile));
+    print("cancelled", profile);
 
     is_done = 1;
     pthread_join(busy, NULL);
     pthread_join(asleep, NULL);
     options.hz = 10001;
-    return judder_profiler_start(&profiler, &options) >= 0 ||
+    return judder_profile_self_start(&profile, &options) >= 0 ||
            judder_profile_self(&profile, &(struct judder_profile_options){.size = sizeof options}) >= 0;
 }
