@@ -53,6 +53,11 @@ void excerpt_copy(struct excerpt_source *source, const struct excerpt_filter *fi
 /* Ends the zones and spans that are open as unfinished, and leaves out the rest of them. */
 void excerpt_cut(struct excerpt_source *source, int64_t time_ns);
 
+/* A growing capture names its locations late, in order. After the first call, the second tells whether any
+ * that had passed by then still lacks its name. */
+void excerpt_await_names(struct excerpt_source *source);
+bool excerpt_awaits_names(const struct excerpt_source *source);
+
 /* Takes NULL. */
 void excerpt_source_free(struct excerpt_source *source);
 

@@ -46,7 +46,8 @@ static bool wants_gap(const struct excerpt_source *source, const struct event *g
     case EVENT_GARBLED:
     case EVENT_DAMAGE:
         return true;
-    case EVENT_STRAY_ENDS: /* without the zones from before the start, they prove nothing */
+    case EVENT_STRAY_ENDS: /* without what began before the start, these prove nothing */
+    case EVENT_UNKNOWN_FREES:
         return source->filter->keeps_begun && excerpt_wants_track(source, gap->track);
     case EVENT_MISSED_SAMPLES:
         return excerpt_wants_series(source, "samples") && excerpt_wants_track(source, gap->track);

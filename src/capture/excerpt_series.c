@@ -174,3 +174,13 @@ void excerpt_copy_series(struct excerpt_source *source)
                 name_location(source, id);
     source->seen_functions = capture->located_functions.count;
 }
+
+void excerpt_await_names(struct excerpt_source *source)
+{
+    source->awaited_locations = source->locations.count;
+}
+
+bool excerpt_awaits_names(const struct excerpt_source *source)
+{
+    return source->awaited_locations > MAX(source->capture->locations.count, 1);
+}

@@ -66,7 +66,7 @@ struct excerpt_source {
 
     struct map stacks;
     ARRAY(struct source_location) locations;
-    size_t seen_functions;
+    size_t seen_functions, awaited_locations;
     ARRAY(struct stretch) heap_times; /* in which allocations have passed */
     bool was_heap_wanted;             /* these two are of the copy before */
     int64_t heap_filter_start_ns;

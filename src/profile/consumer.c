@@ -32,7 +32,6 @@ struct consumer {
     int failure; /* to serve `coming`, with its message */
     char *failure_message;
     int64_t delivered_ns, needed_ns;
-    uint64_t awaited_locations;
     struct consumer *abandoned; /* by a fork before this one started */
 };
 
@@ -63,7 +62,7 @@ static void set_gate(void)
 {
     uint64_t gate = JUDDER_GATE_NESTING_ | (consumer->coming ? consumer->coming->gate : 0);
     array_each (profile, &consumer->profiles)
-        gate |= (*profile)->state == PROFILE_RECORDING ? (*profile)->settings.gate : 0;
+        gate |= tap_gate(*profile);
     own_probe_set_gate(&consumer->probe, gate);
 }
 
@@ -90,8 +89,7 @@ static void deliver(bool ends_sampler)
     struct own_sampler *sampler = &consumer->sampler;
     int64_t time_ns = consumer->delivered_ns = timebase_limit_ns(&consumer->timebase);
     if (probe->drain) {
-        drain_announce(probe->drain);
-        hand_out(feed_turn_over(&probe->feed, time_ns), probe->feed.capture, NULL);
+        hand_out(own_probe_turn_over(probe, time_ns), probe->feed.capture, NULL);
         array_each (gap, &probe->feed.capture->gaps)
             if (gap->kind == EVENT_PAUSE || gap->kind == EVENT_RESUME)
                 own_sampler_set_paused(sampler, gap->kind == EVENT_PAUSE, gap->time_ns);
@@ -163,8 +161,7 @@ static void finish_ended(void)
     size_t kept = 0;
     array_each (each, &consumer->profiles) {
         struct judder_profile *profile = *each;
-        if (profile->state == PROFILE_ENDING &&
-            profile->tap.awaited_locations <= consumer->sampler.named_locations) {
+        if (profile->state == PROFILE_ENDING && !tap_awaits_names(profile)) {
             tap_close(profile);
             profile_write(profile, true);
         } else {
@@ -177,7 +174,10 @@ static void finish_ended(void)
 
 static bool awaits_names(void)
 {
-    return consumer->awaited_locations > consumer->sampler.named_locations;
+    bool awaits = false;
+    array_each (profile, &consumer->profiles)
+        awaits |= tap_awaits_names(*profile);
+    return awaits;
 }
 
 /* Returns how long to rest. */
@@ -196,7 +196,7 @@ static int64_t run_round(void)
         deliver(false);
         array_each (profile, &consumer->profiles) {
             if (now_ns >= deadline_of(*profile))
-                consumer_stop(*profile, consumer->delivered_ns);
+                tap_stop(*profile, consumer->delivered_ns);
             else if ((*profile)->state == PROFILE_RECORDING)
                 tap_write(*profile, consumer->delivered_ns);
         }
@@ -293,6 +293,8 @@ int64_t consumer_time_ns(int64_t monotonic_ns)
 
 void consumer_await_end(const struct judder_profile *profile)
 {
+    if (profile->state == PROFILE_ENDING)
+        pthread_cond_signal(&asked);
     while (profile->state != PROFILE_IDLE)
         pthread_cond_wait(&answered, &lock);
 }
@@ -327,12 +329,12 @@ void consumer_narrow(void)
         consumer_catch_up();
 }
 
-void consumer_await_names(void)
+void consumer_await_names(struct judder_profile *profile)
 {
-    consumer->awaited_locations = consumer->sampler.used_locations;
-    if (awaits_names())
+    tap_await_names(profile);
+    if (tap_awaits_names(profile))
         pthread_cond_signal(&asked);
-    while (awaits_names())
+    while (tap_awaits_names(profile))
         pthread_cond_wait(&answered, &lock);
 }
 
@@ -340,13 +342,4 @@ void consumer_add(struct judder_profile *profile)
 {
     array_push(&consumer->profiles, profile);
     pthread_cond_signal(&asked); /* its duration may be shorter than a rest */
-}
-
-void consumer_stop(struct judder_profile *profile, int64_t time_ns)
-{
-    tap_stop(profile, time_ns);
-    profile->tap.awaited_locations =
-        profile->tap.sources[FEED_SAMPLER] ? consumer->sampler.used_locations : 0;
-    consumer->awaited_locations = MAX(consumer->awaited_locations, profile->tap.awaited_locations);
-    pthread_cond_signal(&asked);
 }

@@ -37,12 +37,10 @@ int consumer_widen(const struct settings *settings, int64_t *time_ns);
 /* Stops recording what no profile needs. */
 void consumer_narrow(void);
 
-/* Waits until all samples so far have their names. */
-void consumer_await_names(void);
+/* Waits until all that the profile holds has its names. */
+void consumer_await_names(struct judder_profile *profile);
 
+/* The consumer serves it until tap_stop(), then finishes and forgets it. */
 void consumer_add(struct judder_profile *profile);
-
-/* The consumer finishes the profile, and then forgets it. */
-void consumer_stop(struct judder_profile *profile, int64_t time_ns);
 
 #endif

@@ -72,7 +72,7 @@ static int stop(struct judder_profile *profile)
 {
     int64_t time_ns = 0;
     if (catch_up(profile, &time_ns)) {
-        consumer_stop(profile, time_ns);
+        tap_stop(profile, time_ns);
         consumer_await_end(profile);
         consumer_narrow();
     }
@@ -97,8 +97,8 @@ static int clear(struct judder_profile *profile)
 int profile_flush(struct judder_profile *profile)
 {
     int64_t time_ns = 0;
-    if (catch_up(profile, &time_ns) && profile->tap.sources[FEED_SAMPLER])
-        consumer_await_names();
+    if (catch_up(profile, &time_ns))
+        consumer_await_names(profile);
     if (profile->state == PROFILE_PAUSED) /* the consumer writes only those that record */
         tap_write(profile, time_ns);
     if (!is_live(profile))

@@ -32,7 +32,8 @@ int own_probe_attach(struct own_probe *probe, struct timebase *timebase)
     wake_probe(); /* it may have yet to notice that an earlier recorder has left */
     int rc = feed_open(&probe->feed);
     if (rc >= 0)
-        rc = arena_host_attach(&probe->host, getpid(), timebase->use_counter, false);
+        rc = arena_host_attach(&probe->host, getpid(),
+                               (struct arena_settings){timebase->use_counter, .wishes.blocks = true});
     if (rc >= 0 && !await_joining(probe->host.arena))
         rc = fail(-EIO, "its probe does not answer");
     if (rc < 0) {
@@ -40,8 +41,20 @@ int own_probe_attach(struct own_probe *probe, struct timebase *timebase)
         return fail(rc, "this process cannot record its own zones: %s", error_message());
     }
     probe->host.arena->header.only_pid = getpid();
-    probe->drain = drain_open(probe->host.arena, timebase, probe->feed.writer, NULL);
+    probe->namer = sampler_new_passive();
+    probe->named =
+        sampled_open(probe->namer, &(struct sampler_reach){0}, probe->feed.writer, timebase->origin_ns);
+    probe->drain = drain_open(probe->host.arena, timebase, probe->feed.writer, probe->named);
+    drain_grant_wishes(probe->drain, probe->host.settings.wishes);
     return 0;
+}
+
+int own_probe_turn_over(struct own_probe *probe, int64_t limit_ns)
+{
+    drain_announce(probe->drain);
+    sampled_round(probe->named, limit_ns);
+    sampled_flush(probe->named);
+    return feed_turn_over(&probe->feed, limit_ns);
 }
 
 void own_probe_set_gate(struct own_probe *probe, uint64_t wanted)
@@ -54,7 +67,7 @@ void own_probe_set_gate(struct own_probe *probe, uint64_t wanted)
     uint32_t paused;
     do {
         paused = control->paused;
-        control->gate = paused ? JUDDER_GATE_NESTING_ : wanted;
+        control->gate = paused ? wanted & (JUDDER_GATE_NESTING_ | JUDDER_GATE_BLOCKS_) : wanted;
     } while (paused != control->paused);
 }
 
@@ -68,6 +81,8 @@ void own_probe_detach(struct own_probe *probe)
     if (probe->drain)
         drain_close(probe->drain);
     arena_host_close(&probe->host);
+    sampled_free(probe->named);
+    sampler_free(probe->namer);
     feed_close(&probe->feed);
     *probe = (struct own_probe){0};
     wake_probe();

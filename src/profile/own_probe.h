@@ -9,12 +9,17 @@
 /* Zeroed, it is detached. */
 struct own_probe {
     struct arena_host host;
-    struct drain *drain; /* NULL: detached */
+    struct drain *drain;   /* NULL: detached */
+    struct sampler *namer; /* of the types of blocks */
+    struct sampled *named;
     struct feed feed;
 };
 
 /* When it returns, no thread's next event can be missed. */
 int own_probe_attach(struct own_probe *probe, struct timebase *timebase);
+
+/* Follows a round of the drain. */
+int own_probe_turn_over(struct own_probe *probe, int64_t limit_ns);
 
 /* Any thread may call these two. */
 void own_probe_set_gate(struct own_probe *probe, uint64_t wanted);

@@ -32,14 +32,7 @@ int own_sampler_turn_over(struct own_sampler *own, int64_t limit_ns, bool is_las
         sampled_round(own->sampled, limit_ns);
         sampled_flush(own->sampled);
     }
-    int rc = feed_turn_over(&own->feed, limit_ns);
-    const struct capture *capture = own->feed.capture;
-    for (; own->seen_stacks < capture->stacks.count; own->seen_stacks++)
-        own->used_locations = MAX(own->used_locations,
-                                  own->earlier_locations + capture->stacks.items[own->seen_stacks].location);
-    own->named_locations =
-        rc < 0 ? own->used_locations : own->earlier_locations + MAX(capture->locations.count, 1) - 1;
-    return rc;
+    return feed_turn_over(&own->feed, limit_ns);
 }
 
 void own_sampler_close(struct own_sampler *own)
@@ -47,7 +40,5 @@ void own_sampler_close(struct own_sampler *own)
     sampled_free(own->sampled);
     sampler_free(own->sampler);
     feed_close(&own->feed);
-    uint64_t count = own->used_locations;
-    *own =
-        (struct own_sampler){.earlier_locations = count, .used_locations = count, .named_locations = count};
+    *own = (struct own_sampler){0};
 }

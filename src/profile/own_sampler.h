@@ -12,9 +12,6 @@ struct own_sampler {
     struct sampler *sampler; /* NULL: off */
     struct sampled *sampled;
     struct feed feed;
-    size_t seen_stacks;
-    /* Locations are named in order, by another thread. These count on through all runs of the sampler. */
-    uint64_t earlier_locations, used_locations, named_locations;
 };
 
 /* `origin_ns` is the start of the feed on CLOCK_MONOTONIC. */

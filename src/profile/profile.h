@@ -37,7 +37,7 @@ struct tap {
     int64_t shift_ns;         /* to the profile's time */
     int64_t start_ns, end_ns; /* of the latest stretch of recording */
     int64_t started_ns;
-    uint64_t awaited_locations;
+    bool has_blocks; /* so it needs their frees, whatever it records now */
 };
 
 /* All but `id` is under the consumer's lock. */

@@ -21,6 +21,7 @@ static const char *const *copy_categories(const char *const *given)
 static uint64_t gate_of(const struct judder_profile_options *options)
 {
     uint64_t gate = JUDDER_GATE_NESTING_ | JUDDER_GATE_EVENTS_;
+    gate |= options->series & JUDDER_PROFILE_ALLOCS ? JUDDER_GATE_BLOCKS_ : 0;
     if (!(options->series & JUDDER_PROFILE_ZONES))
         return gate;
     if (!options->categories || options->series & JUDDER_PROFILE_NOTES)

@@ -1,6 +1,7 @@
 #include "profile/tap.h"
 
 #include "base/units.h"
+#include "judder.h"
 #include "record/timebase.h"
 
 #include <stdio.h>
@@ -57,6 +58,7 @@ void tap_stop(struct judder_profile *profile, int64_t time_ns)
     end_stretch(&profile->tap, time_ns);
     profile->contents.duration_ns = time_ns + profile->tap.shift_ns;
     profile->state = PROFILE_ENDING;
+    tap_await_names(profile);
 }
 
 static void note_rate(struct judder_profile *profile, const struct sampler_reach *reach)
@@ -94,6 +96,7 @@ void tap_copy(struct judder_profile *profile, struct capture *feed, const struct
         return;
     if (!*source)
         *source = excerpt_source_new(profile->contents.excerpt, feed, tap->shift_ns, reach);
+    tap->has_blocks |= (options->series & JUDDER_PROFILE_ALLOCS) != 0;
     bool *chosen = choose_tracks(profile, feed);
     bool is_too_fast = reach && reach->hz > options->hz;
     excerpt_copy(*source, &(struct excerpt_filter){
@@ -109,6 +112,27 @@ void tap_write(struct judder_profile *profile, int64_t time_ns)
     profile_write(profile, false);
 }
 
+void tap_await_names(struct judder_profile *profile)
+{
+    for (int kind = 0; kind < FEED_KINDS; kind++)
+        if (profile->tap.sources[kind])
+            excerpt_await_names(profile->tap.sources[kind]);
+}
+
+bool tap_awaits_names(const struct judder_profile *profile)
+{
+    bool awaits = false;
+    for (int kind = 0; kind < FEED_KINDS; kind++)
+        awaits |= profile->tap.sources[kind] && excerpt_awaits_names(profile->tap.sources[kind]);
+    return awaits && !profile->contents.failure;
+}
+
+uint64_t tap_gate(const struct judder_profile *profile)
+{
+    return (profile->state == PROFILE_RECORDING ? profile->settings.gate : 0) |
+           (profile->tap.has_blocks ? JUDDER_GATE_BLOCKS_ : 0);
+}
+
 void tap_drop(struct judder_profile *profile, enum feed_kind kind)
 {
     excerpt_source_free(profile->tap.sources[kind]);
@@ -119,5 +143,6 @@ void tap_close(struct judder_profile *profile)
 {
     tap_drop(profile, FEED_PROBE);
     tap_drop(profile, FEED_SAMPLER);
+    profile->tap.has_blocks = false;
     profile->state = PROFILE_IDLE;
 }

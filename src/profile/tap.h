@@ -19,6 +19,13 @@ void tap_stop(struct judder_profile *profile, int64_t time_ns);
 void tap_copy(struct judder_profile *profile, struct capture *feed, const struct sampler_reach *reach);
 void tap_write(struct judder_profile *profile, int64_t time_ns);
 
+/* After the first call, the second tells whether anything copied by then still lacks its name. */
+void tap_await_names(struct judder_profile *profile);
+bool tap_awaits_names(const struct judder_profile *profile);
+
+/* The bits of the probe's gate that it needs now. */
+uint64_t tap_gate(const struct judder_profile *profile);
+
 /* Forgets a feed that is about to close, or with tap_close() all of them. */
 void tap_drop(struct judder_profile *profile, enum feed_kind kind);
 void tap_close(struct judder_profile *profile);

@@ -35,6 +35,17 @@ struct sampler *sampler_new(const struct sampler_options *options)
     return sampler;
 }
 
+struct sampler *sampler_new_passive(void)
+{
+    struct sampler *sampler = memory_zeroed(1, sizeof *sampler);
+    struct scene *scene = &sampler->scene;
+    pthread_mutex_init(&sampler->lock, NULL);
+    pthread_cond_init(&sampler->wake, NULL);
+    scene_start(scene, &(struct sampler_options){TARGET_SELF, .hz = DEFAULT_HZ});
+    scene->stacks.namer = namer_start(scene->modules, &scene->options.debug);
+    return sampler;
+}
+
 const char *sampler_timer_locator(const struct sampler *sampler)
 {
     return sampler->timers.ring ? sampler->timers.locator : NULL;

@@ -35,6 +35,9 @@ struct sampler;
 
 struct sampler *sampler_new(const struct sampler_options *options);
 
+/* One that is never started: it follows no thread, and only names what a program reports of itself. */
+struct sampler *sampler_new_passive(void);
+
 /* Without perf events a launched program must preload the timer library, with this value in
  * TIMER_RING_VARIABLE. NULL when it need not. */
 const char *sampler_timer_locator(const struct sampler *sampler);

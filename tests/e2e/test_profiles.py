@@ -84,6 +84,14 @@ def test_supplied_events_go_where_they_are_sent(judder):
     assert counts(judder, "all", "--thread", "gpu") == {"counted": 1}
 
 
+def test_a_free_counts_whenever_its_allocation_did(judder):
+    play(judder, "blocks")
+    rows = read(judder, "blocks", "stats", "--of", "allocs", "--by", "type")["rows"]
+    assert {row["type"]: (row["total"], row["live"]) for row in rows} == {
+        "mesh": (110, 100), "sound": (1000, 0), "text": (100000, 100000)}
+    assert not read(judder, "plain", "info")["series"]
+
+
 def test_a_refusal_loses_nothing(judder):
     play(judder, "refusals")
     assert counts(judder, "kept") == {"kept": 2}

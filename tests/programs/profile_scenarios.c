@@ -262,6 +262,31 @@ static void supplied(void)
     judder_profile_free(idle);
 }
 
+static void blocks(void)
+{
+    static char pool[8];
+    JUDDER_ALLOC("mesh", pool, 1);
+    struct judder_profile *plain = started("plain", NULL);
+    struct judder_profile *profile = started("blocks", OPTIONS(.series = JUDDER_PROFILE_ALLOCS));
+    JUDDER_FREE("mesh", pool);
+    JUDDER_ALLOC("mesh", pool + 1, 10);
+    JUDDER_ALLOC("mesh", pool + 2, 100);
+    JUDDER_ALLOC("sound", pool + 3, 1000);
+    OK(judder_profile_pause(profile));
+    JUDDER_FREE("mesh", pool + 1);
+    JUDDER_ALLOC("mesh", pool + 4, 10000);
+    OK(judder_profile_resume(profile));
+    JUDDER_FREE("mesh", pool + 4);
+    JUDDER_ALLOC("text", pool + 5, 100000);
+    OK(judder_profile_set_options(profile, NULL));
+    JUDDER_ALLOC("mesh", pool + 6, 1000000);
+    JUDDER_FREE_ALL("sound");
+    OK(judder_profile_stop(profile));
+    OK(judder_profile_start(profile));
+    finish(profile);
+    finish(plain);
+}
+
 static void refuse(int rc, const char *words)
 {
     if (rc >= 0 || !strstr(judder_last_error(), words))
@@ -500,6 +525,7 @@ int main(int argc, char **argv)
     SCENARIO(categories)
     SCENARIO(copies)
     SCENARIO(supplied)
+    SCENARIO(blocks)
     SCENARIO(refusals)
     SCENARIO(sampling)
     SCENARIO(forking)
