@@ -33,6 +33,7 @@ struct excerpt_source *excerpt_source_new(struct excerpt *excerpt, struct captur
     *source = (struct excerpt_source){.excerpt = excerpt,
                                       .capture = capture,
                                       .shift_ns = shift_ns,
+                                      .earlier_stretch.end_ns = -1,
                                       .serial = ++excerpt->source_count,
                                       .yields_names = yields_names};
     return source;
@@ -180,6 +181,7 @@ void excerpt_copy(struct excerpt_source *source, const struct excerpt_filter *fi
         if (source->tracks.items[track].id)
             update_track(source, source->tracks.items[track].id, &capture->tracks.items[track].is);
     source->copied_until_ns = capture->watermark_ns;
+    source->earlier_stretch = (struct stretch){filter->start_ns, filter->end_ns};
     source->filter = NULL;
 }
 

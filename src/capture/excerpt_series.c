@@ -107,16 +107,14 @@ static void note_heap_time(struct excerpt_source *source, bool is_wanted)
 {
     const struct excerpt_filter *filter = source->filter;
     struct stretch *last = source->heap_times.count ? array_last(&source->heap_times) : NULL;
-    bool goes_on = last && source->heap_filter_start_ns == filter->start_ns && source->was_heap_wanted;
+    bool goes_on = last && source->earlier_stretch.start_ns == filter->start_ns && source->was_heap_wanted;
     if (last && last->end_ns > source->copied_until_ns && source->was_heap_wanted)
         last->end_ns = goes_on && is_wanted ? filter->end_ns : source->copied_until_ns;
-    if (is_wanted && !goes_on) {
-        int64_t start_ns =
-            filter->keeps_begun ? filter->start_ns : MAX(filter->start_ns, source->copied_until_ns);
-        array_push(&source->heap_times, (struct stretch){start_ns, filter->end_ns});
-    }
+    /* A source that has moved on since the copy before holds nothing earlier. */
+    int64_t first_ns = source->capture->watermark_ns > source->copied_until_ns ? source->copied_until_ns : 0;
+    if (is_wanted && !goes_on)
+        array_push(&source->heap_times, (struct stretch){MAX(filter->start_ns, first_ns), filter->end_ns});
     source->was_heap_wanted = is_wanted;
-    source->heap_filter_start_ns = filter->start_ns;
 }
 
 static bool is_heap_time(const struct excerpt_source *source, int64_t time_ns)
@@ -133,13 +131,14 @@ static void copy_heap(struct excerpt_source *source, const struct capture_series
     const struct excerpt_filter *filter = source->filter;
     struct series_writer *writer = &source->excerpt->series_writer;
     uint32_t id = copy_series(source, series->is);
+    int64_t start_ns = filter->follows_frees ? 0 : source->earlier_stretch.end_ns + 1;
     int64_t end_ns = filter->follows_frees ? INT64_MAX : filter->end_ns;
     array_each (block, &series->blocks) {
-        if (block->last_ns < filter->start_ns || block->first_ns > end_ns)
+        if (block->last_ns < MAX(start_ns, source->heap_times.items[0].start_ns) || block->first_ns > end_ns)
             continue;
         capture_load_entries(source->capture, block, entries);
         array_each (entry, entries) {
-            if (entry->time_ns > end_ns || (entry->time_ns < filter->start_ns && !filter->follows_frees) ||
+            if (entry->time_ns < start_ns || entry->time_ns > end_ns ||
                 !is_heap_time(source, entry->born_ns) || !excerpt_wants_track(source, entry->track))
                 continue;
             entry->time_ns += source->shift_ns;

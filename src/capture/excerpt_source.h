@@ -51,7 +51,8 @@ struct excerpt_source {
     struct capture *capture;
     const struct excerpt_filter *filter; /* during a copy */
     int64_t shift_ns;
-    int64_t copied_until_ns; /* the capture's watermark at the copy before */
+    int64_t copied_until_ns;        /* the capture's watermark at the copy before */
+    struct stretch earlier_stretch; /* and that copy's own */
     uint32_t serial;
     bool yields_names;
     ARRAY(struct source_track) tracks;
@@ -68,8 +69,7 @@ struct excerpt_source {
     ARRAY(struct source_location) locations;
     size_t seen_functions, awaited_locations;
     ARRAY(struct stretch) heap_times; /* in which allocations have passed */
-    bool was_heap_wanted;             /* these two are of the copy before */
-    int64_t heap_filter_start_ns;
+    bool was_heap_wanted;             /* in the copy before */
 };
 
 bool excerpt_wants_series(const struct excerpt_source *source, const char *name);
