@@ -122,5 +122,6 @@ JUDDER_KIT_API void judder_frames_free(struct judder_frames *frames);
 #endif
 
 #include "judder-profile.h"
+#include "judder-stats.h"
 
 #endif

@@ -15,6 +15,18 @@ const char *const mark_source_names[] = {[MARK_PROBE] = "probe",
                                          [MARK_CALL] = "call",
                                          NULL};
 
+const char *const view_names[] = {"flat", "tree", "bottom-up", "callers", "lines", "stacks", "objects", NULL};
+const char *const grouping_names[] = {"",     "thread", "zone",   "category", "frame",
+                                      "type", "lock",   "holder", NULL};
+const char *const unit_names[] = {"auto", "percent", "ns", "us", "ms", "s", NULL};
+
+static void strings_free(string_array *strings)
+{
+    array_each (string, strings)
+        free(*string);
+    array_free(strings);
+}
+
 static int set_text(char **field, const char *value)
 {
     free(*field);
@@ -56,7 +68,7 @@ static int set_frame_thread(struct query *query, const char *value)
     return set_text(&query->frame_thread, value);
 }
 
-static int set_frames(struct query *query, const char *value)
+static int parse_frames(const char *value, struct frame_choice *out)
 {
     char *first_text = string_copy(value);
     char *dash = strchr(first_text, '-');
@@ -71,10 +83,28 @@ static int set_frames(struct query *query, const char *value)
         return fail(-EINVAL, "'%s' is not a range of frames; write one like 100-200, 100- or 100", value);
     if (last < first)
         return fail(-EINVAL, "the range %s ends before it starts", value);
-    query->has_frame_range = true;
-    query->first_frame = first;
-    query->last_frame = last;
+    *out = (struct frame_choice){true, first, last};
     return 0;
+}
+
+static int set_frames(struct query *query, const char *value)
+{
+    struct frame_choice choice = {query->has_frame_range, query->first_frame, query->last_frame};
+    int rc = parse_frames(value, &choice);
+    query->has_frame_range = choice.is_given;
+    query->first_frame = choice.first;
+    query->last_frame = choice.last;
+    return rc;
+}
+
+static int set_old_frames(struct query *query, const char *value)
+{
+    return parse_frames(value, &query->side_frames[0]);
+}
+
+static int set_new_frames(struct query *query, const char *value)
+{
+    return parse_frames(value, &query->side_frames[1]);
 }
 
 static int set_skip(struct query *query, const char *value)
@@ -152,10 +182,16 @@ static int set_label(struct query *query, const char *value)
     return set_text(&query->label, value);
 }
 
+static int set_lock(struct query *query, const char *value)
+{
+    query->label_is_lock = true;
+    return set_label(query, value);
+}
+
 static int set_view(struct query *query, const char *value)
 {
     int choice = (int)query->view;
-    int rc = parse_choice(value, (const char *const[]){"flat", "tree", NULL}, &choice);
+    int rc = parse_choice(value, view_names, &choice);
     query->view = (enum stats_view)choice;
     return rc;
 }
@@ -163,9 +199,75 @@ static int set_view(struct query *query, const char *value)
 static int set_by(struct query *query, const char *value)
 {
     int choice = (int)query->by - BY_THREAD;
-    int rc = parse_choice(value, (const char *const[]){"thread", "zone", NULL}, &choice);
+    int rc = parse_choice(value, grouping_names + BY_THREAD, &choice);
     query->by = (enum stats_grouping)(choice + BY_THREAD);
     return rc;
+}
+
+static int set_depth(struct query *query, const char *value)
+{
+    return parse_whole_number(value, 1, DEPTH_LIMIT, &query->depth);
+}
+
+static int set_hide(struct query *query, const char *value)
+{
+    array_push(&query->hidden, string_copy(value));
+    return 0;
+}
+
+static int set_fold_system(struct query *query, const char *value)
+{
+    (void)value;
+    query->folds_system = true;
+    return 0;
+}
+
+static int set_name(struct query *query, const char *value)
+{
+    array_push(&query->names, string_copy(value));
+    return 0;
+}
+
+static int set_columns(struct query *query, const char *value)
+{
+    const char *at = value + strspn(value, "+, ");
+    if (!*at)
+        return fail(-EINVAL, "name some, as in count,p99 or +p99; `judder columns` lists them");
+    query->keeps_default_columns = *value == '+' && (query->keeps_default_columns || !query->columns.count);
+    if (*value != '+')
+        strings_free(&query->columns);
+    for (size_t length; (length = strcspn(at, ",")); at += length + strspn(at + length, "+, ")) {
+        size_t kept = length;
+        while (at[kept - 1] == ' ')
+            kept--;
+        array_push(&query->columns, string_format("%.*s", (int)kept, at));
+    }
+    return 0;
+}
+
+static int set_sort(struct query *query, const char *value)
+{
+    return set_text(&query->sort, value);
+}
+
+static int set_reverse(struct query *query, const char *value)
+{
+    (void)value;
+    query->is_reversed = true;
+    return 0;
+}
+
+static int set_unit(struct query *query, const char *value)
+{
+    int choice = (int)query->unit;
+    int rc = parse_choice(strcmp(value, "%") ? value : "percent", unit_names, &choice);
+    query->unit = (enum value_unit)choice;
+    return rc;
+}
+
+static int set_compare(struct query *query, const char *value)
+{
+    return set_text(&query->compare, value);
 }
 
 static int set_frame(struct query *query, const char *value)
@@ -185,11 +287,32 @@ const struct query_option query_options[] = {
      OPTIONS_STATS,
      set_series},
     {{"type", "NAME", "only the blocks of this type or pool"}, OPTIONS_STATS | OPTIONS_HEAP, set_label},
-    {{"lock", "NAME", "only the waits for this lock"}, OPTIONS_STATS, set_label},
-    {{"view", "flat|tree", "a row for each name, or for each path"}, OPTIONS_STATS, set_view},
-    {{"by", "thread|zone", "keep apart the threads, or the zones that samples fell in"},
+    {{"lock", "NAME", "only the waits for this lock"}, OPTIONS_STATS, set_lock},
+    {{"view", "VIEW", "flat, tree, bottom-up, callers (with --name), lines, stacks or objects"},
+     OPTIONS_STATS,
+     set_view},
+    {{"by", "GROUP", "split the rows by thread, frame, zone, category, type, lock or holder"},
      OPTIONS_STATS,
      set_by},
+    {{"depth", "N", "follow stacks this many levels deep"}, OPTIONS_STATS, set_depth},
+    {{"hide", "PATTERN", "hand what these functions or zones take to their callers; may be repeated"},
+     OPTIONS_STATS,
+     set_hide},
+    {{"fold-system", NULL, "hide the calls that system libraries make among themselves"},
+     OPTIONS_STATS,
+     set_fold_system},
+    {{"name", "PATTERN", "only the rows with such a name; may be repeated"}, OPTIONS_STATS, set_name},
+    {{"columns", "[+]A,B", "show or add these columns or categories; `judder columns` lists them"},
+     OPTIONS_STATS,
+     set_columns},
+    {{"sort", "COLUMN", "put the largest first, or sort by name"}, OPTIONS_STATS, set_sort},
+    {{"reverse", NULL, "turn the order around"}, OPTIONS_STATS, set_reverse},
+    {{"unit", "UNIT", "show amounts in ns, us, ms or s, or in percent of the selection"},
+     OPTIONS_STATS,
+     set_unit},
+    {{"compare", "COLUMN", "what old and new are of; total by default"}, OPTIONS_DIFF, set_compare},
+    {{"old-frames", "A-B", "only these frames of the old side"}, OPTIONS_DIFF, set_old_frames},
+    {{"new-frames", "A-B", "only these frames of the new side"}, OPTIONS_DIFF, set_new_frames},
     {{"frame", "N", "explain this frame, spike or not"}, OPTIONS_WHY, set_frame},
     {{"budget", "D", "call every frame longer than this a spike"}, OPTIONS_WHY, set_budget},
     {{"limit", "N", "show at most this many rows"}, OPTIONS_LIMIT, set_limit},
@@ -258,13 +381,6 @@ char *query_spell_frame_options(const struct query *query)
     return options;
 }
 
-static void strings_free(string_array *strings)
-{
-    array_each (string, strings)
-        free(*string);
-    array_free(strings);
-}
-
 void query_free(struct query *query)
 {
     free(query->frame_zone);
@@ -273,6 +389,11 @@ void query_free(struct query *query)
     free(query->series);
     free(query->label);
     free(query->path);
+    free(query->sort);
+    free(query->compare);
+    strings_free(&query->hidden);
+    strings_free(&query->names);
+    strings_free(&query->columns);
     strings_free(&query->threads);
     strings_free(&query->categories);
 }

@@ -13,12 +13,37 @@ enum output_format {
 enum stats_view {
     VIEW_FLAT,
     VIEW_TREE,
+    VIEW_BOTTOM_UP,
+    VIEW_CALLERS,
+    VIEW_LINES,
+    VIEW_STACKS,
+    VIEW_OBJECTS,
 };
 
 enum stats_grouping {
     BY_NOTHING,
     BY_THREAD,
     BY_ZONE,
+    BY_CATEGORY,
+    BY_FRAME,
+    BY_TYPE,
+    BY_LOCK,
+    BY_HOLDER,
+    GROUPINGS
+};
+
+enum value_unit {
+    UNIT_AUTO,
+    UNIT_PERCENT,
+    UNIT_NS,
+    UNIT_US,
+    UNIT_MS,
+    UNIT_S,
+};
+
+struct frame_choice {
+    bool is_given;
+    uint64_t first, last;
 };
 
 typedef ARRAY(char *) string_array;
@@ -42,8 +67,21 @@ struct query {
 
     char *series;
     char *label; /* of a block's type, or a lock */
+    bool label_is_lock;
     enum stats_view view;
     enum stats_grouping by;
+    uint64_t depth;
+    string_array hidden;
+    bool folds_system;
+
+    string_array names, columns;
+    bool keeps_default_columns;
+    char *sort;
+    bool is_reversed;
+    enum value_unit unit;
+
+    char *compare;
+    struct frame_choice side_frames[2]; /* of a diff's old and new side */
 
     bool has_frame;
     uint64_t frame;
@@ -60,6 +98,7 @@ enum option_group {
     OPTIONS_LIMIT = 1 << 3,
     OPTIONS_HEAP = 1 << 4,
     OPTIONS_FILTER = 1 << 5, /* by category and path, which each command applies by itself */
+    OPTIONS_DIFF = 1 << 6,
 };
 
 struct option_help {
@@ -77,7 +116,8 @@ struct query_option {
 extern const struct query_option query_options[];
 extern const size_t query_option_count;
 
-extern const char *const mark_source_names[];
+extern const char *const mark_source_names[], *const view_names[], *const grouping_names[],
+                                                                       *const unit_names[];
 
 int query_set(struct query *query, const char *option, const char *value);
 

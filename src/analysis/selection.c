@@ -24,10 +24,19 @@ static bool picks_frames(const struct query *query)
     return query->has_frame_range || query->only_spikes || query->slower_than_ns;
 }
 
-static void select_frames(struct selection *selection)
+static struct interval chosen_time(const struct query *query)
+{
+    return (struct interval){MAX(query->skip_ns, query->start_ns), query->end_ns ? query->end_ns : INT64_MAX};
+}
+
+int selection_find_frames(struct selection *selection)
 {
     const struct query *query = selection->query;
-    struct interval time = {MAX(query->skip_ns, query->start_ns), query->end_ns ? query->end_ns : INT64_MAX};
+    int rc = selection->has_found_frames ? 0 : frames_find(&selection->frames, selection->capture, query);
+    if (rc < 0 || selection->has_found_frames)
+        return rc;
+    selection->has_found_frames = true;
+    struct interval time = chosen_time(query);
     struct baseline baseline = {0};
     if (query->only_spikes)
         baseline_compute(&baseline, &selection->frames);
@@ -35,18 +44,23 @@ static void select_frames(struct selection *selection)
         const struct frame *frame = &selection->frames.all.items[number];
         if (query->has_frame_range && number > query->last_frame)
             break;
-        if (frame->start_ns < time.start_ns || frame_end_ns(frame) > time.end_ns ||
-            (query->slower_than_ns && frame->duration_ns <= query->slower_than_ns) ||
-            (query->only_spikes && !baseline_is_spike(&baseline, number)))
-            continue;
-        array_push(&selection->numbers, number);
-        if (picks_frames(query))
-            array_push(&selection->windows, (struct interval){frame->start_ns, frame_end_ns(frame)});
+        if (frame->start_ns >= time.start_ns && frame_end_ns(frame) <= time.end_ns &&
+            (!query->slower_than_ns || frame->duration_ns > query->slower_than_ns) &&
+            (!query->only_spikes || baseline_is_spike(&baseline, number)))
+            array_push(&selection->numbers, number);
     }
-    if (!picks_frames(query))
-        array_push(&selection->windows, time);
-    intervals_merge(&selection->windows);
     baseline_free(&baseline);
+    return 0;
+}
+
+void selection_keep_to_frames(struct selection *selection)
+{
+    selection->windows.count = 0;
+    for (size_t position = 0; position < selection->numbers.count; position++) {
+        const struct frame *frame = selected_frame(selection, position);
+        array_push(&selection->windows, (struct interval){frame->start_ns, frame_end_ns(frame)});
+    }
+    intervals_merge(&selection->windows);
 }
 
 static int choose_category(struct selection *selection, const char *name)
@@ -94,13 +108,15 @@ int selection_make(struct selection *selection, struct capture *capture, const s
     for (size_t i = 0; rc >= 0 && i < query->categories.count; i++)
         rc = choose_category(selection, query->categories.items[i]);
     if (rc >= 0 && (needs_frames || picks_frames(query)))
-        rc = frames_find(&selection->frames, capture, query);
+        rc = selection_find_frames(selection);
     if (rc >= 0 && picks_frames(query))
         rc = selection_check_frame(selection, query->first_frame);
     if (rc < 0)
         selection_free(selection);
-    else
-        select_frames(selection);
+    else if (picks_frames(query))
+        selection_keep_to_frames(selection);
+    else if (chosen_time(query).start_ns < chosen_time(query).end_ns)
+        array_push(&selection->windows, chosen_time(query));
     return rc;
 }
 

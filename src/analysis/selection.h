@@ -9,6 +9,7 @@ struct selection {
     struct capture *capture;
     const struct query *query;
     struct frames frames;
+    bool has_found_frames;
     ARRAY(size_t) numbers; /* of the selected frames, ascending */
     interval_array
         windows; /* unless the user picked frames, also the time before the first and after the last */
@@ -20,6 +21,12 @@ struct selection {
  */
 int selection_make(struct selection *selection, struct capture *capture, const struct query *query,
                    bool needs_frames);
+
+/* For one that was made without them. */
+int selection_find_frames(struct selection *selection);
+
+/* Leaves out the time that no selected frame covers. */
+void selection_keep_to_frames(struct selection *selection);
 void selection_free(struct selection *selection);
 
 static inline const struct frame *selected_frame(const struct selection *selection, size_t position)

@@ -3,7 +3,7 @@
 #define JUDDER_ANALYSIS_WALK_H
 
 #include "analysis/intervals.h"
-#include "analysis/zone_totals.h"
+#include "analysis/paths.h"
 
 enum slice_flag {
     SLICE_BEGINS = 1, /* its zone began at its start */
@@ -24,11 +24,13 @@ struct whole_zone {
     uint32_t track, site, depth;
     int64_t start_ns, end_ns;
     bool is_finished;
+    uint32_t path; /* only of a span, in a walk that also has on_slices */
 };
 
 #define SKIPPED_TRACK UINT32_MAX
 
-/* Set one of the two callbacks. They get all that touches the windows, and may get more. */
+/* Set one of the two callbacks, or for spans both. They get all that touches the windows, and may get more.
+ */
 struct walk {
     struct capture *capture;
     struct paths *paths;
@@ -38,8 +40,6 @@ struct walk {
     void (*on_zone)(void *context,
                     const struct whole_zone *zone); /* a thread's come in the order of their ends */
     void *context;
-    /* Optional beside on_slices: takes instead the blocks that lie within one window. */
-    void (*on_total)(void *context, const struct path_total *total);
 };
 
 static inline uint32_t walk_root(const struct walk *walk, uint32_t track)
@@ -49,6 +49,9 @@ static inline uint32_t walk_root(const struct walk *walk, uint32_t track)
 
 void walk_zones(const struct walk *walk);
 void walk_spans(const struct walk *walk);
+
+/* Sums up the whole capture's zones and spans, without decoding any block of zones. */
+void walk_summarize_zones(struct capture *capture, uint64_t *count, int64_t *total_ns);
 
 /* The position of the first slice that ends at or after `time_ns`. */
 size_t slices_first_reaching(const struct slices *slices, int64_t time_ns);

@@ -11,7 +11,6 @@ enum {
 
 struct open_span {
     struct whole_zone zone;
-    uint32_t path;
     int64_t given_until_ns;
     uint8_t next_flags;
 };
@@ -29,7 +28,7 @@ static void give_self_time(const struct walk *walk, struct open_span *span, int6
     if (walk->on_slices)
         walk->on_slices(walk->context,
                         &(struct slices){span->zone.track, 1, (int64_t[]){span->given_until_ns, until_ns},
-                                         &span->path, &flags});
+                                         &span->zone.path, &flags});
     span->next_flags = 0;
 }
 
@@ -69,7 +68,7 @@ static void take_span(void *context, const struct event *event)
         return;
     struct open_span span = {
         .zone = {event->track, event->subject, 1, event->time_ns, event->time_ns + event->duration_ns,
-                 event->kind == EVENT_SPAN},
+                 event->kind == EVENT_SPAN, ROOT_PATH},
         .given_until_ns = event->time_ns,
         .next_flags = SLICE_BEGINS,
     };
@@ -79,10 +78,10 @@ static void take_span(void *context, const struct event *event)
     if (parent) {
         give_self_time(walk, parent, span.zone.start_ns, 0);
         parent->given_until_ns = span.zone.end_ns;
-        parent_path = parent->path;
+        parent_path = parent->zone.path;
         span.zone.depth = parent->zone.depth + 1;
     }
-    span.path = walk->on_slices ? paths_child(walk->paths, parent_path, span.zone.site) : ROOT_PATH;
+    span.zone.path = walk->on_slices ? paths_child(walk->paths, parent_path, span.zone.site) : ROOT_PATH;
     if (walk->capture->tracks.items[event->track].is.kind == TRACK_SPANS && open->count < MOST_OPEN_SPANS)
         array_push(open, span);
     else

@@ -12,7 +12,6 @@ struct zone_walker {
     struct block_contents contents;
     open_zone_array open;
     uint32_t path;
-    struct zone_totals totals;
 };
 
 size_t slices_first_reaching(const struct slices *slices, int64_t time_ns)
@@ -81,7 +80,7 @@ static void give_innermost_zone(struct zone_walker *walker, int64_t end_ns, bool
     const struct open_zone *zone = array_last(&walker->open);
     walker->walk->on_zone(walker->walk->context,
                           &(struct whole_zone){walker->track, zone->site, (uint32_t)walker->open.count,
-                                               zone->start, end_ns, is_finished});
+                                               zone->start, end_ns, is_finished, ROOT_PATH});
     walker->open.count--;
 }
 
@@ -108,12 +107,6 @@ static void give_tail(struct zone_walker *walker, int64_t start_ns, int64_t end_
     }
 }
 
-static bool lies_within_one(const interval_array *windows, const struct block *block)
-{
-    size_t at = intervals_first_after(windows, block->last_ns);
-    return at < windows->count && windows->items[at].start_ns <= block->first_ns;
-}
-
 static void walk_block(struct zone_walker *walker, const struct block *block, int64_t end_ns)
 {
     struct capture *capture = walker->walk->capture;
@@ -126,10 +119,7 @@ static void walk_block(struct zone_walker *walker, const struct block *block, in
         capture->damaged_blocks++;
         return;
     }
-    if (walker->walk->on_total && lies_within_one(walker->walk->windows, block))
-        walker->path = zone_totals_add(&walker->totals, decoder, path_of_open_zones(walker));
-    else
-        (walker->walk->on_slices ? give_slices : give_zones)(walker, decoder);
+    (walker->walk->on_slices ? give_slices : give_zones)(walker, decoder);
     capture->damaged_blocks += wide.broken;
     const struct capture_track *track = &capture->tracks.items[walker->track];
     if (block == array_last(&track->zone_blocks))
@@ -138,7 +128,7 @@ static void walk_block(struct zone_walker *walker, const struct block *block, in
 
 void walk_zones(const struct walk *walk)
 {
-    struct zone_walker walker = {.walk = walk, .totals.paths = walk->paths};
+    struct zone_walker walker = {.walk = walk};
     for (walker.track = 1; walker.track < walk->capture->tracks.count; walker.track++) {
         const struct capture_track *track = &walk->capture->tracks.items[walker.track];
         if (walk_root(walk, walker.track) == SKIPPED_TRACK)
@@ -149,7 +139,34 @@ void walk_zones(const struct walk *walk)
                                              ? capture_open_tail_ns(walk->capture, track)
                                              : 0));
     }
-    zone_totals_finish(&walker.totals, walk->on_total, walk->context);
     block_contents_free(&walker.contents);
     array_free(&walker.open);
+}
+
+struct zone_sum {
+    uint64_t count;
+    int64_t total_ns;
+};
+
+static void add_span(void *context, const struct whole_zone *span)
+{
+    struct zone_sum *sum = context;
+    sum->count++;
+    sum->total_ns += span->depth == 1 ? span->end_ns - span->start_ns : 0;
+}
+
+void walk_summarize_zones(struct capture *capture, uint64_t *count, int64_t *total_ns)
+{
+    struct zone_sum sum = {0};
+    interval_array always = {.items = &(struct interval){0, INT64_MAX}, .count = 1};
+    walk_spans(&(struct walk){.capture = capture, .windows = &always, .on_zone = add_span, .context = &sum});
+    array_each (track, &capture->tracks) {
+        array_each (block, &track->zone_blocks) {
+            sum.count += block->count;
+            sum.total_ns += block->total;
+        }
+        sum.total_ns += capture_open_tail_ns(capture, track);
+    }
+    *count = sum.count;
+    *total_ns = sum.total_ns;
 }

@@ -10,6 +10,7 @@ enum {
 
 int command_record(int argc, char **argv);
 int command_doctor(int argc, char **argv);
+int command_columns(int argc, char **argv);
 int command_read(const struct report_kind *kind, int argc, char **argv);
 
 #endif

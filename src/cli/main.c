@@ -8,6 +8,7 @@ static const struct command {
 } commands[] = {
     {"record", "record a program", command_record},
     {"doctor", "tell what can be recorded here, and how to get more", command_doctor},
+    {"columns", "tell what the columns of stats and diff mean", command_columns},
 };
 
 static void print_overview(FILE *to)

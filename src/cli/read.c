@@ -1,4 +1,4 @@
-/* Every command that reads one capture and writes a report. */
+/* Every command that reads a capture or two and writes a report. */
 #include "base/error.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
@@ -16,18 +16,33 @@ static int set_option(void *context, size_t option, const char *value)
     return query_set(&reading->query, reading->options.items[option].help.name, value);
 }
 
-static int report_on(const struct report_kind *kind, const struct query *query, char **files, int file_count)
+static int check_files(const struct report_kind *kind, const struct query *query, char **files, int count)
 {
-    if (!file_count)
-        return fail(-EINVAL, "name a capture to read: judder %s FILE", kind->name);
-    if (file_count > 1)
-        return fail(-EINVAL, "%s reads one capture, but got '%s' after '%s'", kind->name, files[1], files[0]);
-    struct capture *capture;
-    int rc = capture_open(&capture, files[0]);
-    if (rc < 0)
-        return rc;
-    rc = report_run(kind, capture, query, stdout, stderr);
-    capture_close(capture);
+    bool compares = kind->option_groups & OPTIONS_DIFF;
+    if (!count)
+        return fail(-EINVAL, "name a capture to read: judder %s %s", kind->name,
+                    compares ? "OLD NEW" : "FILE");
+    if (count > 1 + compares)
+        return fail(-EINVAL, "%s reads %s, but got '%s' after '%s'", kind->name,
+                    compares ? "two captures" : "one capture", files[1 + compares], files[compares]);
+    if (compares && count == 1 && !query->side_frames[0].is_given && !query->side_frames[1].is_given)
+        return fail(-EINVAL,
+                    "name a second capture, or two ranges of this one with --old-frames and --new-frames");
+    return 0;
+}
+
+static int report_on(const struct report_kind *kind, const struct query *query, char **files, int count)
+{
+    struct report report = {.query = query, .results = stdout, .warnings = stderr};
+    int rc = check_files(kind, query, files, count);
+    rc = rc < 0 ? rc : capture_open(&report.old_capture, files[0]);
+    report.capture = report.old_capture;
+    if (rc >= 0 && count > 1 && strcmp(files[0], files[1]) != 0)
+        rc = capture_open(&report.capture, files[1]);
+    rc = rc < 0 ? rc : report_write(kind, &report);
+    if (report.capture != report.old_capture)
+        capture_close(report.capture);
+    capture_close(report.old_capture);
     return rc;
 }
 
@@ -37,8 +52,12 @@ int command_read(const struct report_kind *kind, int argc, char **argv)
     for (size_t i = 0; i < query_option_count; i++)
         if (query_options[i].group & kind->option_groups)
             array_push(&reading.options, (struct command_option){query_options[i].help, 0});
-    struct command_syntax syntax = {"FILE", kind->purpose, reading.options.items, reading.options.count,
-                                    false,  set_option};
+    struct command_syntax syntax = {kind->option_groups & OPTIONS_DIFF ? "OLD [NEW]" : "FILE",
+                                    kind->purpose,
+                                    reading.options.items,
+                                    reading.options.count,
+                                    false,
+                                    set_option};
     int rc = arguments_parse(&syntax, argc, argv, &reading);
     if (rc > 0)
         rc = report_on(kind, &reading.query, argv + rc, argc - rc);

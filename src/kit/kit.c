@@ -61,13 +61,33 @@ struct judder_query *judder_query_new(void)
 
 int judder_query_set(struct judder_query *query, const char *option, const char *value)
 {
-    return query_set(&query->query, option, value);
+    int rc = query_set(&query->query, option, value);
+    if (rc >= 0)
+        array_push(&query->settings,
+                   (struct setting){string_copy(option), value ? string_copy(value) : NULL});
+    return rc;
+}
+
+struct judder_query *query_join(const struct judder_query *first, const struct judder_query *second)
+{
+    struct judder_query *joined = judder_query_new();
+    const struct judder_query *parts[] = {first, second};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        for (size_t at = 0; parts[i] && at < parts[i]->settings.count; at++)
+            judder_query_set(joined, parts[i]->settings.items[at].option, parts[i]->settings.items[at].value);
+    return joined;
 }
 
 void judder_query_free(struct judder_query *query)
 {
-    if (query)
-        query_free(&query->query);
+    if (!query)
+        return;
+    array_each (setting, &query->settings) {
+        free(setting->option);
+        free(setting->value);
+    }
+    array_free(&query->settings);
+    query_free(&query->query);
     free(query);
 }
 

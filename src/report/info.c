@@ -1,6 +1,6 @@
 #include "analysis/gaps.h"
-#include "analysis/stats.h"
 #include "analysis/tracks.h"
+#include "analysis/walk.h"
 #include "base/units.h"
 #include "report/table.h"
 
@@ -58,7 +58,7 @@ static void write_series(struct report *report)
 {
     uint64_t count;
     int64_t total_ns;
-    stats_summarize_zones(report->capture, &count, &total_ns);
+    walk_summarize_zones(report->capture, &count, &total_ns);
     struct table table = table_begin(report, "series");
     table_column(&table, "name", "Series");
     table_column(&table, "unit", NULL);

@@ -8,8 +8,8 @@
 #include <errno.h>
 #include <stdarg.h>
 
-const struct report_kind *const report_kinds[] = {&info_report,  &frames_report, &why_report,
-                                                  &stats_report, &log_report,    NULL};
+const struct report_kind *const report_kinds[] = {&info_report, &frames_report, &why_report, &stats_report,
+                                                  &diff_report, &log_report,    NULL};
 
 int report_find(const char *name, const struct report_kind **out)
 {
@@ -103,9 +103,8 @@ void report_no_frames(struct report *report)
                             "name a zone with --frame-zone.");
 }
 
-static void warn_of_losses(struct report *report, const struct losses *lost)
+static void warn_of_losses(struct report *report, const struct capture *capture, const struct losses *lost)
 {
-    const struct capture *capture = report->capture;
     if (!capture->is_complete)
         report_warn(report, "%s is still growing or was cut short; this covers its first %s", capture->path,
                     spell_duration(capture->duration_ns).text);
@@ -136,13 +135,13 @@ static void warn_of_losses(struct report *report, const struct losses *lost)
                     spell_duration(lost->stalled_ns).text);
 }
 
-static void write_losses(struct report *report, const struct losses *lost)
+static void write_losses(struct json *json, const char *key, const struct capture *capture,
+                         const struct losses *lost)
 {
-    struct json *json = report->json;
-    json_open_object(json, "lost");
+    json_open_object(json, key);
     json_integer(json, "events", (int64_t)lost->events);
     json_integer(json, "samples", (int64_t)lost->samples);
-    json_integer(json, "damaged_blocks", (int64_t)report->capture->damaged_blocks);
+    json_integer(json, "damaged_blocks", (int64_t)capture->damaged_blocks);
     json_integer(json, "garbled_runs", (int64_t)lost->garbled);
     json_integer(json, "stray_ends", (int64_t)lost->stray_ends);
     json_integer(json, "bad_spans", (int64_t)lost->bad_spans);
@@ -150,24 +149,44 @@ static void write_losses(struct report *report, const struct losses *lost)
     json_close_object(json);
 }
 
+int report_finish(struct report *report)
+{
+    if (report->json)
+        json_finish(report->json);
+    report->json = NULL;
+    return fflush(report->results) || ferror(report->results)
+               ? fail(-EIO, "cannot write the result: %s", strerror(errno))
+               : 0;
+}
+
+int report_write(const struct report_kind *kind, struct report *report)
+{
+    int rc = selection_make(&report->selection, report->capture, report->query, kind->needs_frames);
+    if (rc < 0) {
+        warn_of_losses(report, report->capture,
+                       &(struct losses){0}); /* damage may be why something is missing */
+        return rc;
+    }
+    rc = kind->write(report);
+    struct selection *sides[] = {&report->selection, &report->old_selection};
+    size_t side_count = report->old_selection.capture ? 2 : 1;
+    struct losses lost[COUNT_OF(sides)];
+    for (size_t side = 0; side < side_count; side++) {
+        lost[side] = gaps_sum(sides[side]->capture, &sides[side]->windows, sides[side]->chosen);
+        if (report->json)
+            write_losses(report->json, side ? "old_lost" : "lost", sides[side]->capture, &lost[side]);
+    }
+    rc = rc < 0 ? rc : report_finish(report);
+    for (size_t side = 0; side < side_count; side++) {
+        warn_of_losses(report, sides[side]->capture, &lost[side]);
+        selection_free(sides[side]);
+    }
+    return rc;
+}
+
 int report_run(const struct report_kind *kind, struct capture *capture, const struct query *query,
                FILE *results, FILE *warnings)
 {
-    struct report report = {.capture = capture, .query = query, .results = results, .warnings = warnings};
-    int rc = selection_make(&report.selection, capture, query, kind->needs_frames);
-    if (rc < 0) {
-        warn_of_losses(&report, &(struct losses){0}); /* damage may be why something is missing */
-        return rc;
-    }
-    rc = kind->write(&report);
-    struct losses lost = gaps_sum(capture, &report.selection.windows, report.selection.chosen);
-    if (report.json) {
-        write_losses(&report, &lost);
-        json_finish(report.json);
-    }
-    warn_of_losses(&report, &lost);
-    selection_free(&report.selection);
-    if (rc >= 0 && (fflush(results) || ferror(results)))
-        return fail(-EIO, "cannot write the result: %s", strerror(errno));
-    return rc;
+    return report_write(kind,
+                        &(struct report){capture, capture, query, .results = results, .warnings = warnings});
 }

@@ -9,8 +9,10 @@
 
 struct report {
     struct capture *capture;
+    struct capture *old_capture; /* for a report that compares; it may be `capture` */
     const struct query *query;
     struct selection selection;
+    struct selection old_selection; /* which that report leaves here */
     FILE *results, *warnings;
     struct json *json; /* opened by report_json() */
 };
@@ -22,7 +24,7 @@ struct report_kind {
     int (*write)(struct report *report); /* fails before it writes anything, or not at all */
 };
 
-extern const struct report_kind info_report, frames_report, why_report, stats_report, log_report;
+extern const struct report_kind info_report, frames_report, why_report, stats_report, diff_report, log_report;
 extern const struct report_kind *const report_kinds[]; /* ends with NULL */
 
 /* Fails, with a list, for an unknown name. */
@@ -30,7 +32,13 @@ int report_find(const char *name, const struct report_kind **out);
 int report_run(const struct report_kind *kind, struct capture *capture, const struct query *query,
                FILE *results, FILE *warnings);
 
+/* The same, for a report whose captures, query and files are set. */
+int report_write(const struct report_kind *kind, struct report *report);
+
 /* For the reports themselves. */
+
+/* Ends the JSON, if there is any, and tells whether the results could be written. */
+int report_finish(struct report *report);
 
 static inline bool report_is(const struct report *report, enum output_format format)
 {

@@ -1,170 +1,263 @@
-#include "analysis/stats.h"
+#include "report/stats.h"
 
-#include "analysis/tracks.h"
-#include "base/units.h"
-#include "report/table.h"
+#include "base/error.h"
+#include "stats/measure.h"
+
+#include <errno.h>
+#include <math.h>
 
 enum {
     FLAT_TEXT_ROWS = 30,
     TREE_TEXT_ROWS = 60,
-    INDENT_LIMIT = 32,
+    GROUP_TEXT_ROWS = 16,
 };
 
-static const char *unit_of(const struct stats *stats)
+static void show(shown_array *shown, struct shown_column column)
 {
-    return stats->series ? capture_text(stats->paths.capture, stats->series->is.unit) : "ns";
+    array_each (earlier, shown)
+        if (earlier->position == column.position && earlier->id == column.id) {
+            earlier->is_optional &= column.is_optional;
+            return;
+        }
+    array_push(shown, column);
 }
 
-static void add_columns(struct table *table, const struct query *query, const struct stats *stats)
+/* Whether these statistics can show a column that is worked out when a row is written. */
+static bool can_derive(const struct stats *stats, enum column_id id)
 {
-    table_column(table, "name", NULL);
-    if (query->view == VIEW_TREE)
-        table_column(table, "path", NULL);
-    table_column(table, "count", "Count");
-    table_column(table, "total", "Total");
-    table_column(table, "self", "Self");
-    table_column(table, NULL, "Self %");
-    table_column(table, "unfinished", stats->unfinished ? "Unfinished" : NULL);
-    if (query->by == BY_ZONE)
-        table_column(table, "zone", "Zone");
-    if (query->by == BY_THREAD) {
-        table_column(table, "thread", "Thread");
-        table_column(table, "tid", NULL);
-    }
-    table_column(table, stats->series ? "module" : "category", NULL);
-    table_column(table, "file", NULL);
-    table_column(table, "line", NULL);
-    table_column(table, NULL, "Name");
+    if (id <= COLUMN_ONLY)
+        return stats->is_diff;
+    if (id <= COLUMN_TOTAL_PERCENT)
+        return !stats->is_diff && !stats->is_own;
+    if (id == COLUMN_CATEGORY || id == COLUMN_MODULE)
+        return !stats->is_own &&
+               (id == COLUMN_CATEGORY ? stats->is_zones && stats->by != BY_CATEGORY : !stats->is_zones);
+    return id >= COLUMN_KIND || !stats->is_own;
 }
 
-static void cell_optional_text(struct table *table, uint32_t text)
+static bool has_one_sided_rows(const struct stats *stats)
 {
-    cell_text(table, text ? capture_text(table->report->capture, text) : NULL);
-}
-
-static void cell_optional_integer(struct table *table, int64_t value, bool exists)
-{
-    if (exists)
-        cell_integer(table, value);
-    else
-        cell_null(table);
-}
-
-static void add_row(struct table *table, const struct stats *stats, const struct stats_row *row)
-{
-    const struct query *query = table->report->query;
-    const struct capture *capture = table->report->capture;
-    const struct path *path = &stats->paths.all.items[row->path];
-    const char *name = paths_name(&stats->paths, row->path);
-    cell_text(table, name);
-    if (query->view == VIEW_TREE) {
-        name_array names = {0};
-        paths_names(&stats->paths, row->path, &names);
-        cell_path(table, &names);
-        array_free(&names);
-    }
-    cell_count(table, row->count);
-    cell_amount(table, row->total, unit_of(stats));
-    cell_amount(table, row->self, unit_of(stats));
-    cell_share(table, row->self, stats->total);
-    cell_count(table, row->unfinished);
-    if (query->by == BY_ZONE)
-        cell_optional_text(table, row->group);
-    if (query->by == BY_THREAD) {
-        int64_t tid = capture->tracks.items[row->group].is.tid;
-        cell_text(table, track_name(capture, row->group));
-        cell_optional_integer(table, tid, tid != NO_NUMBER);
-    }
-    struct site site = capture_site(capture, path->site);
-    cell_optional_text(table, site.category);
-    cell_optional_text(table, site.file);
-    cell_optional_integer(table, site.line, site.line);
-    int indent = query->view == VIEW_TREE ? 2 * (int)MIN(path->depth - 1, INDENT_LIMIT) : 0;
-    char *indented = string_format("%*s%s", indent, "", name);
-    cell_text(table, indented);
-    free(indented);
-}
-
-static int compare_largest_first(const void *a, const void *b)
-{
-    return COMPARE(*(const int64_t *)b, *(const int64_t *)a);
-}
-
-/* Keeps the `count` rows with the largest totals, in their order. A row's parent is among them, since its
- * total is no smaller and it comes earlier. */
-static void prune_tree(struct stats *stats, size_t count)
-{
-    i64_array totals = {0};
     array_each (row, &stats->rows)
-        array_push(&totals, row->total);
-    array_sort(&totals, compare_largest_first);
-    if (count && count < totals.count) {
-        int64_t least = totals.items[count - 1];
-        size_t equals = 0, kept = 0;
-        for (size_t i = 0; i < count; i++)
-            equals += totals.items[i] == least;
-        array_each (row, &stats->rows) {
-            bool is_kept_equal = row->total == least && equals;
-            equals -= is_kept_equal;
-            if (row->total > least || is_kept_equal)
-                stats->rows.items[kept++] = *row;
+        if (row->is_on_side[SIDE_OLD] != row->is_on_side[SIDE_NEW])
+            return true;
+    return false;
+}
+
+static void show_defaults(const struct report *report, const struct stats *stats, enum row_set set,
+                          shown_array *shown)
+{
+    bool is_text = report_is(report, FORMAT_TEXT), is_of_groups = set == ROWS_OF_GROUPS;
+    int sorted_by = report->query->sort ? stats_column(stats, report->query->sort) : -1;
+    for (int position = 0; position < (int)stats->columns.count; position++) {
+        const struct stats_column *column = &stats->columns.items[position];
+        bool is_measured = !stats->is_diff && !stats->is_own,
+             is_detail = is_measured && column_population(column->id) != POPULATIONS;
+        bool says_little =
+            is_text && is_of_groups &&
+            (is_detail || column->id == COLUMN_SELF || column->id == COLUMN_HITS) && position != 0 &&
+            (is_measured ? stats->view != VIEW_STACKS : position > COLUMN_NOISE_LEVEL - COLUMN_OLD);
+        if ((column->shown & (is_text ? IN_TEXT : IN_DATA) && !says_little) || position == sorted_by)
+            show(shown, (struct shown_column){position, column->id, is_detail && position != sorted_by});
+        if (is_text && is_measured && column->id == COLUMN_SELF && report->query->unit != UNIT_PERCENT)
+            show(shown,
+                 (struct shown_column){-1,
+                                       is_of_groups || stats->view == VIEW_TREE || stats->view == VIEW_OBJECTS
+                                           ? COLUMN_TOTAL_PERCENT
+                                           : COLUMN_SELF_PERCENT,
+                                       true});
+        if (stats->is_diff && !strcmp(column->is->name, "noise"))
+            show(shown, (struct shown_column){-1, COLUMN_SIGNIFICANT, false});
+    }
+    if (stats->is_diff && (!is_text || has_one_sided_rows(stats)))
+        show(shown, (struct shown_column){-1, COLUMN_ONLY, false});
+    for (enum column_id id = COLUMN_CATEGORY; !is_text && !is_of_groups && id <= COLUMN_LINE; id++)
+        if (can_derive(stats, id))
+            show(shown, (struct shown_column){-1, id, false});
+}
+
+/* A word is a column, a category or "all". In a diff, "p99" stands for its old, new, delta and percent. */
+static int show_word(const struct stats *stats, const char *word, shown_array *shown)
+{
+    /* What tells the rows apart is always shown. */
+    bool is_known =
+        !strcmp(word, "name") || !strcmp(word, "path") || !strcmp(word, grouping_names[stats->by]);
+    for (int position = 0; position < (int)stats->columns.count; position++) {
+        const struct stats_column *column = &stats->columns.items[position];
+        if (column_is_meant(column->is, word) ||
+            (stats->is_diff && strcmp(column->is->category, "diff") != 0 &&
+             !strcmp(column_catalog[column->id].name, word))) {
+            show(shown, (struct shown_column){position, column->id, false});
+            is_known = true;
         }
     }
-    array_free(&totals);
+    for (enum column_id id = COLUMN_SIGNIFICANT; id < COLUMN_IDS; id++) {
+        if (can_derive(stats, id) && column_is_meant(&column_catalog[id], word)) {
+            show(shown, (struct shown_column){-1, id, false});
+            is_known = true;
+        }
+    }
+    return is_known || stats_find_column(stats, word) >= 0 ? 0
+                                                           : fail(-ENOENT, "--columns: %s", error_message());
 }
 
-static void write_totals(struct report *report, const struct stats *stats)
+static int choose_columns(const struct report *report, const struct stats *stats, enum row_set set,
+                          shown_array *shown)
 {
-    const char *name = stats->series ? capture_text(report->capture, stats->series->is.name) : "zones",
-               *unit = unit_of(stats);
-    if (report_is(report, FORMAT_JSON)) {
-        struct json *json = report_json(report);
-        json_string(json, "of", name);
+    const struct query *query = report->query;
+    int rc = 0;
+    shown->count = 0;
+    if (!query->columns.count || query->keeps_default_columns)
+        show_defaults(report, stats, set, shown);
+    for (size_t i = 0; rc >= 0 && i < query->columns.count; i++)
+        rc = show_word(stats, query->columns.items[i], shown);
+    return rc;
+}
+
+static void write_json_heading(struct report *report, const struct stats *stats)
+{
+    struct json *json = report_json(report);
+    json_string(json, "title", stats->title);
+    json_string(json, "view", view_names[stats->view]);
+    if (!stats->is_own) {
+        const char *unit;
+        stats_scale(stats, report->query, stats->is_diff ? 0 : COLUMN_TOTAL, &unit);
+        json_string(json, "of", stats->series);
         json_string(json, "unit", unit);
-        json_integer(json, "count", (int64_t)stats->count);
-        json_integer(json, "total", stats->total);
-        json_integer(json, "unfinished", (int64_t)stats->unfinished);
-        json_integer(json, "cut_stacks", (int64_t)stats->cut_stacks);
     }
-    if (!stats->rows.count)
-        report_line(report, "No %s here.%s", name,
-                    stats->series ? "" : " A program makes them with JUDDER_ZONE().");
-    else if (!strcmp(unit, "ns"))
-        report_line(report, "%s: %s, %s in all", name, spell_count(stats->count).text,
-                    spell_duration(stats->total).text);
+    json_bool(json, "diff", stats->is_diff);
+    if (stats->frames.count && !stats->is_diff) {
+        json_integer(json, "frames", (int64_t)stats->frames.count);
+        json_integer(json, "first_frame", (int64_t)stats->frames.first);
+        json_integer(json, "last_frame", (int64_t)stats->frames.last);
+    }
+    if (stats->is_own || stats->is_diff)
+        return;
+    for (int column = 0;
+         column < (int)stats->columns.count && stats->columns.items[column].id < COLUMN_DISTRIBUTIONS;
+         column++)
+        if (column != COLUMN_HITS && column != COLUMN_SELF)
+            stats_json_overall(report, stats, stats->columns.items[column].is->name, column);
+    json_integer(json, "cut_stacks", (int64_t)stats->cut_stacks);
+}
+
+static void write_text_heading(struct report *report, const struct stats *stats, bool has_rows)
+{
+    const struct frame_range *frames = &stats->frames;
+    char range[96] = "";
+    if (frames->count == 1)
+        snprintf(range, sizeof range, ", frame %zu", frames->first);
+    else if (frames->count && frames->count == frames->last - frames->first + 1)
+        snprintf(range, sizeof range, ", frames %zu-%zu", frames->first, frames->last);
+    else if (frames->count)
+        snprintf(range, sizeof range, ", %s of the frames %zu-%zu", spell_count(frames->count).text,
+                 frames->first, frames->last);
+    if (stats->is_own) {
+        report_line(report, "%s%s", stats->title, range);
+        return;
+    }
+    long double count = stats_get(stats, ALL_ROWS, COLUMN_COUNT),
+                total = stats_get(stats, ALL_ROWS, COLUMN_TOTAL);
+    bool is_plain = strcmp(stats->unit, "ns") != 0 && strcmp(stats->unit, "bytes") != 0;
+    const struct query *query = report->query;
+    if (has_rows || count || total)
+        report_line(report, "%s: %s, %s%s%s in all%s", stats->series, spell_amount(count, "count").text,
+                    spell_amount(total, stats->unit).text, is_plain ? " " : "", is_plain ? stats->unit : "",
+                    range);
+    else if (!frames->count && (query->only_spikes || query->slower_than_ns))
+        report_line(report, "No frame is that slow.");
+    else if (stats->view == VIEW_OBJECTS)
+        report_line(report, "No objects here. They are zones with names like /scene/ship/hull.");
     else
-        report_line(report, "%s: %s samples of %s %s in all", name, spell_count(stats->count).text,
-                    spell_count((uint64_t)stats->total).text, unit);
+        report_line(report, "No %s here.%s", stats->series,
+                    stats->is_zones ? " A program makes them with JUDDER_ZONE()." : "");
+    if (!has_rows && (count || total))
+        report_line(report, stats->by == BY_FRAME && !frames->count ? "There are no frames to split them by."
+                                                                    : "No row matches.");
     if (stats->cut_stacks)
         report_line(report, "Under " LABEL_CUT " are %s whose stacks do not reach their thread's start.",
                     spell_count(stats->cut_stacks).text);
-    if (stats->rows.count)
+}
+
+/* Text shows only the top rows, and a tree as one. */
+static void write_set(struct report *report, const struct stats *stats, enum row_set set, u32_array *ids,
+                      bool as_tree)
+{
+    shown_array columns = {0};
+    u32_array levels = {0};
+    size_t count = ids->count, shown = set != ROWS_MAIN && !report_is(report, FORMAT_TEXT)
+                                           ? count
+                                           : report_row_limit(report, count,
+                                                              set != ROWS_MAIN ? GROUP_TEXT_ROWS
+                                                              : as_tree        ? TREE_TEXT_ROWS
+                                                                               : FLAT_TEXT_ROWS);
+    choose_columns(report, stats, set, &columns);
+    if (as_tree)
+        stats_order_as_tree(stats, ids, shown, &levels);
+    ids->count = shown;
+    if (count)
         report_line(report, "%s", "");
+    stats_write_rows(report, stats, &columns, set, ids, as_tree ? &levels : NULL);
+    report_rest(report, shown, count, set == ROWS_MAIN ? "row" : "group");
+    array_free(&columns);
+    array_free(&levels);
+}
+
+static int check_choices(const struct report *report, const struct stats *stats)
+{
+    if (report->query->unit >= UNIT_NS && !stats->is_own && strcmp(stats->unit, "ns") != 0)
+        return fail(-EINVAL, "--unit: %s are in %s, not time; choose from: auto, percent", stats->series,
+                    stats->unit);
+    shown_array columns = {0};
+    int rc = choose_columns(report, stats, ROWS_MAIN, &columns);
+    array_free(&columns);
+    return rc;
+}
+
+int stats_write(struct report *report, const struct stats *stats, const u32_array *ids)
+{
+    bool as_tree =
+        !ids && report_is(report, FORMAT_TEXT) && stats_has_paths(stats) && stats->view != VIEW_STACKS;
+    u32_array ordered = {0};
+    int rc = check_choices(report, stats);
+    if (rc >= 0 && !ids)
+        rc = stats_order(stats, report->query, ROWS_MAIN, as_tree, &ordered);
+    if (rc < 0)
+        return rc;
+    if (report_is(report, FORMAT_JSON))
+        write_json_heading(report, stats);
+    if (stats->is_diff)
+        diff_write_heading(report, stats);
+    else
+        write_text_heading(report, stats, (ids ? ids : &ordered)->count);
+    if (ids) {
+        shown_array columns = {0};
+        choose_columns(report, stats, ROWS_MAIN, &columns);
+        report_line(report, "%s", "");
+        stats_write_rows(report, stats, &columns, ROWS_MAIN, ids, NULL);
+        array_free(&columns);
+        return 0;
+    }
+    write_set(report, stats, ROWS_MAIN, &ordered, as_tree);
+    for (enum row_set set = ROWS_OF_GROUPS; stats->by && set <= ROWS_OVERALL; set++)
+        if ((report_is(report, FORMAT_JSON) ||
+             (report_is(report, FORMAT_TEXT) && set == ROWS_OF_GROUPS && !report->query->names.count)) &&
+            stats_order(stats, report->query, set, false, &ordered) >= 0)
+            write_set(report, stats, set, &ordered, false);
+    array_free(&ordered);
+    return 0;
 }
 
 static int write_stats(struct report *report)
 {
-    struct stats stats;
-    int rc = stats_compute(&stats, &report->selection);
-    if (rc < 0)
-        return rc;
-    bool is_tree = report->query->view == VIEW_TREE;
-    size_t shown = report_row_limit(report, stats.rows.count, is_tree ? TREE_TEXT_ROWS : FLAT_TEXT_ROWS);
-    if (is_tree && report_is(report, FORMAT_TEXT))
-        prune_tree(&stats, shown);
-    else
-        stats_sort_by_self(&stats);
-
-    write_totals(report, &stats);
-    struct table table = table_begin(report, "rows");
-    add_columns(&table, report->query, &stats);
-    for (size_t i = 0; i < shown; i++)
-        add_row(&table, &stats, &stats.rows.items[i]);
-    table_end(&table);
-    report_rest(report, shown, stats.rows.count, "row");
-    stats_free(&stats);
-    return 0;
+    struct measure *measure = NULL;
+    int rc = measure_start(&measure, report->capture, report->query, (struct measure_options){0});
+    rc = rc < 0 ? rc : measure_update(measure, &report->selection);
+    rc = rc < 0 ? rc : measure_check_names(measure);
+    rc = rc < 0 ? rc : stats_write(report, measure_stats(measure), NULL);
+    measure_free(measure);
+    return rc;
 }
 
-const struct report_kind stats_report = {"stats", "sum up where the time went, by name or as a tree",
-                                         OPTIONS_SHARED | OPTIONS_STATS | OPTIONS_LIMIT, false, write_stats};
+const struct report_kind stats_report = {
+    "stats", "sum up where the time or memory went, by name or as a tree",
+    OPTIONS_SHARED | OPTIONS_FILTER | OPTIONS_STATS | OPTIONS_LIMIT, false, write_stats};

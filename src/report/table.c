@@ -4,12 +4,15 @@
 #include "base/units.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sys/ioctl.h>
 
 enum {
     PENDING_CELL_LIMIT = 65536, /* so that a long log streams */
     INNER_COLUMN_LIMIT = 60,
+    LEAST_INNER_COLUMN = 10,
     LEAST_LAST_COLUMN = 24,
+    ROOMY_LAST_COLUMN = 40,
 };
 
 struct table table_begin(struct report *report, const char *key)
@@ -19,7 +22,7 @@ struct table table_begin(struct report *report, const char *key)
 
 void table_column(struct table *table, const char *key, const char *heading)
 {
-    array_push(&table->columns, (struct column){key, heading, false, heading ? strlen(heading) : 0});
+    array_push(&table->columns, (struct column){key, heading, .width = heading ? text_columns(heading) : 0});
 }
 
 static bool is_shown(const struct table *table, const struct column *column)
@@ -35,6 +38,22 @@ static bool is_last_shown(const struct table *table, const struct column *column
     return true;
 }
 
+/* A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. */
+static void print_csv_text(FILE *to, const char *text)
+{
+    char *escaped = text_escape(text);
+    char first = escaped[strspn(escaped, " ")];
+    bool is_quoted = strpbrk(escaped, "\",;");
+    fprintf(to, "%s%s", is_quoted ? "\"" : "", first && strchr("=+-@", first) ? "'" : "");
+    for (const char *at = escaped; *at; at++) {
+        if (*at == '"')
+            fputc('"', to);
+        fputc(*at, to);
+    }
+    fputs(is_quoted ? "\"" : "", to);
+    free(escaped);
+}
+
 static void start(struct table *table)
 {
     if (table->has_started)
@@ -44,18 +63,50 @@ static void start(struct table *table)
         json_open_array(report_json(table->report), table->key);
     if (report_is(table->report, FORMAT_CSV))
         array_each (column, &table->columns)
-            if (column->key)
-                fprintf(table->report->results, "%s%c", column->key,
-                        is_last_shown(table, column) ? '\n' : ',');
+            if (column->key) {
+                print_csv_text(table->report->results, column->key);
+                fputc(is_last_shown(table, column) ? '\n' : ',', table->report->results);
+            }
 }
 
 /* Only a terminal has a right edge. */
-static size_t room_after(FILE *to, size_t used)
+static size_t terminal_columns(FILE *to)
 {
     struct winsize size;
-    if (ioctl(fileno(to), TIOCGWINSZ, &size) || !size.ws_col)
-        return SIZE_MAX;
-    return MAX(size.ws_col - MIN(used, size.ws_col), LEAST_LAST_COLUMN);
+    return ioctl(fileno(to), TIOCGWINSZ, &size) || !size.ws_col ? SIZE_MAX : size.ws_col;
+}
+
+static size_t room_after(FILE *to, size_t used)
+{
+    size_t room = terminal_columns(to);
+    return MAX(room - MIN(used, room), LEAST_LAST_COLUMN);
+}
+
+/* Makes room for the last column: first by leaving out optional ones, from the right, then by cutting texts.
+ */
+static void fit_terminal(struct table *table)
+{
+    size_t room = terminal_columns(table->report->results), needed = 0;
+    array_each (column, &table->columns) {
+        if (column->heading && is_last_shown(table, column))
+            needed += MIN(column->width, ROOMY_LAST_COLUMN);
+        else if (column->heading)
+            needed += (column->width = MIN(column->width, INNER_COLUMN_LIMIT)) + 2;
+    }
+    for (size_t at = table->columns.count; at-- && needed > room;) {
+        struct column *column = &table->columns.items[at];
+        column->is_left_out = column->heading && column->is_optional;
+        needed -= column->is_left_out ? column->width + 2 : 0;
+    }
+    array_each (column, &table->columns) {
+        if (needed <= room || !column->heading || column->is_number || column->is_left_out ||
+            is_last_shown(table, column))
+            continue;
+        size_t cut = MIN(needed - room, column->width - MIN(column->width, LEAST_INNER_COLUMN));
+        column->width -= cut;
+        column->is_cut = true;
+        needed -= cut;
+    }
 }
 
 static void print_text_row(const struct table *table, const char *const *cells)
@@ -64,7 +115,8 @@ static void print_text_row(const struct table *table, const char *const *cells)
     size_t used = 0;
     int owed = 0; /* spaces are held back, so that no line ends in any */
     array_each (column, &table->columns) {
-        if (!column->heading)
+        cells += cells && column->is_left_out;
+        if (!column->heading || column->is_left_out)
             continue;
         bool is_last = is_last_shown(table, column);
         size_t width = is_last ? column->width : MIN(column->width, INNER_COLUMN_LIMIT);
@@ -88,8 +140,10 @@ static void print_pending(struct table *table)
     size_t per_row = 0;
     array_each (column, &table->columns)
         per_row += column->heading != NULL;
-    if (table->pending.count && !table->has_headings)
+    if (table->pending.count && !table->has_headings) {
+        fit_terminal(table);
         print_text_row(table, NULL);
+    }
     table->has_headings = true;
     for (size_t first = 0; first < table->pending.count; first += per_row)
         print_text_row(table, (const char *const *)table->pending.items + first);
@@ -106,22 +160,6 @@ void table_end(struct table *table)
         json_close_array(table->report->json);
     array_free(&table->pending);
     array_free(&table->columns);
-}
-
-/* A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. */
-static void print_csv_text(FILE *to, const char *text)
-{
-    char *escaped = text_escape(text);
-    char first = escaped[strspn(escaped, " ")];
-    bool is_quoted = strpbrk(escaped, "\",;");
-    fprintf(to, "%s%s", is_quoted ? "\"" : "", first && strchr("=+-@", first) ? "'" : "");
-    for (const char *at = escaped; *at; at++) {
-        if (*at == '"')
-            fputc('"', to);
-        fputc(*at, to);
-    }
-    fputs(is_quoted ? "\"" : "", to);
-    free(escaped);
 }
 
 /* Returns the cell's key if it goes into JSON. Every cell ends with end_cell(). */
@@ -142,7 +180,7 @@ static void end_cell(struct table *table, const char *text, const char *exact)
     struct column *column = &table->columns.items[table->next_column++];
     if (report_is(report, FORMAT_TEXT) && column->heading) {
         array_push(&table->pending, text_escape(text));
-        column->width = MAX(column->width, text_columns(*array_last(&table->pending)));
+        column->width = MAX(column->width, column->is_cut ? 0 : text_columns(*array_last(&table->pending)));
         column->is_number |= exact && !is_last_shown(table, column);
     } else if (report_is(report, FORMAT_CSV) && column->key) {
         if (exact)
@@ -166,6 +204,25 @@ void cell_text(struct table *table, const char *text)
     if (key)
         json_string(table->report->json, key, text);
     end_cell(table, text ? text : "", NULL);
+}
+
+struct spelled spell_amount(long double amount, const char *unit)
+{
+    if (isnan(amount))
+        return (struct spelled){"none"};
+    long double size = fabsl(amount);
+    uint64_t whole = (uint64_t)(MIN(size, INT64_MAX - 1) + 0.5L);
+    struct spelled number = !strcmp(unit, "ns")      ? spell_duration((int64_t)whole)
+                            : !strcmp(unit, "bytes") ? spell_size(whole)
+                                                     : spell_count(whole),
+                   out;
+    if (!strcmp(unit, "percent"))
+        snprintf(number.text, sizeof number.text, "%.1Lf%%", MIN(size, 1e18L));
+    else if (size > INT64_MAX ||
+             (size != whole && size < 999.5L && strcmp(unit, "ns") != 0 && strcmp(unit, "bytes") != 0))
+        snprintf(number.text, sizeof number.text, "%.3Lg", size);
+    snprintf(out.text, sizeof out.text, "%s%.30s", amount < 0 ? "-" : "", number.text);
+    return out;
 }
 
 void cell_null(struct table *table)
@@ -210,10 +267,7 @@ void cell_duration(struct table *table, int64_t ns)
 
 void cell_amount(struct table *table, int64_t amount, const char *unit)
 {
-    if (!strcmp(unit, "ns"))
-        cell_duration(table, amount);
-    else
-        cell_count(table, (uint64_t)amount);
+    spelled_integer(table, amount, spell_amount(amount, unit).text);
 }
 
 void cell_time(struct table *table, int64_t ns)
@@ -232,6 +286,16 @@ static void spelled_real(struct table *table, double value, const char *for_peop
     if (key)
         json_real(table->report->json, key, value);
     end_cell(table, for_people, exact);
+}
+
+void cell_value(struct table *table, long double value, bool is_real, const char *for_people)
+{
+    if (isnan(value))
+        cell_null(table);
+    else if (is_real)
+        spelled_real(table, (double)value, for_people);
+    else
+        spelled_integer(table, (int64_t)value, for_people);
 }
 
 void cell_real(struct table *table, double value)

@@ -3,6 +3,7 @@
 #define JUDDER_REPORT_TABLE_H
 
 #include "analysis/paths.h"
+#include "base/units.h"
 #include "report/report.h"
 
 struct column {
@@ -10,6 +11,8 @@ struct column {
     const char *heading; /* in text; NULL for a column that text lacks */
     bool is_number;
     size_t width;
+    bool is_optional; /* text leaves it out where the terminal is narrow */
+    bool is_left_out, is_cut;
 };
 
 struct table {
@@ -32,11 +35,15 @@ void cell_bool(struct table *table, bool value);
 void cell_integer(struct table *table, int64_t value);
 void cell_count(struct table *table, uint64_t count); /* in text, with thousands separators */
 void cell_real(struct table *table, double value);
+void cell_value(struct table *table, long double value, bool is_real, const char *for_people); /* NaN: null */
 void cell_duration(struct table *table, int64_t ns);
 void cell_amount(struct table *table, int64_t amount, const char *unit);
 void cell_time(struct table *table, int64_t ns); /* in text, seconds to the microsecond */
 void cell_share(struct table *table, int64_t part, int64_t whole);
 void cell_path(struct table *table, const name_array *names);
+
+/* "16.7 ms", "1.20 MB", "12.5%" or "1,570" */
+struct spelled spell_amount(long double amount, const char *unit);
 
 /* "a > b > c", for the caller to free. */
 char *names_join(const name_array *names);

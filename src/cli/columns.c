@@ -1,0 +1,60 @@
+/* Lists the definitions of columns. */
+#include "stats/columns.h"
+
+#include "base/error.h"
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "report/table.h"
+
+#include <errno.h>
+
+static const struct command_option format_option = {{"format", "text|csv|json", "how to write the result"},
+                                                    0};
+
+static int set_format(void *query, size_t option, const char *value)
+{
+    (void)option;
+    return query_set(query, format_option.help.name, value);
+}
+
+static int list_columns(const struct query *query, char **words, int word_count)
+{
+    bool is_chosen[COLUMN_IDS] = {0};
+    for (int i = 0; i < word_count; i++) {
+        bool is_known = false;
+        for (enum column_id id = 0; id < COLUMN_IDS; id++)
+            if (column_is_meant(&column_catalog[id], words[i]))
+                is_known = is_chosen[id] = true;
+        if (!is_known && !judder_column_find(words[i]))
+            return -ENOENT;
+    }
+    struct report report = {.query = query, .results = stdout};
+    struct table table = table_begin(&report, "columns");
+    table_column(&table, "name", "Name");
+    table_column(&table, "unit", "Unit");
+    table_column(&table, "category", "Category");
+    table_column(&table, "meaning", "Meaning");
+    for (enum column_id id = 0; id < COLUMN_IDS; id++) {
+        const struct judder_column *column = &column_catalog[id];
+        const char *cells[] = {column->name, column->unit, column->category, column->meaning};
+        for (size_t i = 0; (is_chosen[id] || !word_count) && i < COUNT_OF(cells); i++)
+            cell_text(&table, cells[i]);
+    }
+    table_end(&table);
+    return report_finish(&report);
+}
+
+int command_columns(int argc, char **argv)
+{
+    struct query query = {0};
+    struct command_syntax syntax = {"[COLUMN|CATEGORY]...",
+                                    "tell what the columns of stats and diff mean",
+                                    &format_option,
+                                    1,
+                                    false,
+                                    set_format};
+    int rc = arguments_parse(&syntax, argc, argv, &query);
+    if (rc > 0)
+        rc = list_columns(&query, argv + rc, argc - rc);
+    return rc < 0 ? complain() : 0;
+}

@@ -1,0 +1,20 @@
+#ifndef JUDDER_KIT_STATS_H
+#define JUDDER_KIT_STATS_H
+
+#include "kit/capture.h"
+#include "kit/query.h"
+#include "stats/diff.h"
+
+/* Its table is that of the measurement or of the diff, if it has one. */
+struct judder_stats {
+    struct stats *table;
+    struct judder_query *query;
+    struct capture *capture;
+    struct measure *measure;
+    struct diff *diff;
+    struct stats own;
+    u32_array ids; /* these two were handed out last */
+    char *key;
+};
+
+#endif

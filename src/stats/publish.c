@@ -1,0 +1,215 @@
+/* Turns tallies into the values of the table. */
+#include "base/error.h"
+#include "stats/measuring.h"
+
+#include <errno.h>
+#include <math.h>
+
+#define PART_PREFIX "category."
+
+struct tally *tallies_change(struct tallies *tallies, uint32_t row)
+{
+    array_extend(&tallies->of_row, row + 1);
+    struct tally *tally = &tallies->of_row.items[row];
+    if (!tally->is_changed)
+        array_push(&tallies->changed, row);
+    tally->is_changed = true;
+    return tally;
+}
+
+void tallies_clear(struct tallies *tallies)
+{
+    array_each (row, &tallies->changed) {
+        struct tally *tally = &tallies->of_row.items[*row];
+        struct bag *bags = tally->distributions ? tally->distributions->bags : NULL;
+        for (enum population population = 0; bags && population < POPULATIONS; population++)
+            bag_free(&bags[population]);
+        free(bags);
+        free(tally->distributions);
+        *tally = (struct tally){.is_changed = true};
+    }
+}
+
+static void choose_defaults(const struct measure *measure, unsigned shown[COLUMN_IDS])
+{
+    const struct capture_series *series = measure->series;
+    enum stats_view view = measure->query->view;
+    bool adds_up = view == VIEW_STACKS || (view == VIEW_FLAT && measure->query->by == BY_THREAD && series);
+    shown[COLUMN_COUNT] = shown[COLUMN_TOTAL] = view == VIEW_STACKS ? IN_DATA : IN_TEXT | IN_DATA;
+    shown[COLUMN_HITS] = adds_up ? IN_TEXT | IN_DATA : IN_DATA;
+    shown[COLUMN_SELF] = IN_TEXT | IN_DATA;
+    shown[COLUMN_UNFINISHED] = IN_DATA;
+    if (series && series->is.is_heap) {
+        shown[COLUMN_LIVE] = IN_TEXT | IN_DATA;
+        shown[COLUMN_LIVE_COUNT] = IN_DATA;
+        shown[COLUMN_NET] =
+            measure->query->by == BY_ZONE || measure->query->by == BY_FRAME ? IN_TEXT | IN_DATA : IN_DATA;
+    }
+    /* Samples all weigh about the same. */
+    if ((!series || series->is.weights_last) && measure->query->by != BY_FRAME && !measure->options.wanted) {
+        shown[column_of(OF_CALLS, STATISTIC_MIN)] = IN_DATA;
+        shown[column_of(OF_CALLS, STATISTIC_MEAN)] = shown[column_of(OF_CALLS, STATISTIC_MAX)] =
+            view == VIEW_STACKS || view == VIEW_OBJECTS ? IN_DATA : IN_TEXT | IN_DATA;
+    }
+}
+
+void publish_columns(struct measure *measure)
+{
+    unsigned shown[COLUMN_IDS] = {0};
+    bool wanted[COLUMN_IDS] = {0};
+    choose_defaults(measure, shown);
+    if (measure->options.wanted)
+        memcpy(wanted, measure->options.wanted, sizeof wanted);
+    columns_mark_wanted(measure->query, wanted);
+    measure->wants_frees = shown[COLUMN_LIVE];
+    for (enum column_id id = 0; id < COLUMN_OLD; id++) {
+        enum population population = column_population(id);
+        if (!shown[id] && !(wanted[id] && population != POPULATIONS))
+            continue;
+        bool is_real = false;
+        if (population != POPULATIONS) {
+            enum statistic statistic = column_statistic(id);
+            measure->wants_calls |= population == OF_CALLS;
+            measure->wants_bags[population] |= population != OF_CALLS || statistic > STATISTIC_MAX;
+            measure->wants_frame_bags |= population != OF_CALLS;
+            is_real = (statistic == STATISTIC_MEAN || statistic == STATISTIC_STDDEV) &&
+                      (population == OF_FRAME_COUNTS || strcmp(measure->stats.unit, "ns") != 0);
+        }
+        /* What the rows are sorted by should be seen. */
+        bool is_sorted_by = measure->query->sort && column_find(measure->query->sort) == id;
+        stats_add_column(&measure->stats, &column_catalog[id], id, is_real,
+                         is_sorted_by ? IN_TEXT | IN_DATA : shown[id]);
+    }
+}
+
+static const struct tally *tally_of(const struct tallies *tallies, uint32_t row)
+{
+    static const struct tally nothing;
+    return row < tallies->of_row.count ? &tallies->of_row.items[row] : &nothing;
+}
+
+static void describe(const struct measure *measure, uint32_t row, enum population population,
+                     long double out[STATISTICS])
+{
+    static const struct distributions none;
+    const struct distributions *lasting = tally_of(&measure->lasting, row)->distributions,
+                               *provisional = tally_of(&measure->provisional, row)->distributions;
+    lasting = lasting ? lasting : &none;
+    provisional = provisional ? provisional : &none;
+    const struct stats_row *of = &measure->stats.rows.items[row];
+    bool is_one_frame = measure->stats.by == BY_FRAME && (of->group || stats_is_group(of));
+    bag_describe(lasting->bags ? &lasting->bags[population] : NULL,
+                 provisional->bags ? &provisional->bags[population] : NULL,
+                 population == OF_CALLS || is_one_frame ? 0 : measure->stats.frames.count, out);
+    struct call_sums calls = lasting->calls;
+    call_sums_add(&calls, provisional->calls);
+    if (population == OF_CALLS && calls.count) {
+        out[STATISTIC_MEAN] = (long double)calls.amount / calls.count;
+        out[STATISTIC_MIN] = calls.min;
+        out[STATISTIC_MAX] = calls.max;
+    }
+}
+
+static int column_of_part(struct stats *stats, const struct stats_row *part)
+{
+    const char *category = part->name ? stats_text(stats, part->name) : "none";
+    char *name = string_format(PART_PREFIX "%s", category);
+    int column = stats_column(stats, name);
+    if (column < 0) {
+        char *meaning = part->name ? string_format("the part of the total that has the category %s", category)
+                                   : string_copy("the part of the total that has no category");
+        column =
+            stats_add_column(stats, &(struct judder_column){0, name, UNIT_OF_SERIES, "categories", meaning},
+                             COLUMN_PART, false, IN_TEXT | IN_DATA);
+        free(meaning);
+    }
+    free(name);
+    return column;
+}
+
+static void publish_row(struct measure *measure, uint32_t id)
+{
+    struct stats *stats = &measure->stats;
+    struct stats_row *row = &stats->rows.items[id];
+    struct row_sums sums = tally_of(&measure->lasting, id)->sums;
+    bool is_present = id == ALL_ROWS;
+    for (size_t i = 0; i < COUNT_OF(sums.of); i++)
+        is_present |= (sums.of[i] += tally_of(&measure->provisional, id)->sums.of[i]) != 0;
+    if (row->label.kind == ROW_PART) {
+        if (is_present || row->is_present)
+            stats_set(stats, row->parent, column_of_part(stats, row),
+                      is_present ? (long double)sums.of[COLUMN_TOTAL] : NAN);
+        row->is_present = is_present;
+        return;
+    }
+    row->version = is_present != row->is_present ? stats->version : row->version;
+    row->is_present = is_present;
+    if (row->group) {
+        const struct stats_row *overall = &stats->rows.items[row->overall];
+        row->category = stats->by == BY_CATEGORY ? stats->rows.items[row->group].name : overall->category;
+        row->file = overall->file;
+        row->line = overall->line;
+    }
+    long double described[STATISTICS] = {0};
+    enum population last = POPULATIONS;
+    for (int column = 0; column < (int)stats->columns.count && stats->columns.items[column].id != COLUMN_PART;
+         column++) {
+        enum column_id of = stats->columns.items[column].id;
+        if (column_population(of) != last && column_population(of) != POPULATIONS)
+            describe(measure, id, last = column_population(of), described);
+        stats_set(stats, id, column,
+                  of < COLUMN_DISTRIBUTIONS ? sums.of[of] : described[column_statistic(of)]);
+    }
+}
+
+/* Threads get their names late, and finish. */
+static void follow_threads(struct measure *measure)
+{
+    struct stats *stats = &measure->stats;
+    if (stats->by != BY_THREAD && stats->by != BY_HOLDER)
+        return;
+    array_each (row, &stats->rows) {
+        struct stats_row now = row->group ? stats->rows.items[row->group] : *row;
+        if (stats_is_group(row) && row->label.number) {
+            const struct track *track = &measure->capture->tracks.items[row->label.number].is;
+            now.is_inactive = track->has_ended;
+            now.name = measure_text(measure, track->name);
+            row->version = now.name != row->name ? stats->version : row->version;
+            row->name = now.name;
+            row->tid = track->tid;
+        }
+        row->version = now.is_inactive != row->is_inactive ? stats->version : row->version;
+        row->is_inactive = now.is_inactive;
+    }
+}
+
+static void count_cut_stacks(struct stats *stats)
+{
+    uint32_t cut = intern_find(&stats->texts, LABEL_CUT);
+    stats->cut_stacks = 0;
+    for (uint32_t id = 1; cut && !stats->is_zones && id < stats->rows.count; id++) {
+        const struct stats_row *row = &stats->rows.items[id];
+        if (row->name == cut && row->depth == 1 && row->is_present && !row->group &&
+            row->label.kind != ROW_CALLER)
+            stats->cut_stacks += (uint64_t)stats_get(stats, id, COLUMN_COUNT);
+    }
+}
+
+void publish_rows(struct measure *measure, bool has_other_frames)
+{
+    struct stats *stats = &measure->stats;
+    tallies_change(&measure->lasting, ALL_ROWS);
+    array_each (row, &measure->provisional.changed)
+        tallies_change(&measure->lasting, *row);
+    for (uint32_t row = 0; has_other_frames && measure->wants_frame_bags && row < stats->rows.count; row++)
+        tallies_change(&measure->lasting, row);
+    array_each (row, &measure->lasting.changed) {
+        publish_row(measure, *row);
+        measure->lasting.of_row.items[*row].is_changed = false;
+    }
+    measure->lasting.changed.count = 0;
+    follow_threads(measure);
+    count_cut_stacks(stats);
+    if (stats_get(stats, ALL_ROWS, COLUMN_UNFINISHED) > 0)
+        stats->columns.items[COLUMN_UNFINISHED].shown |= IN_TEXT;
+}
