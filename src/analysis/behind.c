@@ -123,6 +123,19 @@ static bool sleeps_by_the_clock(const struct comparison *comparison, const struc
     return strstr(paths_name(&comparison->paths->functions, wait->path), "nanosleep]");
 }
 
+/* Samples tell what the holder did during one long wait. Of many short ones, only the release does. */
+static void name_holder(const struct paths *functions, const struct piece *wait, bool is_one_wait,
+                        struct cause *cause)
+{
+    uint32_t own = cause->release_path = wait->release_path;
+    while (own && functions->all.items[own].is_system)
+        own = functions->all.items[own].parent;
+    if (cause->release_path && !(is_one_wait && cause->behind.function.path))
+        cause->behind =
+            (struct culprit){wait->other_track, cause->culprit.excess_ns,
+                             .function.path = own ? own : cause->release_path, .leaf = cause->release_path};
+}
+
 void find_behind(const struct comparison *comparison, const struct piece_sums *waited, struct cause *cause)
 {
     const struct frame *frame = comparison->slow->frame;
@@ -137,6 +150,7 @@ void find_behind(const struct comparison *comparison, const struct piece_sums *w
     if (longest->other_track) {
         cause->behind = examine(comparison, longest->other_track, window, 0).culprit;
         cause->behind.track = longest->other_track;
+        name_holder(&comparison->paths->functions, longest, is_one_wait, cause);
         /* The thread that took the processor may have passed it on to a stranger at once. */
         if (kind == CAUSE_PREEMPTED && (cause->behind.kind == CAUSE_BLOCKED ||
                                         cause->behind.kind == CAUSE_PREEMPTED || !cause->behind.kind))

@@ -37,6 +37,14 @@ struct finding {
     double typical_count;
 };
 
+/* What a function allocated in the slow frame, and on average in the typical ones. */
+struct allocation_finding {
+    uint64_t count;
+    int64_t bytes;
+    double typical_count, typical_bytes;
+    uint32_t site; /* where most of it was */
+};
+
 struct culprit {
     uint32_t track;
     int64_t excess_ns;
@@ -44,7 +52,9 @@ struct culprit {
     struct finding zone, function;
     uint32_t leaf; /* the deepest path below the function that has most of its excess */
     enum cause_kind kind;
-    bool is_caller_guessed; /* its kernel time has no known caller */
+    bool is_caller_guessed;                /* its kernel time has no known caller */
+    uint32_t lock;                         /* its name, or 0 */
+    struct allocation_finding allocations; /* where they are unusual */
 };
 typedef ARRAY(struct culprit) culprit_array;
 
@@ -52,7 +62,8 @@ struct cause {
     struct culprit culprit;
     struct culprit behind; /* what the thread waited for; its track is 0 if nothing is known */
     bool is_behind_inferred;
-    bool is_sampled; /* its times are only as good as its samples */
+    uint32_t release_path; /* where the holder gave up the lock, or 0 */
+    bool is_sampled;       /* its times are only as good as its samples */
     double samples, typical_samples;
 };
 typedef ARRAY(struct cause) cause_array;

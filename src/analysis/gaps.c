@@ -7,8 +7,9 @@ struct losses gaps_sum(const struct capture *capture, const interval_array *wind
         if ((!chosen || !gap->track || chosen[gap->track]) &&
             intervals_touch(windows, gap->time_ns, gap->time_ns + gap->duration_ns))
             sums[gap->kind] += gap->kind == EVENT_STALL ? (uint64_t)gap->duration_ns : gap->value;
-    return (struct losses){sums[EVENT_DROPPED],   sums[EVENT_GARBLED],        sums[EVENT_STRAY_ENDS],
-                           sums[EVENT_BAD_SPANS], (int64_t)sums[EVENT_STALL], sums[EVENT_MISSED_SAMPLES]};
+    return (struct losses){sums[EVENT_DROPPED],      sums[EVENT_GARBLED],        sums[EVENT_STRAY_ENDS],
+                           sums[EVENT_BAD_SPANS],    (int64_t)sums[EVENT_STALL], sums[EVENT_MISSED_SAMPLES],
+                           sums[EVENT_UNKNOWN_FREES]};
 }
 
 static void add_kind(const struct capture *capture, enum event_kind kind, const bool *chosen,

@@ -12,6 +12,7 @@ struct losses {
     uint64_t bad_spans;
     int64_t stalled_ns;
     uint64_t samples;
+    uint64_t unknown_frees;
 };
 
 /* Sums the gaps that touch the windows. `chosen` is by track, or NULL for all. */

@@ -29,29 +29,22 @@ struct holding {
 /* A new peak copies nothing: each holder saves what it had when it next changes. */
 struct holder {
     uint32_t track, stack, label;
-    uint32_t next; /* of those with the same track and stack */
     struct holding now, at_peak;
     uint64_t saved_peak;
 };
 
-struct peak_search {
-    const interval_array *windows;
-    size_t windows_begun;
-    ARRAY(struct holder) holders;
-    struct map numbers;
-    uint64_t peaks;
-    int64_t size, peak_size, peak_ns;
-};
-
 static struct holder *holder_of(struct peak_search *search, const struct entry *entry)
 {
-    uint32_t first = map_get(&search->numbers, map_key(entry->track, entry->stack));
-    for (uint32_t number = first; number; number = search->holders.items[number - 1].next)
-        if (search->holders.items[number - 1].label == entry->label)
-            return &search->holders.items[number - 1];
-    array_push(&search->holders, (struct holder){entry->track, entry->stack, entry->label, .next = first});
-    map_put(&search->numbers, map_key(entry->track, entry->stack), (uint32_t)search->holders.count);
-    return array_last(&search->holders);
+    array_extend(&search->latest_holders, (size_t)entry->stack + 1);
+    uint32_t *latest = &search->latest_holders.items[entry->stack];
+    struct holder *holder = *latest ? &search->holders.items[*latest - 1] : NULL;
+    if (holder && holder->track == entry->track && holder->label == entry->label)
+        return holder;
+    const uint32_t key[] = {entry->track, entry->stack, entry->label};
+    *latest = intern_bytes(&search->numbers, key, sizeof key);
+    if (*latest > search->holders.count)
+        array_push(&search->holders, (struct holder){entry->track, entry->stack, .label = entry->label});
+    return &search->holders.items[*latest - 1];
 }
 
 static void consider(struct peak_search *search, int64_t time_ns)
@@ -79,7 +72,7 @@ static void save_peak(const struct peak_search *search, struct holder *holder)
     holder->saved_peak = search->peaks;
 }
 
-static void take_change(void *context, const struct entry *entry, int64_t size)
+void peak_search_take(void *context, const struct entry *entry, int64_t size)
 {
     struct peak_search *search = context;
     begin_windows(search, entry->time_ns);
@@ -92,20 +85,18 @@ static void take_change(void *context, const struct entry *entry, int64_t size)
     consider(search, entry->time_ns);
 }
 
-void heap_find_peak(struct capture *capture, const interval_array *windows, const char *label,
-                    entry_array *holders)
+void peak_search_finish(struct peak_search *search, entry_array *holders)
 {
-    struct peak_search search = {.windows = windows};
-    heap_replay(capture, array_last(windows)->end_ns, label, take_change, &search);
-    begin_windows(&search, INT64_MAX);
-    array_each (holder, &search.holders) {
-        save_peak(&search, holder);
+    begin_windows(search, INT64_MAX);
+    array_each (holder, &search->holders) {
+        save_peak(search, holder);
         if (holder->at_peak.count > 0)
             array_push(holders,
-                       (struct entry){search.peak_ns, holder->at_peak.bytes, holder->track, holder->stack,
+                       (struct entry){search->peak_ns, holder->at_peak.bytes, holder->track, holder->stack,
                                       (uint32_t)MIN(holder->at_peak.count, UINT32_MAX),
                                       .state = STATE_ALLOCATED, .label = holder->label});
     }
-    array_free(&search.holders);
-    map_free(&search.numbers);
+    array_free(&search->holders);
+    array_free(&search->latest_holders);
+    intern_free(&search->numbers);
 }

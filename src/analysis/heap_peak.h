@@ -10,9 +10,23 @@
 void heap_replay(struct capture *capture, int64_t end_ns, const char *label,
                  void (*on_change)(void *context, const struct entry *entry, int64_t size), void *context);
 
-/* Adds an allocation for each thread, stack and label that holds blocks at the first moment at which the heap
- * is largest within the windows. All have that moment as their time. */
-void heap_find_peak(struct capture *capture, const interval_array *windows, const char *label,
-                    entry_array *holders);
+/* Finds the first moment at which the heap is largest within the windows. Zeroed but for those, it is ready.
+ */
+struct peak_search {
+    const interval_array *windows;
+    size_t windows_begun;
+    ARRAY(struct holder) holders;
+    struct intern numbers;
+    u32_array latest_holders; /* by stack */
+    uint64_t peaks;
+    int64_t size, peak_size, peak_ns;
+};
+
+/* It fits heap_replay(). */
+void peak_search_take(void *context, const struct entry *entry, int64_t size);
+
+/* Adds an allocation at that moment for each thread, stack and label that holds blocks then. Frees the rest.
+ */
+void peak_search_finish(struct peak_search *search, entry_array *holders);
 
 #endif

@@ -1,12 +1,10 @@
 #include "analysis/ledger.h"
 
 #include "analysis/piece_kinds.h"
+#include "analysis/piece_tidying.h"
 #include "analysis/walk.h"
 #include "analysis/walk_entries.h"
 #include "base/units.h"
-
-/* Waits shorter than this get a stack only by chance. */
-#define SHORT_WAIT_NS (2 * MILLISECOND_NS)
 
 /* Frames of different threads may overlap, so each entry knows how far any up to it reaches. */
 struct by_start {
@@ -98,70 +96,38 @@ static void on_entry(void *context, const struct entry *entry, uint32_t zone)
                           piece_kind(filling->paths, path, entry->state),
                           entry->state == STATE_UNSEEN,
                           entry->time_ns,
-                          .end_ns = entry_end_ns(filling->series, entry)};
+                          .end_ns = entry_end_ns(filling->series, entry),
+                          .lock = capture_label_text(filling->paths->functions.capture, entry->label),
+                          .release_path = stack_path(&filling->paths->stacks, ROOT_PATH, entry->other_stack)};
     struct ledger *ledger;
     each_ledger_near (ledger, filling, piece.start_ns - filling->margin_ns, piece.end_ns) {
         piece.ns = (double)entry_weight_within(
             filling->series, entry, (struct interval){ledger->frame->start_ns, frame_end_ns(ledger->frame)});
+        piece_array *pieces = piece.lock ? &ledger->lock_waits : &ledger->pieces;
         if (piece.start_ns < frame_end_ns(ledger->frame) + filling->margin_ns)
-            array_push(&ledger->pieces, piece);
+            array_push(pieces, piece);
     }
 }
 
-static int compare_pieces(const void *first, const void *second)
+static void on_allocation(void *context, const struct entry *entry, uint32_t zone)
 {
-    const struct piece *a = first, *b = second;
-    return a->track != b->track ? COMPARE(a->track, b->track) : COMPARE(a->start_ns, b->start_ns);
-}
-
-/* The recorder hands a long wait over in parts. */
-static void join_parts(struct ledger *ledger)
-{
-    size_t kept = 0;
-    array_sort(&ledger->pieces, compare_pieces);
-    array_each (piece, &ledger->pieces) {
-        struct piece *last = kept ? &ledger->pieces.items[kept - 1] : NULL;
-        if (last && last->track == piece->track && last->path == piece->path &&
-            last->end_ns == piece->start_ns && last->activity != ACTIVITY_RUNNING) {
-            last->end_ns = piece->end_ns;
-            last->ns += piece->ns;
-        } else {
-            ledger->pieces.items[kept++] = *piece;
+    const struct filling *filling = context;
+    uint64_t key = map_key(entry->stack, zone) ^ entry->track * UINT64_C(0x9e3779b97f4a7c15);
+    struct ledger *ledger;
+    each_ledger_near (ledger, filling, entry->time_ns, entry->time_ns) {
+        if (!ledger->wants_cells || entry->time_ns >= frame_end_ns(ledger->frame))
+            continue;
+        uint32_t number = map_get(&ledger->allocation_index, key);
+        if (!number) {
+            struct piece place = {entry->track,
+                                  .path = stack_path(&filling->paths->stacks, ROOT_PATH, entry->stack),
+                                  .zone = zone};
+            note_function_names(filling->paths, place.path);
+            array_push(&ledger->allocations, (struct allocation_cell){place, .stack = entry->stack});
+            map_put(&ledger->allocation_index, key, number = (uint32_t)ledger->allocations.count);
         }
-    }
-    ledger->pieces.count = kept;
-}
-
-static bool is_short_wait(const struct piece *piece)
-{
-    return piece->activity == ACTIVITY_BLOCKED && piece->end_ns - piece->start_ns < SHORT_WAIT_NS;
-}
-
-static bool has_stack(const struct paths *functions, const struct piece *piece)
-{
-    return strcmp(paths_name(functions, piece->path), LABEL_NO_STACK) != 0;
-}
-
-/* The short waits that got a stack are a fair sample of those that did not. */
-static void share_out_short_waits(const struct paths *functions, struct piece *first, const struct piece *end)
-{
-    double known_ns = 0, unknown_ns = 0;
-    for (const struct piece *piece = first; piece < end; piece++)
-        if (is_short_wait(piece))
-            *(has_stack(functions, piece) ? &known_ns : &unknown_ns) += piece->ns;
-    for (struct piece *piece = first; known_ns > 0 && piece < end; piece++)
-        if (is_short_wait(piece))
-            piece->ns *= has_stack(functions, piece) ? 1 + unknown_ns / known_ns : 0;
-}
-
-static void tidy_pieces(struct ledger *ledger, const struct paths *functions)
-{
-    join_parts(ledger);
-    for (size_t first = 0, end = 0; first < ledger->pieces.count; first = end) {
-        while (end < ledger->pieces.count &&
-               ledger->pieces.items[end].track == ledger->pieces.items[first].track)
-            end++;
-        share_out_short_waits(functions, ledger->pieces.items + first, ledger->pieces.items + end);
+        ledger->allocations.items[number - 1].count += entry->count;
+        ledger->allocations.items[number - 1].bytes += entry->weight;
     }
 }
 
@@ -197,15 +163,18 @@ void ledgers_fill(struct ledger *ledgers, size_t count, struct capture *capture,
                         .context = &filling};
     walk_zones(&walk);
     walk_spans(&walk);
-    const char *const names[] = {"samples", "waits"};
+    const char *const names[] = {"samples", "waits", "locks"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         filling.series = capture_find_series(capture, names[i]);
         walk_entries(&(struct entry_walk){capture, filling.series, &windows,
                                           paths->zones.all.count > 1 ? &paths->zones : NULL, on_entry,
                                           .context = &filling});
     }
+    walk_entries(&(struct entry_walk){capture, capture_heap(capture), &cell_windows,
+                                      paths->zones.all.count > 1 ? &paths->zones : NULL, on_allocation,
+                                      .context = &filling});
     for (struct ledger *ledger = ledgers; ledger < ledgers + count; ledger++)
-        tidy_pieces(ledger, &paths->functions);
+        ledger_tidy_pieces(ledger, &paths->functions);
     array_free(&windows);
     array_free(&cell_windows);
     array_free(&filling.order);
@@ -215,7 +184,9 @@ void ledger_free(struct ledger *ledger)
 {
     array_free(&ledger->cells);
     array_free(&ledger->pieces);
+    array_free(&ledger->allocations);
     map_free(&ledger->index);
+    map_free(&ledger->allocation_index);
 }
 
 void ledger_paths_start(struct ledger_paths *paths, const struct capture *capture, const char *frame_function)
@@ -257,5 +228,7 @@ void comparison_list_tracks(const struct comparison *comparison, u32_array *part
         list_if_wanted(comparison, cell->track, &listed, parts);
     array_each (piece, &comparison->slow->pieces)
         list_if_wanted(comparison, piece->track, &listed, parts);
+    array_each (cell, &comparison->slow->allocations)
+        list_if_wanted(comparison, cell->place.track, &listed, parts);
     map_free(&listed);
 }

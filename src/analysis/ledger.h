@@ -31,14 +31,25 @@ struct piece {
     bool is_caller_guessed;
     int64_t start_ns, end_ns; /* these may lie outside the frame */
     double ns;
+    uint32_t lock, release_path; /* of a wait that --locks recorded */
+};
+typedef ARRAY(struct piece) piece_array;
+
+/* The allocations of one stack in one zone. */
+struct allocation_cell {
+    struct piece place;
+    uint32_t stack;
+    uint64_t count;
+    int64_t bytes;
 };
 
 struct ledger {
     const struct frame *frame;
-    bool wants_cells;
+    bool wants_cells; /* of both kinds */
     ARRAY(struct ledger_cell) cells;
-    struct map index;
-    ARRAY(struct piece) pieces;
+    ARRAY(struct allocation_cell) allocations;
+    struct map index, allocation_index;
+    piece_array pieces, lock_waits; /* the latter only until they are tidied into the former */
 };
 
 /* Whether it proves that the frame ran its functions. A wait that is timed by polling may leak across an

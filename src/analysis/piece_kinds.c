@@ -31,9 +31,11 @@ static const char *const lock_calls[] = {"*pthread_mutex_*lock*",
                                          NULL};
 
 static const char *const allocator_calls[] = {
-    "malloc",         "calloc",        "realloc",          "free",        "cfree",
-    "posix_memalign", "aligned_alloc", "__libc_malloc",    "__libc_free", "_int_malloc",
-    "_int_free",      "operator new*", "operator delete*", NULL};
+    "malloc",      "calloc",         "realloc",          "free",
+    "cfree",       "posix_memalign", "aligned_alloc",    "__libc_malloc",
+    "__libc_free", "_int_malloc",    "_int_free",        "reallocarray",
+    "memalign",    "judder_alloc",   "judder_free",      "_Zn[wa]m*",
+    "_Zd[la]Pv*",  "operator new*",  "operator delete*", NULL};
 
 static bool matches_any(const char *name, const char *const *patterns)
 {
@@ -62,7 +64,7 @@ static void note_frame_function(struct ledger_paths *paths, uint32_t path)
 }
 
 /* The outermost telling name decides: a lock inside a present call is the driver's business. */
-static enum cause_kind kind_of_names(struct ledger_paths *paths, uint32_t path)
+enum cause_kind note_function_names(struct ledger_paths *paths, uint32_t path)
 {
     while (paths->kinds.count <= path) {
         uint32_t next = (uint32_t)paths->kinds.count;
@@ -85,7 +87,7 @@ static enum cause_kind kind_of_names(struct ledger_paths *paths, uint32_t path)
 
 enum cause_kind piece_kind(struct ledger_paths *paths, uint32_t path, enum entry_state state)
 {
-    enum cause_kind named = kind_of_names(paths, path);
+    enum cause_kind named = note_function_names(paths, path);
     if (state == STATE_PREEMPTED)
         return CAUSE_PREEMPTED;
     if (named == CAUSE_GPU)

@@ -33,6 +33,26 @@ uint32_t piece_sums_main_zone(const struct piece_sums *sums)
     return main.path;
 }
 
+bool path_lies_under(const struct paths *paths, uint32_t path, uint32_t ancestor)
+{
+    while (path > ancestor)
+        path = paths->all.items[path].parent;
+    return path == ancestor;
+}
+
+struct finding piece_sums_zone(const struct piece_sums *sums, const struct paths *zones,
+                               const cause_array *by_zone)
+{
+    array_each (other, by_zone) {
+        double inside_ns = 0;
+        array_each (zone, &sums->zones)
+            inside_ns += path_lies_under(zones, zone->path, other->culprit.zone.path) ? zone->ns : 0;
+        if (other->culprit.zone.path && 2 * inside_ns >= sums->ns)
+            return other->culprit.zone;
+    }
+    return (struct finding){.path = piece_sums_main_zone(sums)};
+}
+
 void piece_sums_describe(const struct piece_sums *sums, struct culprit *culprit)
 {
     if (!sums->longest)
@@ -46,6 +66,9 @@ void piece_sums_describe(const struct piece_sums *sums, struct culprit *culprit)
     if (culprit->kind != CAUSE_CPU && culprit->kind != CAUSE_PREEMPTED &&
         sums->longest_of_kind[culprit->kind])
         culprit->leaf = sums->longest_of_kind[culprit->kind]->path;
+    culprit->lock = culprit->kind == CAUSE_LOCK && sums->longest_of_kind[CAUSE_LOCK]
+                        ? sums->longest_of_kind[CAUSE_LOCK]->lock
+                        : 0;
     culprit->is_caller_guessed = 2 * sums->guessed_ns > sums->ns;
     if (culprit->is_caller_guessed)
         culprit->function.path = culprit->leaf = ROOT_PATH;

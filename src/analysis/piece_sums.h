@@ -22,6 +22,12 @@ struct piece_sums {
 void piece_sums_add(struct piece_sums *sums, const struct piece *piece, double ns);
 uint32_t piece_sums_main_zone(const struct piece_sums *sums);
 
+bool path_lies_under(const struct paths *paths, uint32_t path, uint32_t ancestor);
+
+/* The zone that zones alone would name, if most of the time lies in it, and else the main one. */
+struct finding piece_sums_zone(const struct piece_sums *sums, const struct paths *zones,
+                               const cause_array *by_zone);
+
 /* Fills in a culprit's track, kind and end, after its function. */
 void piece_sums_describe(const struct piece_sums *sums, struct culprit *culprit);
 void piece_sums_free(struct piece_sums *sums);

@@ -63,27 +63,6 @@ static bool belongs_to(struct search *search, const struct ledger *ledger, const
             stack_tree_node(&search->tree, piece->path)->named == position);
 }
 
-static bool lies_under(const struct paths *paths, uint32_t path, uint32_t ancestor)
-{
-    while (path > ancestor)
-        path = paths->all.items[path].parent;
-    return path == ancestor;
-}
-
-/* The zone that zones alone would name, if most of the time lies in it. */
-static struct finding zone_of(const struct search *search, const struct piece_sums *sums)
-{
-    const struct paths *zones = &search->comparison->paths->zones;
-    array_each (other, search->by_zone) {
-        double inside_ns = 0;
-        array_each (zone, &sums->zones)
-            inside_ns += lies_under(zones, zone->path, other->culprit.zone.path) ? zone->ns : 0;
-        if (other->culprit.zone.path && 2 * inside_ns >= sums->ns)
-            return other->culprit.zone;
-    }
-    return (struct finding){.path = piece_sums_main_zone(sums)};
-}
-
 static struct cause describe(struct search *search, uint32_t position)
 {
     const struct comparison *comparison = search->comparison;
@@ -103,7 +82,7 @@ static struct cause describe(struct search *search, uint32_t position)
     cause.samples = (double)sums.count;
     stack_tree_describe(&search->tree, position, &cause.culprit);
     piece_sums_describe(&sums, &cause.culprit);
-    cause.culprit.zone = zone_of(search, &sums);
+    cause.culprit.zone = piece_sums_zone(&sums, &comparison->paths->zones, search->by_zone);
     if (sums.count)
         find_behind(comparison, &sums, &cause);
     piece_sums_free(&sums);

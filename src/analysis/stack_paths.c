@@ -37,3 +37,20 @@ void stack_paths_free(struct stack_paths *cache)
     map_free(&cache->known);
     array_free(&cache->missing);
 }
+
+uint32_t stack_own_site(const struct capture *capture, uint32_t stack)
+{
+    uint32_t leaf_site = 0;
+    /* The outermost function only starts the thread. */
+    for (; stack && (!leaf_site || capture_stack(capture, stack).parent);
+         stack = capture_stack(capture, stack).parent) {
+        const struct located_function *functions;
+        for (size_t at = capture_location(capture, capture_stack(capture, stack).location, &functions);
+             at--;) {
+            if (!functions[at].is_system)
+                return functions[at].site;
+            leaf_site = leaf_site ? leaf_site : functions[at].site;
+        }
+    }
+    return leaf_site;
+}

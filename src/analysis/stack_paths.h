@@ -15,4 +15,7 @@ struct stack_paths {
 uint32_t stack_path(struct stack_paths *cache, uint32_t root, uint32_t stack);
 void stack_paths_free(struct stack_paths *cache);
 
+/* The site of the innermost function that is the program's own, or failing that of the leaf. */
+uint32_t stack_own_site(const struct capture *capture, uint32_t stack);
+
 #endif

@@ -182,7 +182,9 @@ void walk_entries(const struct entry_walk *walk)
         return;
     }
     entry_array holders = {0};
-    heap_find_peak(walk->capture, walk->windows, walk->label, &holders);
+    struct peak_search search = {.windows = walk->windows};
+    heap_replay(walk->capture, array_last(walk->windows)->end_ns, walk->label, peak_search_take, &search);
+    peak_search_finish(&search, &holders);
     array_each (holder, &holders)
         give(walk, holder, ROOT_PATH);
     array_free(&holders);

@@ -1,5 +1,6 @@
 #include "analysis/why.h"
 
+#include "analysis/alloc_blame.h"
 #include "analysis/gaps.h"
 #include "analysis/percentile.h"
 #include "analysis/stack_blame.h"
@@ -178,7 +179,7 @@ static void explain(struct inquiry *inquiry, struct batch *batch, struct spike *
 {
     struct typical_frames typical = typical_near(inquiry, spike->around),
                           alike = alike_near(inquiry, spike->around, &typical);
-    const struct ledger *ledgers[SAMPLED_FRAMES];
+    const struct ledger *ledgers[TYPICAL_FRAMES], *sampled_ledgers[SAMPLED_FRAMES];
     double sum_ns = 0;
     for (size_t i = 0; i < typical.count; i++) {
         ledgers[i] = ledger_of(batch, inquiry, typical.numbers[i], true);
@@ -194,12 +195,15 @@ static void explain(struct inquiry *inquiry, struct batch *batch, struct spike *
     blame_zones(&comparison, &spike->by_zone);
     spike->pacing_ns = remove_pacing_wait(&spike->by_zone, &comparison);
 
-    for (comparison.typical_count = 0; comparison.typical_count < alike.count; comparison.typical_count++)
-        ledgers[comparison.typical_count] =
-            ledger_of(batch, inquiry, alike.numbers[comparison.typical_count], false);
-    blame_stacks(&comparison, &spike->by_zone, &spike->causes);
+    struct comparison by_samples = comparison;
+    by_samples.typical = sampled_ledgers;
+    by_samples.typical_count = alike.count;
+    for (size_t i = 0; i < alike.count; i++)
+        sampled_ledgers[i] = ledger_of(batch, inquiry, alike.numbers[i], false);
+    blame_stacks(&by_samples, &spike->by_zone, &spike->causes);
     if (spike->causes.count)
-        spike->pacing_ns = remove_pacing_wait(&spike->causes, &comparison);
+        spike->pacing_ns = remove_pacing_wait(&spike->causes, &by_samples);
+    blame_allocations(&comparison, &spike->by_zone, &spike->causes);
 }
 
 /* Returns the position after the last spike that it took. */

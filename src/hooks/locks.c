@@ -39,8 +39,11 @@ static bool begin_wait(struct wire_lock lock, struct caller caller)
 static int end_wait(const void *lock, bool was_reported, int rc)
 {
     --*waiters_of(lock);
+    /* No address takes the wait back: a call that failed, as on the thread's own lock, never waited. */
+    bool has_waited = !rc || rc == ETIMEDOUT || rc == EOWNERDEAD;
     if (was_reported)
-        judder_hooks_lock_event(WIRE_LOCK_WAIT_END, (struct wire_lock){.address = (uintptr_t)lock},
+        judder_hooks_lock_event(WIRE_LOCK_WAIT_END,
+                                (struct wire_lock){.address = has_waited ? (uintptr_t)lock : 0},
                                 (struct caller){0});
     return rc;
 }

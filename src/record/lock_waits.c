@@ -50,7 +50,7 @@ void lock_waits_apply(struct lock_waits *waits, const struct traced_event *event
     struct lock_wait *wait = wait_of(waits, event->track);
     if (wait && event->operation == WIRE_LOCK_WAIT_END && wait->address == event->address)
         end_wait(waits, wait, time_ns);
-    else if (wait) /* its end was dropped */
+    else if (wait) /* it was taken back, or its end was dropped */
         remove_wait(waits, wait);
     struct entry entry = {time_ns,
                           0,

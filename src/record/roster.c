@@ -53,17 +53,22 @@ void roster_replace_images(struct roster *roster, struct process newer, int64_t 
             end_process(*older, PROCESS_REPLACED, time_ns);
 }
 
+static bool is_running(const struct roster *roster, const struct process *process)
+{
+    return roster_can_see(roster, process) && !(kill(process->pid, 0) && errno == ESRCH);
+}
+
 void roster_notice_exits(struct roster *roster, int64_t time_ns)
 {
     array_each (process, &roster->processes)
-        if (roster_can_see(roster, *process) && kill((*process)->pid, 0) && errno == ESRCH)
+        if (roster_can_see(roster, *process) && !is_running(roster, *process))
             end_process(*process, PROCESS_EXITED, time_ns);
 }
 
 void roster_end_all(struct roster *roster, int64_t time_ns)
 {
     array_each (process, &roster->processes)
-        end_process(*process, roster_can_see(roster, *process) ? PROCESS_RUNS_ON : PROCESS_EXITED, time_ns);
+        end_process(*process, is_running(roster, *process) ? PROCESS_RUNS_ON : PROCESS_EXITED, time_ns);
 }
 
 void roster_forget_ended(struct roster *roster)

@@ -1,3 +1,3 @@
 judder_layer(report
-  SOURCES diff.c frame_charts.c frames.c info.c log.c report.c stats.c stats_rows.c table.c why.c why_causes.c why_text.c
+  SOURCES diff.c frame_charts.c frames.c heap.c info.c log.c report.c stats.c stats_rows.c table.c why.c why_causes.c why_text.c
   USES stats)

@@ -5,7 +5,6 @@
 #include <math.h>
 
 enum {
-    STRIP_COLUMNS = 64,
     STRIP_ROWS = 4,
     EIGHTHS = 8,
     HISTOGRAM_BINS = 8,
@@ -20,22 +19,15 @@ static int64_t worst_between(const struct selection *selection, size_t first, si
     return worst_ns;
 }
 
-void chart_strip(struct report *report, const i64_array *sorted)
+void chart_columns(struct report *report, const int64_t *values, size_t columns, int64_t top,
+                   const char *top_label)
 {
     static const char *const blocks[EIGHTHS + 1] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const struct selection *selection = &report->selection;
-    size_t count = sorted->count, columns = MIN(count, STRIP_COLUMNS);
-    int64_t top_ns = MAX(*array_last(sorted), 1);
-    int heights[STRIP_COLUMNS];
-    for (size_t column = 0; column < columns; column++) {
-        int64_t worst_ns = worst_between(selection, column * count / columns, (column + 1) * count / columns);
-        heights[column] = MAX(1, (int)lround((double)worst_ns / (double)top_ns * STRIP_ROWS * EIGHTHS));
-    }
+    int heights[CHART_COLUMNS];
+    for (size_t column = 0; column < columns; column++)
+        heights[column] = MAX(1, (int)lround((double)values[column] / (double)top * STRIP_ROWS * EIGHTHS));
     for (int row = STRIP_ROWS - 1; row >= 0; row--) {
-        fprintf(report->results, "%10s │",
-                row == STRIP_ROWS - 1 ? spell_duration(top_ns).text
-                : row                 ? ""
-                                      : "0");
+        fprintf(report->results, "%10s │", row == STRIP_ROWS - 1 ? top_label : row ? "" : "0");
         size_t end = columns;
         while (end && heights[end - 1] <= row * EIGHTHS)
             end--;
@@ -43,6 +35,16 @@ void chart_strip(struct report *report, const i64_array *sorted)
             fputs(blocks[MIN(MAX(heights[column] - row * EIGHTHS, 0), EIGHTHS)], report->results);
         fputc('\n', report->results);
     }
+}
+
+void chart_strip(struct report *report, const i64_array *sorted)
+{
+    const struct selection *selection = &report->selection;
+    size_t count = sorted->count, columns = MIN(count, CHART_COLUMNS);
+    int64_t top_ns = MAX(*array_last(sorted), 1), worst_ns[CHART_COLUMNS] = {0};
+    for (size_t column = 0; column < columns; column++)
+        worst_ns[column] = worst_between(selection, column * count / columns, (column + 1) * count / columns);
+    chart_columns(report, worst_ns, columns, top_ns, spell_duration(top_ns).text);
     report_line(report, "%12sframes %zu to %zu%s", "", selection->numbers.items[0],
                 *array_last(&selection->numbers),
                 count > columns ? "; a column shows the worst of its frames" : "");

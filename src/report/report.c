@@ -9,7 +9,7 @@
 #include <stdarg.h>
 
 const struct report_kind *const report_kinds[] = {&info_report, &frames_report, &why_report, &stats_report,
-                                                  &diff_report, &log_report,    NULL};
+                                                  &diff_report, &heap_report,   &log_report, NULL};
 
 int report_find(const char *name, const struct report_kind **out)
 {
@@ -127,6 +127,9 @@ static void warn_of_losses(struct report *report, const struct capture *capture,
     if (lost->stray_ends)
         report_warn(report, "%s end%s without a begin", spell_count(lost->stray_ends).text,
                     plural(lost->stray_ends));
+    if (lost->unknown_frees)
+        report_warn(report, "%s free%s of blocks whose allocation was not recorded",
+                    spell_count(lost->unknown_frees).text, plural(lost->unknown_frees));
     if (lost->bad_spans)
         report_warn(report, "%s span%s with impossible times left out", spell_count(lost->bad_spans).text,
                     plural(lost->bad_spans));
@@ -145,6 +148,7 @@ static void write_losses(struct json *json, const char *key, const struct captur
     json_integer(json, "garbled_runs", (int64_t)lost->garbled);
     json_integer(json, "stray_ends", (int64_t)lost->stray_ends);
     json_integer(json, "bad_spans", (int64_t)lost->bad_spans);
+    json_integer(json, "unknown_frees", (int64_t)lost->unknown_frees);
     json_integer(json, "stalled_ns", lost->stalled_ns);
     json_close_object(json);
 }

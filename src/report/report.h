@@ -24,7 +24,8 @@ struct report_kind {
     int (*write)(struct report *report); /* fails before it writes anything, or not at all */
 };
 
-extern const struct report_kind info_report, frames_report, why_report, stats_report, diff_report, log_report;
+extern const struct report_kind info_report, frames_report, why_report, stats_report, diff_report,
+    heap_report, log_report;
 extern const struct report_kind *const report_kinds[]; /* ends with NULL */
 
 /* Fails, with a list, for an unknown name. */

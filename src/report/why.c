@@ -20,6 +20,26 @@ static const char *manner_of(const struct culprit *culprit)
     return manner_names[culprit->zone.manner ? culprit->zone.manner : culprit->function.manner];
 }
 
+static void json_allocations(struct json *json, const struct capture *capture,
+                             const struct allocation_finding *found)
+{
+    struct site site = capture_site(capture, found->site);
+    json_open_object(json, "allocations");
+    json_integer(json, "count", (int64_t)found->count);
+    json_integer(json, "bytes", found->bytes);
+    json_real(json, "typical_count", found->typical_count);
+    json_real(json, "typical_bytes", found->typical_bytes);
+    json_string(json, "site", capture_text(capture, site.name));
+    json_string(json, "file", site.file ? capture_text(capture, site.file) : NULL);
+    json_integer(json, "line", site.line);
+    json_close_object(json);
+}
+
+static const char *lock_of(const struct why *why, const struct culprit *culprit)
+{
+    return culprit->lock ? capture_text(why->paths.zones.capture, culprit->lock) : NULL;
+}
+
 static void json_culprit(struct json *json, const struct why *why, const struct culprit *culprit)
 {
     name_array names = {0};
@@ -35,6 +55,10 @@ static void json_culprit(struct json *json, const struct why *why, const struct 
         json_integer(json, "count", (int64_t)culprit->zone.count);
         json_real(json, "typical_count", culprit->zone.typical_count);
     }
+    if (culprit->lock)
+        json_string(json, "lock", lock_of(why, culprit));
+    if (culprit->allocations.count)
+        json_allocations(json, why->paths.zones.capture, &culprit->allocations);
     if (culprit->function.path) {
         paths_names(&why->paths.functions, culprit->leaf, &names);
         json_names(json, "stack", &names);
@@ -52,6 +76,11 @@ static void json_causes(struct json *json, const struct why *why, const struct s
             json_open_object(json, "behind");
             json_culprit(json, why, &cause->behind);
             json_bool(json, "inferred", cause->is_behind_inferred);
+            name_array names = {0};
+            paths_names(&why->paths.functions, cause->release_path, &names);
+            if (names.count)
+                json_names(json, "released_in", &names);
+            array_free(&names);
             json_close_object(json);
         }
         json_close_object(json);
@@ -142,14 +171,15 @@ static void add_csv_row(struct table *table, const struct why *why, const struct
     cell_text(table, manner_of(&cause->culprit));
     cell_text(table, cause->behind.track ? culprit_name(why, &cause->behind) : NULL);
     cell_text(table, thread_of(why, &cause->behind));
+    cell_text(table, lock_of(why, &cause->culprit));
     array_free(&names);
 }
 
 static void write_csv(struct report *report, const struct why *why)
 {
-    static const char *const keys[] = {"frame",     "duration_ns", "typical_ns", "kind",
-                                       "name",      "path",        "zone",       "thread",
-                                       "excess_ns", "how",         "behind",     "behind_thread"};
+    static const char *const keys[] = {"frame",  "duration_ns",   "typical_ns", "kind",      "name",
+                                       "path",   "zone",          "thread",     "excess_ns", "how",
+                                       "behind", "behind_thread", "lock"};
     struct table table = table_begin(report, NULL);
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         table_column(&table, keys[i], NULL);

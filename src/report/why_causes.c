@@ -87,6 +87,16 @@ static void put_name(FILE *to, const char *name, size_t columns)
     free(fitted);
 }
 
+char *site_spell(const struct capture *capture, struct site site)
+{
+    char *name = name_fit(capture_text(capture, site.name), NAME_COLUMNS);
+    if (!site.line)
+        return name;
+    char *spelled = string_format("%s (%s:%u)", name, basename(capture_text(capture, site.file)), site.line);
+    free(name);
+    return spelled;
+}
+
 static struct spelled spell_times(double count)
 {
     struct spelled times = {"once"};
@@ -159,11 +169,19 @@ static void put_activity(FILE *to, const struct why *why, const struct culprit *
     /* The typical time is of all kinds of running together. */
     bool is_part =
         culprit->kind == CAUSE_KERNEL || culprit->kind == CAUSE_FAULTS || culprit->kind == CAUSE_ALLOC;
-    bool has_typical = typical_ns * 50 > culprit->excess_ns;
+    bool has_typical = typical_ns * 50 > culprit->excess_ns,
+         is_storm = culprit->kind == CAUSE_ALLOC && culprit->allocations.count;
     /* Its other children may be causes of their own, so the total is only what it answers for. */
     fprintf(to, " %s %s%s%s", phrases[culprit->kind][0],
             spell_duration(culprit->excess_ns + (is_part ? 0 : typical_ns)).text,
-            is_part && has_typical ? " more" : "", phrases[culprit->kind][1]);
+            is_part && has_typical ? " more" : "",
+            culprit->lock ? " for the lock "
+            : is_storm    ? " on a storm of allocations"
+                          : phrases[culprit->kind][1]);
+    if (culprit->lock)
+        put_name(to, capture_text(why->paths.functions.capture, culprit->lock), NAME_COLUMNS);
+    if (is_storm)
+        return;
     if (has_typical && !is_part)
         fprintf(to, ", not %s", spell_duration(typical_ns).text);
     put_callees(to, &why->paths.functions, culprit);
@@ -196,6 +214,8 @@ static void put_what_happened(FILE *to, const struct why *why, const struct culp
         put_name(to, has_name ? culprit_name(why, culprit) : "the thread", NAME_COLUMNS);
     if (culprit->kind)
         put_activity(to, why, culprit, is_behind);
+    else if (is_behind && culprit->function.path)
+        fputs(" released it", to);
     else if (has_name)
         put_zone_manner(to, &culprit->zone);
     else if (is_behind)
@@ -236,11 +256,25 @@ static void put_zone(FILE *to, const struct why *why, const struct finding *zone
         put_zone_manner(to, zone);
 }
 
+static void put_allocations(FILE *to, const struct capture *capture, const struct allocation_finding *found)
+{
+    char *place = site_spell(capture, capture_site(capture, found->site));
+    fprintf(to, "it made %s allocation%s of %s, ", spell_count(found->count).text, plural(found->count),
+            spell_size((uint64_t)found->bytes).text);
+    if (found->typical_count < 0.5)
+        fputs("where a typical frame makes none", to);
+    else
+        fprintf(to, "not %s of %s", spell_count((uint64_t)lround(found->typical_count)).text,
+                spell_size((uint64_t)found->typical_bytes).text);
+    fprintf(to, "; mostly in %s", place);
+    free(place);
+}
+
 static void write_culprit(struct report *report, const struct why *why, const char *lead,
                           const struct culprit *culprit, bool is_behind)
 {
     /* Each line goes through a buffer, to be escaped as a whole. */
-    for (int part = 0; part < 3; part++) {
+    for (int part = 0; part < 4; part++) {
         char *line;
         size_t length;
         FILE *to = open_memstream(&line, &length);
@@ -253,6 +287,8 @@ static void write_culprit(struct report *report, const struct why *why, const ch
         else if (part == 2 && culprit->function.path && culprit->zone.path &&
                  culprit->kind != CAUSE_PREEMPTED)
             put_zone(to, why, &culprit->zone);
+        else if (part == 3 && culprit->allocations.count)
+            put_allocations(to, why->paths.functions.capture, &culprit->allocations);
         fclose(to);
         if (length)
             report_line(report, "   %s%s", part ? "  " : lead, line);

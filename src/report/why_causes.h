@@ -18,6 +18,9 @@ void culprit_path(const struct why *why, const struct culprit *culprit, name_arr
 /* Like text_fit(), but template arguments and parameters go first. */
 char *name_fit(const char *name, size_t columns);
 
+/* "name (file.c:12)", for the caller to free. */
+char *site_spell(const struct capture *capture, struct site site);
+
 void write_causes(struct report *report, const struct why *why, const struct spike *spike, size_t limit);
 
 #endif

@@ -115,7 +115,6 @@ struct wire_header {
     _Atomic uint64_t dropped_without_slot;
     _Atomic int32_t only_pid;   /* unless 0, the children of this process stay out */
     _Atomic uint32_t exhausted; /* enum wire_chunk_size: those for which waiting is in vain */
-    uint32_t reserved;
     struct wire_wishes wishes;
 };
 

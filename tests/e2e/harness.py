@@ -50,6 +50,15 @@ class Installation:
         is_sanitized = SANITIZE and package.startswith("judder")
         return shlex.split(words) + ([f"-fsanitize={SANITIZE}"] if is_sanitized else [])
 
+    def build_unsanitized(self, source, *flags, **options):
+        """For a program that must keep its allocator, which a sanitized probe would replace."""
+        if not SANITIZE:
+            return self.build(source, *flags, **options)
+        first, *rest = sorted((SOURCE / "src" / "probe").glob("*.c"))
+        headers = [f"-I{SOURCE / 'src'}", f"-I{SOURCE / 'include'}"]
+        probe = self.build(first, *rest, *headers, "-O0", "-shared", "-fPIC", packages=())
+        return self.build(source, *flags, *headers, probe, packages=(), **options)
+
     def build(self, source, *flags, packages=("judder",), compiler=None):
         """Compiles a file of tests/programs, or any other by its full path, once for each set of flags."""
         source = PROGRAMS / source

@@ -1,0 +1,183 @@
+#include "analysis/alloc_blame.h"
+
+#include "analysis/piece_sums.h"
+#include "analysis/stack_tree.h"
+
+enum {
+    LEAST_STORM_COUNT = 100,
+    LEAST_NOTABLE_BYTES = 1 << 20,
+    STORM_SHARE_DIVISOR = 4,
+};
+
+/* Low estimates of what a block costs while it is recorded, and a byte that is used again or must be faulted
+ * in. */
+#define BLOCK_NS 100.0
+#define USED_BYTE_NS 0.1
+#define FRESH_BYTE_NS 1.0
+
+static double cost_of(const struct allocation_cell *cell)
+{
+    return (double)cell->count * BLOCK_NS + (double)cell->bytes * USED_BYTE_NS;
+}
+
+static void fill_tree(struct stack_tree *tree, const struct comparison *comparison, uint32_t tracks)
+{
+    array_each (cell, &comparison->slow->allocations)
+        if (ledger_takes(comparison->slow, cell->place.track, tracks))
+            stack_tree_node(tree, cell->place.path)->total += cost_of(cell);
+    for (size_t i = 0; i < comparison->typical_count; i++) {
+        const struct ledger *ledger = comparison->typical[i];
+        array_each (cell, &ledger->allocations) {
+            if (!ledger_takes(ledger, cell->place.track, tracks))
+                continue;
+            struct function_node *node = stack_tree_node(tree, cell->place.path);
+            node->seen = node->typical += cost_of(cell) / (double)comparison->typical_count;
+        }
+        /* Typical frames also run functions that allocate nothing. */
+        array_each (piece, &ledger->pieces)
+            if (ledger_takes(ledger, piece->track, tracks) && ledger_holds_whole(ledger, piece))
+                stack_tree_node(tree, piece->path)->seen += 1;
+    }
+}
+
+static bool belongs_to(struct stack_tree *tree, uint32_t position, const struct ledger *ledger,
+                       uint32_t tracks, const struct allocation_cell *cell)
+{
+    return ledger_takes(ledger, cell->place.track, tracks) &&
+           stack_tree_node(tree, cell->place.path)->named == position;
+}
+
+static struct culprit describe(struct stack_tree *tree, uint32_t position,
+                               const struct comparison *comparison, uint32_t tracks,
+                               const cause_array *by_zone)
+{
+    struct culprit culprit = {0};
+    struct allocation_finding *found = &culprit.allocations;
+    struct piece_sums sums = {0};
+    double largest_cost = 0;
+    array_each (cell, &comparison->slow->allocations) {
+        if (!belongs_to(tree, position, comparison->slow, tracks, cell))
+            continue;
+        piece_sums_add(&sums, &cell->place, cost_of(cell));
+        found->count += cell->count;
+        found->bytes += cell->bytes;
+        found->site =
+            cost_of(cell) > largest_cost ? stack_own_site(tree->paths->capture, cell->stack) : found->site;
+        largest_cost = MAX(largest_cost, cost_of(cell));
+    }
+    for (size_t i = 0; i < comparison->typical_count; i++) {
+        array_each (cell, &comparison->typical[i]->allocations) {
+            if (!belongs_to(tree, position, comparison->typical[i], tracks, cell))
+                continue;
+            found->typical_count += (double)cell->count / (double)comparison->typical_count;
+            found->typical_bytes += (double)cell->bytes / (double)comparison->typical_count;
+        }
+    }
+    stack_tree_describe(tree, position, &culprit);
+    culprit.function = (struct finding){.path = culprit.function.path};
+    culprit.track = sums.longest ? sums.longest->track : 0;
+    culprit.kind = CAUSE_ALLOC;
+    culprit.zone = piece_sums_zone(&sums, &comparison->paths->zones, by_zone);
+    piece_sums_free(&sums);
+    return culprit;
+}
+
+static bool is_storm(const struct allocation_finding *found)
+{
+    return (double)found->count >= MAX(2 * found->typical_count, found->typical_count + LEAST_STORM_COUNT);
+}
+
+static bool is_notable(const struct allocation_finding *found)
+{
+    return is_storm(found) || (double)found->bytes >= MAX(2 * found->typical_bytes, LEAST_NOTABLE_BYTES);
+}
+
+static double most_explained_ns(const struct allocation_finding *found, double byte_ns)
+{
+    return STORM_SHARE_DIVISOR * (((double)found->count - found->typical_count) * BLOCK_NS +
+                                  MAX((double)found->bytes - found->typical_bytes, 0) * byte_ns);
+}
+
+static bool runs_there(const struct paths *functions, const struct culprit *cause,
+                       const struct culprit *storm)
+{
+    bool is_running = cause->kind == CAUSE_CPU || cause->kind == CAUSE_KERNEL ||
+                      cause->kind == CAUSE_FAULTS || cause->kind == CAUSE_ALLOC;
+    return is_running && cause->track == storm->track && !cause->allocations.count &&
+           (path_lies_under(functions, cause->function.path, storm->function.path) ||
+            path_lies_under(functions, storm->function.path, cause->function.path));
+}
+
+/* Returns the excess of the causes that it took out. */
+static int64_t absorb_causes(const struct paths *functions, const struct culprit *storm, cause_array *causes)
+{
+    int64_t absorbed_ns = 0;
+    size_t kept = 0;
+    array_each (cause, causes) {
+        struct culprit *culprit = &cause->culprit;
+        bool is_there = runs_there(functions, culprit, storm);
+        double most_ns =
+            most_explained_ns(&storm->allocations, culprit->kind == CAUSE_CPU ? USED_BYTE_NS : FRESH_BYTE_NS);
+        if (is_there && is_storm(&storm->allocations) &&
+            (culprit->kind == CAUSE_ALLOC || (double)culprit->excess_ns <= most_ns)) {
+            absorbed_ns += culprit->excess_ns;
+            continue;
+        }
+        if (is_there && culprit->function.path)
+            culprit->allocations = storm->allocations;
+        causes->items[kept++] = *cause;
+    }
+    causes->count = kept;
+    return absorbed_ns;
+}
+
+/* Where samples are lacking, a storm answers for what is left, if it is large enough for that. */
+static int64_t unexplained_share(const struct comparison *comparison, const struct culprit *storm,
+                                 const cause_array *causes)
+{
+    int64_t excess_ns = comparison->slow->frame->duration_ns - comparison->typical_ns, left_ns = excess_ns;
+    array_each (cause, causes)
+        left_ns -= cause->culprit.excess_ns;
+    if (storm->zone.manner)
+        left_ns = MIN(left_ns, storm->zone.total_ns - storm->zone.typical_ns);
+    return is_storm(&storm->allocations) && left_ns * LEAST_SHARE_DIVISOR >= excess_ns &&
+                   (double)left_ns <= most_explained_ns(&storm->allocations, 3 * USED_BYTE_NS)
+               ? left_ns
+               : 0;
+}
+
+static uint32_t largest_claim(const struct stack_tree *tree)
+{
+    uint32_t largest = 0;
+    for (uint32_t at = 1; at < tree->nodes.count; at++)
+        largest = tree->nodes.items[at].claimed > tree->nodes.items[largest].claimed ? at : largest;
+    return largest;
+}
+
+void blame_allocations(const struct comparison *comparison, const cause_array *by_zone, cause_array *causes)
+{
+    double excess_ns = (double)(comparison->slow->frame->duration_ns - comparison->typical_ns);
+    double least = excess_ns / LEAST_SHARE_DIVISOR / STORM_SHARE_DIVISOR / STORM_SHARE_DIVISOR;
+    u32_array parts = {0};
+    if (excess_ns > 0 && comparison->typical_count && comparison->slow->allocations.count)
+        comparison_list_tracks(comparison, &parts);
+    array_each (tracks, &parts) {
+        struct stack_tree tree = {.paths = &comparison->paths->functions};
+        fill_tree(&tree, comparison, *tracks);
+        stack_tree_name(&tree, least);
+        for (uint32_t at; tree.nodes.items[at = largest_claim(&tree)].claimed >= least;
+             tree.nodes.items[at].claimed = 0) {
+            struct culprit storm = describe(&tree, at, comparison, *tracks, by_zone);
+            if (!is_notable(&storm.allocations))
+                continue;
+            storm.excess_ns = absorb_causes(tree.paths, &storm, causes);
+            storm.excess_ns =
+                storm.excess_ns ? storm.excess_ns : unexplained_share(comparison, &storm, causes);
+            if (storm.excess_ns > 0)
+                array_push(causes, (struct cause){.culprit = storm});
+        }
+        stack_tree_free(&tree);
+    }
+    array_free(&parts);
+    array_sort(causes, compare_causes);
+}
