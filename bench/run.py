@@ -3,12 +3,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import allocations
 import causes
 import sampling
 import zones
 from measure import Scoreboard, hand_to_ordinary_user
 
-BENCHMARKS = {"zones": zones.measure, "sampling": sampling.measure, "causes": causes.measure,
+BENCHMARKS = {"zones": zones.measure, "sampling": sampling.measure,
+              "allocations": allocations.measure, "locks": allocations.measure_locks,
+              "causes": causes.measure,
               "causes-without-perf": causes.measure_without_perf}
 
 

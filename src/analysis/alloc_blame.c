@@ -131,7 +131,7 @@ static int64_t absorb_causes(const struct paths *functions, const struct culprit
     return absorbed_ns;
 }
 
-/* Where samples are lacking, a storm answers for what is left, if it is large enough for that. */
+/* Where samples are lacking, a storm answers for what is left, or for as much of that as is likely. */
 static int64_t unexplained_share(const struct comparison *comparison, const struct culprit *storm,
                                  const cause_array *causes)
 {
@@ -140,10 +140,9 @@ static int64_t unexplained_share(const struct comparison *comparison, const stru
         left_ns -= cause->culprit.excess_ns;
     if (storm->zone.manner)
         left_ns = MIN(left_ns, storm->zone.total_ns - storm->zone.typical_ns);
-    return is_storm(&storm->allocations) && left_ns * LEAST_SHARE_DIVISOR >= excess_ns &&
-                   (double)left_ns <= most_explained_ns(&storm->allocations, 3 * USED_BYTE_NS)
-               ? left_ns
-               : 0;
+    int64_t most_ns = (int64_t)most_explained_ns(&storm->allocations, 3 * USED_BYTE_NS);
+    int64_t share_ns = left_ns <= most_ns ? left_ns : most_ns / 2;
+    return is_storm(&storm->allocations) && share_ns * LEAST_SHARE_DIVISOR >= excess_ns ? share_ns : 0;
 }
 
 static uint32_t largest_claim(const struct stack_tree *tree)

@@ -40,7 +40,7 @@ typedef const struct probe_table *offer_function(int must_serve);
 
 struct election {
     offer_function *offer;
-    const char *module;
+    const char *module; /* empty for one that is never unloaded */
     uint32_t rank;
 };
 
@@ -63,7 +63,7 @@ static void consider(struct election *best, const struct note_body *body, const 
     offer_function *offer = (offer_function *)((uintptr_t)body + (uintptr_t)(intptr_t)body->offer_offset);
     uint32_t rank = offer(0) ? UINT32_MAX : body->rank;
     if (rank > best->rank)
-        *best = (struct election){offer, module, rank};
+        *best = (struct election){offer, body->rank > 1 ? "" : module, rank};
 }
 
 static size_t round_up(size_t bytes, size_t alignment)

@@ -139,7 +139,8 @@ static void put_callees(FILE *to, const struct paths *functions, const struct cu
             system = path;
     }
     /* A label only says again what the kind does, unless it names a system call. */
-    bool is_telling = system && (*paths_name(functions, system) != '[' || culprit->kind == CAUSE_BLOCKED);
+    bool is_telling =
+        system && !culprit->lock && (*paths_name(functions, system) != '[' || culprit->kind == CAUSE_BLOCKED);
     uint32_t shown = culprit->kind == CAUSE_CPU && own ? own : is_telling ? system : own;
     if (!shown || culprit->kind == CAUSE_PREEMPTED)
         return;

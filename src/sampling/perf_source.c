@@ -27,6 +27,7 @@ struct perf_source {
     struct perf_events events;
     ARRAY(struct cpu_account) cpus;
     pid_array last_leavers; /* by processor */
+    struct map exits; /* by thread id */
     int64_t round_ns, previous_round_ns;
 };
 
@@ -87,11 +88,22 @@ static void note_displacement(struct perf_source *source, const struct seen_thre
     }
 }
 
+static uint32_t exit_stamp(int64_t time_ns)
+{
+    return (uint32_t)(time_ns / SECOND_NS) + 1;
+}
+
+/* A thread may be switched in and out after the record of its exit, which does not make it a new one. */
+static bool has_just_exited(const struct perf_source *source, uint32_t tid, int64_t time_ns)
+{
+    return map_get(&source->exits, tid) + 1 >= exit_stamp(time_ns);
+}
+
 static void take_switch(struct perf_source *source, const struct perf_record *record)
 {
     int64_t time_ns = (int64_t)record->stamp->time_ns;
     struct seen_thread *thread = scene_thread(source->scene, (pid_t)record->stamp->tid);
-    if (!thread && record->stamp->tid != UINT32_MAX &&
+    if (!thread && record->stamp->tid != UINT32_MAX && !has_just_exited(source, record->stamp->tid, time_ns) &&
         procfs_state((pid_t)record->stamp->pid, (pid_t)record->stamp->tid))
         thread =
             scene_adopt_thread(source->scene, (pid_t)record->stamp->pid, (pid_t)record->stamp->tid, time_ns);
@@ -276,6 +288,7 @@ static void take_record(void *context, const struct perf_record *record)
         take_fork(source, task, time_ns);
         break;
     case PERF_RECORD_EXIT:
+        map_put(&source->exits, task->tid, exit_stamp(time_ns));
         if (scene_thread(source->scene, (pid_t)task->tid))
             end_thread(source, scene_thread(source->scene, (pid_t)task->tid), time_ns);
         break;
@@ -403,5 +416,6 @@ void perf_source_close(struct perf_source *source)
         end_thread(source, thread, source->round_ns);
     array_free(&source->cpus);
     array_free(&source->last_leavers);
+    map_free(&source->exits);
     free(source);
 }

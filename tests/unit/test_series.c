@@ -1,5 +1,6 @@
 /* Seeded round trips of series, and blocks of entries that are well framed but hold anything. */
 #include "capture/entry_coding.h"
+#include "capture/heap_coding.h"
 #include "capture/series_reader.h"
 #include "capture/series_writer.h"
 
@@ -99,6 +100,75 @@ static void round_trip(unsigned short number)
     fclose(file);
 }
 
+/* Frees blocks of any age, so that some refer back and some restate. In `live`, a time is a serial. */
+static struct entry next_heap_entry(unsigned short *seed, struct series_writer *series, entry_array *live, int64_t time_ns)
+{
+    if (!live->count || below(seed, 2)) {
+        struct entry entry = next_entry(seed, HEAP_STEP_NS, time_ns);
+        entry = (struct entry){entry.time_ns, entry.weight, entry.track, entry.stack, entry.count, 0, STATE_ALLOCATED, entry.label, .born_ns = entry.time_ns};
+        array_push(live, entry);
+        array_last(live)->time_ns = (int64_t)series_writer_allocate(series, 1, &entry);
+        return entry;
+    }
+    struct entry *block = &live->items[below(seed, 2) ? live->count - 1 : below(seed, live->count)], entry = *block;
+    entry.time_ns = MAX(time_ns - HEAP_STEP_NS * (int64_t)below(seed, 3), entry.born_ns);
+    entry.other_track = 1 + (uint32_t)below(seed, TRACKS);
+    entry.state = STATE_FREED + (enum entry_state)below(seed, 3);
+    series_writer_free_block(series, 1, &entry, (uint64_t)block->time_ns);
+    *block = live->items[--live->count];
+    return entry;
+}
+
+static void heaps_come_back_whole(void **state)
+{
+    (void)state;
+    unsigned short seed[3] = {4, 5, 6};
+    FILE *file = tmpfile();
+    struct writer *writer = writer_open(fileno(file), "test", 10);
+    struct series_writer series = {.writer = writer};
+    for (int track = 0; track < TRACKS; track++)
+        writer_add_track(writer, (struct track){0});
+    series_writer_add_series(&series, (struct series){.is_heap = true});
+    entry_array written = {0}, live = {0}, loaded = {0};
+    while (written.count < 100000) {
+        struct entry entry = next_heap_entry(seed, &series, &live, written.count ? array_last(&written)->time_ns : 0);
+        array_push(&written, entry);
+        if (written.count > 70000 && !below(seed, 500))
+            series_writer_flush(&series);
+    }
+    series_writer_flush(&series);
+    series_writer_free(&series);
+    assert_int_equal(writer_close(writer, 0), 0);
+
+    struct capture *capture;
+    char *path = string_format("/proc/self/fd/%d", fileno(file));
+    assert_int_equal(capture_open(&capture, path), 0);
+    size_t count = 0;
+    array_each (block, &capture_heap(capture)->blocks) {
+        capture_load_entries(capture, block, &loaded);
+        array_each (entry, &loaded) {
+            assert_true(entry->born_ns == written.items[count].born_ns);
+            assert_same_entry(entry, &written.items[count++]);
+        }
+        /* Any change to the columns is refused, or stays within what the header says. */
+        for (int round = 0; round < 20; round++) {
+            byte_array *column = &capture->contents.columns[below(seed, HEAP_COLUMNS)];
+            if (column->count)
+                column->items[below(seed, column->count)] ^= (uint8_t)(1 << below(seed, 8));
+            loaded.count = heap_decode(capture->contents.columns, block, &loaded) ? loaded.count : 0;
+            array_each (entry, &loaded)
+                assert_true(entry->time_ns <= block->last_ns && entry->born_ns >= 0 && entry->track && entry->track <= block->track && entry->other_track <= block->track);
+        }
+    }
+    assert_true(count == written.count && !capture->damaged_blocks);
+    capture_close(capture);
+    array_free(&written);
+    array_free(&live);
+    array_free(&loaded);
+    free(path);
+    fclose(file);
+}
+
 static void series_come_back_whole(void **state)
 {
     (void)state;
@@ -136,7 +206,7 @@ static void altered_entries_stay_within_their_summary(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(series_come_back_whole),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(series_come_back_whole), cmocka_unit_test(heaps_come_back_whole),
                                        cmocka_unit_test(altered_entries_stay_within_their_summary)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
