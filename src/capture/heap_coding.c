@@ -162,7 +162,8 @@ static inline uint32_t get_if(struct heap_decoder *decoder, bool has_changed, ui
     return *previous;
 }
 
-static inline void get_block(struct heap_decoder *decoder, unsigned operation, struct entry *entry)
+__attribute__((always_inline)) static inline void get_block(struct heap_decoder *decoder, unsigned operation,
+                                                            struct entry *entry)
 {
     size_t number = get_below(&decoder->from[HEAP_STACKS], decoder->stacks.count + 1);
     if (number == decoder->stacks.count)
@@ -210,7 +211,15 @@ static inline bool get_entry(struct heap_decoder *decoder, unsigned operation, s
         size_t distance = get_below(&decoder->from[HEAP_AGES], at + 1);
         if (!distance)
             return false;
-        *entry = entries[at - distance];
+        /* Copying the whole would stall on the narrower stores that have just filled it. */
+        const volatile struct entry *born = entry - distance;
+        *entry = (struct entry){0,
+                                born->weight,
+                                born->track,
+                                born->stack,
+                                born->count,
+                                .label = born->label,
+                                .born_ns = born->born_ns};
     }
     entry->time_ns = time_ns;
     entry->other_track = operation & STATE_MASK ? track : 0;

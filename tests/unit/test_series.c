@@ -101,17 +101,22 @@ static void round_trip(unsigned short number)
 }
 
 /* Frees blocks of any age, so that some refer back and some restate. In `live`, a time is a serial. */
-static struct entry next_heap_entry(unsigned short *seed, struct series_writer *series, entry_array *live, int64_t time_ns)
+static struct entry next_heap_entry(unsigned short *seed, struct series_writer *series, entry_array *live,
+                                    int64_t time_ns)
 {
     if (!live->count || below(seed, 2)) {
         struct entry entry = next_entry(seed, HEAP_STEP_NS, time_ns);
-        entry = (struct entry){entry.time_ns, entry.weight, entry.track, entry.stack, entry.count, 0, STATE_ALLOCATED, entry.label, .born_ns = entry.time_ns};
+        entry = (struct entry){entry.time_ns,   entry.weight, entry.track,
+                               entry.stack,     entry.count,  0,
+                               STATE_ALLOCATED, entry.label,  .born_ns = entry.time_ns};
         array_push(live, entry);
         array_last(live)->time_ns = (int64_t)series_writer_allocate(series, 1, &entry);
         return entry;
     }
-    struct entry *block = &live->items[below(seed, 2) ? live->count - 1 : below(seed, live->count)], entry = *block;
-    entry.time_ns = MAX(time_ns - HEAP_STEP_NS * (int64_t)below(seed, 3), entry.born_ns);
+    struct entry *block = &live->items[below(seed, 2) ? live->count - 1 : below(seed, live->count)],
+                 entry = *block;
+    time_ns -= HEAP_STEP_NS * (int64_t)below(seed, 3);
+    entry.time_ns = MAX(time_ns, entry.born_ns);
     entry.other_track = 1 + (uint32_t)below(seed, TRACKS);
     entry.state = STATE_FREED + (enum entry_state)below(seed, 3);
     series_writer_free_block(series, 1, &entry, (uint64_t)block->time_ns);
@@ -131,7 +136,8 @@ static void heaps_come_back_whole(void **state)
     series_writer_add_series(&series, (struct series){.is_heap = true});
     entry_array written = {0}, live = {0}, loaded = {0};
     while (written.count < 100000) {
-        struct entry entry = next_heap_entry(seed, &series, &live, written.count ? array_last(&written)->time_ns : 0);
+        struct entry entry =
+            next_heap_entry(seed, &series, &live, written.count ? array_last(&written)->time_ns : 0);
         array_push(&written, entry);
         if (written.count > 70000 && !below(seed, 500))
             series_writer_flush(&series);
@@ -157,7 +163,8 @@ static void heaps_come_back_whole(void **state)
                 column->items[below(seed, column->count)] ^= (uint8_t)(1 << below(seed, 8));
             loaded.count = heap_decode(capture->contents.columns, block, &loaded) ? loaded.count : 0;
             array_each (entry, &loaded)
-                assert_true(entry->time_ns <= block->last_ns && entry->born_ns >= 0 && entry->track && entry->track <= block->track && entry->other_track <= block->track);
+                assert_true(entry->time_ns <= block->last_ns && entry->born_ns >= 0 && entry->track &&
+                            entry->track <= block->track && entry->other_track <= block->track);
         }
     }
     assert_true(count == written.count && !capture->damaged_blocks);
@@ -206,7 +213,8 @@ static void altered_entries_stay_within_their_summary(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(series_come_back_whole), cmocka_unit_test(heaps_come_back_whole),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(series_come_back_whole),
+                                       cmocka_unit_test(heaps_come_back_whole),
                                        cmocka_unit_test(altered_entries_stay_within_their_summary)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
