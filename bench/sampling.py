@@ -50,8 +50,17 @@ def measure_files(board: Scoreboard, folder: Path, shape: str) -> None:
     board.show("stats, against perf report", theirs / len(perf_stacks) / ours, "x as fast", at_least=10)
 
 
+def measure_switches(board: Scoreboard, folder: Path) -> None:
+    program = BUILD / "bench" / "ping-pong"
+    rounds = [(int(run(program).output), int(run(*judder_record(folder), program).output)) for _ in range(11)]
+    board.heading(f"Two threads that do nothing but wake each other; medians of {len(rounds)} rounds")
+    board.show("a switch", median(bare for bare, _ in rounds), "ns")
+    board.show("added by recording waits", median(ours - bare for bare, ours in rounds), "ns")
+
+
 def measure(board: Scoreboard, folder: Path) -> None:
     for shape, stack in (("slim", "a small stack"), ("padded", "24 KB of stack")):
         board.heading(f"1,000 Hz, 30 calls deep without frame pointers, {stack}; medians of {ROUNDS} rounds")
         measure_slowdown(board, folder, shape)
         measure_files(board, folder, shape)
+    measure_switches(board, folder)

@@ -131,7 +131,7 @@ void judder_fiber_destroy(struct judder_fiber *fiber)
 
 void judder_alloc(const char *type, const void *pointer, size_t bytes)
 {
-    server()->allocate(type, pointer, bytes, CALLER);
+    server()->allocate(type, pointer, bytes, &CALLER);
 }
 
 void judder_free(const char *type, const void *pointer)

@@ -24,7 +24,7 @@ static bool is_chosen(struct stream *stream, uint64_t bytes, uint64_t sampling_b
     return (bits >> 32) * sampling_bytes >> 32 < bytes + !bytes;
 }
 
-void judder_blocks_allocate(const char *type, const void *block, size_t bytes, struct caller caller)
+void judder_blocks_allocate(const char *type, const void *block, size_t bytes, const struct caller *caller)
 {
     struct stream *stream = block ? judder_thread_stream() : NULL;
     if (!stream || !judder_stream_is_live(stream) || !wants_blocks(stream))
@@ -38,14 +38,14 @@ void judder_blocks_allocate(const char *type, const void *block, size_t bytes, s
     if (sampling_bytes)
         judder_chosen_blocks_add(name, block);
     struct wire_block body = {(uintptr_t)block, bytes,
-                              judder_send_stack ? judder_send_stack(stream, &caller) : 0};
+                              judder_send_stack ? judder_send_stack(stream, caller) : 0};
     judder_stream_put(stream, WIRE_ALLOCATE, name, ticks, &body, sizeof body);
 }
 
 /* Frees are recorded while paused too, or their blocks would pass for leaks. */
-static struct stream *stream_for_free(void)
+static inline struct stream *stream_for_free(void)
 {
-    struct stream *stream = judder_threads_borrow_stream();
+    struct stream *stream = judder_own_stream ? judder_own_stream : judder_threads_borrow_stream();
     if (!stream || (judder_stream_is_live(stream), wants_blocks(stream)))
         return stream;
     judder_threads_give_back(stream);
@@ -97,7 +97,7 @@ void judder_blocks_free_all(const char *type)
 /* The free is timed before the call, in which another thread may get the address, but only then is it known
  * to have happened. */
 void *judder_blocks_reallocate(void *(*real_realloc)(void *, size_t), void *block, size_t bytes,
-                               struct caller caller)
+                               const struct caller *caller)
 {
     struct stream *stream = block ? stream_for_free() : NULL;
     enum wire_operation operation = stream ? start_free(stream, 0, block) : 0;

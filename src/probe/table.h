@@ -13,7 +13,7 @@ struct caller {
     uintptr_t return_address, stack_pointer, frame_pointer;
 };
 
-/* The caller of the function in which this stands. It stays valid after a tail call. */
+/* The caller of the function in which this stands. */
 #define CALLER                                                                                 \
     ((struct caller){(uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(), \
                      *(uintptr_t *)__builtin_frame_address(0)})
@@ -36,11 +36,11 @@ struct probe_table {
     void (*fiber_switch)(struct judder_fiber *fiber);
     void (*fiber_destroy)(struct judder_fiber *fiber);
     /* Blocks without a type are malloc's. */
-    void (*allocate)(const char *type, const void *block, size_t bytes, struct caller caller);
+    void (*allocate)(const char *type, const void *block, size_t bytes, const struct caller *caller);
     void (*free)(const char *type, const void *block);
     void (*free_all)(const char *type);
     void *(*reallocate)(void *(*real_realloc)(void *, size_t), void *block, size_t bytes,
-                        struct caller caller);
+                        const struct caller *caller);
 };
 
 /* This copy's own functions. */

@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 
 PROBE_THREAD_LOCAL struct stream *judder_zone_stream;
-static _Thread_local __attribute__((tls_model("initial-exec"))) struct stream *own_stream;
+PROBE_THREAD_LOCAL struct stream *judder_own_stream;
 static _Thread_local __attribute__((tls_model("initial-exec"))) unsigned borrowings;
 static _Thread_local __attribute__((tls_model("initial-exec"))) bool is_exiting;
 
@@ -70,7 +70,7 @@ static void on_thread_exit(void *argument)
     struct stream *stream = argument;
     if (++stream->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1 && !pthread_setspecific(exit_key, stream))
         return;
-    own_stream = judder_zone_stream = NULL;
+    judder_own_stream = judder_zone_stream = NULL;
     is_exiting = true;
     retire_stream(stream);
 }
@@ -84,8 +84,8 @@ void judder_threads_stop(void)
 {
     if (atomic_exchange(&has_exit_key, false))
         pthread_key_delete(exit_key);
-    if (own_stream && judder_stream_sync(own_stream))
-        judder_stream_publish_names(own_stream);
+    if (judder_own_stream && judder_stream_sync(judder_own_stream))
+        judder_stream_publish_names(judder_own_stream);
 }
 
 void judder_threads_restart_in_child(void)
@@ -95,18 +95,16 @@ void judder_threads_restart_in_child(void)
     unused_streams = NULL; /* another thread may have been changing it */
 }
 
-struct stream *judder_thread_stream(void)
+struct stream *judder_threads_make_stream(void)
 {
-    if (own_stream)
-        return own_stream;
-    own_stream = take_stream(0);
+    judder_own_stream = take_stream(0);
     if (!judder_zone_stream)
-        judder_zone_stream = own_stream;
+        judder_zone_stream = judder_own_stream;
     int callers_errno = errno;
-    if (own_stream && has_exit_key)
-        pthread_setspecific(exit_key, own_stream);
+    if (judder_own_stream && has_exit_key)
+        pthread_setspecific(exit_key, judder_own_stream);
     errno = callers_errno;
-    return own_stream;
+    return judder_own_stream;
 }
 
 static struct stream *shared_stream(size_t index)
@@ -122,7 +120,7 @@ static struct stream *shared_stream(size_t index)
 
 struct stream *judder_threads_borrow_stream(void)
 {
-    if (own_stream || (!is_exiting && ++borrowings > MOST_BORROWINGS))
+    if (!is_exiting && ++borrowings > MOST_BORROWINGS)
         return judder_thread_stream();
     struct stream *stream;
     for (size_t index = 0; index < SHARED_STREAMS && (stream = shared_stream(index)); index++)
@@ -186,7 +184,7 @@ struct judder_fiber *judder_threads_create_fiber(const char *name)
 
 void judder_threads_switch_fiber(struct judder_fiber *fiber)
 {
-    judder_zone_stream = fiber ? (struct stream *)fiber : own_stream;
+    judder_zone_stream = fiber ? (struct stream *)fiber : judder_own_stream;
     struct stream *own = judder_control->gate ? judder_thread_stream() : NULL;
     if (!own || !judder_stream_sync(own))
         return;

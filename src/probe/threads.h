@@ -9,13 +9,19 @@
 
 /* Where this thread's zones go: its own stream or a fiber's. NULL before its first event. */
 extern PROBE_THREAD_LOCAL struct stream *judder_zone_stream;
+extern PROBE_THREAD_LOCAL struct stream *judder_own_stream;
 
 void judder_threads_start(void);
 void judder_threads_stop(void);
 void judder_threads_restart_in_child(void);
 
+struct stream *judder_threads_make_stream(void);
+
 /* The calling thread's own stream, or NULL when out of memory. */
-struct stream *judder_thread_stream(void);
+static inline struct stream *judder_thread_stream(void)
+{
+    return judder_own_stream ? judder_own_stream : judder_threads_make_stream();
+}
 
 /* For a free. A thread frees after its last destructor too, when a stream of its own would never be taken
  * back. So one without a stream borrows one, until it has freed too often to be exiting. Give it back after

@@ -13,7 +13,7 @@ struct allocating_thread {
 extern __attribute__((visibility("hidden"))) HOOK_THREAD_LOCAL struct allocating_thread this_thread;
 
 /* Returns the block. */
-void *report_allocation(void *block, size_t bytes, struct caller caller);
+void *report_allocation(void *block, size_t bytes, const struct caller *caller);
 void report_free(const void *block);
 
 #endif

@@ -17,18 +17,19 @@ static inline const struct probe_table *enter(void)
     return table;
 }
 
-static inline void *leave(const struct probe_table *table, void *block, size_t bytes, struct caller caller)
+static inline void *leave(const struct probe_table *table, void *block, size_t bytes,
+                          const struct caller *caller)
 {
     if (!table)
         return block;
     table->allocate(NULL, block, bytes,
-                    this_thread.caller_of_new.return_address ? this_thread.caller_of_new : caller);
+                    this_thread.caller_of_new.return_address ? &this_thread.caller_of_new : caller);
     this_thread.caller_of_new.return_address = 0;
     this_thread.is_inside = false;
     return block;
 }
 
-void *report_allocation(void *block, size_t bytes, struct caller caller)
+void *report_allocation(void *block, size_t bytes, const struct caller *caller)
 {
     return leave(enter(), block, bytes, caller);
 }
@@ -44,7 +45,7 @@ void report_free(const void *block)
 
 #define ALLOCATE(call, bytes)                  \
     const struct probe_table *table = enter(); \
-    return leave(table, call, bytes, CALLER)
+    return leave(table, call, bytes, &CALLER)
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved ones */
 EXPORTED void *malloc(size_t bytes)
@@ -81,11 +82,11 @@ EXPORTED int posix_memalign(void **out, size_t alignment, size_t bytes)
 {
     const struct probe_table *table = enter();
     int rc = NEXT(posix_memalign)(out, alignment, bytes);
-    leave(table, rc ? NULL : *out, bytes, CALLER);
+    leave(table, rc ? NULL : *out, bytes, &CALLER);
     return rc;
 }
 
-static void *reallocate(void *block, size_t bytes, struct caller caller)
+static void *reallocate(void *block, size_t bytes, const struct caller *caller)
 {
     const struct probe_table *table = enter();
     if (!table)
@@ -97,14 +98,14 @@ static void *reallocate(void *block, size_t bytes, struct caller caller)
 
 EXPORTED void *realloc(void *block, size_t bytes)
 {
-    return reallocate(block, bytes, CALLER);
+    return reallocate(block, bytes, &CALLER);
 }
 
 EXPORTED void *reallocarray(void *block, size_t count, size_t item_bytes)
 {
     size_t bytes;
     if (!__builtin_mul_overflow(count, item_bytes, &bytes))
-        return reallocate(block, bytes, CALLER);
+        return reallocate(block, bytes, &CALLER);
     errno = ENOMEM;
     return NULL;
 }

@@ -62,12 +62,12 @@ static void *allocate_by_ourselves(const struct form *form, size_t bytes, size_t
 }
 
 static inline void *allocate(const struct form *form, size_t bytes, size_t second, size_t third,
-                             struct caller caller)
+                             const struct caller *caller)
 {
     if (!are_found)
         find_forms();
     if (!this_thread.caller_of_new.return_address && !this_thread.is_inside)
-        this_thread.caller_of_new = caller;
+        this_thread.caller_of_new = *caller;
     void *block = form->next ? ((new_function *)form->next)(bytes, second, third)
                              : allocate_by_ourselves(form, bytes, second, third);
     if (this_thread.caller_of_new.return_address && form->is_the_allocators)
@@ -89,10 +89,10 @@ static inline void release(const struct form *form, void *block, size_t second, 
     this_thread.deleted = NULL;
 }
 
-#define DEFINE_NEW(symbol)                                                   \
-    EXPORTED void *symbol(size_t bytes, size_t second, size_t third)         \
-    {                                                                        \
-        return allocate(&forms[FORM##symbol], bytes, second, third, CALLER); \
+#define DEFINE_NEW(symbol)                                                    \
+    EXPORTED void *symbol(size_t bytes, size_t second, size_t third)          \
+    {                                                                         \
+        return allocate(&forms[FORM##symbol], bytes, second, third, &CALLER); \
     }
 #define DEFINE_DELETE(symbol)                                      \
     EXPORTED void symbol(void *block, size_t second, size_t third) \
