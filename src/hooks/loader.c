@@ -1,26 +1,20 @@
 #include "hooks/loader.h"
 
+#include "hooks/services.h"
+
 #include <dlfcn.h>
 #include <stddef.h>
-
-/* Found on first use, because other libraries call dlsym() before this one's constructor runs. */
-static void *find_once(void *_Atomic *known, const char *name)
-{
-    if (!*known)
-        *known = next_function_beside(name, name);
-    return *known;
-}
 
 dlsym_function *loader_dlsym(void)
 {
     static void *_Atomic known;
-    return (dlsym_function *)find_once(&known, "dlsym");
+    return (dlsym_function *)next_function(&known, "dlsym");
 }
 
 dlvsym_function *loader_dlvsym(void)
 {
     static void *_Atomic known;
-    return (dlvsym_function *)find_once(&known, "dlvsym");
+    return (dlvsym_function *)next_function(&known, "dlvsym");
 }
 
 void *loader_find(void *handle, const char *name, const char *version)

@@ -14,14 +14,20 @@
 /* The other models may call malloc() on a thread's first access. */
 #define HOOK_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
+static inline void *next_function(void *_Atomic *known, const char *name)
+{
+    void *function = *known;
+    if (__builtin_expect(!function, 0))
+        *known = function = next_function_beside(name, name);
+    return function;
+}
+
 /* The definition that ours hides, which libc must have. It is found at first use, since the loader and other
  * libraries call before any constructor of ours has run. */
-#define NEXT(function)                                                                 \
-    __extension__({                                                                    \
-        static __typeof__(&function) _Atomic next;                                     \
-        __builtin_expect(!next, 0)                                                     \
-            ? next = (__typeof__(&function))next_function_beside(#function, #function) \
-            : next;                                                                    \
+#define NEXT(function)                                           \
+    __extension__({                                              \
+        static void *_Atomic known;                              \
+        (__typeof__(&function))next_function(&known, #function); \
     })
 
 /* NULL until libc has started, and while the calling thread is joining the recording. */

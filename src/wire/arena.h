@@ -118,7 +118,6 @@ struct wire_header {
     struct wire_wishes wishes;
 };
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): every version must find the header first */
 struct wire_arena {
     struct wire_header header;
     alignas(64) _Atomic uint64_t free_slots[WIRE_SLOTS / 64];

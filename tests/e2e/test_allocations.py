@@ -67,13 +67,14 @@ def test_frames_zones_peak_leaks_and_temporaries(either_way):
     assert own(judder, planted, "--frames", "3-9", of="leaks") == {}
     assert own(judder, planted, of="temporary") == {"format_text": (20000, 800000)}
     rows = judder.json("stats", "--of", "allocs", "--by", "zone")["rows"]
-    assert {(row["name"], row["zone"], row["count"]) for row in rows if row["name"] in ("format_text", "by_malloc")} == {
-        ("format_text", "text", 20000), ("by_malloc", None, 20000)}
+    zoned = {(row["name"], row["zone"], row["count"]) for row in rows if row["name"] in ("format_text", "by_malloc")}
+    assert zoned == {("format_text", "text", 20000), ("by_malloc", None, 20000)}
 
     heap = judder.json("heap", "--frames", "0-9")
     assert (heap["count"], heap["temporary"]["count"], heap["leaked"]) == (40150, 40000, {"count": 10, "bytes": 100000})
     assert heap["peak"]["frame"] == 3 and heap["peak"]["bytes"] == max(size["largest"] for size in heap["sizes"])
-    assert [(row["name"], row["bytes"]) for row in heap["holders"][:2]] == [("unpack", 5000000), ("load_level", 1000000)]
+    assert [(row["name"], row["bytes"]) for row in heap["holders"][:2]] == [
+        ("unpack", 5000000), ("load_level", 1000000)]
     assert heap["sizes"][-1]["last"] - judder.json("heap", "--frames", "0-0")["sizes"][-1]["last"] == 100000
     assert {"/".join(row["path"]): (row["growth"], row["self"]) for row in heap["zones"]} == {
         "text": (0, 0), "world": (100000, -5000000), "world/load": (6000000, 6000000),
@@ -108,6 +109,9 @@ def test_unknown_frees_are_counted_and_a_pause_hides_only_allocations(judder):
 
 def test_pools_go_by_type(judder):
     record(judder, "pools")
+    rows = judder.json("stats", "--of", "allocs", "--by", "type", "--name", "pools")["rows"]
+    assert {row["type"]: (row["count"], row["total"], row["live"], row["live_count"]) for row in rows} == {
+        "Particle": (10, 320, 96, 3), "frame arena": (4, 400, 0, 0)}
     assert own(judder, ["spawn", "sketch"], "--type", "frame arena") == {"sketch": (4, 400)}
     assert own(judder, ["spawn", "sketch"], of="leaks") == {"spawn": (3, 96)}
     assert judder.json("heap", "--type", "Particle")["peak"]["bytes"] == 320

@@ -38,8 +38,7 @@ PLANT(by_posix_memalign, REQUIRE(!posix_memalign(&kept, 64, 1005)); free(kept))
 PLANT(by_aligned_alloc, free(used(aligned_alloc(64, 1024))))
 PLANT(by_memalign, free(used(memalign(64, 1007))))
 PLANT(by_valloc, free(used(valloc(1008))))
-PLANT(of_nothing, free(used(malloc(0)));
-      free(used(NULL))) /* NOLINT(clang-analyzer-optin.portability.UnixAPI) */
+PLANT(of_nothing, free(used(malloc(0))); free(used(NULL)))
 PLANT(outlives_failures, kept = used(malloc(1010)); REQUIRE(!realloc(kept, too_much));
       REQUIRE(!used(malloc(too_much)) && !used(calloc(too_much, 4))))
 PLANT(shrinks_to_nothing, kept = realloc(used(malloc(1011)), (size_t)used(NULL)))

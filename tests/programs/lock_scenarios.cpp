@@ -105,8 +105,10 @@ static void uncontended()
     pthread_mutex_init(&robust, &attributes);
     run_thread(die_holding, &robust);
     REQUIRE(pthread_mutex_lock(&robust) == EOWNERDEAD && !pthread_mutex_unlock(&robust));
-    REQUIRE(!pthread_mutex_lock(&recursive) && !pthread_mutex_lock(&recursive));
-    REQUIRE(!pthread_mutex_lock(&checked) && pthread_mutex_lock(&checked) == EDEADLK);
+    for (int depth = 0; depth < 2; depth++)
+        REQUIRE(!pthread_mutex_lock(&recursive));
+    for (int result : {0, EDEADLK})
+        REQUIRE(pthread_mutex_lock(&checked) == result);
     for (int i = 0; i < 1000; i++)
         draw_world(), find_asset(), reload_assets();
 }

@@ -268,7 +268,7 @@ static void long_texts(void)
 {
     static char text[20002] = "x";
     for (size_t at = 1; at + 2 < sizeof text; at += 2)
-        strcpy(text + at, "\u00e9"); /* NOLINT(clang-analyzer-security.insecureAPI.strcpy) */
+        strcpy(text + at, "\u00e9");
     judder_thread_name(text + 1);
     JUDDER_ZONE_DYNAMIC(text);
     JUDDER_MESSAGE(JUDDER_INFO, text);

@@ -59,7 +59,7 @@ static void run_threads(struct drain *drain)
         drain_round(drain);
     }
     for (unsigned i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL); /* NOLINT(clang-analyzer-core.CallAndMessage): all have finished */
+        pthread_join(threads[i], NULL);
 }
 
 static void assert_zones_in_order(struct capture *capture, const struct capture_track *track)

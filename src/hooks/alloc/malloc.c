@@ -11,9 +11,11 @@ HOOK_THREAD_LOCAL struct allocating_thread this_thread;
 static inline const struct probe_table *enter(void)
 {
     static const struct probe_table *_Atomic table;
-    if (this_thread.is_inside || (!table && !(table = judder_hooks_table())))
+    if (this_thread.is_inside)
         return NULL;
-    this_thread.is_inside = true;
+    if (!table)
+        table = judder_hooks_table();
+    this_thread.is_inside = table != NULL;
     return table;
 }
 
