@@ -77,11 +77,41 @@ JUDDER_KIT_API int judder_record(const struct judder_record_options *options, in
 
 struct judder_capture;
 
-/* The path "-" is standard input. A damaged, cut or growing file opens with the blocks that are whole. */
+/* Opens a capture or another profiler's file, plain or compressed. The path "-" is standard input. A damaged,
+ * cut or growing file opens with the records that are whole. */
 JUDDER_KIT_API int judder_capture_open(struct judder_capture **out, const char *path);
+
+enum {
+    /* Does not wait for a pipe's end: a thread reads it until the capture is closed, and gives the warnings.
+     */
+    JUDDER_OPEN_FOLLOW = 1 << 0,
+    JUDDER_OPEN_SHOW_HIDDEN = 1 << 1, /* keeps a runtime's wrapper functions */
+};
+
+struct judder_open_progress {
+    size_t size;
+    uint64_t read_bytes, file_bytes; /* the second is 0 for a pipe */
+    uint64_t events, written_events; /* all are read before any is written */
+};
+
+struct judder_open_options {
+    size_t size;
+    const char *const *paths; /* then NULL; several only for "tharsis" */
+    const char *format;       /* as for --from; NULL: told from the content */
+    uint64_t flags;
+    void (*on_progress)(void *context, const struct judder_open_progress *progress);
+    void (*on_warning)(void *context, const char *message);
+    void *context;
+};
+
+JUDDER_KIT_API int judder_capture_open_with(struct judder_capture **out,
+                                            const struct judder_open_options *options);
 
 /* Takes in what has been written since. Returns a positive number if there was any. */
 JUDDER_KIT_API int judder_capture_update(struct judder_capture *capture);
+
+/* Nonzero once it is known that no update will bring more. */
+JUDDER_KIT_API int judder_capture_has_ended(const struct judder_capture *capture);
 JUDDER_KIT_API void judder_capture_close(struct judder_capture *capture);
 
 /* What to look at and how to show it. Wherever a query is taken, NULL stands for the defaults. */

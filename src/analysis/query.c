@@ -44,6 +44,30 @@ static int set_frame_depth(struct query *query, const char *value)
     return parse_whole_number(value, 1, DEPTH_LIMIT, &query->frame_depth);
 }
 
+static int set_despiker_name(struct query *query, const char *value)
+{
+    free(query->frame_zone);
+    query->frame_zone = strcmp(value, "NULL") ? string_copy(value) : NULL;
+    return 0;
+}
+
+static int set_despiker_level(struct query *query, const char *value)
+{
+    return parse_whole_number(value, 0, DEPTH_LIMIT, &query->frame_depth);
+}
+
+static int set_from(struct query *query, const char *value)
+{
+    return set_text(&query->from, value);
+}
+
+static int set_show_hidden(struct query *query, const char *value)
+{
+    (void)value;
+    query->shows_hidden = true;
+    return 0;
+}
+
 static int set_lockstep(struct query *query, const char *value)
 {
     (void)value;
@@ -337,6 +361,18 @@ const struct query_option query_options[] = {
     {{"frame-thread", "NAME|TID|all", "take frames from this thread, not the busiest"},
      OPTIONS_SHARED,
      set_frame_thread},
+    {{"frameInfo", "NAME", "Despiker's name for --frame-zone; NULL is any"},
+     OPTIONS_SHARED,
+     set_despiker_name},
+    {{"frameNestLevel", "N", "Despiker's name for --frame-depth; 0 is any"},
+     OPTIONS_SHARED,
+     set_despiker_level},
+    {{"from", "FORMAT", "the file's format, where its content does not tell"},
+     OPTIONS_SHARED | OPTIONS_INPUT,
+     set_from},
+    {{"show-hidden", NULL, "import the runtime's wrapper functions too"},
+     OPTIONS_SHARED | OPTIONS_INPUT,
+     set_show_hidden},
 };
 const size_t query_option_count = COUNT_OF(query_options);
 
@@ -370,6 +406,7 @@ char *query_spell_frame_options(const struct query *query)
     FILE *to = open_memstream(&options, &length);
     if (!to)
         abort();
+    spell_option(to, "from", query->from);
     spell_option(to, "frame-zone", query->frame_zone);
     spell_option(to, "frame-name", query->frame_name);
     spell_option(to, "frame-thread", query->frame_thread);
@@ -383,6 +420,7 @@ char *query_spell_frame_options(const struct query *query)
 
 void query_free(struct query *query)
 {
+    free(query->from);
     free(query->frame_zone);
     free(query->frame_name);
     free(query->frame_thread);

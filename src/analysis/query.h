@@ -50,6 +50,9 @@ typedef ARRAY(char *) string_array;
 
 /* Zeroed, it holds the defaults. */
 struct query {
+    char *from; /* these two are for opening files */
+    bool shows_hidden;
+
     char *frame_zone, *frame_name, *frame_thread;
     uint64_t frame_depth;
     bool lockstep;
@@ -99,6 +102,7 @@ enum option_group {
     OPTIONS_HEAP = 1 << 4,
     OPTIONS_FILTER = 1 << 5, /* by category and path, which each command applies by itself */
     OPTIONS_DIFF = 1 << 6,
+    OPTIONS_INPUT = 1 << 15,
 };
 
 struct option_help {

@@ -41,7 +41,7 @@ void block_encode_header(const struct block *block, uint8_t to[BLOCK_HEADER_BYTE
     put(&at, (uint64_t)block->last_ns, 8);
     put(&at, (uint64_t)block->total, 8);
     put(&at, block->count, 4);
-    put(&at, block->open_zones, 4);
+    put(&at, block->type == BLOCK_ENTRIES ? block->count >> 32 : block->open_zones, 4);
     put(&at, block->payload_check, 4);
     put(&at, block_check(to, CHECKED_HEADER_BYTES), 4);
 }
@@ -56,8 +56,8 @@ bool block_decode_header(const uint8_t from[BLOCK_HEADER_BYTES], struct block *b
     block->first_ns = (int64_t)get(&at, 8);
     block->last_ns = (int64_t)get(&at, 8);
     block->total = (int64_t)get(&at, 8);
-    block->count = (uint32_t)get(&at, 4);
-    block->open_zones = (uint32_t)get(&at, 4);
+    block->count = get(&at, block->type == BLOCK_ENTRIES ? 8 : 4);
+    block->open_zones = (uint32_t)get(&at, block->type == BLOCK_ENTRIES ? 0 : 4);
     block->payload_check = (uint32_t)get(&at, 4);
     return !memcmp(from, BLOCK_SYNC, 4) && get(&at, 4) == block_check(from, CHECKED_HEADER_BYTES) &&
            block->payload_bytes <= BLOCK_PAYLOAD_LIMIT && block->track < ID_LIMIT && block->first_ns >= 0 &&

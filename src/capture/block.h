@@ -44,7 +44,7 @@ struct block {
     uint16_t series;
     uint32_t payload_bytes;
     uint32_t track;
-    uint32_t count; /* zones that begin here, or records */
+    uint64_t count; /* zones that begin here, or records; only that of entries may pass 32 bits */
     int64_t first_ns, last_ns;
     int64_t total; /* of zones: the time that they cover */
     union {

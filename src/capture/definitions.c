@@ -176,7 +176,8 @@ bool capture_take_block(struct capture *capture, const struct block *block)
     case BLOCK_HEAP:
         return capture_take_series_block(capture, block);
     case BLOCK_END:
-        capture->is_complete = true;
+        capture->has_ended = true;
+        capture->is_complete = !capture_property(capture, PROPERTY_CUT);
         /* fall through */
     case BLOCK_WATERMARK:
         capture->watermark_ns = MAX(capture->watermark_ns, block->last_ns);

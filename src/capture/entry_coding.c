@@ -81,6 +81,7 @@ bool entries_decode(struct cursor from, const struct block *block, bool weights_
     int64_t time_step = get_multiple(&from, 1, TIME_LIMIT_NS),
             weight_step = get_multiple(&from, 1, TIME_LIMIT_NS);
     int64_t weight_left = block->total;
+    uint64_t count = 0;
     struct entry entry = {.time_ns = block->first_ns, .count = 1};
     for (entries->count = 0; from.left && !from.broken;) {
         uint64_t flags = cursor_get_below(&from, HAS_LABEL_AND_OTHER_STACK << 1);
@@ -89,13 +90,14 @@ bool entries_decode(struct cursor from, const struct block *block, bool weights_
         entry.stack = (uint32_t)cursor_get_below(&from, STACK_LIMIT);
         entry.track = flags & HAS_TRACK ? (uint32_t)cursor_get_below(&from, block->track + 1) : entry.track;
         entry.weight = flags & HAS_WEIGHT ? get_multiple(&from, weight_step, weight_left) : entry.weight;
-        entry.count = flags & HAS_COUNT ? (uint32_t)cursor_get_below(&from, UINT32_MAX) : entry.count;
+        entry.count = flags & HAS_COUNT ? cursor_get_below(&from, TIME_LIMIT_NS) : entry.count;
         entry.other_track = flags & HAS_OTHER_TRACK ? (uint32_t)cursor_get_below(&from, block->track + 1) : 0;
         entry.label = flags & HAS_LABEL_AND_OTHER_STACK ? (uint32_t)cursor_get_below(&from, ID_LIMIT) : 0;
         entry.other_stack =
             flags & HAS_LABEL_AND_OTHER_STACK ? (uint32_t)cursor_get_below(&from, STACK_LIMIT) : 0;
         weight_left -= entry.weight;
         from.broken |= !entry.track || entry_ends_block(&entry) || weight_left < 0 ||
+                       (count += entry.count) > block->count ||
                        (weights_last && entry.weight > block->last_ns - entry.time_ns);
         array_push(entries, entry);
     }

@@ -49,7 +49,8 @@ static uint32_t copy_series(struct excerpt_source *source, struct series series)
     struct excerpt *excerpt = source->excerpt;
     series.name = excerpt_text(source, series.name);
     series.unit = excerpt_text(source, series.unit);
-    uint64_t key = map_key(series.name, series.unit << 2 | series.weights_last << 1 | series.is_heap);
+    uint64_t key = map_key(series.name, series.unit << 7 | series.decimals << 3 | series.is_timeless << 2 |
+                                            series.weights_last << 1 | series.is_heap);
     if (!map_get(&excerpt->series, key))
         map_put(&excerpt->series, key, series_writer_add_series(&excerpt->series_writer, series));
     return map_get(&excerpt->series, key);

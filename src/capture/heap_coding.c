@@ -93,7 +93,7 @@ static unsigned put_block(struct heap_encoder *encoder, const struct entry *entr
         put(&encoder->columns[HEAP_HIGH_WEIGHTS], (uint64_t)stack->weight >> 8);
     }
     flags |= put_if_changed(encoder, &encoder->previous.label, entry->label, HAS_LABEL);
-    return flags | put_if_changed(encoder, &encoder->previous.count, entry->count, HAS_COUNT);
+    return flags | put_if_changed(encoder, &encoder->previous.count, (uint32_t)entry->count, HAS_COUNT);
 }
 
 static uint64_t next_serial(const struct heap_encoder *encoder)

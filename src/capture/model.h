@@ -10,6 +10,10 @@
 #define TIME_LIMIT_NS (INT64_C(1) << 61) /* leaves room to add two times */
 #define NO_NUMBER INT64_C(-1)            /* the pid or tid of a track that has none */
 
+/* Properties that change how a capture is read. */
+#define PROPERTY_CUT "cut"           /* what it was imported from was cut short */
+#define PROPERTY_LOCKSTEP "lockstep" /* frames from zones are in lockstep */
+
 enum {
     ID_LIMIT = 1 << 24, /* of strings, sites and tracks */
     DEPTH_LIMIT = 16000,

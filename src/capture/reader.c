@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -86,16 +85,22 @@ static int take_next(struct capture *capture)
 
 int capture_update(struct capture *capture, int block_limit)
 {
-    int taken = 0, rc = 0;
+    int taken = 0, rc = 0, fed = capture->feed ? capture->feed->status(capture->feed) : 1;
     while (taken < block_limit && (rc = take_next(capture)) > 0)
         taken++;
+    if (fed <= 0 && !rc && block_limit > 0 && (!fed || !taken)) {
+        capture->feed->close(capture->feed);
+        capture->feed = NULL;
+        capture->has_ended = true;
+        rc = fed;
+    }
     struct stat file;
     if (!fstat(capture->fd, &file))
         capture->file_bytes = (uint64_t)file.st_size;
     return rc < 0 ? rc : taken;
 }
 
-static int check_file_header(const char *path, const uint8_t *header, size_t length)
+int capture_check_header(const char *path, const uint8_t *header, size_t length)
 {
     if (!length)
         return fail(-ENODATA, "%s is empty", path);
@@ -114,61 +119,19 @@ static int check_file_header(const char *path, const uint8_t *header, size_t len
     return 0;
 }
 
-/* Blocks are read where they are needed, so what comes through a pipe is kept in a temporary file. */
-static int copy_to_temporary_file(struct capture *capture, FILE *from, const uint8_t *header)
+int capture_open_fd(struct capture **out, int fd, const char *name)
 {
-    FILE *copy = tmpfile();
-    if (!copy)
-        return fail(-errno, "cannot keep %s in a temporary file: %s", capture->path, strerror(errno));
-    char buffer[65536];
-    fwrite(header, 1, FILE_HEADER_BYTES, copy);
-    for (size_t got; !ferror(copy) && (got = fread(buffer, 1, sizeof buffer, from)) > 0;)
-        fwrite(buffer, 1, got, copy);
-    int rc = 0;
-    if (ferror(from) || fflush(copy) || ferror(copy) ||
-        (capture->fd = fcntl(fileno(copy), F_DUPFD_CLOEXEC, 0)) < 0)
-        rc = fail(-EIO, "cannot keep %s in a temporary file: %s", capture->path, strerror(errno));
-    fclose(copy);
-    return rc;
-}
-
-static int open_seekable(struct capture *capture, FILE *from)
-{
-    uint8_t header[FILE_HEADER_BYTES];
-    if (isatty(fileno(from)))
-        return fail(-EINVAL, "%s is a terminal, not a capture", capture->path);
-    size_t got = fread(header, 1, sizeof header, from);
-    if (ferror(from))
-        return fail(-EIO, "cannot read %s: %s", capture->path, strerror(errno));
-    int rc = check_file_header(capture->path, header, got);
-    if (rc < 0)
-        return rc;
-    if (ftello(from) != FILE_HEADER_BYTES)
-        return copy_to_temporary_file(capture, from, header);
-    capture->fd = fcntl(fileno(from), F_DUPFD_CLOEXEC, 0);
-    return capture->fd < 0 ? fail(-EMFILE, "cannot open %s: %s", capture->path, strerror(errno)) : 0;
-}
-
-int capture_open(struct capture **out, const char *path)
-{
-    bool is_stdin = !strcmp(path, "-");
-    FILE *from = is_stdin ? stdin : fopen(path, "rbe");
-    if (!from)
-        return fail(errno == ENOENT ? -ENOENT : -EIO, "cannot open %s: %s", path, strerror(errno));
-
     struct capture *capture = memory_zeroed(1, sizeof *capture);
-    capture->path = string_copy(is_stdin ? "standard input" : path);
-    capture->is_standard_input = is_stdin;
-    capture->fd = -1;
+    capture->path = string_copy(name);
+    capture->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     capture->next_offset = FILE_HEADER_BYTES;
     capture->unknown_text = intern_string(&capture->texts, "(name lost)");
     array_extend(&capture->tracks, 1);
-    int rc = open_seekable(capture, from);
-    if (!is_stdin)
-        fclose(from);
-    if (rc >= 0)
-        rc = capture_update(capture, INT_MAX);
-    if (rc < 0) {
+    uint8_t header[FILE_HEADER_BYTES];
+    ssize_t got = capture->fd < 0 ? fail(-EMFILE, "cannot open %s: %s", name, strerror(errno))
+                                  : read_at(capture, 0, header, sizeof header);
+    int rc = got < 0 ? (int)got : capture_check_header(name, header, (size_t)got);
+    if (rc < 0 || (rc = capture_update(capture, INT_MAX)) < 0) {
         capture_close(capture);
         return rc;
     }
@@ -176,10 +139,22 @@ int capture_open(struct capture **out, const char *path)
     return 0;
 }
 
+int capture_open(struct capture **out, const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return fail(errno == ENOENT ? -ENOENT : -EIO, "cannot open %s: %s", path, strerror(errno));
+    int rc = capture_open_fd(out, fd, path);
+    close(fd);
+    return rc;
+}
+
 void capture_close(struct capture *capture)
 {
     if (!capture)
         return;
+    if (capture->feed)
+        capture->feed->close(capture->feed);
     if (capture->fd >= 0)
         close(capture->fd);
     array_each (track, &capture->tracks)

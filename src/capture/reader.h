@@ -47,6 +47,12 @@ struct capture_location {
     size_t first_function, count;
 };
 
+/* Whatever writes a temporary capture while it is being followed. */
+struct capture_feed {
+    int (*status)(struct capture_feed *feed); /* 1 while it runs, then 0 or its failure */
+    void (*close)(struct capture_feed *feed);
+};
+
 struct capture {
     char *path;
     bool is_standard_input;
@@ -66,11 +72,13 @@ struct capture {
     int64_t duration_ns;
     int64_t watermark_ns; /* data before this time is complete */
     bool is_complete;
+    bool has_ended; /* nothing more will come, even if it is incomplete */
     uint64_t damaged_blocks;
     uint64_t file_bytes;
 
     /* The reader's own. */
     int fd;
+    struct capture_feed *feed;
     uint64_t next_offset;
     bool is_searching;        /* for the next header, after damage */
     uint64_t expected_offset; /* while searching: where that header stands if just one payload is damaged */
@@ -81,10 +89,15 @@ struct capture {
     struct block_contents contents;
 };
 
-/* Takes in all that the file holds now. The path "-" is standard input. */
+/* These take in all that a plain capture holds now. Files that users name go through import_open(). */
 int capture_open(struct capture **out, const char *path);
+int capture_open_fd(struct capture **out, int fd, const char *name); /* `fd` stays the caller's */
 
-/* Takes in at most `block_limit` blocks that were written since, and returns how many it took. */
+/* Fails unless these are the first bytes of a capture that this release reads. */
+int capture_check_header(const char *path, const uint8_t *header, size_t length);
+
+/* Takes in at most `block_limit` blocks that were written since, and returns how many it took. When a
+ * feed has failed, the call after its last block returns that failure, once. */
 int capture_update(struct capture *capture, int block_limit);
 
 void capture_close(struct capture *capture);

@@ -8,6 +8,7 @@ enum {
     SERIES_LIMIT = 1 << 16,
     STACK_LIMIT = 1 << 26,
     HEAP_STEP_NS = 10,
+    DECIMALS_LIMIT = 9,
 };
 
 #define HEAP_NO_SERIAL UINT64_MAX /* for a block whose allocation's serial was not kept */
@@ -18,6 +19,8 @@ struct series {
     bool weights_last; /* an entry's weight is the time from its start to its end, and it is shared between
                           frames */
     bool is_heap;      /* its entries are blocks of memory, which are allocated and freed */
+    bool is_timeless;  /* its entries have no times, and all stand at 0 */
+    uint8_t decimals;  /* a stored weight is the true one times ten to this power */
 };
 
 /* What a thread was doing. */
@@ -41,8 +44,8 @@ enum entry_state {
 struct entry {
     int64_t time_ns, weight;
     uint32_t track;
-    uint32_t stack; /* 0: the empty one */
-    uint32_t count;
+    uint32_t stack;       /* 0: the empty one */
+    uint64_t count;       /* below 2^32 in a heap */
     uint32_t other_track; /* the thread that this one waited for or lost its processor to, where that is known
                              for certain, or that freed its block */
     enum entry_state state;

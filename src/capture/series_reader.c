@@ -23,6 +23,8 @@ static bool take_series(struct capture *capture, struct cursor *records)
     uint64_t flags = cursor_get(&fields);
     series.is_heap = flags & 2;
     series.weights_last = flags & 1 && !series.is_heap;
+    series.is_timeless = flags & 4;
+    series.decimals = (uint8_t)cursor_get_below(&fields, DECIMALS_LIMIT + 1);
     if (!id || fields.broken)
         return false;
     if (series.is_heap && !capture_heap(capture))
@@ -68,7 +70,7 @@ static bool take_entry_summary(struct capture *capture, const struct block *bloc
         return false;
     struct capture_series *series = &capture->series.items[block->series - 1];
     if (series->is.is_heap != (block->type == BLOCK_HEAP) || block->total < 0 ||
-        block->total > TIME_LIMIT_NS - series->total)
+        block->total > TIME_LIMIT_NS - series->total || block->count > TIME_LIMIT_NS - series->count)
         return false;
     array_push(&series->blocks, *block);
     series->count += block->count;

@@ -48,7 +48,8 @@ uint32_t series_writer_add_series(struct series_writer *writer, struct series se
 {
     array_push(&writer->series, (struct series_state){.weights_last = series.weights_last});
     const uint64_t fields[] = {writer->series.count, series.name, series.unit,
-                               series.weights_last | series.is_heap << 1};
+                               series.weights_last | series.is_heap << 1 | series.is_timeless << 2,
+                               series.decimals};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         bytes_put(&writer->scratch, fields[i]);
     bytes_put_run(&writer->definitions, writer->scratch.items, writer->scratch.count);

@@ -234,6 +234,11 @@ uint32_t writer_text(struct writer *writer, const char *text)
     return writer_string(writer, text, strlen(text));
 }
 
+const char *writer_string_text(const struct writer *writer, uint32_t id)
+{
+    return intern_text(&writer->strings, id);
+}
+
 uint32_t writer_site(struct writer *writer, struct site site)
 {
     uint32_t next = intern_count(&writer->sites);

@@ -28,6 +28,7 @@ void writer_property(struct writer *writer, const char *key, const char *value);
 /* Equal strings and equal sites get one id. Past ID_LIMIT the writer fails. Texts are cut at TEXT_LIMIT. */
 uint32_t writer_string(struct writer *writer, const void *bytes, size_t length);
 uint32_t writer_text(struct writer *writer, const char *text);
+const char *writer_string_text(const struct writer *writer, uint32_t id);
 uint32_t writer_site(struct writer *writer, struct site site);
 
 uint32_t writer_add_track(struct writer *writer, struct track track);

@@ -1,4 +1,4 @@
-add_executable(judder-cli arguments.c columns.c doctor.c main.c read.c record.c)
+add_executable(judder-cli arguments.c columns.c convert.c doctor.c main.c open.c read.c record.c)
 set_target_properties(judder-cli PROPERTIES
   OUTPUT_NAME judder EXPORT_NAME cli RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
 target_link_libraries(judder-cli PRIVATE judder_kit)

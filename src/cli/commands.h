@@ -11,6 +11,11 @@ enum {
 int command_record(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_columns(int argc, char **argv);
+int command_convert(int argc, char **argv);
 int command_read(const struct report_kind *kind, int argc, char **argv);
+
+/* Opens one capture from the files, as --from and --show-hidden say. With `follows`, see import_open(). */
+int open_files(struct capture **out, const struct query *query, char **files, int count, bool follows);
+void print_warning(void *progress, const char *message); /* takes NULL */
 
 #endif

@@ -7,6 +7,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"record", "record a program", command_record},
+    {"convert", "write a file in another format", command_convert},
     {"doctor", "tell what can be recorded here, and how to get more", command_doctor},
     {"columns", "tell what the columns of stats and diff mean", command_columns},
 };

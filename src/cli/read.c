@@ -22,7 +22,7 @@ static int check_files(const struct report_kind *kind, const struct query *query
     if (!count)
         return fail(-EINVAL, "name a capture to read: judder %s %s", kind->name,
                     compares ? "OLD NEW" : "FILE");
-    if (count > 1 + compares)
+    if (count > 1 + compares && (compares || !query->from))
         return fail(-EINVAL, "%s reads %s, but got '%s' after '%s'", kind->name,
                     compares ? "two captures" : "one capture", files[1 + compares], files[compares]);
     if (compares && count == 1 && !query->side_frames[0].is_given && !query->side_frames[1].is_given)
@@ -35,10 +35,11 @@ static int report_on(const struct report_kind *kind, const struct query *query, 
 {
     struct report report = {.query = query, .results = stdout, .warnings = stderr};
     int rc = check_files(kind, query, files, count);
-    rc = rc < 0 ? rc : capture_open(&report.old_capture, files[0]);
+    bool compares = kind->option_groups & OPTIONS_DIFF;
+    rc = rc < 0 ? rc : open_files(&report.old_capture, query, files, compares ? 1 : count, false);
     report.capture = report.old_capture;
-    if (rc >= 0 && count > 1 && strcmp(files[0], files[1]) != 0)
-        rc = capture_open(&report.capture, files[1]);
+    if (rc >= 0 && compares && count > 1 && strcmp(files[0], files[1]) != 0)
+        rc = open_files(&report.capture, query, files + 1, 1, false);
     rc = rc < 0 ? rc : report_write(kind, &report);
     if (report.capture != report.old_capture)
         capture_close(report.capture);

@@ -1,5 +1,5 @@
 add_library(judder_kit OBJECT doctor.c kit.c stats.c stats_rows.c)
-target_link_libraries(judder_kit PUBLIC judder_record judder_report)
+target_link_libraries(judder_kit PUBLIC judder_formats judder_record judder_report)
 judder_sanitize(judder_kit)
 
 add_library(judder-kit SHARED)

@@ -1,5 +1,6 @@
 /* The public face of the layers below: opaque types, sized structs and defaults. */
 #include "base/error.h"
+#include "formats/import.h"
 #include "judder-kit.h"
 #include "kit/capture.h"
 #include "kit/options.h"
@@ -33,9 +34,17 @@ int judder_record(const struct judder_record_options *options, int *program_stat
 
 int judder_capture_open(struct judder_capture **out, const char *path)
 {
+    return judder_capture_open_with(out,
+                                    &(struct judder_open_options){sizeof(struct judder_open_options),
+                                                                  .paths = (const char *[]){path, NULL}});
+}
+
+int judder_capture_open_with(struct judder_capture **out, const struct judder_open_options *options)
+{
     struct capture *capture;
-    int rc = capture_open(&capture, path);
-    if (rc < 0)
+    struct judder_open_options known = {0};
+    int rc = options_copy(&known, sizeof known, options, offsetof(struct judder_open_options, format));
+    if (rc < 0 || (rc = import_open(&capture, &known)) < 0)
         return rc;
     *out = memory_zeroed(1, sizeof **out);
     (*out)->capture = capture;
@@ -45,6 +54,11 @@ int judder_capture_open(struct judder_capture **out, const char *path)
 int judder_capture_update(struct judder_capture *capture)
 {
     return capture_update(capture->capture, INT_MAX);
+}
+
+int judder_capture_has_ended(const struct judder_capture *capture)
+{
+    return capture->capture->has_ended;
 }
 
 void judder_capture_close(struct judder_capture *capture)
