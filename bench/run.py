@@ -5,12 +5,14 @@ from pathlib import Path
 
 import allocations
 import causes
+import check
 import sampling
 import zones
 from measure import Scoreboard, hand_to_ordinary_user
 
 BENCHMARKS = {"zones": zones.measure, "sampling": sampling.measure,
               "allocations": allocations.measure, "locks": allocations.measure_locks,
+              "check": check.measure, "check-pure": check.measure_pure, "check-functions": check.measure_functions,
               "causes": causes.measure,
               "causes-without-perf": causes.measure_without_perf}
 

@@ -131,6 +131,30 @@ JUDDER_KIT_API int judder_report(struct judder_capture *capture, const char *nam
 /* Writes what `judder doctor` prints, and returns how many features are reduced or missing here. */
 JUDDER_KIT_API int judder_doctor(const struct judder_query *query, FILE *results);
 
+/* Budgets and baselines, as in `judder check`. */
+struct judder_check;
+
+enum {
+    JUDDER_CHECK_PASS = 0,
+    JUDDER_CHECK_FAIL = 1,
+    JUDDER_CHECK_INCONCLUSIVE = 3,
+};
+
+JUDDER_KIT_API struct judder_check *judder_check_new(void);
+
+/* Takes the options that only `check` has: ("budget", "p99<=16.7ms"), ("baseline", "old.judder"). */
+JUDDER_KIT_API int judder_check_set(struct judder_check *check, const char *option, const char *value);
+
+/* Writes what the command prints, and returns the verdict. The query applies to the baselines too. */
+JUDDER_KIT_API int judder_check_run(struct judder_check *check, struct judder_capture *capture,
+                                    const struct judder_query *query, FILE *results, FILE *warnings);
+JUDDER_KIT_API size_t judder_check_finding_count(const struct judder_check *check);
+
+/* Returns a finding's verdict. Its texts last until the check runs again or is freed. */
+JUDDER_KIT_API int judder_check_finding(const struct judder_check *check, size_t position, const char **rule,
+                                        const char **name, const char **detail);
+JUDDER_KIT_API void judder_check_free(struct judder_check *check);
+
 struct judder_frames;
 
 JUDDER_KIT_API int judder_frames_find(struct judder_frames **out, struct judder_capture *capture,

@@ -306,7 +306,28 @@ static int set_budget(struct query *query, const char *value)
     return parse_positive_duration(value, &query->budget_ns);
 }
 
+const char *const log_kind_names[] = {"zone", "value", "message", "annotation", NULL};
+
+static int set_kind(struct query *query, const char *value)
+{
+    char *list = string_copy(value), *rest = list;
+    int rc = 0, kind = 0;
+    while (rest && (rc = parse_choice(strsep(&rest, ","), log_kind_names, &kind)) >= 0)
+        query->log_kinds |= 1u << kind;
+    free(list);
+    return rc;
+}
+
+static int set_follow(struct query *query, const char *value)
+{
+    (void)value;
+    query->follows = true;
+    return 0;
+}
+
 const struct query_option query_options[] = {
+    {{"follow", NULL, "go on listing while the capture grows"}, OPTIONS_LOG, set_follow},
+    {{"kind", "A,B", "only these of zone, value, message and annotation"}, OPTIONS_LOG, set_kind},
     {{"of", "SERIES", "zones, samples, waits, faults, allocs, peak, leaks, temporary or locks"},
      OPTIONS_STATS,
      set_series},
@@ -318,14 +339,16 @@ const struct query_option query_options[] = {
     {{"by", "GROUP", "split the rows by thread, frame, zone, category, type, lock or holder"},
      OPTIONS_STATS,
      set_by},
-    {{"depth", "N", "follow stacks this many levels deep"}, OPTIONS_STATS, set_depth},
+    {{"depth", "N", "follow stacks this many levels deep"}, OPTIONS_STATS | OPTIONS_LOG, set_depth},
     {{"hide", "PATTERN", "hand what these functions or zones take to their callers; may be repeated"},
-     OPTIONS_STATS,
+     OPTIONS_STATS | OPTIONS_LOG,
      set_hide},
     {{"fold-system", NULL, "hide the calls that system libraries make among themselves"},
      OPTIONS_STATS,
      set_fold_system},
-    {{"name", "PATTERN", "only the rows with such a name; may be repeated"}, OPTIONS_STATS, set_name},
+    {{"name", "PATTERN", "only the rows with such a name; may be repeated"},
+     OPTIONS_STATS | OPTIONS_LOG,
+     set_name},
     {{"columns", "[+]A,B", "show or add these columns or categories; `judder columns` lists them"},
      OPTIONS_STATS,
      set_columns},

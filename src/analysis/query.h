@@ -41,6 +41,13 @@ enum value_unit {
     UNIT_S,
 };
 
+enum log_kind {
+    LOG_ZONE,
+    LOG_VALUE,
+    LOG_MESSAGE,
+    LOG_ANNOTATION,
+};
+
 struct frame_choice {
     bool is_given;
     uint64_t first, last;
@@ -86,9 +93,13 @@ struct query {
     char *compare;
     struct frame_choice side_frames[2]; /* of a diff's old and new side */
 
+    unsigned log_kinds; /* a bit for each; 0: all */
+    bool follows;
+
     bool has_frame;
     uint64_t frame;
     int64_t budget_ns;
+    struct check *check; /* borrowed; it has options of its own */
 
     enum output_format format;
     uint64_t limit;
@@ -103,6 +114,7 @@ enum option_group {
     OPTIONS_FILTER = 1 << 5, /* by category and path, which each command applies by itself */
     OPTIONS_DIFF = 1 << 6,
     OPTIONS_INPUT = 1 << 15,
+    OPTIONS_LOG = 1 << 7,
 };
 
 struct option_help {
@@ -120,8 +132,13 @@ struct query_option {
 extern const struct query_option query_options[];
 extern const size_t query_option_count;
 
-extern const char *const mark_source_names[], *const view_names[], *const grouping_names[],
-                                                                       *const unit_names[];
+extern const char *const log_kind_names[],
+    *const mark_source_names[], *const view_names[], *const grouping_names[], *const unit_names[];
+
+static inline bool query_picks_frames(const struct query *query)
+{
+    return query->has_frame_range || query->only_spikes || query->slower_than_ns;
+}
 
 int query_set(struct query *query, const char *option, const char *value);
 

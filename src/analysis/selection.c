@@ -19,11 +19,6 @@ int selection_check_frame(const struct selection *selection, uint64_t number)
     return 0;
 }
 
-static bool picks_frames(const struct query *query)
-{
-    return query->has_frame_range || query->only_spikes || query->slower_than_ns;
-}
-
 static struct interval chosen_time(const struct query *query)
 {
     return (struct interval){MAX(query->skip_ns, query->start_ns), query->end_ns ? query->end_ns : INT64_MAX};
@@ -107,13 +102,13 @@ int selection_make(struct selection *selection, struct capture *capture, const s
         rc = tracks_choose(capture, query->threads.items[i], selection->chosen);
     for (size_t i = 0; rc >= 0 && i < query->categories.count; i++)
         rc = choose_category(selection, query->categories.items[i]);
-    if (rc >= 0 && (needs_frames || picks_frames(query)))
+    if (rc >= 0 && (needs_frames || query_picks_frames(query)))
         rc = selection_find_frames(selection);
-    if (rc >= 0 && picks_frames(query))
+    if (rc >= 0 && query_picks_frames(query))
         rc = selection_check_frame(selection, query->first_frame);
     if (rc < 0)
         selection_free(selection);
-    else if (picks_frames(query))
+    else if (query_picks_frames(query))
         selection_keep_to_frames(selection);
     else if (chosen_time(query).start_ns < chosen_time(query).end_ns)
         array_push(&selection->windows, chosen_time(query));

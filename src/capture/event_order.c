@@ -5,52 +5,49 @@
 
 struct waiting_event {
     struct event event;
-    uint64_t position; /* in the file, to keep the order of events with equal times */
+    int64_t rank;
+    uint64_t position;
 };
-
-typedef ARRAY(struct waiting_event) event_heap;
 
 static bool comes_before(const struct waiting_event *a, const struct waiting_event *b)
 {
     if (a->event.time_ns != b->event.time_ns)
         return a->event.time_ns < b->event.time_ns;
-    if (a->event.duration_ns != b->event.duration_ns)
-        return a->event.duration_ns > b->event.duration_ns;
-    return a->position < b->position;
+    return a->rank != b->rank ? a->rank > b->rank : a->position < b->position;
 }
 
-static void heap_push(event_heap *heap, struct waiting_event waiting)
+void event_queue_push(struct event_queue *queue, const struct event *event, int64_t rank)
 {
-    size_t at = heap->count;
-    array_push(heap, waiting);
-    for (; at && comes_before(&waiting, &heap->items[(at - 1) / 2]); at = (at - 1) / 2)
-        heap->items[at] = heap->items[(at - 1) / 2];
-    heap->items[at] = waiting;
+    struct waiting_event waiting = {*event, rank, queue->pushed++};
+    size_t at = queue->heap.count;
+    array_push(&queue->heap, waiting);
+    struct waiting_event *heap = queue->heap.items;
+    for (; at && comes_before(&waiting, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = waiting;
 }
 
-static struct event heap_pop(event_heap *heap)
+static struct event pop(struct event_queue *queue)
 {
-    struct event first = heap->items[0].event;
-    struct waiting_event moved = heap->items[--heap->count];
-    size_t at = 0;
-    for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-        child += child + 1 < heap->count && comes_before(&heap->items[child + 1], &heap->items[child]);
-        if (!comes_before(&heap->items[child], &moved))
+    struct waiting_event *heap = queue->heap.items;
+    struct event first = heap[0].event;
+    size_t at = 0, count = --queue->heap.count;
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && comes_before(&heap[child + 1], &heap[child]);
+        if (!comes_before(&heap[child], &heap[count]))
             break;
-        heap->items[at] = heap->items[child];
+        heap[at] = heap[child];
     }
-    heap->items[at] = moved;
+    heap[at] = heap[count];
     return first;
 }
 
-static void load_events(struct capture *capture, const struct block *block, struct block_contents *contents,
-                        event_heap *heap)
+void event_queue_load(struct event_queue *queue, struct capture *capture, const struct block *block)
 {
-    if (!capture_load(capture, block, contents))
+    if (!capture_load(capture, block, &queue->contents))
         return;
-    struct cursor records = cursor_over(&contents->columns[0]);
-    int64_t previous_ns = 0;
-    for (uint64_t position = block->offset << 20; records.left; position++) {
+    struct cursor records = cursor_over(&queue->contents.columns[0]);
+    for (int64_t previous_ns = 0; records.left;) {
         struct event event;
         record_get_event(&records, &event, &previous_ns);
         if (records.broken)
@@ -58,50 +55,73 @@ static void load_events(struct capture *capture, const struct block *block, stru
         if (event.track >= capture->tracks.count)
             event.track = 0;
         event.text = event.text_bytes ? text_from_bytes(event.text, event.text_bytes) : NULL;
-        heap_push(heap, (struct waiting_event){event, position});
+        event_queue_push(queue, &event, event.duration_ns);
     }
     capture->damaged_blocks += records.broken;
 }
 
-static int by_first_time(const void *a, const void *b)
+void event_queue_load_open_spans(struct event_queue *queue, const struct capture *capture)
 {
-    return COMPARE(((const struct block *)a)->first_ns, ((const struct block *)b)->first_ns);
+    array_each (open, &capture->open_spans) {
+        struct event span = *open;
+        span.duration_ns = MAX(capture->duration_ns - span.time_ns, 0);
+        if (span.track)
+            event_queue_push(queue, &span, span.duration_ns);
+    }
 }
 
-static void visit_in_order(struct capture *capture, block_array *blocks, event_heap *heap, int64_t start_ns,
-                           int64_t end_ns, event_visitor *visit, void *context)
+void event_queue_visit_before(struct event_queue *queue, int64_t time_ns)
 {
-    struct block_contents contents = {0};
-    array_sort(blocks, by_first_time);
-    for (size_t next = 0; next <= blocks->count; next++) {
-        const struct block *block = next < blocks->count ? &blocks->items[next] : NULL;
-        while (heap->count && (!block || heap->items[0].event.time_ns < block->first_ns)) {
-            struct event event = heap_pop(heap);
-            visit(context, &event);
-            free((char *)event.text);
-        }
-        if (block && block->last_ns >= start_ns && block->first_ns <= end_ns)
-            load_events(capture, block, &contents, heap);
+    while (queue->heap.count && queue->heap.items[0].event.time_ns < time_ns) {
+        struct event event = pop(queue);
+        queue->visit(queue->context, &event);
+        free((char *)event.text);
     }
-    block_contents_free(&contents);
-    array_free(heap);
+}
+
+void event_queue_free(struct event_queue *queue)
+{
+    array_each (waiting, &queue->heap)
+        free((char *)waiting->event.text);
+    array_free(&queue->heap);
+    block_contents_free(&queue->contents);
+}
+
+static int by_first_time(const void *first, const void *second)
+{
+    const struct block *a = first, *b = second;
+    return a->first_ns != b->first_ns ? COMPARE(a->first_ns, b->first_ns) : COMPARE(a->offset, b->offset);
+}
+
+void blocks_sort_by_time(block_array *blocks)
+{
+    array_sort(blocks, by_first_time);
+}
+
+static void visit_in_order(struct event_queue *queue, struct capture *capture, block_array *blocks,
+                           int64_t start_ns, int64_t end_ns)
+{
+    blocks_sort_by_time(blocks);
+    array_each (block, blocks) {
+        event_queue_visit_before(queue, block->first_ns);
+        if (block->last_ns >= start_ns && block->first_ns <= end_ns)
+            event_queue_load(queue, capture, block);
+    }
+    event_queue_visit_before(queue, INT64_MAX);
+    event_queue_free(queue);
 }
 
 void capture_visit_notes(struct capture *capture, int64_t start_ns, int64_t end_ns, event_visitor *visit,
                          void *context)
 {
-    visit_in_order(capture, &capture->note_blocks, &(event_heap){0}, start_ns, end_ns, visit, context);
+    visit_in_order(&(struct event_queue){.visit = visit, .context = context}, capture, &capture->note_blocks,
+                   start_ns, end_ns);
 }
 
 void capture_visit_spans(struct capture *capture, int64_t start_ns, int64_t end_ns, event_visitor *visit,
                          void *context)
 {
-    event_heap heap = {0};
-    array_each (span, &capture->open_spans) {
-        struct waiting_event waiting = {*span, span->value};
-        waiting.event.duration_ns = MAX(capture->duration_ns - span->time_ns, 0);
-        if (span->track)
-            heap_push(&heap, waiting);
-    }
-    visit_in_order(capture, &capture->span_blocks, &heap, start_ns, end_ns, visit, context);
+    struct event_queue queue = {.visit = visit, .context = context};
+    event_queue_load_open_spans(&queue, capture);
+    visit_in_order(&queue, capture, &capture->span_blocks, start_ns, end_ns);
 }

@@ -85,6 +85,8 @@ enum event_kind {
     EVENT_KINDS = 96
 };
 
+#define SPAN_UNLISTED (UINT64_C(1) << 63) /* in a span's value: it is for statistics, and not for the log */
+
 /* Frames come from the source with the highest rank unless the user picks one. */
 enum mark_source {
     MARK_PROBE = 0,

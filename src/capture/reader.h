@@ -80,6 +80,7 @@ struct capture {
     int fd;
     struct capture_feed *feed;
     uint64_t next_offset;
+    bool had_recorder;        /* at some time while it was followed */
     bool is_searching;        /* for the next header, after damage */
     uint64_t expected_offset; /* while searching: where that header stands if just one payload is damaged */
     size_t open_damage;       /* the number in `gaps` of damage that no watermark has followed yet, or 0 */

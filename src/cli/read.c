@@ -1,5 +1,6 @@
 /* Every command that reads a capture or two and writes a report. */
 #include "base/error.h"
+#include "check/check.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
 
@@ -8,11 +9,14 @@
 struct reading {
     ARRAY(struct command_option) options;
     struct query query;
+    size_t check_options; /* they come first */
 };
 
 static int set_option(void *context, size_t option, const char *value)
 {
     struct reading *reading = context;
+    if (option < reading->check_options)
+        return check_set(reading->query.check, check_options[option].help.name, value);
     return query_set(&reading->query, reading->options.items[option].help.name, value);
 }
 
@@ -36,7 +40,7 @@ static int report_on(const struct report_kind *kind, const struct query *query, 
     struct report report = {.query = query, .results = stdout, .warnings = stderr};
     int rc = check_files(kind, query, files, count);
     bool compares = kind->option_groups & OPTIONS_DIFF;
-    rc = rc < 0 ? rc : open_files(&report.old_capture, query, files, compares ? 1 : count, false);
+    rc = rc < 0 ? rc : open_files(&report.old_capture, query, files, compares ? 1 : count, query->follows);
     report.capture = report.old_capture;
     if (rc >= 0 && compares && count > 1 && strcmp(files[0], files[1]) != 0)
         rc = open_files(&report.capture, query, files + 1, 1, false);
@@ -49,7 +53,10 @@ static int report_on(const struct report_kind *kind, const struct query *query, 
 
 int command_read(const struct report_kind *kind, int argc, char **argv)
 {
-    struct reading reading = {0};
+    struct check check = check_with_defaults();
+    struct reading reading = {.query.check = &check};
+    while (kind == &check_report && reading.check_options < check_option_count)
+        array_push(&reading.options, (struct command_option){check_options[reading.check_options++].help, 0});
     for (size_t i = 0; i < query_option_count; i++)
         if (query_options[i].group & kind->option_groups)
             array_push(&reading.options, (struct command_option){query_options[i].help, 0});
@@ -62,7 +69,8 @@ int command_read(const struct report_kind *kind, int argc, char **argv)
     int rc = arguments_parse(&syntax, argc, argv, &reading);
     if (rc > 0)
         rc = report_on(kind, &reading.query, argv + rc, argc - rc);
+    check_free(&check);
     query_free(&reading.query);
     array_free(&reading.options);
-    return rc < 0 ? complain() : 0;
+    return rc < 0 ? complain() : rc;
 }

@@ -1,4 +1,4 @@
-add_library(judder_kit OBJECT doctor.c kit.c stats.c stats_rows.c)
+add_library(judder_kit OBJECT check.c doctor.c kit.c stats.c stats_rows.c)
 target_link_libraries(judder_kit PUBLIC judder_formats judder_record judder_report)
 judder_sanitize(judder_kit)
 

@@ -31,6 +31,7 @@ static void write_event(struct judder_profile *profile, const struct judder_supp
         event.text_bytes = (uint32_t)strnlen(supplied->name, TEXT_LIMIT);
     } else {
         event.kind = EVENT_SPAN;
+        event.value = supplied->destination == JUDDER_SUPPLY_STATS_ONLY ? SPAN_UNLISTED : 0;
         struct site site = {.name = writer_text(writer, supplied->name)};
         site.category = writer_text(writer, supplied->category);
         event.subject = writer_site(writer, site);

@@ -4,12 +4,14 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "capture/follower.h"
 
 #include <errno.h>
 #include <stdarg.h>
 
-const struct report_kind *const report_kinds[] = {&info_report, &frames_report, &why_report, &stats_report,
-                                                  &diff_report, &heap_report,   &log_report, NULL};
+const struct report_kind *const report_kinds[] = {&info_report,  &frames_report, &why_report,
+                                                  &stats_report, &diff_report,   &heap_report,
+                                                  &log_report,   &check_report,  NULL};
 
 int report_find(const char *name, const struct report_kind **out)
 {
@@ -163,9 +165,24 @@ int report_finish(struct report *report)
                : 0;
 }
 
+/* A capture that is followed may not have the chosen thread, category or frame yet. */
+static int await_selection(struct report *report, bool needs_frames)
+{
+    for (bool has_warned = false;; has_warned = true) {
+        int rc = selection_make(&report->selection, report->capture, report->query, needs_frames);
+        if ((rc != -ENOENT && rc != -ERANGE) || !report->query->follows || report->capture->is_complete)
+            return rc;
+        if (!has_warned)
+            report_warn(report, "waiting, since so far %s", error_message());
+        int taken = capture_await(report->capture, 100 * MILLISECOND_NS);
+        if (taken <= 0)
+            return taken ? taken : rc;
+    }
+}
+
 int report_write(const struct report_kind *kind, struct report *report)
 {
-    int rc = selection_make(&report->selection, report->capture, report->query, kind->needs_frames);
+    int rc = await_selection(report, kind->needs_frames);
     if (rc < 0) {
         warn_of_losses(report, report->capture,
                        &(struct losses){0}); /* damage may be why something is missing */
@@ -180,7 +197,7 @@ int report_write(const struct report_kind *kind, struct report *report)
         if (report->json)
             write_losses(report->json, side ? "old_lost" : "lost", sides[side]->capture, &lost[side]);
     }
-    rc = rc < 0 ? rc : report_finish(report);
+    rc = rc < 0 || report_finish(report) >= 0 ? rc : -EIO;
     for (size_t side = 0; side < side_count; side++) {
         warn_of_losses(report, sides[side]->capture, &lost[side]);
         selection_free(sides[side]);

@@ -21,11 +21,12 @@ struct report_kind {
     const char *name, *purpose;
     unsigned option_groups;
     bool needs_frames;
-    int (*write)(struct report *report); /* fails before it writes anything, or not at all */
+    /* Fails before it writes anything, or not at all. A positive result is an exit status. */
+    int (*write)(struct report *report);
 };
 
 extern const struct report_kind info_report, frames_report, why_report, stats_report, diff_report,
-    heap_report, log_report;
+    heap_report, log_report, check_report;
 extern const struct report_kind *const report_kinds[]; /* ends with NULL */
 
 /* Fails, with a list, for an unknown name. */

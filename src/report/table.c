@@ -152,6 +152,12 @@ static void print_pending(struct table *table)
     table->pending.count = 0;
 }
 
+void table_flush(struct table *table)
+{
+    if (table->pending.count)
+        print_pending(table);
+}
+
 void table_end(struct table *table)
 {
     start(table);

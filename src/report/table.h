@@ -27,6 +27,7 @@ struct table {
 /* `key` names the array in JSON. Add the columns, then each row's cells from left to right. */
 struct table table_begin(struct report *report, const char *key);
 void table_column(struct table *table, const char *key, const char *heading);
+void table_flush(struct table *table); /* prints the rows that text holds back to settle its widths */
 void table_end(struct table *table);
 
 void cell_null(struct table *table);

@@ -8,6 +8,7 @@ from pathlib import Path
 from harness import TIMEOUT_S, wait_until
 
 ZONES_ONLY = ["--no-sample"]
+NOTES = ["--kind", "value,message,annotation"]
 
 
 def zones(judder, *options):
@@ -17,7 +18,7 @@ def zones(judder, *options):
 
 
 def notes(judder):
-    return [(entry["kind"], entry["name"], entry["value"]) for entry in judder.json("log")["entries"]]
+    return [(entry["kind"], entry["name"], entry["value"]) for entry in judder.json("log", *NOTES)["entries"]]
 
 
 def losses(judder):
@@ -28,7 +29,7 @@ def losses(judder):
 
 def wait_for_report(judder, report, condition):
     """Reads a capture that may not have its header yet, until the report meets the condition."""
-    series = ["--of", "zones"] if report == "stats" else []
+    series = {"stats": ["--of", "zones"], "log": NOTES}.get(report, [])
 
     def attempt():
         result = judder.run(report, judder.capture, "--format", "json", *series, status=None)

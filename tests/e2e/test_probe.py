@@ -57,7 +57,7 @@ def check_features(judder, program, *flags):
         assert rows[name]["line"] == line_of(f'"{name}"')
     assert rows["shadows"]["total"] == 1234
     assert notes(judder) == [
-        ("zone", "physics", -7), ("zone", "physics", 0.5), ("zone", "io", "level.map"),
+        ("annotation", "physics", -7), ("annotation", "physics", 0.5), ("annotation", "io", "level.map"),
         ("value", "lowest", -2**63), ("value", "highest", 2**63 - 1), ("value", "bits", 5),
         ("value", "real", 0.1), ("value", "long real", 2.5), ("value", "once", 1),
         ("info", None, "grüße"), ("warning", None, ""), ("error", None, 'two\n"lines"')]
@@ -236,7 +236,7 @@ def test_zones_past_the_depth_limit_are_dropped_and_counted(judder):
     rows = by_name(judder.json("stats"))
     assert {name: (row["count"], row["unfinished"]) for name, row in rows.items()} == {
         "outermost": ONCE, "nested": (15999, 0)}
-    assert notes(judder) == [("zone", "outermost", "back")]
+    assert notes(judder) == [("annotation", "outermost", "back")]
     assert losses(judder) == {"events": 10}
 
 

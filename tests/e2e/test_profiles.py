@@ -32,7 +32,8 @@ def tree(judder, file):
 
 
 def notes(judder, file):
-    return [(entry["name"], entry["value"]) for entry in read(judder, file, "log")["entries"]]
+    return [(entry["name"], entry["value"]) for entry in read(judder, file, "log")["entries"]
+            if entry["kind"] != "zone"]
 
 
 def functions(judder, file):
@@ -82,6 +83,7 @@ def test_supplied_events_go_where_they_are_sent(judder):
               for file in ("all", "disk")}
     assert totals == {"all": {"read": 5 * MS, "counted": 7 * MS}, "disk": {"read": 7 * MS}}
     assert counts(judder, "all", "--thread", "gpu") == {"counted": 1}
+    assert {entry["name"] for entry in read(judder, "all", "log")["entries"] if entry["kind"] == "zone"} == {"read"}
 
 
 def test_a_free_counts_whenever_its_allocation_did(judder):

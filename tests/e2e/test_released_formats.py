@@ -4,6 +4,7 @@ import json
 import pytest
 
 from harness import SOURCE, by_name
+from recorded import notes
 
 FIXTURES = SOURCE / "tests" / "fixtures"
 
@@ -15,7 +16,7 @@ def summary(judder):
         "damaged_blocks": info["lost"]["damaged_blocks"],
         "threads": [thread["name"] for thread in info["threads"]],
         "worst": judder.json("frames")["worst"],
-        "notes": len(judder.json("log")["entries"]),
+        "notes": len(notes(judder)),
         "totals": {series: {name: by_name(judder.json("stats", "--of", series))[name]["total"] for name in names}
                    for series, names in (("zones", ["find_path", "render"]), ("samples", ["find_path"]),
                                          ("waits", ["load_texture"]))},

@@ -45,7 +45,11 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
     } else if (!strcmp(verb, "sample")) {
         add_sample(series, track, time_ns, text);
     } else if (!strcmp(verb, "flush")) {
-        writer_flush(writer, 0);
+        writer_flush(writer, time_ns);
+    } else if (!strcmp(verb, "value") || !strcmp(verb, "dropped")) {
+        event.kind = !strcmp(verb, "value") ? EVENT_INTEGER : EVENT_DROPPED;
+        event.value = 1;
+        writer_event(writer, &event);
     } else {
         event.value = !strcmp(verb, "present") ? MARK_PRESENT : MARK_PROBE;
         event.kind = !strcmp(verb, "pause")    ? EVENT_PAUSE

@@ -1,0 +1,36 @@
+#include "capture/follower.h"
+
+#include "base/error.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+/* A recorder holds a lock on its file. */
+static bool has_recorder(const struct capture *capture)
+{
+    if (flock(capture->fd, LOCK_SH | LOCK_NB))
+        return errno == EWOULDBLOCK;
+    flock(capture->fd, LOCK_UN);
+    return false;
+}
+
+/* A file that never had a recorder in sight may be a copy that still grows, so it is awaited for good. */
+int capture_await(struct capture *capture, int64_t rest_ns)
+{
+    while (!capture->is_complete && !capture->has_ended) {
+        bool is_recorded = has_recorder(capture);
+        capture->had_recorder |= is_recorded;
+        poll(NULL, 0, (int)MAX(rest_ns / MILLISECOND_NS, 20));
+        struct stat file;
+        if (fstat(capture->fd, &file) || (uint64_t)file.st_size < capture->next_offset)
+            return fail(-ESTALE, "%s was started anew", capture->path);
+        int taken = capture_update(capture, INT_MAX);
+        if (taken || (!is_recorded && !capture->feed && (capture->had_recorder || !file.st_nlink)))
+            return taken;
+    }
+    return 0;
+}

@@ -1,0 +1,177 @@
+#include "check/check.h"
+
+#include "analysis/gaps.h"
+#include "base/error.h"
+#include "capture/series_reader.h"
+#include "check/regressions.h"
+#include "formats/import.h"
+
+#include <errno.h>
+
+static int set_budget(struct check *check, const char *value)
+{
+    return budgets_add(&check->budgets, value);
+}
+
+static int set_budget_file(struct check *check, const char *value)
+{
+    return budgets_add_file(&check->budgets, value);
+}
+
+static int set_baseline(struct check *check, const char *value)
+{
+    array_push(&check->baselines, string_copy(value));
+    return 0;
+}
+
+static int set_tolerance(struct check *check, const char *value)
+{
+    double tolerance = 0;
+    int rc = parse_percentage(value, &tolerance);
+    if (rc >= 0 && !tolerance)
+        return fail(-ERANGE, "it must be above 0%%, since no measurement rules out every change");
+    check->tolerance = rc < 0 ? check->tolerance : tolerance;
+    return rc;
+}
+
+static int set_drift(struct check *check, const char *value)
+{
+    return parse_percentage(value, &check->drift);
+}
+
+static int set_ignore(struct check *check, const char *value)
+{
+    return intern_string(&check->ignored, value) ? 0 : fail(-EINVAL, "the name is empty");
+}
+
+static int set_series(struct check *check, const char *value)
+{
+    int choice = (int)check->series - CHECK_ZONES;
+    int rc = parse_choice(value, (const char *const[]){"zones", "samples", NULL}, &choice);
+    check->series = (enum check_series)(choice + CHECK_ZONES);
+    return rc;
+}
+
+const struct check_option check_options[] = {
+    {{"budget", "RULE", "such as 'p99<=16.7ms' or 'mix:allocs<=0'; may be repeated"}, set_budget},
+    {{"budget-file", "FILE", "budgets, one a line; may be repeated"}, set_budget_file},
+    {{"baseline", "OLD", "a capture to compare with; may be repeated"}, set_baseline},
+    {{"tolerance", "PERCENT", "how much slower a zone or function may get (10%)"}, set_tolerance},
+    {{"drift", "PERCENT", "how much the machine may slow a whole run (50%)"}, set_drift},
+    {{"ignore", "NAME", "leave this zone or function out of the comparison; may be repeated"}, set_ignore},
+    {{"of", "zones|samples", "what to compare; by default zones, if there are any"}, set_series},
+};
+const size_t check_option_count = COUNT_OF(check_options);
+
+struct check check_with_defaults(void)
+{
+    return (struct check){.tolerance = 0.1, .drift = 0.5};
+}
+
+int check_set(struct check *check, const char *option, const char *value)
+{
+    for (const struct check_option *known = check_options; known < check_options + check_option_count;
+         known++) {
+        if (strcmp(known->help.name, option) != 0)
+            continue;
+        int rc = value ? known->set(check, value) : fail(-EINVAL, "it needs a value");
+        return rc < 0 ? fail(rc, "--%s: %s", option, error_message()) : 0;
+    }
+    return fail(-EINVAL, "a check has no option --%s", option);
+}
+
+/* Call it after the walks, which find damage too. Returns NULL if nothing is missing. */
+static const char *what_was_lost(const struct selection *selection)
+{
+    const struct capture *capture = selection->capture;
+    const struct capture_series *samples = capture_find_series(capture, "samples");
+    struct losses lost = gaps_sum(capture, &selection->windows, selection->chosen);
+    if (!capture->is_complete)
+        return "was cut short or is still growing";
+    if (capture->damaged_blocks)
+        return "is damaged";
+    if (lost.events)
+        return "lacks events that were dropped; record with --lossless";
+    if (lost.garbled || lost.bad_spans)
+        return "lacks events that were garbled or had impossible times";
+    /* Samples are a selection anyway, so a few less change nothing. */
+    return lost.samples > (samples ? samples->count / 20 : 0)
+               ? "lacks over 5% of its samples; record with a lower --hz"
+               : NULL;
+}
+
+/* What is missing may hold the breach, so nothing passes. A breach that is there stays one, unless it is a
+ * matter of having too little, or of a comparison. */
+static void doubt_if_lossy(struct check *check, const struct selection *selection, size_t first_affected)
+{
+    const char *loss = what_was_lost(selection);
+    for (size_t i = first_affected; loss && i < check->findings.count; i++) {
+        struct finding_of_check *finding = &check->findings.items[i];
+        bool stands = i < check->budgets.count && !check->budgets.items[i].is_lower_bound;
+        if (finding->verdict == VERDICT_FAIL && stands)
+            continue;
+        finding->verdict = VERDICT_INCONCLUSIVE;
+        finding_append(finding, "; but %s %s", selection->capture->path, loss);
+    }
+}
+
+static int open_baseline(struct selection *out, const char *path, const struct query *query)
+{
+    struct capture *capture;
+    int rc = import_open(
+        &capture, &(struct judder_open_options){.paths = (const char *[]){path, NULL},
+                                                .format = query->from,
+                                                .flags = query->shows_hidden ? JUDDER_OPEN_SHOW_HIDDEN : 0});
+    if (rc >= 0 && (rc = selection_make(out, capture, query, true)) < 0)
+        capture_close(capture);
+    return rc;
+}
+
+static int compare_with_baselines(struct check *check, const struct selection *selection)
+{
+    size_t count = 1;
+    struct selection *all = memory_zeroed(1 + check->baselines.count, sizeof *all);
+    all[0] = *selection;
+    int rc = 0;
+    while (count <= check->baselines.count &&
+           (rc = open_baseline(&all[count], check->baselines.items[count - 1], selection->query)) >= 0)
+        count++;
+    if (rc >= 0)
+        regressions_find(check, all, count, &check->findings);
+    for (size_t i = 1; i < count; i++) {
+        struct capture *capture = all[i].capture;
+        doubt_if_lossy(check, &all[i], check->budgets.count);
+        selection_free(&all[i]);
+        capture_close(capture);
+    }
+    free(all);
+    return rc;
+}
+
+int check_run(struct check *check, const struct selection *selection)
+{
+    findings_free(&check->findings);
+    if (!check->budgets.count && !check->baselines.count)
+        return fail(-EINVAL, "there is nothing to check; give a --budget such as 'p99<=16.7ms', a "
+                             "--budget-file or a --baseline");
+    int rc = 0;
+    for (size_t i = 0; rc >= 0 && i < check->budgets.count; i++)
+        rc = budget_judge(&check->budgets.items[i], selection, &check->findings);
+    if (rc >= 0 && check->baselines.count)
+        rc = compare_with_baselines(check, selection);
+    if (rc < 0)
+        findings_free(&check->findings);
+    doubt_if_lossy(check, selection, 0);
+    return rc;
+}
+
+void check_free(struct check *check)
+{
+    budgets_drop(&check->budgets, 0);
+    array_free(&check->budgets);
+    array_each (path, &check->baselines)
+        free(*path);
+    array_free(&check->baselines);
+    intern_free(&check->ignored);
+    findings_free(&check->findings);
+}
