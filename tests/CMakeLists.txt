@@ -14,6 +14,7 @@ endfunction()
 judder_unit_test(series capture)
 judder_unit_test(damage analysis)
 judder_unit_test(excerpt capture)
+judder_unit_test(stats stats)
 judder_unit_test(format capture)
 judder_unit_test(zone_packing capture)
 

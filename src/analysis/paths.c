@@ -23,7 +23,7 @@ uint32_t paths_add_root(struct paths *paths)
 uint32_t paths_add_child(struct paths *paths, uint32_t parent, uint32_t site)
 {
     uint32_t name = capture_site(paths->capture, site).name;
-    uint32_t child = map_get(&paths->by_name, map_key(parent, name));
+    uint32_t child = paths->keeps_sites_apart ? 0 : map_get(&paths->by_name, map_key(parent, name));
     if (!child) {
         child = (uint32_t)paths->all.count;
         uint32_t depth = paths->all.items[parent].depth + 1;

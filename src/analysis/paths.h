@@ -21,6 +21,7 @@ struct paths {
     const struct capture *capture;
     ARRAY(struct path) all;
     struct map by_site, by_name;
+    bool keeps_sites_apart; /* even where they have one name */
 };
 
 void paths_start(struct paths *paths, const struct capture *capture);

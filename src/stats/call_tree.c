@@ -12,11 +12,11 @@ static void note_use(const struct measure *measure, byte_array *used, uint32_t i
     used->items[id] = true;
 }
 
-static uint32_t add_node(struct worker *worker, uint32_t parent, struct node_view view)
+static uint32_t add_node(struct worker *worker, uint32_t parent, uint32_t site, struct node_view view)
 {
     array_extend(&worker->nodes, 1);
     array_extend(&worker->views, 1);
-    array_push(&worker->nodes, (struct node){.parent = parent});
+    array_push(&worker->nodes, (struct node){.parent = parent, .site = site});
     array_push(&worker->views, view);
     return (uint32_t)worker->nodes.count - 1;
 }
@@ -62,7 +62,7 @@ uint32_t tree_root(struct worker *worker, uint32_t value)
     pthread_mutex_unlock(&worker->measure->lock);
     root = map_get(&worker->children, map_key(NO_NODE, group));
     if (!root)
-        root = add_node(worker, NO_NODE, (struct node_view){.group = group, .rest = path ? path : ""});
+        root = add_node(worker, NO_NODE, 0, (struct node_view){.group = group, .rest = path ? path : ""});
     map_put(&worker->children, map_key(NO_NODE, group), root);
     map_put(&worker->roots, value, root);
     return root;
@@ -72,7 +72,7 @@ uint32_t tree_add_child(struct worker *worker, uint32_t parent, uint32_t site, b
 {
     struct measure *measure = worker->measure;
     const struct node_view *above = &worker->views.items[parent];
-    uint32_t child = add_node(worker, parent,
+    uint32_t child = add_node(worker, parent, site,
                               (struct node_view){.first_link = (uint32_t)worker->links.count,
                                                  .is_system = is_system,
                                                  .shown = above->shown,
@@ -85,7 +85,7 @@ uint32_t tree_add_child(struct worker *worker, uint32_t parent, uint32_t site, b
     note_use(measure, &measure->settled.used_sites, site);
     measure->is_too_large |= measure->stats.rows.count > ROW_LIMIT;
     if (!measure->is_too_large)
-        view_link(worker, child, site);
+        view_link(worker, child);
     pthread_mutex_unlock(&measure->lock);
     return child;
 }

@@ -140,6 +140,7 @@ static void run_job(struct worker *worker)
         return;
     if (!worker->paths.all.count)
         paths_start(&worker->paths, worker->measure->capture);
+    worker->paths.keeps_sites_apart = true;
     worker->segment.time = (struct interval){0};
     if (worker->measure->series) {
         pass_over_entries(worker);

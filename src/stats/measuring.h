@@ -52,7 +52,7 @@ struct job {
 struct settled {
     int64_t until_ns, lag_ns;
     uint64_t fingerprint;
-    size_t track_count, entry_blocks, open_spans;
+    size_t track_count, entry_blocks;
     uint64_t file_bytes;
     byte_array used_sites, used_locations; /* by id */
 };

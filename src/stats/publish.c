@@ -75,10 +75,7 @@ void publish_columns(struct measure *measure)
             is_real = (statistic == STATISTIC_MEAN || statistic == STATISTIC_STDDEV) &&
                       (population == OF_FRAME_COUNTS || strcmp(measure->stats.unit, "ns") != 0);
         }
-        /* What the rows are sorted by should be seen. */
-        bool is_sorted_by = measure->query->sort && column_find(measure->query->sort) == id;
-        stats_add_column(&measure->stats, &column_catalog[id], id, is_real,
-                         is_sorted_by ? IN_TEXT | IN_DATA : shown[id]);
+        stats_add_column(&measure->stats, &column_catalog[id], id, is_real, shown[id]);
     }
 }
 

@@ -33,12 +33,44 @@ static void mix_names(uint64_t *hash, const struct measure *measure)
     }
 }
 
+struct span_sum {
+    int64_t until_ns;
+    uint64_t hash;
+};
+
+/* Spans that reach past the settled time are alike before it, wherever they end. */
+static void sum_span(void *context, const struct event *span)
+{
+    struct span_sum *sum = context;
+    uint64_t hash = map_key(span->track, span->subject);
+    mix(&hash, (uint64_t)span->time_ns);
+    mix(&hash, (uint64_t)MIN(span->time_ns + span->duration_ns, sum->until_ns));
+    sum->hash += span->time_ns < sum->until_ns ? hash : 0;
+}
+
+/* Sums the spans that begin in the settled time, and are still open or came since. A span that closes just
+ * moves from the first kind to the second. */
+static uint64_t sum_unsettled_spans(const struct measure *measure)
+{
+    const struct settled *settled = &measure->settled;
+    struct capture fresh = *measure->capture;
+    struct span_sum sum = {settled->until_ns, 0};
+    fresh.span_blocks = (block_array){0};
+    array_each (block, &measure->capture->span_blocks)
+        if (block->offset >= settled->file_bytes && block->first_ns < settled->until_ns)
+            array_push(&fresh.span_blocks, *block);
+    capture_visit_spans(&fresh, 0, settled->until_ns, sum_span, &sum);
+    array_free(&fresh.span_blocks);
+    return sum.hash;
+}
+
 static uint64_t fingerprint(const struct measure *measure)
 {
     const struct settled *settled = &measure->settled;
     const struct selection *selection = measure->selection;
     uint64_t hash = measure->capture->damaged_blocks;
     mix_names(&hash, measure);
+    mix(&hash, measure->series ? 0 : sum_unsettled_spans(measure));
     for (uint32_t track = 1; track < settled->track_count; track++)
         mix(&hash,
             map_key(selection_has_track(selection, track), measure->options.joins_threads_by_name
@@ -57,42 +89,6 @@ static uint64_t fingerprint(const struct measure *measure)
         mix(&hash, (uint64_t)selected_frame(selection, position)->duration_ns);
     }
     return hash;
-}
-
-struct late_spans {
-    int64_t until_ns;
-    struct map were_open; /* by start: the site */
-    bool are_any;
-};
-
-static void check_span(void *context, const struct event *span)
-{
-    struct late_spans *late = context;
-    late->are_any |= span->time_ns < late->until_ns &&
-                     (span->time_ns + span->duration_ns <= late->until_ns ||
-                      map_get(&late->were_open, (uint64_t)span->time_ns) != span->subject);
-}
-
-/* A span that was known to be open has been tallied up to the settled time already. */
-static bool has_late_spans(const struct measure *measure)
-{
-    const struct settled *settled = &measure->settled;
-    struct capture fresh = *measure->capture;
-    struct late_spans late = {.until_ns = settled->until_ns};
-    fresh.span_blocks = (block_array){0};
-    array_each (block, &measure->capture->span_blocks)
-        if (block->offset >= settled->file_bytes && block->first_ns < settled->until_ns)
-            array_push(&fresh.span_blocks, *block);
-    for (size_t i = 0; fresh.span_blocks.count && i < settled->open_spans; i++)
-        map_put(&late.were_open, (uint64_t)fresh.open_spans.items[i].time_ns,
-                fresh.open_spans.items[i].subject);
-    for (size_t i = settled->open_spans; i < fresh.open_spans.count; i++)
-        late.are_any |= fresh.open_spans.items[i].time_ns < settled->until_ns;
-    fresh.open_spans.count = 0;
-    capture_visit_spans(&fresh, 0, settled->until_ns, check_span, &late);
-    array_free(&fresh.span_blocks);
-    map_free(&late.were_open);
-    return late.are_any;
 }
 
 static const block_array *entry_blocks(const struct measure *measure)
@@ -136,8 +132,7 @@ static int64_t settled_time(const struct measure *measure)
 void settle(struct measure *measure)
 {
     struct settled *settled = &measure->settled;
-    bool is_late =
-        settled->until_ns && (measure->series ? has_late_entries(measure) : has_late_spans(measure));
+    bool is_late = measure->series && has_late_entries(measure);
     /* Late entries just add to sums, but a frame's place in a distribution cannot be taken back. */
     bool can_add =
         measure->series && !measure->series->view && !measure->wants_frame_bags && settled->entry_blocks;
@@ -153,6 +148,5 @@ void settle(struct measure *measure)
     settled->track_count = measure->capture->tracks.count;
     settled->entry_blocks = measure->series ? entry_blocks(measure)->count : 0;
     settled->file_bytes = measure->capture->next_offset;
-    settled->open_spans = measure->capture->open_spans.count;
     settled->fingerprint = fingerprint(measure);
 }

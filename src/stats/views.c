@@ -220,7 +220,7 @@ static bool place(struct linking *linking)
     return view->depth;
 }
 
-void view_link(struct worker *worker, uint32_t node, uint32_t site)
+void view_link(struct worker *worker, uint32_t node)
 {
     static void (*const link_view[])(struct linking *) = {
         [VIEW_FLAT] = link_flat,       [VIEW_TREE] = link_tree,  [VIEW_BOTTOM_UP] = link_bottom_up,
@@ -228,6 +228,7 @@ void view_link(struct worker *worker, uint32_t node, uint32_t site)
         [VIEW_OBJECTS] = link_objects,
     };
     struct measure *measure = worker->measure;
+    uint32_t site = worker->nodes.items[node].site;
     struct linking linking = {worker,
                               measure,
                               &measure->stats,

@@ -199,7 +199,8 @@ static struct distributions *distributions_of(struct tallies *tallies, uint32_t 
 static void give_calls(struct worker *worker, uint32_t node)
 {
     struct node *from = &worker->nodes.items[node];
-    for (unsigned flags = TAKES_SUBTREE | TAKES_OWN_PART; from->calls.count && node;
+    for (unsigned flags = TAKES_SUBTREE | TAKES_OWN_PART;
+         from->calls.count && worker->measure->wants_calls && node;
          node = worker->measure->series ? worker->nodes.items[node].parent : NO_NODE) {
         const struct node_view *view = &worker->views.items[node];
         for (uint32_t at = 0; at < view->link_count; at++) {

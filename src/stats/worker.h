@@ -26,7 +26,7 @@ struct link {
 struct node {
     int64_t amount, count; /* in the current segment */
     struct call_sums calls;
-    uint32_t parent;
+    uint32_t parent, site;
     bool is_touched;
     struct bag *bag;
 };
@@ -91,7 +91,7 @@ static inline uint32_t tree_child(struct worker *worker, uint32_t parent, uint32
 }
 
 /* views.c: links a new node to its rows. Needs the lock. */
-void view_link(struct worker *worker, uint32_t node, uint32_t site);
+void view_link(struct worker *worker, uint32_t node);
 uint32_t view_group(struct measure *measure, uint32_t name, uint32_t number);
 
 /* worker.c */

@@ -3,12 +3,22 @@
 #include "capture/zone_decoder.h"
 #include "stats/worker.h"
 
+enum {
+    BATCH_EVENTS = 512,
+    GUESSES = 256,
+};
+
+struct open_node {
+    int64_t start_ns;
+    uint32_t node;
+};
+
 struct zone_pass {
     struct worker *worker;
-    open_zone_array open;
-    i64_array starts;  /* of the open zones */
-    u32_array touched; /* the nodes that got something in the current segment */
-    uint32_t node;
+    open_zone_array restated;
+    ARRAY(struct open_node) open; /* the root, then the zones */
+    u32_array touched;            /* the nodes that are open or have begun in the current segment */
+    uint32_t guesses[GUESSES];    /* by site: its node last time, which mostly saves the lookup */
 };
 
 static uint32_t root_of_track(struct worker *worker, uint32_t track)
@@ -16,11 +26,19 @@ static uint32_t root_of_track(struct worker *worker, uint32_t track)
     return tree_root(worker, worker->measure->query->by == BY_THREAD ? track : 0);
 }
 
+static void begin_segment(struct zone_pass *pass, int64_t time_ns)
+{
+    struct worker *worker = pass->worker;
+    segment_find(&worker->segment, worker->measure, &worker->job, time_ns);
+    array_each (open, &pass->open) {
+        worker->nodes.items[open->node].is_touched = true;
+        array_push(&pass->touched, open->node);
+    }
+}
+
 static void end_segment(struct zone_pass *pass)
 {
     struct worker *worker = pass->worker;
-    if (!worker->nodes.items[pass->node].is_touched)
-        array_push(&pass->touched, pass->node);
     array_each (number, &pass->touched) {
         struct node *node = &worker->nodes.items[*number];
         worker_credit(worker, *number, &worker->segment,
@@ -32,107 +50,129 @@ static void end_segment(struct zone_pass *pass)
 }
 
 /* Gives the innermost node its time up to the segment that holds `until_ns`, and returns how far it got. */
-__attribute__((noinline)) static int64_t cross_segments(struct zone_pass *pass, int64_t from_ns,
-                                                        int64_t until_ns)
+static int64_t cross_segments(struct zone_pass *pass, int64_t from_ns, int64_t until_ns)
 {
     struct worker *worker = pass->worker;
     while (until_ns >= worker->segment.time.end_ns) {
-        worker->nodes.items[pass->node].amount += worker->segment.time.end_ns - from_ns;
+        worker->nodes.items[array_last(&pass->open)->node].amount += worker->segment.time.end_ns - from_ns;
         from_ns = worker->segment.time.end_ns;
         end_segment(pass);
-        segment_find(&worker->segment, worker->measure, &worker->job, from_ns);
+        begin_segment(pass, from_ns);
     }
     return from_ns;
 }
 
-/* Returns whether it got to the block's end. The decoder comes by value so that it stays in registers. */
-__attribute__((always_inline)) static inline bool
-sum_events(struct zone_pass *pass, struct zone_decoder decoder, bool with_calls, bool with_bags)
+struct zone_event {
+    int64_t time_ns;
+    uint32_t operation;
+};
+
+/* Sums events up to the first that lies beyond the segment, and returns that one. */
+__attribute__((always_inline)) static inline const struct zone_event *
+sum_events(struct zone_pass *pass, const struct zone_event *event, int64_t before_ns, bool with_bags)
 {
     struct worker *worker = pass->worker;
-    const struct segment *segment = &worker->segment;
-    int64_t *start = pass->starts.items + pass->starts.count, segment_end_ns = segment->time.end_ns;
-    uint32_t *touched = pass->touched.items, current = pass->node;
-    struct node *node = &worker->nodes.items[current];
-    bool is_whole = true;
-    while (decoder.at < decoder.count) {
-        int64_t before_ns = decoder.time_ns;
-        uint32_t operation = zone_decoder_next(&decoder);
-        if (__builtin_expect(decoder.time_ns >= segment_end_ns, 0)) {
-            pass->node = current;
-            pass->touched.count = (size_t)(touched - pass->touched.items);
-            before_ns = cross_segments(pass, before_ns, decoder.time_ns);
-            touched = pass->touched.items;
-            segment_end_ns = segment->time.end_ns;
-            is_whole = decoder.time_ns <= array_last(&worker->reach)->end_ns;
-            if (!is_whole)
-                break;
-        }
-        node->amount += decoder.time_ns - before_ns;
-        *touched = current;
-        touched += !node->is_touched;
-        node->is_touched = true;
-        if (operation >= FIRST_SITE) {
-            current = tree_child(worker, current, operation, false);
-            node = &worker->nodes.items[current];
+    const struct segment segment = worker->segment;
+    struct open_node *open = array_last(&pass->open);
+    uint32_t *touched = pass->touched.items + pass->touched.count;
+    struct node *nodes = worker->nodes.items, *node = &nodes[open->node];
+    for (; event->time_ns < segment.time.end_ns; before_ns = event++->time_ns) {
+        node->amount += event->time_ns - before_ns;
+        if (event->operation >= FIRST_SITE) {
+            uint32_t *guess = &pass->guesses[event->operation % GUESSES], child = *guess;
+            if (nodes[child].parent != open->node || nodes[child].site != event->operation) {
+                *guess = child = tree_child(worker, open->node, event->operation, false);
+                nodes = worker->nodes.items;
+            }
+            *++open = (struct open_node){event->time_ns, child};
+            node = &nodes[child];
             node->count++;
-            *start++ = decoder.time_ns;
-        } else if (start > pass->starts.items) {
-            int64_t duration_ns = decoder.time_ns - *--start;
-            if (__builtin_expect(operation == ZONE_CUT, 0)) {
-                worker_credit(worker, current, segment, &(struct sums){.unfinished = 1});
-            } else if (with_calls && __builtin_expect(decoder.time_ns == segment->time.start_ns, 0)) {
-                worker_take_call(worker, current, (struct interval){*start, decoder.time_ns}, duration_ns, 1);
-            } else if (with_calls && *start >= segment->window_start_ns) {
+            *touched = child;
+            touched += !node->is_touched;
+            node->is_touched = true;
+        } else if (open > pass->open.items) {
+            int64_t duration_ns = event->time_ns - open->start_ns;
+            if (__builtin_expect(event->operation == ZONE_CUT, 0)) {
+                worker_credit(worker, open->node, &worker->segment, &(struct sums){.unfinished = 1});
+            } else if (__builtin_expect(event->time_ns == segment.time.start_ns, 0)) {
+                worker_take_call(worker, open->node, (struct interval){open->start_ns, event->time_ns},
+                                 duration_ns, 1);
+            } else if (open->start_ns >= segment.window_start_ns) {
                 call_sums_add(&node->calls, (struct call_sums){1, duration_ns, duration_ns, duration_ns});
                 if (with_bags)
                     bag_add(node_bag(node), duration_ns);
             }
-            current = node->parent;
-            node = &worker->nodes.items[current];
+            node = &nodes[(--open)->node];
         }
     }
-    pass->node = current;
+    pass->open.count = (size_t)(open + 1 - pass->open.items);
     pass->touched.count = (size_t)(touched - pass->touched.items);
-    return is_whole;
+    return event;
+}
+
+/* Decoding and summing are loops of their own, as together they would run out of registers. */
+__attribute__((noinline)) static void decode_events(struct zone_decoder *shared, struct zone_event *events,
+                                                    size_t count)
+{
+    struct zone_decoder decoder = *shared;
+    for (size_t i = 0; i < count; i++) {
+        events[i].operation = zone_decoder_next(&decoder);
+        events[i].time_ns = decoder.time_ns;
+    }
+    events[count].time_ns = INT64_MAX;
+    *shared = decoder;
+}
+
+/* Returns whether it got to the block's end. */
+__attribute__((noinline)) static bool sum_batches(struct zone_pass *pass, struct zone_decoder *decoder)
+{
+    const struct worker *worker = pass->worker;
+    struct zone_event events[BATCH_EVENTS + 1];
+    while (decoder->at < decoder->count && decoder->time_ns <= array_last(&worker->reach)->end_ns) {
+        size_t count = MIN(decoder->count - decoder->at, BATCH_EVENTS);
+        int64_t before_ns = decoder->time_ns;
+        decode_events(decoder, events, count);
+        for (const struct zone_event *event = events; event < events + count; before_ns = event[-1].time_ns) {
+            before_ns = cross_segments(pass, before_ns, event->time_ns);
+            array_reserve(&pass->open, pass->open.count + count);
+            array_reserve(&pass->touched, pass->touched.count + count);
+            event = worker->measure->wants_bags[OF_CALLS] ? sum_events(pass, event, before_ns, true)
+                                                          : sum_events(pass, event, before_ns, false);
+        }
+    }
+    return decoder->at == decoder->count;
 }
 
 /* In a file that is cut short or growing, zones are still open when their track's last block ends. */
 static void sum_tail(struct zone_pass *pass, int64_t start_ns, int64_t end_ns)
 {
     struct worker *worker = pass->worker;
-    worker_credit_time(worker, pass->node, start_ns, end_ns);
-    for (uint32_t node = pass->node; worker->nodes.items[node].parent;
-         node = worker->nodes.items[node].parent)
-        worker_credit_at(worker, node, end_ns, (struct sums){.unfinished = 1});
+    worker_credit_time(worker, array_last(&pass->open)->node, start_ns, end_ns);
+    for (size_t depth = 1; depth < pass->open.count; depth++)
+        worker_credit_at(worker, pass->open.items[depth].node, end_ns, (struct sums){.unfinished = 1});
 }
 
-/* Returns whether `pass->node` is the one that is innermost at the block's end. */
+/* Returns whether `pass->open` holds what is open at the block's end. */
 static bool sum_block(struct zone_pass *pass, uint32_t track, const struct block *block)
 {
     struct worker *worker = pass->worker;
-    const struct measure *measure = worker->measure;
     struct zone_decoder decoder;
     struct cursor wide;
     if (!capture_load(&worker->capture, block, &worker->capture.contents))
         return false;
-    if (!zone_decoder_start(&decoder, &wide, block, &worker->capture.contents, &pass->open)) {
+    if (!zone_decoder_start(&decoder, &wide, block, &worker->capture.contents, &pass->restated)) {
         worker->capture.damaged_blocks++;
         return false;
     }
     worker->work += block->count;
-    pass->node = root_of_track(worker, track);
-    pass->starts.count = 0;
-    array_reserve(&pass->starts, pass->open.count + decoder.count);
-    array_reserve(&pass->touched, decoder.count + 1);
-    array_each (zone, &pass->open) {
-        pass->node = tree_child(worker, pass->node, zone->site, false);
-        array_push(&pass->starts, zone->start);
+    pass->open.count = 0;
+    array_push(&pass->open, (struct open_node){0, root_of_track(worker, track)});
+    array_each (zone, &pass->restated) {
+        uint32_t node = tree_child(worker, array_last(&pass->open)->node, zone->site, false);
+        array_push(&pass->open, (struct open_node){zone->start, node});
     }
-    segment_find(&worker->segment, measure, &worker->job, block->first_ns);
-    bool is_whole = measure->wants_bags[OF_CALLS] ? sum_events(pass, decoder, true, true)
-                    : measure->wants_calls        ? sum_events(pass, decoder, true, false)
-                                                  : sum_events(pass, decoder, false, false);
+    begin_segment(pass, block->first_ns);
+    bool is_whole = sum_batches(pass, &decoder);
     end_segment(pass);
     worker->capture.damaged_blocks += wide.broken;
     return is_whole;
@@ -170,7 +210,7 @@ void pass_over_zones(struct worker *worker)
             selection_has_track(worker->measure->selection, track))
             sum_track(&pass, track);
     array_free(&pass.open);
-    array_free(&pass.starts);
+    array_free(&pass.restated);
     array_free(&pass.touched);
 }
 
