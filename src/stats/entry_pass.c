@@ -9,7 +9,7 @@ struct entry_pass {
 
     /* A free takes from `live` where its block was born, which may be in any job's time. */
     struct job everything;
-    struct segment birth;
+    struct segment birth, taken;
     struct map birth_zones;
     entry_array waiting_frees; /* whose zones of birth are not known yet */
 };
@@ -63,9 +63,22 @@ static const struct segment *birth_of(struct entry_pass *pass, const struct entr
     return segment_at(&pass->birth, pass->worker->measure, &pass->everything, block->born_ns);
 }
 
+/* The job that a free falls in takes it. But a frame's own job takes those inside it, as no earlier one may
+ * have known of the frame. */
 static void end_life(struct entry_pass *pass, const struct entry *block, uint32_t zone)
 {
-    worker_credit(pass->worker, node_of_entry(pass, block, block->track, zone), birth_of(pass, block),
+    struct worker *worker = pass->worker;
+    const struct job *job = &worker->job;
+    bool is_in_job = block->time_ns >= job->time.start_ns && block->time_ns < job->time.end_ns;
+    pass->taken.window_start_ns = is_in_job ? 0 : INT64_MAX;
+    pass->taken.frames.count = 0;
+    const struct segment *birth = birth_of(pass, block);
+    array_each (frame, &birth->frames)
+        if (block->time_ns < frame_end_ns(selected_frame(worker->measure->selection, *frame))
+                ? *frame >= job->first_frame && *frame < job->end_frame
+                : is_in_job)
+            array_push(&pass->taken.frames, *frame);
+    worker_credit(worker, node_of_entry(pass, block, block->track, zone), &pass->taken,
                   &(struct sums){.live = -block->weight, .live_count = -(int64_t)block->count});
 }
 
@@ -77,8 +90,7 @@ static void take_free(void *context, const struct entry *block, uint32_t zone)
     if (selection_has_track(selection, block->other_track))
         worker_credit_at(worker, node_of_entry(pass, block, block->other_track, zone), block->time_ns,
                          (struct sums){.net = -block->weight});
-    if (block->time_ns < worker->job.time.start_ns || block->time_ns >= worker->job.time.end_ns ||
-        !selection_has_track(selection, block->track) || birth_of(pass, block)->window_start_ns == INT64_MAX)
+    if (!selection_has_track(selection, block->track) || birth_of(pass, block)->window_start_ns == INT64_MAX)
         return;
     uint32_t birth_zone = pass->needs_zones ? map_get(&pass->birth_zones, birth_key(block)) : ROOT_PATH + 1;
     if (birth_zone)
@@ -111,7 +123,7 @@ void pass_over_entries(struct worker *worker)
         series.blocks.count -= worker->job.first_block;
     }
     struct entry_pass pass = {
-        worker, &series, query->by == BY_ZONE || query->view == VIEW_OBJECTS,
+        worker, &series, measure_needs_zones(measure),
         .everything = {{0, INT64_MAX},
                        .end_frame = query->by == BY_FRAME ? measure->earliest_starts.count : 0}};
     array_each (block, &series.blocks)
@@ -121,6 +133,7 @@ void pass_over_entries(struct worker *worker)
                                       query->label, measure->wants_frees ? take_free : NULL});
     end_older_lives(&pass);
     array_free(&pass.birth.frames);
+    array_free(&pass.taken.frames);
     array_free(&pass.waiting_frees);
     map_free(&pass.birth_zones);
 }

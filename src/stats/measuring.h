@@ -82,6 +82,12 @@ struct measure {
     struct map other_name_set;
 };
 
+/* Whether it matters which zone an entry fell in. */
+static inline bool measure_needs_zones(const struct measure *measure)
+{
+    return measure->query->by == BY_ZONE || measure->query->view == VIEW_OBJECTS;
+}
+
 static inline void call_sums_add(struct call_sums *to, struct call_sums more)
 {
     to->min = !to->count || (more.count && more.min < to->min) ? more.min : to->min;

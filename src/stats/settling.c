@@ -105,6 +105,19 @@ static bool has_late_entries(const struct measure *measure)
     return false;
 }
 
+/* A wait belongs to the zone that its middle fell in, which may be unknown until the watermark has passed it.
+ * Returns the start of the earliest such wait. */
+static int64_t first_unplaced_ns(const struct measure *measure)
+{
+    int64_t first_ns = INT64_MAX;
+    if (!measure->series || !measure_needs_zones(measure) || measure->capture->is_complete)
+        return first_ns;
+    array_each (block, entry_blocks(measure))
+        first_ns =
+            block->last_ns >= measure->capture->watermark_ns ? MIN(first_ns, block->first_ns) : first_ns;
+    return first_ns;
+}
+
 static void start_over(struct measure *measure)
 {
     struct settled *settled = &measure->settled;
@@ -136,13 +149,15 @@ void settle(struct measure *measure)
     /* Late entries just add to sums, but a frame's place in a distribution cannot be taken back. */
     bool can_add =
         measure->series && !measure->series->view && !measure->wants_frame_bags && settled->entry_blocks;
+    int64_t unplaced_ns = first_unplaced_ns(measure);
     measure->target = &measure->lasting;
-    if (settled->until_ns && (fingerprint(measure) != settled->fingerprint || (is_late && !can_add)))
+    if (settled->until_ns && (fingerprint(measure) != settled->fingerprint || (is_late && !can_add) ||
+                              unplaced_ns < settled->until_ns))
         start_over(measure);
     else if (is_late)
         jobs_run(measure, (struct job){{0, settled->until_ns}, .first_block = settled->entry_blocks});
 
-    int64_t until_ns = MAX(settled_time(measure), settled->until_ns);
+    int64_t until_ns = MAX(MIN(settled_time(measure), unplaced_ns), settled->until_ns);
     jobs_run(measure, (struct job){.time = {settled->until_ns, until_ns}});
     settled->until_ns = until_ns;
     settled->track_count = measure->capture->tracks.count;

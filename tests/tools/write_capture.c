@@ -12,20 +12,77 @@ static void add_zone_event(struct writer *writer, uint32_t track, uint32_t opera
     writer_zones(writer, track, &operation, &time_ns, 1);
 }
 
-/* A sample at 100 Hz, whose functions are separated by semicolons. */
-static void add_sample(struct series_writer *series, uint32_t track, int64_t time_ns, char *functions)
+/* Names are "NAME" or "NAME|CATEGORY", and their line is their length. */
+static uint32_t site_of(struct writer *writer, char *text)
 {
-    struct writer *writer = series->writer;
-    if (!series->series.count)
-        series_writer_add_series(series, (struct series){.name = writer_text(writer, "samples"),
-                                                         .unit = writer_text(writer, "ns")});
-    struct entry entry = {.time_ns = time_ns, .weight = 10000000, .track = track, .count = 1};
-    for (char *name; (name = strsep(&functions, ";"));) {
-        uint32_t site = writer_site(writer, (struct site){.name = writer_text(writer, name)});
-        series_writer_name_location(series, site, &(struct located_function){.site = site}, 1);
-        entry.stack = series_writer_add_stack(series, (struct stack){entry.stack, site});
+    uint32_t line = (uint32_t)strlen(text), name = writer_text(writer, strsep(&text, "|"));
+    return writer_site(
+        writer, text ? (struct site){name, writer_text(writer, "script.c"), writer_text(writer, text), line}
+                     : (struct site){.name = name});
+}
+
+/* Functions of the system start with an underscore. */
+static uint32_t location_of(struct series_writer *series, char *name)
+{
+    struct located_function function = {.is_system = *name == '_', .site = site_of(series->writer, name)};
+    series_writer_name_location(series, function.site, &function, 1);
+    return function.site;
+}
+
+/* Functions are separated by semicolons. */
+static uint32_t stack_of(struct series_writer *series, char *functions)
+{
+    uint32_t stack = 0;
+    for (char *name; (name = strsep(&functions, ";")) && *name;)
+        stack = series_writer_add_stack(series, (struct stack){stack, location_of(series, name)});
+    return stack;
+}
+
+static uint32_t series_of(struct series_writer *series, uint32_t *id, const char *name, const char *unit,
+                          struct series kind)
+{
+    kind.name = writer_text(series->writer, name);
+    kind.unit = writer_text(series->writer, unit);
+    return *id ? *id : (*id = series_writer_add_series(series, kind));
+}
+
+/* A sample is one at 100 Hz, and its text is its stack. The text of a lock wait or an allocation is a weight,
+ * a holder, a label and a stack. That of a free is the number of the allocation. */
+static void add_entry(struct series_writer *series, const char *verb, struct entry entry, char *text)
+{
+    static uint32_t samples, locks, allocs, block_count;
+    static struct {
+        struct entry entry;
+        uint64_t serial;
+    } blocks[1 << 12];
+    if (!strcmp(verb, "free")) {
+        size_t number = strtoul(text, NULL, 10);
+        struct entry *block = &blocks[number].entry;
+        block->other_track = entry.track;
+        block->time_ns = entry.time_ns;
+        block->state = STATE_FREED;
+        series_writer_free_block(series, allocs, block, blocks[number].serial);
+        return;
     }
-    series_writer_add_entry(series, 1, &entry);
+    if (strcmp(verb, "sample") != 0) {
+        entry.weight = strtoll(strsep(&text, " "), NULL, 10);
+        entry.other_track = (uint32_t)strtoul(strsep(&text, " "), NULL, 10);
+        entry.label = location_of(series, strsep(&text, " "));
+    }
+    entry.stack = stack_of(series, text);
+    if (!strcmp(verb, "allocate")) {
+        entry.born_ns = entry.time_ns;
+        blocks[block_count].entry = entry;
+        blocks[block_count++].serial = series_writer_allocate(
+            series, series_of(series, &allocs, "allocs", "bytes", (struct series){.is_heap = true}), &entry);
+    } else if (!strcmp(verb, "wait")) {
+        entry.state = STATE_LOCK;
+        series_writer_add_entry(
+            series, series_of(series, &locks, "locks", "ns", (struct series){.weights_last = true}), &entry);
+    } else {
+        series_writer_add_entry(series, series_of(series, &samples, "samples", "ns", (struct series){0}),
+                                &entry);
+    }
 }
 
 static void follow(struct series_writer *series, const char *verb, uint32_t track, int64_t time_ns,
@@ -39,11 +96,11 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
             writer,
             (struct track){.kind = TRACK_THREAD, .process = 1, .pid = 100, .tid = 100 + track, .name = name});
     } else if (!strcmp(verb, "begin")) {
-        add_zone_event(writer, track, writer_site(writer, (struct site){.name = name}), time_ns);
+        add_zone_event(writer, track, site_of(writer, text), time_ns);
     } else if (!strcmp(verb, "end")) {
         add_zone_event(writer, track, ZONE_END, time_ns);
-    } else if (!strcmp(verb, "sample")) {
-        add_sample(series, track, time_ns, text);
+    } else if (strstr("sample wait allocate free", verb)) {
+        add_entry(series, verb, (struct entry){time_ns, 10000000, track, .count = 1}, text);
     } else if (!strcmp(verb, "flush")) {
         writer_flush(writer, time_ns);
     } else if (!strcmp(verb, "value") || !strcmp(verb, "dropped")) {
