@@ -31,6 +31,7 @@ struct judder_profile_options {
 };
 
 struct judder_profile;
+struct judder_stats;
 
 /* The new profile is empty and not active. `title` and `options` may be NULL. */
 JUDDER_KIT_API int judder_profile_new(struct judder_profile **out, const char *title,
@@ -121,6 +122,19 @@ JUDDER_KIT_API int judder_profile_supply(struct judder_profile *profile,
                                          const struct judder_supplied_event *event);
 
 /* Reading */
+
+/* Returns how many frames there are, or that the query selects, and sets the numbers of the first and last,
+ * or SIZE_MAX. Any but `profile` may be NULL. */
+JUDDER_KIT_API ptrdiff_t judder_profile_frames(struct judder_profile *profile,
+                                               const struct judder_query *query, size_t *first, size_t *last);
+
+/* The statistics as they are now, for the functions of judder-stats.h. They may outlive the profile. */
+JUDDER_KIT_API int judder_profile_stats(struct judder_stats **out, struct judder_profile *profile,
+                                        const struct judder_query *query);
+
+/* The two above answer with a copy of these, from judder_stats_new(), until the profile is cleared or this is
+ * called with NULL. */
+JUDDER_KIT_API int judder_profile_set_stats(struct judder_profile *profile, const struct judder_stats *stats);
 
 /* Opens the profile for every function that reads a capture. judder_capture_update() follows it, some 40 ms
  * behind, until it is stopped or cleared. The capture may outlive the profile. */

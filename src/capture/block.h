@@ -36,6 +36,7 @@ enum block_type {
     BLOCK_STACKS = 14,
     BLOCK_ENTRIES = 15,
     BLOCK_HEAP = 16,
+    BLOCK_NUMBERS = 17,
     BLOCK_TYPES
 };
 

@@ -175,6 +175,9 @@ bool capture_take_block(struct capture *capture, const struct block *block)
     case BLOCK_ENTRIES:
     case BLOCK_HEAP:
         return capture_take_series_block(capture, block);
+    case BLOCK_NUMBERS:
+        capture->numbers = *block;
+        return true;
     case BLOCK_END:
         capture->has_ended = true;
         capture->is_complete = !capture_property(capture, PROPERTY_CUT);

@@ -88,8 +88,8 @@ static inline int64_t excerpt_time(const struct excerpt_source *source, int64_t 
 }
 
 uint32_t excerpt_text(struct excerpt_source *source, uint32_t text);
-uint32_t excerpt_site(struct excerpt_source *source, uint32_t site);
-uint32_t excerpt_track(struct excerpt_source *source, uint32_t track);
+uint32_t excerpt_site(struct excerpt_source *source, uint32_t id);
+uint32_t excerpt_track(struct excerpt_source *source, uint32_t id);
 
 void excerpt_copy_zones(struct excerpt_source *source);
 void excerpt_copy_events(struct excerpt_source *source);

@@ -69,6 +69,7 @@ struct capture {
     ARRAY(struct stack) stacks;                   /* these two are by id; see series_reader.h */
     ARRAY(struct capture_location) locations;
     ARRAY(struct located_function) located_functions;
+    struct block numbers; /* the latest statistics that a program gave its profile, or type 0 */
     int64_t duration_ns;
     int64_t watermark_ns; /* data before this time is complete */
     bool is_complete;

@@ -4,8 +4,6 @@
 
 #include "profile/profile.h"
 
-typedef ARRAY(struct judder_profile *) profile_array;
-
 /* The lock is over the consumer and all profiles. */
 void consumer_lock(void);
 void consumer_unlock(void);

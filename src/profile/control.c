@@ -82,13 +82,16 @@ static int stop(struct judder_profile *profile)
 static int clear(struct judder_profile *profile)
 {
     int64_t time_ns = 0;
-    if (!catch_up(profile, &time_ns))
-        return profile_empty(profile);
-    bool was_paused = profile->state == PROFILE_PAUSED;
-    tap_stop(profile, time_ns);
-    tap_close(profile);
+    bool was_live = catch_up(profile, &time_ns), was_paused = profile->state == PROFILE_PAUSED;
+    if (was_live) {
+        tap_stop(profile, time_ns);
+        tap_close(profile);
+    }
     int rc = profile_empty(profile);
-    tap_open(profile, time_ns);
+    if (rc >= 0)
+        array_free(&profile->numbers);
+    if (was_live)
+        tap_open(profile, time_ns);
     if (was_paused)
         tap_pause(profile, time_ns);
     return rc;

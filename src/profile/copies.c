@@ -5,49 +5,72 @@
 
 #include <unistd.h>
 
-/* Takes the profile as it is now. Its file only grows, so the bytes can be copied without the lock. */
-static int take_snapshot(struct contents *snapshot, struct judder_profile *profile)
+/* A profile as it was at one moment. Its file only grows, so the bytes can be copied without the lock. */
+struct snapshot {
+    struct contents contents;
+    byte_array numbers;
+};
+
+static int take_snapshot(struct snapshot *snapshot, struct judder_profile *profile)
 {
     int rc = profile_enter(profile);
     if (rc >= 0)
         rc = profile_flush(profile);
-    *snapshot = profile->contents;
+    *snapshot = (struct snapshot){.contents = profile->contents};
     if (rc >= 0)
-        rc = snapshot->fd = memory_file_share(snapshot->fd);
+        rc = snapshot->contents.fd = memory_file_share(profile->contents.fd);
+    if (rc >= 0)
+        bytes_append(&snapshot->numbers, profile->numbers.items, profile->numbers.count);
     return profile_leave(rc);
 }
 
-/* The copy of a capture that is still being written ends here. */
-static int write_snapshot(struct contents *snapshot, int fd, const char *name)
+static void free_snapshot(struct snapshot *snapshot)
 {
-    int rc = memory_file_copy(fd, name, snapshot->fd, snapshot->bytes);
-    return rc >= 0 && snapshot->writer ? writer_close(writer_append(fd, name), snapshot->duration_ns) : rc;
+    close(snapshot->contents.fd);
+    array_free(&snapshot->numbers);
+}
+
+/* The copy of a capture that is still being written ends here. Empty `numbers` undo earlier ones. */
+static int write_capture(const struct contents *contents, byte_array *numbers, int fd, const char *name)
+{
+    int rc = memory_file_copy(fd, name, contents->fd, contents->bytes);
+    if (rc < 0 || !(contents->writer || numbers))
+        return rc;
+    struct writer *writer = writer_append(fd, name);
+    if (numbers)
+        writer_block(writer, (struct block){.type = BLOCK_NUMBERS}, numbers, 1);
+    rc = contents->writer ? writer_finish(writer, contents->duration_ns) : writer_flush(writer, 0);
+    writer_free(writer);
+    return rc;
 }
 
 int judder_profile_save(struct judder_profile *profile, const char *path)
 {
-    struct contents snapshot;
+    struct snapshot snapshot;
     int rc = take_snapshot(&snapshot, profile);
     if (rc < 0)
         return rc;
     struct output_file file;
+    bool needs_numbers = snapshot.numbers.count || snapshot.contents.has_numbers;
     rc = output_file_open(&file, path);
     if (rc >= 0)
         rc = output_file_start(&file);
     if (rc >= 0)
-        rc = write_snapshot(&snapshot, file.fd, path);
-    close(snapshot.fd);
+        rc = write_capture(&snapshot.contents, needs_numbers ? &snapshot.numbers : NULL, file.fd, path);
+    free_snapshot(&snapshot);
     int close_rc = output_file_close(&file);
     return rc < 0 ? rc : close_rc;
 }
 
-/* Frees the profile if that fails. */
-static int fill(struct judder_profile **out, struct judder_profile *profile, struct contents *snapshot)
+/* Takes the numbers. Frees the profile if it fails. */
+static int fill(struct judder_profile **out, struct judder_profile *profile, const struct contents *from,
+                byte_array *numbers)
 {
     struct contents *contents = &profile->contents;
     *contents =
-        (struct contents){memory_file_new(), .duration_ns = snapshot->duration_ns, .hz = snapshot->hz};
-    int rc = contents->fd < 0 ? contents->fd : write_snapshot(snapshot, contents->fd, MEMORY_FILE_NAME);
+        (struct contents){memory_file_new(), .duration_ns = from->duration_ns, from->hz, from->has_numbers};
+    array_swap(&profile->numbers, numbers);
+    int rc = contents->fd < 0 ? contents->fd : write_capture(from, NULL, contents->fd, MEMORY_FILE_NAME);
     if (rc < 0) {
         judder_profile_free(profile);
         return rc;
@@ -59,7 +82,7 @@ static int fill(struct judder_profile **out, struct judder_profile *profile, str
 
 int judder_profile_copy(struct judder_profile **out, struct judder_profile *profile)
 {
-    struct contents snapshot;
+    struct snapshot snapshot;
     int rc = take_snapshot(&snapshot, profile);
     if (rc < 0)
         return rc;
@@ -68,8 +91,8 @@ int judder_profile_copy(struct judder_profile **out, struct judder_profile *prof
     settings_make(&settings, &profile->settings.options, DEFAULT_SERIES);
     struct judder_profile *copy = profile_make(profile->title, &settings);
     consumer_unlock();
-    rc = fill(out, copy, &snapshot);
-    close(snapshot.fd);
+    rc = fill(out, copy, &snapshot.contents, &snapshot.numbers);
+    free_snapshot(&snapshot);
     return rc;
 }
 
@@ -81,9 +104,11 @@ int judder_profile_load(struct judder_profile **out, const char *path)
         return rc;
     struct settings settings;
     settings_make(&settings, NULL, DEFAULT_SERIES);
-    rc = fill(out, profile_make(capture_property(capture, "title"), &settings),
-              &(struct contents){capture->fd, capture->next_offset, .duration_ns = capture->duration_ns,
-                                 .hz = rate_of_capture(capture)});
+    struct contents contents = {capture->fd, capture->next_offset, .duration_ns = capture->duration_ns,
+                                rate_of_capture(capture), capture->numbers.type == BLOCK_NUMBERS};
+    bool has_numbers = contents.has_numbers && capture_load(capture, &capture->numbers, &capture->contents);
+    rc = fill(out, profile_make(capture_property(capture, "title"), &settings), &contents,
+              has_numbers ? &capture->contents.columns[0] : &(byte_array){0});
     capture_close(capture);
     return rc;
 }

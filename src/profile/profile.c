@@ -194,6 +194,7 @@ void judder_profile_free(struct judder_profile *profile)
         judder_profile_stop(profile);
     free_contents(profile);
     settings_free(&profile->settings);
+    array_free(&profile->numbers);
     intern_free(&profile->titles);
     free(profile);
 }

@@ -27,7 +27,8 @@ struct contents {
     struct excerpt *excerpt;
     int64_t duration_ns;
     uint32_t hz;
-    int failure; /* the first, with its message */
+    bool has_numbers; /* from the file that it was loaded from */
+    int failure;      /* the first, with its message */
     char *failure_message;
 };
 
@@ -50,8 +51,11 @@ struct judder_profile {
     struct settings settings;
     enum profile_state state;
     struct contents contents;
+    byte_array numbers; /* its own statistics, encoded; they reach the capture only when it is saved */
     struct tap tap;
 };
+
+typedef ARRAY(struct judder_profile *) profile_array;
 
 /* Takes over the settings. The caller gives it contents. */
 struct judder_profile *profile_make(const char *title, const struct settings *settings);

@@ -23,7 +23,7 @@ int profile_read(struct capture **out, struct judder_profile *profile)
 
 int judder_profile_capture(struct judder_capture **out, struct judder_profile *profile)
 {
-    struct capture *capture;
+    struct capture *capture = NULL;
     int rc = profile_read(&capture, profile);
     if (rc >= 0) {
         *out = memory_zeroed(1, sizeof **out);

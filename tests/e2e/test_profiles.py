@@ -1,20 +1,22 @@
 """Programs that record themselves through judder-kit."""
 import json
+import re
 import subprocess
 
 import pytest
 
-from harness import by_name, by_path
+from harness import SOURCE, by_name, by_path
 
 MS = 1_000_000
+PROCESSES = "profile_processes.c"
 
 
-def scenarios(judder):
-    return judder.build("profile_scenarios.c", packages=["judder", "judder-kit"])
+def build(judder, source):
+    return judder.build(source, packages=["judder", "judder-kit"])
 
 
-def play(judder, scenario):
-    judder.execute(scenarios(judder), scenario)
+def play(judder, scenario, source="profile_scenarios.c"):
+    judder.execute(build(judder, source), scenario)
 
 
 def read(judder, file, report, *arguments):
@@ -28,7 +30,8 @@ def counts(judder, file, *arguments):
 
 
 def tree(judder, file):
-    return {" > ".join(path): row["count"] for path, row in by_path(read(judder, file, "stats", "--view", "tree")).items()}
+    rows = by_path(read(judder, file, "stats", "--view", "tree"))
+    return {" > ".join(path): row["count"] for path, row in rows.items()}
 
 
 def notes(judder, file):
@@ -77,6 +80,16 @@ def test_titles_copies_and_files(judder):
         "continued": ("continued", 7, {"both": 2, "more": 4})}
 
 
+def test_a_loaded_capture_loses_nothing_when_it_goes_on(judder):
+    judder.record(judder.build("probe_features.c"), flags=["--alloc", "--hz", "5000"])
+    play(judder, "goes_on")
+    series = [("stats", "--view", "tree", "--by", "thread", "--of", each["name"]) for each in judder.json("info")["series"]]
+    for report in (("log",), ("frames",), *series):
+        before, after = (json.loads(judder.run(*report, file, "--format", "json").stdout)
+                         for file in (judder.capture, "rewritten"))
+        assert before == after
+
+
 def test_supplied_events_go_where_they_are_sent(judder):
     play(judder, "supplied")
     totals = {file: {name: row["total"] for name, row in by_name(read(judder, file, "stats")).items()}
@@ -86,9 +99,16 @@ def test_supplied_events_go_where_they_are_sent(judder):
     assert {entry["name"] for entry in read(judder, "all", "log")["entries"] if entry["kind"] == "zone"} == {"read"}
 
 
+def test_own_numbers_stand_in_for_the_statistics_until_they_are_taken_back(judder):
+    play(judder, "numbers")
+    assert counts(judder, "numbers") == {"recorded": 3}
+
+
 def test_a_free_counts_whenever_its_allocation_did(judder):
     play(judder, "blocks")
-    assert read(judder, "blocks", "info")["series"][0]["total"] == 101110
+    rows = read(judder, "blocks", "stats", "--of", "allocs", "--by", "type")["rows"]
+    assert {row["type"]: (row["total"], row["live"]) for row in rows} == {
+        "mesh": (110, 100), "sound": (1000, 0), "text": (100000, 100000)}
     assert not read(judder, "plain", "info")["series"]
 
 
@@ -99,7 +119,7 @@ def test_a_refusal_loses_nothing(judder):
 
 def test_profiles_share_one_sampler(either_way):
     judder = either_way
-    play(judder, "sampling")
+    play(judder, "sampling", PROCESSES)
     assert functions(judder, "fast") == functions(judder, "midway") == {"work_sampled"}
     assert functions(judder, "slow") == {"work_sampled", "work_in_pause", "work_at_last"}
     assert counts(judder, "fast") == {"work_unsampled": 1, "work_sampled": 1}
@@ -114,7 +134,7 @@ def test_profiles_share_one_sampler(either_way):
 
 def test_a_forked_child_starts_afresh(either_way):
     judder = either_way
-    play(judder, "forking")
+    play(judder, "forking", PROCESSES)
     assert {file: counts(judder, file) for file in ("parent", "child", "done", "inherited", "later")} == {
         "parent": {"before fork": 1, "after fork": 1}, "child": {"work_sampled": 1},
         "done": {"early": 1}, "inherited": {"early": 1}, "later": {"later": 1}}
@@ -124,13 +144,13 @@ def test_a_forked_child_starts_afresh(either_way):
 
 def test_a_recorded_program_can_only_sample_itself(either_way):
     judder = either_way
-    judder.record(scenarios(judder), "while_recorded")
+    judder.record(build(judder, PROCESSES), "while_recorded")
     assert counts(judder, judder.capture) == {"before": 2, "tried": 1, "work_sampled": 1, "after": 1}
     assert functions(judder, judder.capture) == functions(judder, "own") == {"work_sampled"}
 
 
 def test_a_recorder_gets_the_probe_once_the_profiles_have_stopped(judder):
-    program = judder.start(scenarios(judder), "before_attaching", stdin=subprocess.PIPE)
+    program = judder.start(build(judder, PROCESSES), "before_attaching", stdin=subprocess.PIPE)
     assert program.stdout.readline().startswith("active")
     attach = ("record", "-o", judder.capture, "-p", program.pid)
     assert "another recorder has its probe" in judder.run(*attach, "--duration", "20ms").stderr
@@ -143,12 +163,32 @@ def test_a_recorder_gets_the_probe_once_the_profiles_have_stopped(judder):
 
 
 def test_threads_may_do_anything_at_once(judder):
-    play(judder, "threads")
+    play(judder, "threads", PROCESSES)
     for name in ("t0", "t1", "t2", "t3"):
         assert counts(judder, name)[name] == 3000
     assert read(judder, "shared", "info")["complete"]
 
 
 def test_many_short_profiles_leave_nothing_behind(judder):
-    play(judder, "cycles")
+    play(judder, "cycles", PROCESSES)
     assert counts(judder, "cycle") == {"once": 1}
+
+
+EXAMPLES = {
+    "control": r"1. Profile 1: recording, 10 frames\n.*paused, 10 frames\n"
+               r"1. The castle,\\x0aseco…: stopped, 15 frames\n.*stopped, 0 frames\n",
+    "options": r"everything\nname,count\nmix,12\nmove,36\nupdate,12\nphysics, then audio\nname,count\nmix,2\nmove,30\n",
+    "files": r"1. level: recording, 6 frames\n2. level: stopped, 4 frames\n3. level: stopped, 5 frames\n",
+    "statistics": r"frames 0 to 19\nmove: 30 calls, 60 % of all; the most is 30\n.*\nmove,update > move,30\n"
+                  r"(.*\n)+ +10 .* update\n(.*\n)+",
+    "events": r"(.*\n)+1,000  40.0 ms .* decode a texture\n +1  12.0 ms .* read the map\n\nThe log:\n.*\n"
+              r".*read the map.*\n.*connected.*\n",
+    "numbers": r"2. geometry: stopped, 100 frames\nthe ship has 75 %\nGeometry, frames 100-199\n(.*\n)+ +1,000 +sea\n",
+    "sampling": r"[1-9]\d* samples .* main play update.*\n[1-9]\d* samples .* load_level.*\n",
+}
+
+
+@pytest.mark.parametrize("example", sorted(SOURCE.glob("examples/profiles/*.c")), ids=lambda path: path.stem)
+def test_the_examples(judder, example):
+    result = judder.execute(build(judder, example))
+    assert re.fullmatch(EXAMPLES[example.stem], result.stdout), result.stdout

@@ -1,62 +1,11 @@
-/* Records itself in many ways, and saves each profile under its title for the test to read. */
-#include "scenarios.h"
+/* What goes into a profile, and what comes out. */
+#include "profile_scenarios.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <judder-kit.h>
-#include <judder.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
-
-#define OK(call) \
-    ((call) >= 0 ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, judder_last_error()), _exit(99)))
-#define OPTIONS(...) \
-    (&(struct judder_profile_options){.size = sizeof(struct judder_profile_options), __VA_ARGS__})
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define EVENT(...) \
-    (&(struct judder_supplied_event){.size = sizeof(struct judder_supplied_event), __VA_ARGS__})
 
 static atomic_bool is_done;
-
-static struct judder_profile *made(const char *title, const struct judder_profile_options *options)
-{
-    struct judder_profile *profile;
-    OK(judder_profile_new(&profile, title, options));
-    return profile;
-}
-
-static struct judder_profile *started(const char *title, const struct judder_profile_options *options)
-{
-    struct judder_profile *profile = made(title, options);
-    OK(judder_profile_start(profile));
-    return profile;
-}
-
-static void finish(struct judder_profile *profile)
-{
-    OK(judder_profile_stop(profile));
-    OK(judder_profile_save(profile, judder_profile_title(profile)));
-    judder_profile_free(profile);
-}
-
-static void zones(const char *name, int count)
-{
-    for (int i = 0; i < count; i++) {
-        JUDDER_ZONE_DYNAMIC(name);
-    }
-}
-
-static void frames(const char *name, int count)
-{
-    JUDDER_FRAME();
-    for (int i = 0; i < count; i++) {
-        zones(name, 1);
-        JUDDER_FRAME();
-    }
-}
 
 static void *make_noise(void *unused)
 {
@@ -67,11 +16,6 @@ static void *make_noise(void *unused)
         JUDDER_END();
     }
     return unused;
-}
-
-static int state(struct judder_profile *profile)
-{
-    return judder_profile_is_active(profile) + judder_profile_is_recording(profile);
 }
 
 static void boundaries(void)
@@ -244,6 +188,16 @@ static void copies(void)
     judder_profile_free(loaded);
 }
 
+static void goes_on(void)
+{
+    struct judder_profile *profile;
+    OK(judder_profile_load(&profile, "capture.judder"));
+    OK(judder_profile_start(profile));
+    OK(judder_profile_stop(profile));
+    OK(judder_profile_save(profile, "rewritten"));
+    judder_profile_free(profile);
+}
+
 static void supplied(void)
 {
     struct judder_profile *all = started("all", NULL), *idle = made(NULL, NULL);
@@ -260,6 +214,67 @@ static void supplied(void)
     finish(all);
     finish(disk);
     judder_profile_free(idle);
+}
+
+static void require_csv(struct judder_profile *profile, const char *expected)
+{
+    struct judder_query *csv = judder_query_new();
+    struct judder_stats *stats;
+    char text[1000];
+    OK(judder_query_set(csv, "format", "csv"));
+    OK(judder_profile_stats(&stats, profile, csv));
+    OK(judder_stats_print(stats, NULL, NULL, 0, text, sizeof text));
+    if (!strstr(text, expected))
+        fprintf(stderr, "%s instead of %s\n", text, expected), _exit(99);
+    judder_stats_free(stats);
+    judder_query_free(csv);
+}
+
+static struct judder_profile *reloaded(struct judder_profile *profile)
+{
+    OK(judder_profile_save(profile, "numbers"));
+    judder_profile_free(profile);
+    OK(judder_profile_load(&profile, "numbers"));
+    return profile;
+}
+
+static void numbers(void)
+{
+    struct judder_profile *profile = started(NULL, NULL), *copy;
+    struct judder_stats *own = judder_stats_new(NULL), *recorded;
+    size_t first, last;
+    uint32_t row;
+    REQUIRE(!judder_profile_frames(profile, NULL, &first, &last) && first == SIZE_MAX && last == SIZE_MAX);
+    frames("recorded", 3);
+    OK(judder_stats_add_column(own, &(struct judder_column){sizeof(struct judder_column), .name = "mass"}));
+    OK(judder_stats_add_column(own, &(struct judder_column){sizeof(struct judder_column), .name = "unset"}));
+    OK(judder_stats_add_row(own, NAMES("a", "=b"), 2, &row));
+    OK(judder_stats_set(own, row, 0, 0.25));
+    OK(judder_stats_set_frames(own, 7, 9));
+    OK(judder_profile_set_stats(profile, own));
+    judder_stats_free(own);
+    const char *const table = "name,path,mass,unset\n'=b,a > =b,0.25,\na,a,,\n";
+    require_csv(profile, table);
+
+    OK(judder_profile_copy(&copy, profile = reloaded(profile)));
+    OK(judder_profile_start(copy));
+    require_csv(copy, table);
+    REQUIRE(judder_profile_frames(copy, NULL, &first, &last) == 3 && first == 7 && last == 9);
+    struct judder_query *range = judder_query_new();
+    OK(judder_query_set(range, "frames", "1-2"));
+    refuse(judder_profile_stats(&recorded, copy, range), "cannot be split");
+    OK(judder_profile_clear(copy));
+    REQUIRE(!judder_profile_frames(copy, NULL, NULL, NULL));
+
+    OK(judder_profile_set_stats(profile, NULL));
+    require_csv(profile = reloaded(profile), "\nrecorded,3,");
+    REQUIRE(judder_profile_frames(profile, range, &first, &last) == 2 && first == 1 && last == 2);
+    OK(judder_profile_stats(&recorded, profile, NULL));
+    refuse(judder_profile_set_stats(profile, recorded), "judder_stats_new");
+    judder_stats_free(recorded);
+    judder_query_free(range);
+    judder_profile_free(copy);
+    judder_profile_free(profile);
 }
 
 static void blocks(void)
@@ -285,12 +300,6 @@ static void blocks(void)
     OK(judder_profile_start(profile));
     finish(profile);
     finish(plain);
-}
-
-static void refuse(int rc, const char *words)
-{
-    if (rc >= 0 || !strstr(judder_last_error(), words))
-        fprintf(stderr, "%d and \"%s\" instead of \"%s\"\n", rc, judder_last_error(), words), _exit(99);
 }
 
 static void refusals(void)
@@ -324,214 +333,16 @@ static void refusals(void)
     finish(profile);
 }
 
-static int64_t cpu_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-static void spin(int64_t ns)
-{
-    for (int64_t end_ns = cpu_ns() + ns; cpu_ns() < end_ns;)
-        for (volatile int i = 0; i < 100000; i++)
-            continue;
-}
-
-#define WORK(function)                                \
-    __attribute__((noipa)) static void function(void) \
-    {                                                 \
-        JUDDER_ZONE(#function);                       \
-        spin(40000000);                               \
-    }
-WORK(work_unsampled)
-WORK(work_sampled)
-WORK(work_in_pause)
-WORK(work_in_process_pause)
-WORK(work_at_last)
-
-static void *sleep_throughout(void *mutex)
-{
-    prctl(PR_SET_NAME, "sleeper");
-    pthread_mutex_lock(mutex);
-    pthread_mutex_unlock(mutex);
-    return NULL;
-}
-
-static void sampling(void)
-{
-    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&mutex);
-    pthread_t sleeper = start_thread(sleep_throughout, &mutex);
-    judder_thread_name("given name");
-    struct judder_profile *fast = started("fast", NULL);
-    work_unsampled();
-    uint64_t series = JUDDER_PROFILE_ZONES | JUDDER_PROFILE_SAMPLES | JUDDER_PROFILE_WAITS;
-    OK(judder_profile_set_options(fast, OPTIONS(.series = series)));
-    struct judder_profile *slow = started("slow", OPTIONS(.series = JUDDER_PROFILE_SAMPLES, .hz = 100));
-    work_sampled();
-    OK(judder_profile_pause(fast));
-    work_in_pause();
-    OK(judder_profile_resume(fast));
-    judder_pause();
-    work_in_process_pause();
-    judder_resume();
-    OK(judder_profile_save(fast, "midway"));
-    finish(fast);
-    work_at_last();
-    finish(slow);
-    pthread_mutex_unlock(&mutex);
-    pthread_join(sleeper, NULL);
-}
-
-static void forking(void)
-{
-    struct judder_profile *done = started("done", NULL);
-    zones("early", 1);
-    OK(judder_profile_stop(done));
-    uint64_t series = JUDDER_PROFILE_ZONES | JUDDER_PROFILE_SAMPLES;
-    struct judder_profile *profile = started("parent", OPTIONS(.series = series));
-    zones("before fork", 1);
-    int holder[2];
-    REQUIRE(!pipe(holder));
-    pid_t child = fork();
-    if (!child) {
-        close(holder[1]);
-        zones("unrecorded", 1);
-        REQUIRE(state(profile) == 0);
-        OK(judder_profile_set_title(done, "inherited"));
-        finish(done);
-        OK(judder_profile_set_title(profile, "child"));
-        OK(judder_profile_start(profile));
-        work_sampled();
-        finish(profile);
-        _exit((int)read(holder[0], holder, 1));
-    }
-    zones("after fork", 1);
-    finish(done);
-    finish(profile);
-    /* The child must not keep the parent's probe locked once the consumer has left. */
-    while (*judder_gate)
-        usleep(10000);
-    profile = started("later", NULL);
-    zones("later", 1);
-    finish(profile);
-    close(holder[1]);
-    int status;
-    REQUIRE(waitpid(child, &status, 0) == child && !status);
-}
-
-static void while_recorded(void)
-{
-    struct judder_profile *profile = made("own", NULL);
-    frames("before", 2);
-    reach("ready");
-    zones("tried", 1);
-    REQUIRE(judder_profile_start(profile) == -EBUSY && state(profile) == 0);
-    refuse(-1, "another recorder");
-    OK(judder_profile_set_options(profile, OPTIONS(.series = JUDDER_PROFILE_SAMPLES)));
-    OK(judder_profile_start(profile));
-    REQUIRE(judder_profile_set_options(profile, NULL) == -EBUSY && state(profile) == 2);
-    work_sampled();
-    finish(profile);
-    zones("after", 1);
-}
-
-static void before_attaching(void)
-{
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    struct judder_profile *profile = started("own", NULL);
-    zones("own", 1);
-    reach("active");
-    zones("own", 1);
-    finish(profile);
-    while (*judder_gate)
-        usleep(10000);
-    reach("idle");
-    while (!*judder_gate)
-        usleep(1000);
-    zones("foreign", 3);
-}
-
-static struct judder_profile *shared;
-
-static void *meddle(void *number)
-{
-    int (*const changes[])(struct judder_profile *) = {judder_profile_start,  judder_profile_pause,
-                                                       judder_profile_resume, judder_profile_clear,
-                                                       judder_profile_stop,   judder_profile_flush};
-    char title[] = {'t', (char)('0' + (intptr_t)number), 0};
-    struct judder_profile *own = started(title, NULL), *copy;
-    unsigned seed = (unsigned)(intptr_t)number;
-    for (int i = 0; i < 60; i++) {
-        zones(title, 50);
-        int rc = changes[rand_r(&seed) % 6](shared);
-        REQUIRE(rc == 0 || rc == -EINVAL);
-        OK(judder_profile_set_options(
-            shared, OPTIONS(.duration_ns = rand_r(&seed) % 3 * 500000, .series = 1 + i % 3)));
-        OK(judder_profile_supply(shared, EVENT(title, 10)));
-        OK(judder_profile_copy(&copy, shared));
-        judder_profile_free(copy);
-    }
-    finish(own);
-    return NULL;
-}
-
-static void threads(void)
-{
-    shared = started("shared", NULL);
-    pthread_t meddlers[4];
-    for (intptr_t i = 0; i < 4; i++)
-        meddlers[i] = start_thread(meddle, (void *)i);
-    for (int i = 0; i < 4; i++)
-        pthread_join(meddlers[i], NULL);
-    finish(shared);
-}
-
-static int count_entries(const char *path)
-{
-    DIR *folder = opendir(path);
-    int count = 0;
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
-}
-
-static void cycles(void)
-{
-    int descriptors = count_entries("/proc/self/fd"), tasks = count_entries("/proc/self/task");
-    for (int i = 0; i < 200; i++) {
-        struct judder_profile *profile = started("cycle", NULL);
-        zones("once", 1);
-        finish(profile);
-    }
-    while (count_entries("/proc/self/task") > tasks)
-        usleep(10000);
-    REQUIRE(count_entries("/proc/self/fd") == descriptors && !*judder_gate);
-    FILE *maps = fopen("/proc/self/maps", "r");
-    int arenas = 0;
-    for (char line[4096]; fgets(line, sizeof line, maps);)
-        arenas += strstr(line, "judder-control") != NULL;
-    fclose(maps);
-    REQUIRE(arenas < 10);
-    started("left running at exit", OPTIONS(.series = JUDDER_PROFILE_SAMPLES));
-}
-
 int main(int argc, char **argv)
 {
     SCENARIO(boundaries)
     SCENARIO(open_zones)
     SCENARIO(categories)
     SCENARIO(copies)
+    SCENARIO(goes_on)
     SCENARIO(supplied)
+    SCENARIO(numbers)
     SCENARIO(blocks)
     SCENARIO(refusals)
-    SCENARIO(sampling)
-    SCENARIO(forking)
-    SCENARIO(while_recorded)
-    SCENARIO(before_attaching)
-    SCENARIO(threads)
-    SCENARIO(cycles)
     return 2;
 }
