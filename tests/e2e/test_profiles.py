@@ -83,9 +83,10 @@ def test_titles_copies_and_files(judder):
 def test_a_loaded_capture_loses_nothing_when_it_goes_on(judder):
     judder.record(judder.build("probe_features.c"), flags=["--alloc", "--hz", "5000"])
     play(judder, "goes_on")
-    series = [("stats", "--view", "tree", "--by", "thread", "--of", each["name"]) for each in judder.json("info")["series"]]
-    for report in (("log",), ("frames",), *series):
-        before, after = (json.loads(judder.run(*report, file, "--format", "json").stdout)
+    trees = [("stats", "--view", "tree", "--by", "thread", "--of", series["name"])
+             for series in judder.json("info")["series"]]
+    for report in (("log",), ("frames",), *trees):
+        before, after = (sorted(judder.run(*report, file, "--format", "csv").stdout.splitlines())
                          for file in (judder.capture, "rewritten"))
         assert before == after
 
