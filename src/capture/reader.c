@@ -123,7 +123,7 @@ int capture_open_fd(struct capture **out, int fd, const char *name)
 {
     struct capture *capture = memory_zeroed(1, sizeof *capture);
     capture->path = string_copy(name);
-    capture->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    capture->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     capture->next_offset = FILE_HEADER_BYTES;
     capture->unknown_text = intern_string(&capture->texts, "(name lost)");
     array_extend(&capture->tracks, 1);

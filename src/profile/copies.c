@@ -1,4 +1,5 @@
 /* Copying, saving and loading all move the bytes of a capture as they are. */
+#include "kit/capture.h"
 #include "profile/consumer.h"
 #include "profile/memory_file.h"
 #include "record/output_file.h"
@@ -98,10 +99,11 @@ int judder_profile_copy(struct judder_profile **out, struct judder_profile *prof
 
 int judder_profile_load(struct judder_profile **out, const char *path)
 {
-    struct capture *capture;
-    int rc = capture_open(&capture, path);
+    struct judder_capture *opened;
+    int rc = judder_capture_open(&opened, path);
     if (rc < 0)
         return rc;
+    struct capture *capture = opened->capture;
     struct settings settings;
     settings_make(&settings, NULL, DEFAULT_SERIES);
     struct contents contents = {capture->fd, capture->next_offset, .duration_ns = capture->duration_ns,
@@ -109,6 +111,6 @@ int judder_profile_load(struct judder_profile **out, const char *path)
     bool has_numbers = contents.has_numbers && capture_load(capture, &capture->numbers, &capture->contents);
     rc = fill(out, profile_make(capture_property(capture, "title"), &settings), &contents,
               has_numbers ? &capture->contents.columns[0] : &(byte_array){0});
-    capture_close(capture);
+    judder_capture_close(opened);
     return rc;
 }

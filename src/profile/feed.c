@@ -16,7 +16,7 @@ int feed_open(struct feed *feed)
     feed->writer = writer_open(feed->fd, MEMORY_FILE_NAME, STEP_NS);
     int rc = writer_flush(feed->writer, 0);
     if (rc >= 0)
-        rc = memory_file_read(&feed->capture, feed->fd, MEMORY_FILE_NAME);
+        rc = capture_open_fd(&feed->capture, feed->fd, MEMORY_FILE_NAME);
     if (rc < 0)
         feed_close(feed);
     return rc;

@@ -1,6 +1,7 @@
 #include "profile/memory_file.h"
 
 #include "base/error.h"
+#include "base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,29 +25,29 @@ int memory_file_copy(int to, const char *to_name, int from, uint64_t bytes)
     return 0;
 }
 
+static int checked(int fd)
+{
+    return fd < 0 ? fail(-errno, "cannot open " MEMORY_FILE_NAME ": %s", strerror(errno)) : fd;
+}
+
 /* With standard error closed, the program's warnings would land in a low descriptor. */
 int memory_file_share(int fd)
 {
-    int copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    return copy < 0 ? fail(-errno, "cannot open " MEMORY_FILE_NAME ": %s", strerror(errno)) : copy;
+    return checked(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
+
+void memory_file_lift(int *fd)
+{
+    int higher = *fd >= 0 && *fd <= STDERR_FILENO ? memory_file_share(*fd) : -1;
+    if (higher >= 0) {
+        close(*fd);
+        *fd = higher;
+    }
 }
 
 int memory_file_new(void)
 {
-    int low_fd = memfd_create("judder-profile", MFD_CLOEXEC), fd = memory_file_share(low_fd);
-    if (low_fd >= 0)
-        close(low_fd);
+    int fd = checked(memfd_create("judder-profile", MFD_CLOEXEC));
+    memory_file_lift(&fd);
     return fd;
-}
-
-int memory_file_read(struct capture **out, int fd, const char *name)
-{
-    char *path = string_format("/proc/thread-self/fd/%d", fd);
-    int rc = capture_open(out, path);
-    free(path);
-    if (rc >= 0) {
-        free((*out)->path);
-        (*out)->path = string_copy(name);
-    }
-    return rc;
 }

@@ -2,7 +2,7 @@
 #ifndef JUDDER_PROFILE_MEMORY_FILE_H
 #define JUDDER_PROFILE_MEMORY_FILE_H
 
-#include "capture/reader.h"
+#include <stdint.h>
 
 #define MEMORY_FILE_NAME "a profile in memory"
 
@@ -10,10 +10,10 @@
 int memory_file_new(void);
 int memory_file_share(int fd);
 
+/* Moves a descriptor above the standard ones, if there is room. */
+void memory_file_lift(int *fd);
+
 /* Appends the first `bytes` of `from` to any file. */
 int memory_file_copy(int to, const char *to_name, int from, uint64_t bytes);
-
-/* `name` stands for the path in reports and messages. */
-int memory_file_read(struct capture **out, int fd, const char *name);
 
 #endif

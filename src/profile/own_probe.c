@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "probe/table.h"
+#include "profile/memory_file.h"
 #include "sampling/findings.h"
 
 #include <errno.h>
@@ -40,6 +41,7 @@ int own_probe_attach(struct own_probe *probe, struct timebase *timebase)
         own_probe_detach(probe);
         return fail(rc, "this process cannot record its own zones: %s", error_message());
     }
+    memory_file_lift(&probe->host.control.fd);
     probe->host.arena->header.only_pid = getpid();
     probe->namer = sampler_new_passive();
     probe->named =

@@ -99,7 +99,7 @@ int profile_reopen(struct judder_profile *profile)
 {
     struct capture *old;
     uint32_t hz = profile->contents.hz;
-    int rc = memory_file_read(&old, profile->contents.fd, MEMORY_FILE_NAME);
+    int rc = capture_open_fd(&old, profile->contents.fd, MEMORY_FILE_NAME);
     if (rc < 0)
         return rc;
     if ((rc = profile_empty(profile)) >= 0) {

@@ -14,7 +14,7 @@ int profile_read(struct capture **out, struct judder_profile *profile)
     if (fd >= 0)
         fd = memory_file_share(profile->contents.fd);
     char *name = profile_name(profile);
-    int rc = profile_leave(fd) < 0 ? fd : memory_file_read(out, fd, name);
+    int rc = profile_leave(fd) < 0 ? fd : capture_open_fd(out, fd, name);
     if (fd >= 0)
         close(fd);
     free(name);

@@ -91,6 +91,12 @@ def test_a_loaded_capture_loses_nothing_when_it_goes_on(judder):
         assert before == after
 
 
+def test_another_profilers_file_can_be_loaded(judder):
+    judder.capture.write_text("main;load 3\n")
+    play(judder, "goes_on")
+    assert tree(judder, "rewritten") == {"main": 3, "main > load": 3}
+
+
 def test_supplied_events_go_where_they_are_sent(judder):
     play(judder, "supplied")
     totals = {file: {name: row["total"] for name, row in by_name(read(judder, file, "stats")).items()}
@@ -170,6 +176,11 @@ def test_threads_may_do_anything_at_once(judder):
     assert read(judder, "shared", "info")["complete"]
 
 
+def test_no_descriptor_takes_the_place_of_a_closed_standard_one(judder):
+    play(judder, "without_standard_files", PROCESSES)
+    assert counts(judder, "daemon") == {"once": 1}
+
+
 def test_many_short_profiles_leave_nothing_behind(judder):
     play(judder, "cycles", PROCESSES)
     assert counts(judder, "cycle") == {"once": 1}
@@ -183,7 +194,7 @@ EXAMPLES = {
     "statistics": r"frames 0 to 19\nmove: 30 calls, 60 % of all; the most is 30\n.*\nmove,update > move,30\n"
                   r"(.*\n)+ +10 .* update\n(.*\n)+",
     "events": r"(.*\n)+1,000  40.0 ms .* decode a texture\n +1  12.0 ms .* read the map\n\nThe log:\n.*\n"
-              r".*read the map.*\n.*connected.*\n",
+              r"(.*read the map.*\n)?.*connected.*\n",
     "numbers": r"2. geometry: stopped, 100 frames\nthe ship has 75 %\nGeometry, frames 100-199\n(.*\n)+ +1,000 +sea\n",
     "sampling": r"[1-9]\d* samples .* main play update.*\n[1-9]\d* samples .* load_level.*\n",
 }

@@ -169,6 +169,16 @@ static void threads(void)
     finish(shared);
 }
 
+static void without_standard_files(void)
+{
+    close_range(0, STDERR_FILENO, 0);
+    struct judder_profile *profile = started("daemon", NULL);
+    zones("once", 1);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        REQUIRE(write(fd, "warning", 7) < 0);
+    finish(profile);
+}
+
 static int count_entries(const char *path)
 {
     DIR *folder = opendir(path);
@@ -206,6 +216,7 @@ int main(int argc, char **argv)
     SCENARIO(while_recorded)
     SCENARIO(before_attaching)
     SCENARIO(threads)
+    SCENARIO(without_standard_files)
     SCENARIO(cycles)
     return 2;
 }
