@@ -194,7 +194,7 @@ EXAMPLES = {
     "statistics": r"frames 0 to 19\nmove: 30 calls, 60 % of all; the most is 30\n.*\nmove,update > move,30\n"
                   r"(.*\n)+ +10 .* update\n(.*\n)+",
     "events": r"(.*\n)+1,000  40.0 ms .* decode a texture\n +1  12.0 ms .* read the map\n\nThe log:\n.*\n"
-              r"(.*read the map.*\n)?.*connected.*\n",
+              r".* 12.0 ms +read the map\n.* 30.0 ms +connected\n",
     "numbers": r"2. geometry: stopped, 100 frames\nthe ship has 75 %\nGeometry, frames 100-199\n(.*\n)+ +1,000 +sea\n",
     "sampling": r"[1-9]\d* samples .* main play update.*\n[1-9]\d* samples .* load_level.*\n",
 }
