@@ -8,6 +8,16 @@
 int frames_find(struct frames *frames, struct capture *capture, const struct query *query)
 {
     *frames = (struct frames){0};
+    if (!query->known_frames || query->known_frames->capture != capture)
+        return frames_update(frames, capture, query, capture->next_offset);
+    frames_copy(frames, query->known_frames, capture);
+    return 0;
+}
+
+int frames_update(struct frames *frames, struct capture *capture, const struct query *query,
+                  uint64_t byte_limit)
+{
+    frames->unchanged = frames->all.count;
     bool wants_zones = query->frame_zone || query->frame_depth || query->lockstep;
     bool wants_marks = query->frame_name || query->has_frame_source;
     if (wants_zones && wants_marks)
@@ -23,14 +33,68 @@ int frames_find(struct frames *frames, struct capture *capture, const struct que
     if (rc >= 0 && !wants_zones && (wants_marks || capture->marks.count))
         rc = frames_from_marks(frames, capture, query, chosen);
     else if (rc >= 0)
-        rc = frames_from_zones(frames, capture, query, chosen);
+        rc = frames_from_zones(frames, capture, query, chosen, byte_limit);
     free(chosen);
+    if (rc < 0)
+        frames_free(frames);
     return rc;
+}
+
+/* Of two that end together on one thread, the inner one ended first. */
+static int by_end(const void *a, const void *b)
+{
+    const struct frame *first = a, *second = b;
+    if (frame_end_ns(first) != frame_end_ns(second))
+        return COMPARE(frame_end_ns(first), frame_end_ns(second));
+    return first->track != second->track ? COMPARE(first->track, second->track)
+                                         : COMPARE(first->duration_ns, second->duration_ns);
+}
+
+void frames_sort_new(struct frames *frames, size_t first_new)
+{
+    struct frame *all = frames->all.items;
+    size_t first = first_new;
+    for (size_t at = first_new; at < frames->all.count; at++)
+        while (first && by_end(&all[first - 1], &all[at]) > 0)
+            first--;
+    if (first < frames->all.count)
+        qsort(all + first, frames->all.count - first, sizeof *all, by_end);
+    frames->unchanged = MIN(frames->unchanged, first);
+}
+
+size_t frames_first_after(const struct frames *frames, int64_t time_ns)
+{
+    size_t low = 0, high = frames->all.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (frame_end_ns(&frames->all.items[middle]) > time_ns)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+void frames_copy(struct frames *copy, const struct frames *frames, struct capture *capture)
+{
+    frames_free(copy);
+    array_extend(&copy->all, frames->all.count);
+    if (frames->all.count)
+        memcpy(copy->all.items, frames->all.items, frames->all.count * sizeof *frames->all.items);
+    copy->origin = frames->origin ? string_copy(frames->origin) : NULL;
+    copy->function =
+        frames->function ? capture_text(capture, intern_string(&capture->texts, frames->function)) : NULL;
+    copy->left_out = frames->left_out;
+    copy->capture = capture;
 }
 
 void frames_free(struct frames *frames)
 {
     array_free(&frames->all);
     free(frames->origin);
-    frames->origin = NULL;
+    array_free(&frames->progress.loops);
+    map_free(&frames->progress.loop_numbers);
+    array_free(&frames->progress.tracks);
+    array_free(&frames->progress.joined);
+    *frames = (struct frames){0};
 }

@@ -24,24 +24,65 @@ struct loop {
 
 typedef ARRAY(struct loop) loop_array;
 
-/* A frame's position is its number. */
+typedef ARRAY(struct frame) frame_array;
+
+struct track_progress {
+    size_t blocks, frames;
+    bool has_any; /* unfinished zones count here, and only here */
+};
+
+/* How much of the capture the frames have been cut from. */
+struct frames_progress {
+    loop_array loops; /* in the order of their first marks */
+    struct map loop_numbers;
+    size_t marks, calls, gaps;
+    struct loop loop;
+    size_t threads;       /* that mark it */
+    struct frame opening; /* the latest mark */
+    bool has_opening;
+
+    size_t sites; /* that match */
+    uint64_t zone_offset, span_offset;
+    ARRAY(struct track_progress) tracks;
+    frame_array joined; /* in lockstep, also those that some threads have yet to finish */
+};
+
+/* A frame's position is its number, and they are in the order of their ends. */
 struct frames {
-    ARRAY(struct frame) all;
+    frame_array all;
     char *origin;         /* what they were cut by, in words; NULL if there is nothing */
     const char *function; /* whose calls they are, or NULL */
     size_t left_out;      /* stretches between two marks that overlap a pause or lost marks */
+    size_t unchanged;     /* how many the latest update left as they were */
+    bool has_backlog;     /* that update stopped at its limit */
+    const struct capture *capture;
+    struct frames_progress progress;
 };
 
 int frames_find(struct frames *frames, struct capture *capture, const struct query *query);
+
+/* Catches up with a capture that has grown, from zeroed frames on, and always for the same query. It decodes
+ * the zones of about `byte_limit` bytes of the file at most. */
+int frames_update(struct frames *frames, struct capture *capture, const struct query *query,
+                  uint64_t byte_limit);
+
+/* The copy cannot be updated. */
+void frames_copy(struct frames *copy, const struct frames *frames, struct capture *capture);
+
+/* The position of the first frame that ends after `time_ns`. */
+size_t frames_first_after(const struct frames *frames, int64_t time_ns);
 void frames_free(struct frames *frames);
 
 /* The default loop comes first. */
 void frames_list_loops(const struct capture *capture, loop_array *loops);
 
-/* For frames_find(). `chosen` is by track, or NULL for the default. */
+/* For frames_update(). `chosen` is by track, or NULL for the default. */
 int frames_from_marks(struct frames *frames, const struct capture *capture, const struct query *query,
                       const bool *chosen);
 int frames_from_zones(struct frames *frames, struct capture *capture, const struct query *query,
-                      const bool *chosen);
+                      const bool *chosen, uint64_t byte_limit);
+
+/* Merges the frames from `first_new` on into those before. */
+void frames_sort_new(struct frames *frames, size_t first_new);
 
 #endif

@@ -25,21 +25,31 @@ static int best_first(const void *a, const void *b)
                                          : COMPARE(first->name, second->name);
 }
 
+/* Counts the marks from `first` on, and lists the loops so far. */
+static void count_marks(struct frames_progress *progress, const struct capture *capture, size_t first,
+                        loop_array *loops)
+{
+    for (size_t at = first; at < capture->marks.count; at++) {
+        const struct mark *mark = &capture->marks.items[at];
+        uint64_t key = map_key(mark->track, (uint32_t)mark->name << 4 | mark->source);
+        uint32_t number = map_get(&progress->loop_numbers, key);
+        if (!number) {
+            array_push(&progress->loops,
+                       (struct loop){.source = mark->source, .name = mark->name, .track = mark->track});
+            map_put(&progress->loop_numbers, key, number = (uint32_t)progress->loops.count);
+        }
+        progress->loops.items[number - 1].mark_count++;
+    }
+    array_each (loop, &progress->loops)
+        array_push(loops, *loop);
+    array_sort(loops, best_first);
+}
+
 void frames_list_loops(const struct capture *capture, loop_array *loops)
 {
-    struct map numbers = {0};
-    array_each (mark, &capture->marks) {
-        uint64_t key = map_key(mark->track, (uint32_t)mark->name << 4 | mark->source);
-        uint32_t number = map_get(&numbers, key);
-        if (!number) {
-            array_push(loops,
-                       (struct loop){.source = mark->source, .name = mark->name, .track = mark->track});
-            map_put(&numbers, key, number = (uint32_t)loops->count);
-        }
-        loops->items[number - 1].mark_count++;
-    }
-    map_free(&numbers);
-    array_sort(loops, best_first);
+    struct frames counted = {0};
+    count_marks(&counted.progress, capture, 0, loops);
+    frames_free(&counted);
 }
 
 static char *describe(const struct capture *capture, const struct loop *loop, const char *thread)
@@ -77,65 +87,112 @@ static int by_time(const void *a, const void *b)
     return COMPARE(((const struct frame *)a)->start_ns, ((const struct frame *)b)->start_ns);
 }
 
+static bool is_of_loop(const struct mark *mark, const struct loop *loop, const bool *marking)
+{
+    return mark->source == loop->source && mark->name == loop->name && marking[mark->track];
+}
+
+/* Whether the frames so far stand, so that the new marks only add to them. */
+static bool can_go_on(const struct frames_progress *progress, const struct capture *capture,
+                      const struct loop *loop, const bool *marking, size_t threads)
+{
+    bool can = threads == progress->threads && loop->source == progress->loop.source &&
+               loop->name == progress->loop.name && (threads > 1 || loop->track == progress->loop.track);
+    for (size_t at = progress->gaps; can && at < capture->gaps.count; at++) {
+        enum event_kind kind = capture->gaps.items[at].kind;
+        can = kind != EVENT_PAUSE && kind != EVENT_RESUME && kind != EVENT_DROPPED_MARKS &&
+              kind != EVENT_GARBLED && kind != EVENT_DAMAGE;
+    }
+    for (size_t at = progress->marks; can && at < capture->marks.count; at++)
+        can = !is_of_loop(&capture->marks.items[at], loop, marking) ||
+              capture->marks.items[at].time_ns >= progress->opening.start_ns;
+    return can;
+}
+
 static void cut_at_marks(struct frames *frames, const struct capture *capture, const struct loop *loop,
                          const bool *marking)
 {
+    struct frames_progress *progress = &frames->progress;
+    frame_array *all = &frames->all;
+    size_t first = all->count, kept = first;
     bool is_in_order = true;
-    array_each (mark, &capture->marks) {
-        if (mark->source != loop->source || mark->name != loop->name || !marking[mark->track])
+    if (progress->has_opening)
+        array_push(all, progress->opening);
+    for (size_t at = progress->marks; at < capture->marks.count; at++) {
+        const struct mark *mark = &capture->marks.items[at];
+        if (!is_of_loop(mark, loop, marking))
             continue;
-        is_in_order &= !frames->all.count || array_last(&frames->all)->start_ns <= mark->time_ns;
-        array_push(&frames->all, (struct frame){.start_ns = mark->time_ns, .track = mark->track});
+        is_in_order &= all->count == first || array_last(all)->start_ns <= mark->time_ns;
+        array_push(all, (struct frame){.start_ns = mark->time_ns, .track = mark->track});
     }
     if (!is_in_order)
-        array_sort(&frames->all, by_time);
+        qsort(all->items + first, all->count - first, sizeof *all->items, by_time);
+    progress->has_opening = all->count > first;
+    if (progress->has_opening)
+        progress->opening = *array_last(all);
 
     /* Across a pause or a lost mark, two marks would bound a false spike. */
     interval_array breaks = {0};
     gaps_add_paused(capture, marking, &breaks);
     gaps_add_unmarked(capture, marking, &breaks);
     intervals_merge(&breaks);
-    size_t kept = 0;
-    for (size_t i = 1; i < frames->all.count; i++) {
-        struct frame opening = frames->all.items[i - 1], closing = frames->all.items[i];
+    for (size_t i = first + 1; i < all->count; i++) {
+        struct frame opening = all->items[i - 1], closing = all->items[i];
         if (intervals_overlap(&breaks, opening.start_ns, closing.start_ns))
             frames->left_out++;
         else
-            frames->all.items[kept++] =
+            all->items[kept++] =
                 (struct frame){opening.start_ns, closing.start_ns - opening.start_ns, closing.track};
     }
-    frames->all.count = kept;
+    all->count = kept;
     array_free(&breaks);
-}
-
-static int by_end(const void *first, const void *second)
-{
-    const struct frame *a = first, *b = second;
-    return frame_end_ns(a) != frame_end_ns(b) ? COMPARE(frame_end_ns(a), frame_end_ns(b))
-                                              : COMPARE(a->track, b->track);
 }
 
 static void take_calls(struct frames *frames, const struct capture *capture, const bool *marking)
 {
     interval_array pauses = {0};
+    size_t first_new = frames->all.count;
     gaps_add_paused(capture, marking, &pauses);
     intervals_merge(&pauses);
-    array_each (call, &capture->calls) {
+    for (; frames->progress.calls < capture->calls.count; frames->progress.calls++) {
+        const struct event *call = &capture->calls.items[frames->progress.calls];
         if (marking[call->track] &&
             intervals_overlap(&pauses, call->time_ns, call->time_ns + call->duration_ns))
             frames->left_out++;
         else if (marking[call->track])
             array_push(&frames->all, (struct frame){call->time_ns, call->duration_ns, call->track});
     }
-    array_sort(&frames->all, by_end);
+    frames_sort_new(frames, first_new);
     array_free(&pauses);
+}
+
+static void take_loop(struct frames *frames, const struct capture *capture, const struct loop *loop,
+                      const bool *marking, size_t threads)
+{
+    struct frames_progress *progress = &frames->progress;
+    if (!can_go_on(progress, capture, loop, marking, threads)) {
+        frames->all.count = frames->unchanged = frames->left_out = progress->marks = progress->calls = 0;
+        progress->has_opening = frames->has_backlog = false;
+    }
+    if (loop->source == MARK_CALL)
+        take_calls(frames, capture, marking);
+    else
+        cut_at_marks(frames, capture, loop, marking);
+    progress->loop = *loop;
+    progress->threads = threads;
+    progress->marks = capture->marks.count;
+    /* Damage may yet reach further. */
+    progress->gaps = capture->open_damage ? capture->open_damage - 1 : capture->gaps.count;
+    frames->function = loop->source >= MARK_FUNCTION ? capture_text(capture, loop->name) : NULL;
+    free(frames->origin);
+    frames->origin = describe(capture, loop, threads > 1 ? "all threads" : track_name(capture, loop->track));
 }
 
 int frames_from_marks(struct frames *frames, const struct capture *capture, const struct query *query,
                       const bool *chosen)
 {
     loop_array loops = {0};
-    frames_list_loops(capture, &loops);
+    count_marks(&frames->progress, capture, frames->progress.marks, &loops);
     size_t best = 0;
     while (best < loops.count && !is_wanted(capture, query, chosen, &loops.items[best]))
         best++;
@@ -152,13 +209,7 @@ int frames_from_marks(struct frames *frames, const struct capture *capture, cons
             marking[other->track] |= marks;
             threads += marks;
         }
-        if (loop->source == MARK_CALL)
-            take_calls(frames, capture, marking);
-        else
-            cut_at_marks(frames, capture, loop, marking);
-        frames->function = loop->source >= MARK_FUNCTION ? capture_text(capture, loop->name) : NULL;
-        frames->origin =
-            describe(capture, loop, threads > 1 ? "all threads" : track_name(capture, loop->track));
+        take_loop(frames, capture, loop, marking, threads);
         free(marking);
     }
     array_free(&loops);

@@ -1,6 +1,6 @@
 #include "analysis/frames.h"
 
-#include "analysis/walk.h"
+#include "analysis/block_zones.h"
 #include "base/error.h"
 
 #include <errno.h>
@@ -8,61 +8,96 @@
 
 struct search {
     struct frames *frames;
-    const struct capture *capture;
+    struct capture *capture;
     uint32_t name;  /* 0: any */
     uint64_t depth; /* 0: any */
-    bool *has_any;  /* by track; unfinished zones count here, and only here */
+    const bool *chosen;
+    int64_t since_ns;
 };
 
 static void take_zone(void *context, const struct whole_zone *zone)
 {
     struct search *search = context;
-    if ((search->depth && zone->depth != search->depth) ||
-        (search->name && capture_site(search->capture, zone->site).name != search->name))
+    if ((search->depth && zone->depth != search->depth) || zone->start_ns < search->since_ns ||
+        (search->name && capture_site(search->capture, zone->site).name != search->name) ||
+        (search->chosen && !search->chosen[zone->track]))
         return;
-    search->has_any[zone->track] = true;
+    search->frames->progress.tracks.items[zone->track].has_any = true;
     if (zone->is_finished)
         array_push(&search->frames->all,
                    (struct frame){zone->start_ns, zone->end_ns - zone->start_ns, zone->track});
 }
 
-/* Of two that end together on one thread, the inner one ended first. */
-static int by_end(const void *a, const void *b)
+static void take_zone_blocks(struct search *search, uint64_t end_offset)
 {
-    const struct frame *first = a, *second = b;
-    if (frame_end_ns(first) != frame_end_ns(second))
-        return COMPARE(frame_end_ns(first), frame_end_ns(second));
-    return first->track != second->track ? COMPARE(first->track, second->track)
-                                         : COMPARE(first->duration_ns, second->duration_ns);
-}
-
-static void join_in_lockstep(struct frames *frames, const bool *has_any, size_t track_count)
-{
-    size_t *seen = memory_zeroed(track_count, sizeof *seen);
-    size_t joined_count = 0;
-    /* In place: a track's i-th frame never stands before position i. */
-    for (size_t at = 0; at < frames->all.count; at++) {
-        struct frame frame = frames->all.items[at];
-        size_t number = seen[frame.track]++;
-        int64_t start_ns =
-            number < joined_count ? MIN(frames->all.items[number].start_ns, frame.start_ns) : frame.start_ns;
-        frames->all.items[number] = (struct frame){start_ns, frame_end_ns(&frame) - start_ns, 0};
-        joined_count = MAX(joined_count, number + 1);
+    struct zone_reader reader = {.capture = search->capture};
+    for (reader.track = 1; reader.track < search->capture->tracks.count; reader.track++) {
+        const block_array *blocks = &search->capture->tracks.items[reader.track].zone_blocks;
+        size_t *next = &search->frames->progress.tracks.items[reader.track].blocks;
+        if (search->chosen && !search->chosen[reader.track])
+            continue;
+        for (; *next < blocks->count && blocks->items[*next].offset < end_offset; ++*next) {
+            zone_reader_block(&reader, *next, take_zone, search);
+            if (*next + 1 == blocks->count)
+                zone_reader_finish(&reader, *next, INT64_MAX, take_zone, search);
+        }
     }
-    for (size_t track = 0; track < track_count; track++)
-        if (has_any[track])
-            joined_count = MIN(joined_count, seen[track]);
-    frames->all.count = joined_count;
-    free(seen);
+    zone_reader_free(&reader);
 }
 
-static uint32_t find_zone_name(const struct capture *capture, const char *name)
+/* INT64_MAX if there are none. */
+static int64_t start_of_new_spans(const struct frames *frames, const struct capture *capture)
 {
-    uint32_t text = intern_find(&capture->texts, name);
+    int64_t start_ns = frames->progress.span_offset ? INT64_MAX : 0;
+    array_each (block, &capture->span_blocks)
+        if (block->offset >= frames->progress.span_offset)
+            start_ns = MIN(start_ns, block->first_ns);
+    return start_ns;
+}
+
+/* A span may come after those that it contains, which changes their depth. So they are found anew. */
+static void forget_spans(struct frames *frames, const struct capture *capture, int64_t since_ns)
+{
+    size_t kept = frames_first_after(frames, since_ns - 1);
+    for (size_t at = kept; at < frames->all.count; at++) {
+        struct frame frame = frames->all.items[at];
+        if (frame.start_ns < since_ns || capture->tracks.items[frame.track].is.kind < TRACK_SPANS)
+            frames->all.items[kept++] = frame;
+        else
+            frames->unchanged = MIN(frames->unchanged, kept);
+    }
+    frames->all.count = kept;
+}
+
+/* Replaces the threads' own frames, which stand from `first_new` on. */
+static void join_in_lockstep(struct frames *frames, size_t first_new)
+{
+    struct frames_progress *progress = &frames->progress;
+    struct frames own = {.all = {frames->all.items + first_new, frames->all.count - first_new, 0}};
+    frames_sort_new(&own, 0);
+    array_each (frame, &own.all) {
+        size_t number = progress->tracks.items[frame->track].frames++;
+        if (number == progress->joined.count)
+            array_push(&progress->joined, *frame);
+        struct frame *joined = &progress->joined.items[number];
+        int64_t start_ns = MIN(joined->start_ns, frame->start_ns);
+        *joined = (struct frame){start_ns, MAX(frame_end_ns(joined), frame_end_ns(frame)) - start_ns, 0};
+        frames->unchanged = MIN(frames->unchanged, number);
+    }
+    size_t count = progress->joined.count;
+    array_each (track, &progress->tracks)
+        count = track->has_any ? MIN(count, track->frames) : count;
+    frames->all.count = frames->unchanged = MIN(frames->unchanged, count);
+    for (size_t number = frames->unchanged; number < count; number++)
+        array_push(&frames->all, progress->joined.items[number]);
+}
+
+static size_t count_sites(const struct capture *capture, uint32_t name)
+{
+    size_t count = 0;
     array_each (site, &capture->sites)
-        if (site->name == text)
-            return text;
-    return 0;
+        count += name && site->name == name;
+    return count;
 }
 
 static int fail_with_names(const struct capture *capture, const char *name)
@@ -91,29 +126,37 @@ static char *describe(const char *name, const struct query *query)
 }
 
 int frames_from_zones(struct frames *frames, struct capture *capture, const struct query *query,
-                      const bool *chosen)
+                      const bool *chosen, uint64_t byte_limit)
 {
     const char *name = query->frame_zone || query->frame_depth ? query->frame_zone : "frame";
-    struct search search = {frames, capture, name ? find_zone_name(capture, name) : 0, query->frame_depth,
-                            NULL};
-    if (name && !search.name)
+    struct search search = {
+        frames, capture, name ? intern_find(&capture->texts, name) : 0, query->frame_depth, chosen, 0};
+    size_t sites = count_sites(capture, search.name);
+    if (name && !sites)
         return query->frame_zone || query->lockstep ? fail_with_names(capture, name) : 0;
 
-    size_t track_count = capture->tracks.count;
-    search.has_any = memory_zeroed(track_count, sizeof *search.has_any);
-    uint32_t *roots = memory_zeroed(track_count, sizeof *roots);
-    for (size_t track = 0; chosen && track < track_count; track++)
-        roots[track] = chosen[track] ? ROOT_PATH : SKIPPED_TRACK;
-    interval_array always = {.items = &(struct interval){0, INT64_MAX}, .count = 1};
-    struct walk walk = {
-        .capture = capture, .roots = roots, .windows = &always, .on_zone = take_zone, .context = &search};
-    walk_zones(&walk);
-    walk_spans(&walk);
-    array_sort(&frames->all, by_end);
-    if (query->lockstep)
-        join_in_lockstep(frames, search.has_any, track_count);
+    /* A site may get its name after its first zones. */
+    struct frames_progress *progress = &frames->progress;
+    if (sites != progress->sites || (query->lockstep && start_of_new_spans(frames, capture) < INT64_MAX))
+        frames_free(frames);
+    progress->sites = sites;
+    array_extend(&progress->tracks, capture->tracks.count);
+    array_reserve(&frames->all, 1);
+    int64_t spans_ns = start_of_new_spans(frames, capture);
+    forget_spans(frames, capture, spans_ns);
+
+    size_t first_new = frames->all.count;
+    progress->zone_offset = MIN(progress->zone_offset + byte_limit, capture->next_offset);
+    progress->span_offset = capture->next_offset;
+    frames->has_backlog = progress->zone_offset < capture->next_offset;
+    take_zone_blocks(&search, progress->zone_offset + 1);
+    search.since_ns = spans_ns;
+    interval_array windows = {.items = &(struct interval){spans_ns, INT64_MAX},
+                              .count = spans_ns < INT64_MAX};
+    walk_spans(
+        &(struct walk){.capture = capture, .windows = &windows, .on_zone = take_zone, .context = &search});
+    (query->lockstep ? join_in_lockstep : frames_sort_new)(frames, first_new);
+    free(frames->origin);
     frames->origin = describe(name, query);
-    free(roots);
-    free(search.has_any);
     return 0;
 }

@@ -65,6 +65,7 @@ struct query {
     bool lockstep;
     bool has_frame_source;
     int frame_source;
+    const struct frames *known_frames; /* borrowed: what those options give for the capture that it names */
 
     bool has_frame_range;
     uint64_t first_frame, last_frame;

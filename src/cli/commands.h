@@ -9,6 +9,7 @@ enum {
 };
 
 int command_record(int argc, char **argv);
+int command_view(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_columns(int argc, char **argv);
 int command_convert(int argc, char **argv);

@@ -8,6 +8,7 @@ static const struct command {
 } commands[] = {
     {"record", "record a program", command_record},
     {"convert", "write a file in another format", command_convert},
+    {"view", "explore a capture in the browser, or compare two", command_view},
     {"doctor", "tell what can be recorded here, and how to get more", command_doctor},
     {"columns", "tell what the columns of stats and diff mean", command_columns},
 };

@@ -1,0 +1,1 @@
+judder_layer(navigator SOURCES landmarks.c navigator.c USES analysis)

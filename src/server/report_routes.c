@@ -1,0 +1,169 @@
+/* The commands' reports and the plots, which are worked out at a desk. */
+#include "analysis/why.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "picture/plot.h"
+#include "report/report.h"
+#include "server/desks.h"
+
+#include <errno.h>
+
+struct kept_reply {
+    char *bytes;
+    size_t length;
+    uint64_t data_version;
+};
+
+static void free_reply(void *kept)
+{
+    free(((struct kept_reply *)kept)->bytes);
+    free(kept);
+}
+
+/* JSON is bounded by its limit, so it is kept until the data changes. */
+static int answer_once(struct request *request, struct desk *desk,
+                       int (*write)(struct request *request, struct desk *desk, FILE *to))
+{
+    if (request->query.format != FORMAT_JSON)
+        return write(request, desk, request->reply);
+    struct kept_reply *kept = desk->kept;
+    if (!kept || kept->data_version != desk->data_version) {
+        desk_keep(desk, kept = memory_zeroed(1, sizeof *kept), free_reply);
+        FILE *to = open_memstream(&kept->bytes, &kept->length);
+        if (!to)
+            abort();
+        int rc = write(request, desk, to);
+        fclose(to);
+        if (rc < 0)
+            return rc;
+        kept->data_version = desk->data_version;
+    }
+    fwrite(kept->bytes, 1, kept->length, request->reply);
+    return 0;
+}
+
+static int write_why_with_places(struct report *report)
+{
+    struct why why;
+    int rc = why_report.write(report);
+    if (rc < 0 || !report->json || !report->query->has_frame ||
+        (rc = why_compute(&why, &report->selection)) < 0)
+        return rc;
+    const struct frame *frame = &report->selection.frames.all.items[report->query->frame];
+    json_open_array(report->json, "places");
+    array_each (spike, &why.spikes)
+        array_each (cause, &spike->causes) {
+            int64_t end_ns = cause->culprit.end_ns ? cause->culprit.end_ns : frame_end_ns(frame);
+            json_open_object(report->json, NULL);
+            json_integer(report->json, "track", cause->culprit.track);
+            json_integer(report->json, "time_ns", MAX(MIN(end_ns, frame_end_ns(frame)) - 1, frame->start_ns));
+            json_close_object(report->json);
+        }
+    json_close_array(report->json);
+    why_free(&why);
+    return 0;
+}
+
+static int write_report(struct request *request, struct desk *desk, FILE *to)
+{
+    const struct report_kind *known;
+    int rc = report_find(request->route->name, &known);
+    if (rc < 0)
+        return rc;
+    struct report_kind kind = *known;
+    kind.write = known == &why_report ? write_why_with_places : kind.write;
+    return report_run(&kind, desk->capture, &request->query, to, NULL);
+}
+
+static int report_at_desk(struct request *request, struct desk *desk)
+{
+    return answer_once(request, desk, write_report);
+}
+
+static int answer_report(struct request *request)
+{
+    return desks_answer(request, request_key(request, request->route->name, ""), report_at_desk);
+}
+
+enum plot_kind {
+    PLOT_VALUES,
+    PLOT_HEAP,
+    PLOT_ZONE,
+    PLOT_DURATIONS,
+};
+
+static int kind_of_plot(const struct request *request)
+{
+    const char *of = request_value(request, "of");
+    int kind = 0;
+    if (parse_choice(of ? of : "", (const char *const[]){"values", "heap", "zone", "durations", NULL},
+                     &kind) < 0)
+        return fail(-EINVAL, "of: %s", error_message());
+    return kind == PLOT_ZONE && !request->query.names.count ? fail(-EINVAL, "name a zone") : kind;
+}
+
+static int write_plot(struct request *request, struct desk *desk, FILE *to)
+{
+    int kind = kind_of_plot(request);
+    struct selection sides[2] = {0};
+    struct lines lines = {.width = request->width};
+    size_t side_count = kind == PLOT_DURATIONS && desk->old_capture != desk->capture ? 2 : 1;
+    int rc = 0;
+    for (size_t side = 0; rc >= 0 && side < side_count; side++)
+        rc = selection_make(&sides[side], side ? desk->old_capture : desk->capture, &request->query,
+                            kind >= PLOT_ZONE);
+    if (rc >= 0 && kind == PLOT_HEAP)
+        rc = plot_heap(&lines, sides);
+    if (rc >= 0 && kind == PLOT_VALUES)
+        plot_values(&lines, sides);
+    if (rc >= 0 && kind == PLOT_ZONE)
+        plot_zone(&lines, sides, desk->kept);
+    if (rc >= 0 && kind == PLOT_DURATIONS)
+        plot_durations(&lines, sides, side_count);
+    if (rc >= 0) {
+        struct json *json = json_begin(to);
+        json_string(json, "unit", (const char *const[]){"", "bytes", "ns", "count"}[kind]);
+        lines_write(&lines, json, "lines", false);
+        json_finish(json);
+    }
+    lines_free(&lines);
+    for (size_t side = 0; side < side_count; side++)
+        selection_free(&sides[side]);
+    return rc;
+}
+
+static void free_zone_times(void *kept)
+{
+    zone_times_free(kept);
+    free(kept);
+}
+
+static int plot_at_desk(struct request *request, struct desk *desk)
+{
+    if (kind_of_plot(request) != PLOT_ZONE)
+        return answer_once(request, desk, write_plot);
+    if (!desk->kept)
+        desk_keep(desk, memory_zeroed(1, sizeof(struct zone_times)), free_zone_times);
+    return write_plot(request, desk, request->reply);
+}
+
+static int answer_plot(struct request *request)
+{
+    int kind = kind_of_plot(request);
+    return kind < 0 ? kind
+                    : desks_answer(request,
+                                   request_key(request, "plot", kind == PLOT_ZONE ? "frames time width" : ""),
+                                   plot_at_desk);
+}
+
+#define OF_ANY_REPORT (OPTIONS_SHARED | OPTIONS_LIMIT)
+
+const struct route report_routes[] = {
+    {"GET", "info", answer_report, .option_groups = OF_ANY_REPORT},
+    {"GET", "frames", answer_report, .option_groups = OF_ANY_REPORT},
+    {"GET", "why", answer_report, .option_groups = OF_ANY_REPORT | OPTIONS_WHY},
+    {"GET", "heap", answer_report, .option_groups = OF_ANY_REPORT | OPTIONS_HEAP},
+    {"GET", "log", answer_report, OF_ANY_REPORT | OPTIONS_FILTER | OPTIONS_LOG, "", "last"},
+    {"GET", "plot", answer_plot, 0, "name time frames thread type", "of width"},
+    {0},
+};
