@@ -23,3 +23,7 @@ foreach(program steady-game steady-game-without-zones)
   target_link_libraries(bench-${program} PRIVATE judder::judder m)
 endforeach()
 target_compile_definitions(bench-steady-game-without-zones PRIVATE WITHOUT_ZONES)
+
+add_executable(bench-updates updates.c)
+set_target_properties(bench-updates PROPERTIES OUTPUT_NAME updates)
+target_link_libraries(bench-updates PRIVATE judder::kit)

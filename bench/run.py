@@ -7,10 +7,12 @@ import allocations
 import causes
 import check
 import sampling
+import views
 import zones
 from measure import Scoreboard, hand_to_ordinary_user
 
-BENCHMARKS = {"zones": zones.measure, "sampling": sampling.measure,
+BENCHMARKS = {"zones": zones.measure, "views": views.measure,
+              "sampling": sampling.measure,
               "allocations": allocations.measure, "locks": allocations.measure_locks,
               "check": check.measure, "check-pure": check.measure_pure, "check-functions": check.measure_functions,
               "causes": causes.measure,

@@ -9,7 +9,7 @@
 enum {
     JOB_SIZE = 1 << 18,
     BLOCKS_PER_TRACK = 6, /* in a job. Those at its edges are decoded twice. */
-    MOST_KEPT_NODES = 1 << 18,
+    MOST_KEPT_NODES = 1 << 16,
     MOST_WORKERS = 64,
 };
 

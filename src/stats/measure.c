@@ -71,7 +71,7 @@ int measure_start(struct measure **out, struct capture *capture, const struct qu
                                 .query = query,
                                 .options = options,
                                 .series = series,
-                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                                 .nearest_rest = query->path};
     stats_start(&measure->stats, title ? title : capture->path, name,
                 series ? capture_text(capture, series->is.unit) : "ns");

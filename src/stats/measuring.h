@@ -21,7 +21,8 @@ struct row_sums {
 };
 
 struct call_sums {
-    int64_t count, amount, min, max;
+    int64_t count, amount, max;
+    uint64_t inverted_min; /* so that zeroed sums are empty */
 };
 
 struct distributions {
@@ -88,9 +89,14 @@ static inline bool measure_needs_zones(const struct measure *measure)
     return measure->query->by == BY_ZONE || measure->query->view == VIEW_OBJECTS;
 }
 
+static inline struct call_sums calls_of(int64_t count, int64_t amount, int64_t each)
+{
+    return (struct call_sums){count, amount, each, ~(uint64_t)each};
+}
+
 static inline void call_sums_add(struct call_sums *to, struct call_sums more)
 {
-    to->min = !to->count || (more.count && more.min < to->min) ? more.min : to->min;
+    to->inverted_min = MAX(to->inverted_min, more.inverted_min);
     to->max = MAX(to->max, more.max);
     to->count += more.count;
     to->amount += more.amount;

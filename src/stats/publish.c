@@ -102,7 +102,7 @@ static void describe(const struct measure *measure, uint32_t row, enum populatio
     call_sums_add(&calls, provisional->calls);
     if (population == OF_CALLS && calls.count) {
         out[STATISTIC_MEAN] = (long double)calls.amount / calls.count;
-        out[STATISTIC_MIN] = calls.min;
+        out[STATISTIC_MIN] = ~calls.inverted_min;
         out[STATISTIC_MAX] = calls.max;
     }
 }

@@ -157,18 +157,42 @@ static void link_objects(struct linking *linking)
     }
 }
 
+/* Returns the nearest shown ancestor with the node's name. The trail moves to the node's caller, which is
+ * mostly a step or two, where a search would pass the whole stack. */
+static uint32_t find_namesake(struct worker *worker, uint32_t node)
+{
+    struct node_view *views = worker->views.items;
+    u32_array *trail = &worker->trail, *innermost = &worker->innermost_of_name;
+    uint32_t shared = caller_of(worker, node)->shown;
+    size_t waiting = worker->chain.count;
+    for (; shared && !views[shared].is_on_trail; shared = caller_of(worker, shared)->shown)
+        array_push(&worker->chain, shared);
+    while (trail->count && *array_last(trail) != shared) {
+        struct node_view *left = &views[trail->items[--trail->count]];
+        innermost->items[left->name] = left->namesake;
+        left->is_on_trail = false;
+    }
+    while (worker->chain.count > waiting) {
+        uint32_t entered = worker->chain.items[--worker->chain.count];
+        array_push(trail, entered);
+        innermost->items[views[entered].name] = entered;
+        views[entered].is_on_trail = true;
+    }
+    array_extend(innermost, views[node].name + 1);
+    return innermost->items[views[node].name];
+}
+
 /* Only a node of the same name can have given its subtree to the same row. */
 static void count_recursion_once(struct linking *linking)
 {
     const struct worker *worker = linking->worker;
     struct link *links = worker->links.items + linking->view->first_link;
     size_t left = linking->view->link_count;
-    for (const struct node_view *above = caller_of(worker, linking->node); left && above->shown;
-         above = caller_of(worker, above->shown)) {
-        const struct link *theirs = worker->links.items + above->first_link;
-        for (size_t own = 0; above->name == linking->site.name && own < linking->view->link_count; own++)
+    for (uint32_t node = linking->view->namesake; left && node; node = worker->views.items[node].namesake) {
+        const struct node_view *above = &worker->views.items[node];
+        for (size_t own = 0; own < linking->view->link_count; own++)
             for (size_t other = 0; links[own].flags & TAKES_SUBTREE && other < above->link_count; other++)
-                if (theirs[other].row == links[own].row) {
+                if (worker->links.items[above->first_link + other].row == links[own].row) {
                     links[own].flags &= ~(unsigned)TAKES_SUBTREE;
                     left--;
                 }
@@ -211,6 +235,7 @@ static bool place(struct linking *linking)
     }
     view->shown = linking->node;
     view->name = linking->site.name;
+    view->namesake = find_namesake(linking->worker, linking->node);
     if (is_objects)
         return true;
     view->rest = follow_path(linking, view->rest, view->name);

@@ -139,7 +139,7 @@ void worker_take_call(struct worker *worker, uint32_t node, struct interval time
         return;
     int64_t each = count == 1 ? amount : amount / count;
     add_own(worker, node, &(struct sums){0});
-    call_sums_add(&worker->nodes.items[node].calls, (struct call_sums){count, amount, each, each});
+    call_sums_add(&worker->nodes.items[node].calls, calls_of(count, amount, each));
     if (worker->measure->wants_bags[OF_CALLS])
         bag_add_many(node_bag(&worker->nodes.items[node]), each, (uint64_t)count);
 }
@@ -302,6 +302,8 @@ void worker_forget_tree(struct worker *worker)
     array_free(&worker->nodes);
     array_free(&worker->views);
     array_free(&worker->links);
+    array_free(&worker->trail);
+    array_free(&worker->innermost_of_name);
     array_free(&worker->row_slots);
     map_free(&worker->children);
     map_free(&worker->roots);

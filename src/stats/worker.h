@@ -27,7 +27,6 @@ struct node {
     int64_t amount, count; /* in the current segment */
     struct call_sums calls;
     uint32_t parent, site;
-    bool is_touched;
     struct bag *bag;
 };
 
@@ -37,7 +36,8 @@ struct node_view {
     uint32_t first_link, link_count;
     bool is_listed;
     bool is_hidden; /* it hands its sums to its parent */
-    bool is_system;
+    bool is_system, is_on_trail;
+    uint32_t namesake; /* the nearest shown ancestor with that name */
     uint32_t name;     /* in the table */
     uint32_t shown;    /* the nearest node that the view shows: this one or an ancestor */
     uint32_t depth;    /* of that, from the end of --path */
@@ -67,6 +67,7 @@ struct worker {
     struct map children, roots, of_stack, of_path, slot_of_row;
     struct paths paths; /* of spans, and of the zones that entries fell in */
     u32_array chain;
+    u32_array trail, innermost_of_name; /* the shown ancestors of the newest node, and those by name */
 
     u32_array listed; /* the nodes that have sums, each after its parent */
     ARRAY(struct row_slot) row_slots;

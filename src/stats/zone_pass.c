@@ -30,10 +30,8 @@ static void begin_segment(struct zone_pass *pass, int64_t time_ns)
 {
     struct worker *worker = pass->worker;
     segment_find(&worker->segment, worker->measure, &worker->job, time_ns);
-    array_each (open, &pass->open) {
-        worker->nodes.items[open->node].is_touched = true;
+    array_each (open, &pass->open)
         array_push(&pass->touched, open->node);
-    }
 }
 
 static void end_segment(struct zone_pass *pass)
@@ -44,7 +42,6 @@ static void end_segment(struct zone_pass *pass)
         worker_credit(worker, *number, &worker->segment,
                       &(struct sums){.amount = node->amount, .count = node->count});
         node->amount = node->count = 0;
-        node->is_touched = false;
     }
     pass->touched.count = 0;
 }
@@ -86,10 +83,8 @@ sum_events(struct zone_pass *pass, const struct zone_event *event, int64_t befor
             }
             *++open = (struct open_node){event->time_ns, child};
             node = &nodes[child];
-            node->count++;
             *touched = child;
-            touched += !node->is_touched;
-            node->is_touched = true;
+            touched += !node->count++;
         } else if (open > pass->open.items) {
             int64_t duration_ns = event->time_ns - open->start_ns;
             if (__builtin_expect(event->operation == ZONE_CUT, 0)) {
@@ -98,7 +93,7 @@ sum_events(struct zone_pass *pass, const struct zone_event *event, int64_t befor
                 worker_take_call(worker, open->node, (struct interval){open->start_ns, event->time_ns},
                                  duration_ns, 1);
             } else if (open->start_ns >= segment.window_start_ns) {
-                call_sums_add(&node->calls, (struct call_sums){1, duration_ns, duration_ns, duration_ns});
+                call_sums_add(&node->calls, calls_of(1, duration_ns, duration_ns));
                 if (with_bags)
                     bag_add(node_bag(node), duration_ns);
             }
