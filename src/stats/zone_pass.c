@@ -5,7 +5,7 @@
 
 enum {
     BATCH_EVENTS = 512,
-    GUESSES = 256,
+    GUESSES = 1 << 16,
 };
 
 struct open_node {
@@ -18,7 +18,7 @@ struct zone_pass {
     open_zone_array restated;
     ARRAY(struct open_node) open; /* the root, then the zones */
     u32_array touched;            /* the nodes that are open or have begun in the current segment */
-    uint32_t guesses[GUESSES];    /* by site: its node last time, which mostly saves the lookup */
+    uint32_t *guesses;            /* a cache of children, which has none of the branches of a lookup */
 };
 
 static uint32_t root_of_track(struct worker *worker, uint32_t track)
@@ -76,7 +76,7 @@ sum_events(struct zone_pass *pass, const struct zone_event *event, int64_t befor
     for (; event->time_ns < segment.time.end_ns; before_ns = event++->time_ns) {
         node->amount += event->time_ns - before_ns;
         if (event->operation >= FIRST_SITE) {
-            uint32_t *guess = &pass->guesses[event->operation % GUESSES], child = *guess;
+            uint32_t *guess = &pass->guesses[(open->node * 41 + event->operation) % GUESSES], child = *guess;
             if (nodes[child].parent != open->node || nodes[child].site != event->operation) {
                 *guess = child = tree_child(worker, open->node, event->operation, false);
                 nodes = worker->nodes.items;
@@ -199,7 +199,7 @@ static void sum_track(struct zone_pass *pass, uint32_t id)
 
 void pass_over_zones(struct worker *worker)
 {
-    struct zone_pass pass = {.worker = worker};
+    struct zone_pass pass = {worker, .guesses = memory_zeroed(GUESSES, sizeof *pass.guesses)};
     for (uint32_t track = 1; track < worker->capture.tracks.count; track++)
         if (worker->capture.tracks.items[track].zone_blocks.count &&
             selection_has_track(worker->measure->selection, track))
@@ -207,6 +207,7 @@ void pass_over_zones(struct worker *worker)
     array_free(&pass.open);
     array_free(&pass.restated);
     array_free(&pass.touched);
+    free(pass.guesses);
 }
 
 static uint32_t node_of_span(struct worker *worker, uint32_t track, uint32_t path)
