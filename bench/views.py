@@ -28,7 +28,7 @@ def measure_views(board: Scoreboard, capture: Path, has_targets: bool) -> None:
     for name in commands:
         board.show(name, median(ratios[name]), "x floor", at_most=1 if has_targets else None,
                    note=f"{max(peaks[name]):.0f} MB")
-    board.show("most memory of any view", max(map(max, peaks.values())), "MB", at_most=256)
+    board.show("most memory of any view", max(max(each) for each in peaks.values()), "MB", at_most=256)
 
 
 def update_times(capture: Path, pieces: int, *options: str) -> list[int]:

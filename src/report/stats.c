@@ -178,6 +178,17 @@ static void write_text_heading(struct report *report, const struct stats *stats,
                     spell_count(stats->cut_stacks).text);
 }
 
+/* Callers come first, and must not crowd out the name itself and its callees. */
+static void trim_callers(const struct stats *stats, u32_array *ids, size_t shown)
+{
+    size_t callers = 0;
+    array_each (id, ids)
+        callers += stats->rows.items[*id].label.kind == ROW_CALLER;
+    size_t others = ids->count - callers, kept = MIN(callers, MAX(shown / 2, shown - MIN(shown, others)));
+    if (kept < callers)
+        memmove(ids->items + kept, ids->items + callers, others * sizeof *ids->items);
+}
+
 /* Text shows only the top rows, and a tree as one. */
 static void write_set(struct report *report, const struct stats *stats, enum row_set set, u32_array *ids,
                       bool as_tree)
@@ -193,6 +204,8 @@ static void write_set(struct report *report, const struct stats *stats, enum row
     choose_columns(report, stats, set, &columns);
     if (as_tree)
         stats_order_as_tree(stats, ids, shown, &levels);
+    else
+        trim_callers(stats, ids, shown);
     ids->count = shown;
     if (count)
         report_line(report, "%s", "");

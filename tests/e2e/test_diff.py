@@ -45,10 +45,12 @@ def test_old_and_new_are_means_per_frame_and_noise_is_not_marked(pair):
         assert (diff[side]["title"], diff[side]["frames"], diff[side]["p99_ns"]) == (side, frames, own["p99_ns"])
         assert sum(each[side] for each in diff["histogram"]) == frames
     assert rows["ai"]["percent"] == pytest.approx(100 * (rows["ai"]["new"] - rows["ai"]["old"]) / rows["ai"]["old"])
-    assert [rows["fog"][key] for key in ("old", "new", "delta", "percent", "only")] == [0, 300 * US, 300 * US, None, "new"]
+    assert [rows["fog"][key] for key in ("old", "new", "delta", "percent", "only")] == [
+        0, 300 * US, 300 * US, None, "new"]
     assert [rows["rain"][key] for key in ("delta", "percent", "only")] == [-300 * US, -100, "old"]
     assert rows["render"]["delta"] == 480 * US and "startup" not in rows
-    assert {name for name in ("ai", "noisy", "render", "fog", "rain") if rows[name]["significant"]} == {"ai", "fog", "rain"}
+    assert {name for name in ("ai", "noisy", "render", "fog", "rain") if rows[name]["significant"]} == {
+        "ai", "fog", "rain"}
     marked = [line.split()[-1] for line in pair.run("diff", "old", "new").stdout.splitlines() if "  *  " in line]
     assert {"ai", "fog", "rain"} <= set(marked) and "render" not in marked
 
@@ -58,7 +60,8 @@ def test_any_view_and_any_column(pair):
     assert by_path(pair.diff("--view", "tree"))["update", "ai"]["delta"] == flat
     assert by_path(pair.diff("--view", "bottom-up", "--path", "update/ai"))["update", "ai"]["delta"] == flat
     assert by_name(pair.diff("--view", "callers", "--name", "ai"))["update"]["delta"] == flat
-    assert [(row["thread"], row["delta"]) for row in pair.diff("--by", "thread", "--name", "ai")["rows"]] == [("main", flat)]
+    assert [(row["thread"], row["delta"]) for row in pair.diff("--by", "thread", "--name", "ai")["rows"]] == [
+        ("main", flat)]
     worst = pair.diff("--compare", "max")["rows"][0]
     assert [worst[key] for key in ("name", "old", "new", "significant")] == ["render", 2 * MS, 50 * MS, None]
     assert by_name(pair.diff("--columns", "count"))["fog"] == {

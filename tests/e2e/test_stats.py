@@ -71,10 +71,12 @@ def test_slow_frames_units_and_the_choice_of_rows(game):
     in_ms, in_percent = (game.json("stats", "--frames", "0-1", "--unit", unit) for unit in ("ms", "percent"))
     assert (in_ms["unit"], in_ms["total"], figures(by_name(in_ms)["update"])) == ("ms", 8, (2, 4, 2))
     assert (in_percent["unit"], figures(by_name(in_percent)["update"])) == ("percent", (2, 50, 25))
-    assert game.text("stats", "--columns", "max, count", "--sort", "max", "--reverse", "--name", "[au]*", "--limit", "1",
-                     "--format", "csv") == "name,max,count\nai,19000000,40\n"
+    assert game.text("stats", "--columns", "max, count", "--sort", "max", "--reverse", "--name", "[au]*",
+                     "--limit", "1", "--format", "csv") == "name,max,count\nai,19000000,40\n"
     assert [row["name"] for row in game.json("stats", "--sort", "name")["rows"]] == [
         "/scene/ship", "/scene/ship/hull", "ai", "update"]
+    around = game.json("stats", "--view", "callers", "--name", "*", "--limit", "2")["rows"]
+    assert [row["relation"] for row in around] == ["caller", "self"]
     assert "100 kB" in game.text("stats", "--type", "Mesh")
 
 

@@ -132,7 +132,8 @@ def describe(prefix, values):
     ranks = {"min": 0, "p25": 25, "p50": 50, "p75": 75, "p90": 90, "p95": 95, "p99": 99, "max": 100}
     if not values:
         return {prefix + name: None for name in (*ranks, "mean", "stddev")}
-    return {**{prefix + name: sorted(values)[max(-(-len(values) * rank // 100), 1) - 1] for name, rank in ranks.items()},
+    return {**{prefix + name: sorted(values)[max(-(-len(values) * rank // 100), 1) - 1]
+               for name, rank in ranks.items()},
             prefix + "mean": pytest.approx(statistics.fmean(values), abs=0.501),
             prefix + "stddev": pytest.approx(statistics.stdev(values) if values[1:] else 0, abs=0.501)}
 
@@ -207,7 +208,8 @@ def test_cells_add_up_by_thread_by_stack_and_by_function(judder, series):
     assert summed(stacks["rows"], "thread") == summed(functions["rows"], "thread") == summed(stacks["groups"], "thread")
     assert summed(stacks["rows"], "name") == summed(functions["rows"], "name") == summed(functions["overall"], "name")
     assert summed(stacks["rows"], "path") == summed(stacks["overall"], "path")
-    assert sum(row["self"] for row in stacks["rows"]) == stacks["total"] == judder.json("stats", "--of", series)["total"]
+    assert sum(row["self"] for row in stacks["rows"]) == stacks["total"]
+    assert stacks["total"] == judder.json("stats", "--of", series)["total"]
 
     table = csv.DictReader(io.StringIO(judder.text("stats", *options, "--format", "csv")))
     assert list(table) == [{key: "" if value is None else str(value) for key, value in row.items()}
