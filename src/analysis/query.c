@@ -1,5 +1,6 @@
 #include "analysis/query.h"
 
+#include "analysis/query_stats.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -14,25 +15,6 @@ const char *const mark_source_names[] = {[MARK_PROBE] = "probe",
                                          [MARK_FUNCTION] = "function",
                                          [MARK_CALL] = "call",
                                          NULL};
-
-const char *const view_names[] = {"flat", "tree", "bottom-up", "callers", "lines", "stacks", "objects", NULL};
-const char *const grouping_names[] = {"",     "thread", "zone",   "category", "frame",
-                                      "type", "lock",   "holder", NULL};
-const char *const unit_names[] = {"auto", "percent", "ns", "us", "ms", "s", NULL};
-
-static void strings_free(string_array *strings)
-{
-    array_each (string, strings)
-        free(*string);
-    array_free(strings);
-}
-
-static int set_text(char **field, const char *value)
-{
-    free(*field);
-    *field = string_copy(value);
-    return 0;
-}
 
 static int set_frame_zone(struct query *query, const char *value)
 {
@@ -196,104 +178,6 @@ static int set_limit(struct query *query, const char *value)
     return parse_whole_number(value, 1, UINT32_MAX, &query->limit);
 }
 
-static int set_series(struct query *query, const char *value)
-{
-    return set_text(&query->series, value);
-}
-
-static int set_label(struct query *query, const char *value)
-{
-    return set_text(&query->label, value);
-}
-
-static int set_lock(struct query *query, const char *value)
-{
-    query->label_is_lock = true;
-    return set_label(query, value);
-}
-
-static int set_view(struct query *query, const char *value)
-{
-    int choice = (int)query->view;
-    int rc = parse_choice(value, view_names, &choice);
-    query->view = (enum stats_view)choice;
-    return rc;
-}
-
-static int set_by(struct query *query, const char *value)
-{
-    int choice = (int)query->by - BY_THREAD;
-    int rc = parse_choice(value, grouping_names + BY_THREAD, &choice);
-    query->by = (enum stats_grouping)(choice + BY_THREAD);
-    return rc;
-}
-
-static int set_depth(struct query *query, const char *value)
-{
-    return parse_whole_number(value, 1, DEPTH_LIMIT, &query->depth);
-}
-
-static int set_hide(struct query *query, const char *value)
-{
-    array_push(&query->hidden, string_copy(value));
-    return 0;
-}
-
-static int set_fold_system(struct query *query, const char *value)
-{
-    (void)value;
-    query->folds_system = true;
-    return 0;
-}
-
-static int set_name(struct query *query, const char *value)
-{
-    array_push(&query->names, string_copy(value));
-    return 0;
-}
-
-static int set_columns(struct query *query, const char *value)
-{
-    const char *at = value + strspn(value, "+, ");
-    if (!*at)
-        return fail(-EINVAL, "name some, as in count,p99 or +p99; `judder columns` lists them");
-    query->keeps_default_columns = *value == '+' && (query->keeps_default_columns || !query->columns.count);
-    if (*value != '+')
-        strings_free(&query->columns);
-    for (size_t length; (length = strcspn(at, ",")); at += length + strspn(at + length, "+, ")) {
-        size_t kept = length;
-        while (at[kept - 1] == ' ')
-            kept--;
-        array_push(&query->columns, string_format("%.*s", (int)kept, at));
-    }
-    return 0;
-}
-
-static int set_sort(struct query *query, const char *value)
-{
-    return set_text(&query->sort, value);
-}
-
-static int set_reverse(struct query *query, const char *value)
-{
-    (void)value;
-    query->is_reversed = true;
-    return 0;
-}
-
-static int set_unit(struct query *query, const char *value)
-{
-    int choice = (int)query->unit;
-    int rc = parse_choice(strcmp(value, "%") ? value : "percent", unit_names, &choice);
-    query->unit = (enum value_unit)choice;
-    return rc;
-}
-
-static int set_compare(struct query *query, const char *value)
-{
-    return set_text(&query->compare, value);
-}
-
 static int set_frame(struct query *query, const char *value)
 {
     int rc = parse_whole_number(value, 0, UINT64_MAX, &query->frame);
@@ -330,34 +214,34 @@ const struct query_option query_options[] = {
     {{"kind", "A,B", "only these of zone, value, message and annotation"}, OPTIONS_LOG, set_kind},
     {{"of", "SERIES", "zones, samples, waits, faults, allocs, peak, leaks, temporary or locks"},
      OPTIONS_STATS,
-     set_series},
-    {{"type", "NAME", "only the blocks of this type or pool"}, OPTIONS_STATS | OPTIONS_HEAP, set_label},
-    {{"lock", "NAME", "only the waits for this lock"}, OPTIONS_STATS, set_lock},
+     query_set_series},
+    {{"type", "NAME", "only the blocks of this type or pool"}, OPTIONS_STATS | OPTIONS_HEAP, query_set_label},
+    {{"lock", "NAME", "only the waits for this lock"}, OPTIONS_STATS, query_set_lock},
     {{"view", "VIEW", "flat, tree, bottom-up, callers (with --name), lines, stacks or objects"},
      OPTIONS_STATS,
-     set_view},
+     query_set_view},
     {{"by", "GROUP", "split the rows by thread, frame, zone, category, type, lock or holder"},
      OPTIONS_STATS,
-     set_by},
-    {{"depth", "N", "follow stacks this many levels deep"}, OPTIONS_STATS | OPTIONS_LOG, set_depth},
+     query_set_by},
+    {{"depth", "N", "follow stacks this many levels deep"}, OPTIONS_STATS | OPTIONS_LOG, query_set_depth},
     {{"hide", "PATTERN", "hand what these functions or zones take to their callers; may be repeated"},
      OPTIONS_STATS | OPTIONS_LOG,
-     set_hide},
+     query_set_hide},
     {{"fold-system", NULL, "hide the calls that system libraries make among themselves"},
      OPTIONS_STATS,
-     set_fold_system},
+     query_set_fold_system},
     {{"name", "PATTERN", "only the rows with such a name; may be repeated"},
      OPTIONS_STATS | OPTIONS_LOG,
-     set_name},
+     query_set_name},
     {{"columns", "[+]A,B", "show or add these columns or categories; `judder columns` lists them"},
      OPTIONS_STATS,
-     set_columns},
-    {{"sort", "COLUMN", "put the largest first, or sort by name"}, OPTIONS_STATS, set_sort},
-    {{"reverse", NULL, "turn the order around"}, OPTIONS_STATS, set_reverse},
+     query_set_columns},
+    {{"sort", "COLUMN", "put the largest first, or sort by name"}, OPTIONS_STATS, query_set_sort},
+    {{"reverse", NULL, "turn the order around"}, OPTIONS_STATS, query_set_reverse},
     {{"unit", "UNIT", "show amounts in ns, us, ms or s, or in percent of the selection"},
      OPTIONS_STATS,
-     set_unit},
-    {{"compare", "COLUMN", "what old and new are of; total by default"}, OPTIONS_DIFF, set_compare},
+     query_set_unit},
+    {{"compare", "COLUMN", "what old and new are of; total by default"}, OPTIONS_DIFF, query_set_compare},
     {{"old-frames", "A-B", "only these frames of the old side"}, OPTIONS_DIFF, set_old_frames},
     {{"new-frames", "A-B", "only these frames of the new side"}, OPTIONS_DIFF, set_new_frames},
     {{"frame", "N", "explain this frame, spike or not"}, OPTIONS_WHY, set_frame},

@@ -68,10 +68,13 @@ static void spill(struct bag *bag)
     bag->packed = merged;
 }
 
-static void add_slots(struct bag *into, const struct bag *from)
+static void place(struct bag *bag, struct bag_slot slot)
 {
-    for (size_t i = 0; from->used && i <= from->mask; i++)
-        bag_add_many(into, from->slots[i].value, from->slots[i].count);
+    uint32_t at = bag_home(bag, slot.value);
+    while (bag->slots[at].count && bag->slots[at].value != slot.value)
+        at = (at + 1) & bag->mask;
+    bag->used += !bag->slots[at].count;
+    bag->slots[at] = (struct bag_slot){slot.value, bag->slots[at].count + slot.count};
 }
 
 /* The table may grow with the list, so that the cost of spilling stays the same for each value. */
@@ -85,27 +88,25 @@ static void make_room(struct bag *bag)
     struct bag old = *bag;
     *bag =
         (struct bag){memory_zeroed(slot_count, sizeof *bag->slots), (uint32_t)slot_count - 1, 0, old.packed};
-    add_slots(bag, &old);
+    for (size_t i = 0; old.used && i <= old.mask; i++)
+        if (old.slots[i].count)
+            place(bag, old.slots[i]);
     free(old.slots);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): a table that has just grown has room */
 void bag_add_many(struct bag *bag, int64_t value, uint64_t count)
 {
     if (!count)
         return;
     if (!bag->slots || 2 * bag->used > bag->mask)
         make_room(bag);
-    uint32_t at = bag_home(bag, value);
-    while (bag->slots[at].count && bag->slots[at].value != value)
-        at = (at + 1) & bag->mask;
-    bag->used += !bag->slots[at].count;
-    bag->slots[at] = (struct bag_slot){value, bag->slots[at].count + count};
+    place(bag, (struct bag_slot){value, count});
 }
 
 void bag_merge(struct bag *into, const struct bag *from)
 {
-    add_slots(into, from);
+    for (size_t i = 0; from->used && i <= from->mask; i++)
+        bag_add_many(into, from->slots[i].value, from->slots[i].count);
     struct cursor packed = cursor_over(&from->packed);
     for (struct bag_slot slot = {0}; unpack(&packed, &slot);)
         bag_add_many(into, slot.value, slot.count);

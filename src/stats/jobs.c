@@ -198,6 +198,7 @@ static void *work(void *context)
     array_free(&worker.chain);
     array_free(&worker.listed);
     array_free(&worker.filled_slots);
+    array_free(&worker.slots_with_frames);
     array_free(&worker.records);
     array_free(&worker.last_records);
     array_free(&worker.recorded_frames);

@@ -53,6 +53,13 @@ struct segment {
     u32_array frames;
 };
 
+/* What a node got in one frame, or part of it. */
+struct frame_record {
+    struct sums sums;
+    uint32_t node;
+    uint32_t earlier; /* the number of the frame's record before, or 0 */
+};
+
 struct worker {
     struct measure *measure;
     struct capture capture; /* a shallow copy with buffers of its own */
@@ -71,7 +78,7 @@ struct worker {
 
     u32_array listed; /* the nodes that have sums, each after its parent */
     ARRAY(struct row_slot) row_slots;
-    u32_array filled_slots;
+    u32_array filled_slots, slots_with_frames;
     ARRAY(struct frame_record) records;
     u32_array last_records; /* by frame */
     u32_array recorded_frames;
@@ -97,7 +104,25 @@ uint32_t view_group(struct measure *measure, uint32_t name, uint32_t number);
 
 /* worker.c */
 
-uint32_t worker_slot(struct worker *worker, uint32_t row);
+/* Lists the node, after those of its ancestors that are missing. */
+void worker_list(struct worker *worker, uint32_t node);
+
+static inline void sums_add(struct sums *to, const struct sums *more)
+{
+    to->amount += more->amount;
+    to->count += more->count;
+    to->unfinished += more->unfinished;
+    to->live += more->live;
+    to->live_count += more->live_count;
+    to->net += more->net;
+}
+
+static inline void worker_add(struct worker *worker, uint32_t node, const struct sums *sums)
+{
+    if (!worker->views.items[node].is_listed)
+        worker_list(worker, node);
+    sums_add(&worker->views.items[node].own, sums);
+}
 
 /* Moves `segment` to the one that holds the instant, as `job` sees it. */
 void segment_find(struct segment *segment, const struct measure *measure, const struct job *job,
@@ -126,9 +151,14 @@ static inline struct bag *node_bag(struct node *node)
     return node->bag ? node->bag : (node->bag = memory_zeroed(1, sizeof *node->bag));
 }
 
+void worker_forget_tree(struct worker *worker);
+
+/* roll_up.c */
+
+uint32_t worker_slot(struct worker *worker, uint32_t row);
+
 /* Adds what the job found to the tallies. */
 void worker_finish_job(struct worker *worker);
-void worker_forget_tree(struct worker *worker);
 
 /* The passes. */
 void pass_over_zones(struct worker *worker);

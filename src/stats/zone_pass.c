@@ -122,12 +122,13 @@ __attribute__((noinline)) static void decode_events(struct zone_decoder *shared,
 __attribute__((noinline)) static bool sum_batches(struct zone_pass *pass, struct zone_decoder *decoder)
 {
     const struct worker *worker = pass->worker;
-    struct zone_event events[BATCH_EVENTS + 1];
+    struct zone_event events[BATCH_EVENTS + 1] = {0};
     while (decoder->at < decoder->count && decoder->time_ns <= array_last(&worker->reach)->end_ns) {
         size_t count = MIN(decoder->count - decoder->at, BATCH_EVENTS);
         int64_t before_ns = decoder->time_ns;
         decode_events(decoder, events, count);
-        for (const struct zone_event *event = events; event < events + count; before_ns = event[-1].time_ns) {
+        for (const struct zone_event *event = events; event < events + count;) {
+            before_ns = event > events ? event[-1].time_ns : before_ns;
             before_ns = cross_segments(pass, before_ns, event->time_ns);
             array_reserve(&pass->open, pass->open.count + count);
             array_reserve(&pass->touched, pass->touched.count + count);
