@@ -1,0 +1,44 @@
+import { computed, effect, signal } from "@preact/signals";
+import type { Label } from "../data/replies";
+
+const systemDark = matchMedia("(prefers-color-scheme: dark)");
+export const isDark = signal(systemDark.matches);
+systemDark.addEventListener("change", () => (isDark.value = systemDark.matches));
+effect(() => void (document.documentElement.dataset.theme = isDark.value ? "dark" : "light"));
+
+/** Hues that sit well together. Strong colours are kept for causes. */
+const HUES = [255, 190, 150, 95, 60, 25, 340, 300, 220, 125, 275, 170];
+
+function hash(text: string): number {
+  let value = 2166136261;
+  for (let i = 0; i < text.length; i++) value = Math.imul(value ^ text.charCodeAt(i), 16777619);
+  return value >>> 0;
+}
+
+/** The style sheet's colours, for canvases. */
+export const theme = computed(() => {
+  const dark = isDark.value;
+  const style = getComputedStyle(document.documentElement);
+  const known = new Map<string, string>();
+  const color = (name: string): string =>
+    known.get(name) ?? known.set(name, style.getPropertyValue(`--${name}`) || color("unknown")).get(name) ?? "";
+  const fills = (lightness: number, chroma: number) => HUES.map((hue) => `oklch(${lightness} ${chroma} ${hue})`);
+  const strong = dark ? fills(0.46, 0.075) : fills(0.86, 0.07);
+  const pale = dark ? fills(0.31, 0.03) : fills(0.945, 0.024);
+  return {
+    color,
+    font: style.fontFamily,
+    fillOf: (label: Label, isPale = false) =>
+      label.system
+        ? color(isPale ? "sunken" : "line")
+        : ((isPale ? pale : strong)[hash(label.name) % HUES.length] ?? ""),
+    /** From −1 for what has gone to 1 for what is new. */
+    fillOfChange: (change: number) => {
+      const strength = Math.sqrt(Math.abs(change));
+      const lightness = dark ? 0.33 + 0.17 * strength : 0.93 - 0.17 * strength;
+      return `oklch(${lightness} ${0.14 * strength} ${change > 0 ? 28 : 250})`;
+    },
+  };
+});
+
+export type Theme = typeof theme.value;

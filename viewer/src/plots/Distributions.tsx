@@ -1,0 +1,43 @@
+import { useMemo } from "preact/hooks";
+import { range, spanText } from "../data/address";
+import { Query } from "../data/query";
+import type { Plot } from "../data/replies";
+import { Status } from "../ui/controls";
+import { counted, duration, percent } from "../ui/format";
+import { Tip } from "../ui/Tooltip";
+import { Chart } from "./Chart";
+
+const BINS = 120;
+
+const durations = new Query<Plot>("plot", { restMs: 1000 });
+
+/** The share of frames at each length, for the capture and for any that it is compared with. */
+export function Distributions() {
+  const lines = durations.use({ of: "durations", width: BINS, frames: spanText(range.value) })?.lines;
+  const chart = useMemo(() => {
+    const starts = [...new Set(lines?.flatMap((line) => line.points.map(([x]) => x)))].sort((a, b) => a - b);
+    if (!lines || !starts.length) return undefined;
+    const counts = lines.map(({ points }) => starts.map((start) => points.find(([x]) => x === start)?.[2] ?? 0));
+    // A square root keeps the few slow frames visible beside the many ordinary ones.
+    const heights = counts.map((side) => {
+      const frames = side.reduce((sum, count) => sum + count, 0) || 1;
+      return side.map((count) => Math.sqrt(count / frames));
+    });
+    const facts = (bin: number) =>
+      Object.fromEntries(
+        lines.map(({ name }, side) => [lines.length > 1 ? name : "Count", counted(counts[side]?.[bin] ?? 0, "frame")]),
+      );
+    return (
+      <Chart
+        label="How long frames take"
+        isLogarithmic
+        data={[starts.map((ns) => Math.max(ns, 1)), ...heights]}
+        colors={lines.map(({ name }) => (name === "old" ? "old" : "accent"))}
+        spellX={duration}
+        spellY={(height) => percent(height ** 2)}
+        describe={(bin) => <Tip title={`From ${duration(starts[bin] ?? 0)}`} facts={facts(bin)} />}
+      />
+    );
+  }, [lines]);
+  return chart ?? <Status query={durations} />;
+}

@@ -1,0 +1,90 @@
+import { address, select } from "../data/address";
+import type { Culprit, Spike } from "../data/replies";
+import { Kind, tint } from "../ui/controls";
+import { amount, counted, duration, kindName, number, signed } from "../ui/format";
+
+const SHOWN_PATH_NAMES = 3;
+
+function findings({ how, count, typical_count = 0, zone, name, lock, allocations, stack, path }: Culprit): string[] {
+  const subject = count !== undefined && zone !== name ? `The zone ${zone ?? ""}` : "It";
+  const times =
+    count === undefined
+      ? "more often"
+      : `${counted(count, "time")}, not ${number(Math.round(typical_count * 10) / 10)}`;
+  const manners = {
+    new: `${subject} does not show in typical frames.`,
+    more_often: `${subject} ran ${times}.`,
+    slower: `${subject} took longer than usual.`,
+    both: `${subject} ran ${times}, and more slowly.`,
+  };
+  const below = stack?.slice(path.length).filter((each) => !each.startsWith("["));
+  return [
+    how && manners[how],
+    lock && `It waited for the lock ${lock}.`,
+    allocations &&
+      `It made ${counted(allocations.count, "allocation")} of ${amount(allocations.bytes, "bytes")}, not ${number(Math.round(allocations.typical_count))}, mostly in ${allocations.site}.`,
+    !lock && !allocations && below?.[0] && `Mostly in ${below.slice(0, 2).join(" › ")}.`,
+  ].filter((line): line is string => Boolean(line));
+}
+
+function Place({ culprit: { thread, path } }: { culprit: Culprit }) {
+  const callers = path.slice(0, -1).filter((name) => !name.startsWith("_"));
+  const shown = [...(callers.length > SHOWN_PATH_NAMES ? ["…"] : []), ...callers.slice(-SHOWN_PATH_NAMES)];
+  return (
+    <small title={path.join(" › ")}>
+      on {thread}
+      {shown.length > 0 && `, in ${shown.join(" › ")}`}
+    </small>
+  );
+}
+
+function Cause({ cause, position, mostNs }: { cause: Culprit; position: number; mostNs: number }) {
+  const isPointedOut = address.cause.value === String(position);
+  const { behind } = cause;
+  return (
+    <li>
+      <button
+        class="card"
+        style={tint(cause.kind)}
+        aria-pressed={isPointedOut}
+        onClick={() =>
+          select({ cause: isPointedOut ? null : position, time: null, range: null, find: null, thread: null })
+        }
+      >
+        <span class="line">
+          <b title={cause.name}>{cause.name}</b>
+          {cause.kind !== "unknown" && <Kind kind={cause.kind} />}
+          <span class="figure">{signed(cause.excess_ns, "ns")}</span>
+        </span>
+        <span class="meter" style={{ "--share": cause.excess_ns / mostNs }} />
+        <span>{findings(cause).join(" ")}</span>
+        {cause.thread && <Place culprit={cause} />}
+        {behind && (
+          <span class="behind" style={tint(behind.kind)}>
+            {behind.inferred ? "Probably waited for " : "Held up by "}
+            <b>{behind.name}</b> on {behind.thread}
+            {behind.kind !== "unknown" && ` (${kindName(behind.kind)}, ${duration(behind.excess_ns)})`}
+          </span>
+        )}
+      </button>
+    </li>
+  );
+}
+
+export function Causes({ spike, excessNs }: { spike: Spike; excessNs: number }) {
+  const mostNs = Math.max(excessNs, ...spike.causes.map((cause) => cause.excess_ns));
+  return (
+    <>
+      <ol aria-label="Causes">
+        {spike.causes.map((cause, position) => (
+          <Cause key={position} {...{ cause, position, mostNs }} />
+        ))}
+      </ol>
+      {spike.causes.length === 0 && <p class="muted">Nothing in it stands out from typical frames.</p>}
+      {spike.pacing_ns > 0 && (
+        <p class="muted">It missed its beat, and waited {duration(spike.pacing_ns)} more than usual for the next.</p>
+      )}
+      {spike.lacks_events && <p class="bad">Events of this frame were lost, so the cause may be another.</p>}
+    </>
+  );
+}

@@ -1,0 +1,68 @@
+import { range, spanText } from "../data/address";
+import { Query } from "../data/query";
+import type { Why } from "../data/replies";
+import { frameIndex, move } from "../data/session";
+import { Download, Kind, Status, tint } from "../ui/controls";
+import { counted, duration } from "../ui/format";
+import { clamp } from "../draw/viewport";
+
+const SHOWN_FRAMES = 7;
+const SHOWN_CHANGES = 10;
+
+const allSpikes = new Query<Why>("why", { restMs: 1000 });
+
+function Group({ group, why }: { group: Why["groups"][number]; why: Why }) {
+  const { kind, name, frames, excess_ns } = group;
+  const current = frameIndex.value ?? -1;
+  const worst = () => why.spikes.find((spike) => frames.includes(spike.frame))?.frame ?? frames[0];
+  const first = clamp(frames.indexOf(current) - (SHOWN_FRAMES >> 1), 0, frames.length - SHOWN_FRAMES);
+  return (
+    <li class="group" style={tint(kind)}>
+      <button class="line" title="Go to the worst of these" onClick={() => move({ go: worst() })}>
+        <b>{name}</b>
+        {kind !== "unknown" && <Kind kind={kind} />}
+        <span class="figure">{duration(excess_ns)}</span>
+      </button>
+      <span class="meter" style={{ "--share": excess_ns / (why.groups[0]?.excess_ns ?? 1) }} />
+      <small class="frames">
+        {counted(frames.length, "spike")}
+        {frames.slice(first, first + SHOWN_FRAMES).map((frame) => (
+          <button key={frame} aria-current={frame === current} onClick={() => move({ go: frame })}>
+            {frame}
+          </button>
+        ))}
+        {first + SHOWN_FRAMES < frames.length && "…"}
+      </small>
+    </li>
+  );
+}
+
+/** All spikes of the capture or of the selected range, grouped by cause. */
+export function Groups() {
+  const params = { frames: spanText(range.value), limit: 50 };
+  const why = allSpikes.use(params);
+  return (
+    <section aria-label="Spikes by cause">
+      <header class="line">
+        <h3>{range.value ? "Spikes in the range" : "All spikes"}, by cause</h3>
+        <Download route="why" params={params} />
+      </header>
+      <Status query={allSpikes}>{why?.groups.length === 0 && "There are no spikes."}</Status>
+      <ol>
+        {why?.groups.map((group) => (
+          <Group key={`${group.kind} ${group.name}`} group={group} why={why} />
+        ))}
+      </ol>
+      {why?.level_changes.slice(0, SHOWN_CHANGES).map(({ frame, from_ns, to_ns, causes: [cause] }) => (
+        <p key={frame} class="muted">
+          From{" "}
+          <button class="link" onClick={() => move({ go: frame })}>
+            frame {frame}
+          </button>{" "}
+          on, frames take {duration(to_ns)}, not {duration(from_ns)}
+          {cause && `; the difference is in ${cause.name}`}.
+        </p>
+      ))}
+    </section>
+  );
+}

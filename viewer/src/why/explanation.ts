@@ -1,0 +1,22 @@
+import { computed } from "@preact/signals";
+import { address } from "../data/address";
+import { Query } from "../data/query";
+import type { Culprit, Why } from "../data/replies";
+import { frameIndex } from "../data/session";
+
+/** Why the current frame took as long as it did. */
+export const explanation = new Query<Why>("why", { restMs: 1000 });
+
+export interface Culprits {
+  /** A cause, and what was behind it on another thread. */
+  all: Culprit[];
+  place: { track: number; time_ns: number } | null | undefined;
+}
+
+/** The cause that the user clicked. */
+export const pointedOut = computed((): Culprits | undefined => {
+  const { spikes: [spike] = [], places } = explanation.reply.value ?? {};
+  const position = Number(address.cause.value);
+  const cause = spike?.frame === frameIndex.value ? spike?.causes[position] : undefined;
+  return cause && { all: cause.behind ? [cause, cause.behind] : [cause], place: places?.[position] };
+});
