@@ -14,7 +14,7 @@ judder_install_library(judder "Zones, frame marks and values for the judder prof
 install(TARGETS judder_static EXPORT judder-targets)
 if(NOT JUDDER_PROBE_ONLY)
   judder_install_library(judder-kit "Records and reads judder captures")
-  install(FILES include/judder-profile.h include/judder-stats.h TYPE INCLUDE)
+  install(FILES include/judder-navigator.h include/judder-profile.h include/judder-stats.h TYPE INCLUDE)
   install(TARGETS judder-cli EXPORT judder-targets)
   install(DIRECTORY ${JUDDER_HOOKS_ROOT} DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()

@@ -175,6 +175,7 @@ JUDDER_KIT_API void judder_frames_free(struct judder_frames *frames);
 }
 #endif
 
+#include "judder-navigator.h"
 #include "judder-profile.h"
 #include "judder-stats.h"
 

@@ -1,1 +1,1 @@
-judder_layer(navigator SOURCES landmarks.c navigator.c USES analysis)
+judder_layer(navigator SOURCES frame_view.c landmarks.c navigator.c USES analysis)

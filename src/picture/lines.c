@@ -1,5 +1,7 @@
 #include "picture/lines.h"
 
+#include "navigator/frame_view.h"
+
 #include <math.h>
 
 enum {
@@ -29,13 +31,6 @@ void lines_add(struct lines *lines, const char *name, int64_t x, double y)
     if (!column->is_used || y > column->greatest.y)
         column->greatest = (struct point){x, y};
     column->is_used = true;
-}
-
-double note_number(const struct event *note)
-{
-    double real;
-    memcpy(&real, &note->value, sizeof real);
-    return note->kind == EVENT_REAL || note->kind == EVENT_ZONE_REAL ? real : (double)(int64_t)note->value;
 }
 
 void lines_add_value(struct lines *lines, const struct capture *capture, const struct event *note)

@@ -46,6 +46,4 @@ void lines_add_value(struct lines *lines, const struct capture *capture, const s
 void lines_write(const struct lines *lines, struct json *json, const char *key, bool are_apart);
 void lines_free(struct lines *lines);
 
-double note_number(const struct event *note);
-
 #endif

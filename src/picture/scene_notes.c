@@ -1,5 +1,6 @@
 /* The program's values and messages. */
 #include "capture/event_order.h"
+#include "navigator/frame_view.h"
 #include "picture/scene_parts.h"
 
 #include <inttypes.h>

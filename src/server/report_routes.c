@@ -29,9 +29,7 @@ static int answer_once(struct request *request, struct desk *desk,
     struct kept_reply *kept = desk->kept;
     if (!kept || kept->data_version != desk->data_version) {
         desk_keep(desk, kept = memory_zeroed(1, sizeof *kept), free_reply);
-        FILE *to = open_memstream(&kept->bytes, &kept->length);
-        if (!to)
-            abort();
+        FILE *to = memory_stream(&kept->bytes, &kept->length);
         int rc = write(request, desk, to);
         fclose(to);
         if (rc < 0)
@@ -64,12 +62,51 @@ static int write_why_with_places(struct report *report)
     return 0;
 }
 
+/* Up to one more than `limit`. */
+static uint64_t count_entries_since(struct desk *desk, struct query query, int64_t start_ns)
+{
+    char *text;
+    size_t length;
+    uint64_t lines = 0;
+    FILE *to = memory_stream(&text, &length);
+    query.format = FORMAT_CSV;
+    query.start_ns = start_ns;
+    query.limit++;
+    report_run(&log_report, desk->capture, &query, to, NULL);
+    fclose(to);
+    for (size_t at = 0; at < length; at++)
+        lines += text[at] == '\n';
+    free(text);
+    return lines - (lines > 0);
+}
+
+/* Moves the start to where no more than `limit` entries are left: back from the end in growing steps until
+ * there are more, and then by bisection. */
+static void keep_to_last_entries(struct desk *desk, struct query *query)
+{
+    int64_t too_early_ns = query->start_ns,
+            start_ns = query->end_ns ? MIN(query->end_ns, desk->capture->duration_ns + 1)
+                                     : desk->capture->duration_ns + 1;
+    if (count_entries_since(desk, *query, query->start_ns) <= query->limit)
+        return;
+    for (int64_t step_ns = MILLISECOND_NS; too_early_ns + 1 < start_ns;) {
+        step_ns = MIN(4 * step_ns, MIN((start_ns - too_early_ns) / 2, TIME_LIMIT_NS / 4));
+        uint64_t count = count_entries_since(desk, *query, start_ns - step_ns);
+        *(count > query->limit ? &too_early_ns : &start_ns) = start_ns - step_ns;
+        if (count == query->limit)
+            break;
+    }
+    query->start_ns = MAX(start_ns, query->start_ns);
+}
+
 static int write_report(struct request *request, struct desk *desk, FILE *to)
 {
     const struct report_kind *known;
     int rc = report_find(request->route->name, &known);
     if (rc < 0)
         return rc;
+    if (request_value(request, "last") && request->query.limit)
+        keep_to_last_entries(desk, &request->query);
     struct report_kind kind = *known;
     kind.write = known == &why_report ? write_why_with_places : kind.write;
     return report_run(&kind, desk->capture, &request->query, to, NULL);

@@ -104,3 +104,11 @@ bool request_is_abandoned(const struct request *request)
 {
     return poll(&(struct pollfd){.fd = request->socket, .events = POLLRDHUP}, 1, 0) > 0;
 }
+
+FILE *memory_stream(char **bytes, size_t *length)
+{
+    FILE *file = open_memstream(bytes, length);
+    if (!file)
+        abort();
+    return file;
+}

@@ -51,6 +51,9 @@ int request_number(const struct request *request, const char *name, uint64_t lea
 char *request_key(const struct request *request, const char *prefix, const char *ignored);
 bool request_is_abandoned(const struct request *request);
 
+/* Like open_memstream(), but it aborts without memory. */
+FILE *memory_stream(char **bytes, size_t *length);
+
 /* Whether the option says what a frame or a spike is. */
 bool option_is_setting(const char *name);
 

@@ -61,14 +61,6 @@ struct body {
     size_t length;
 };
 
-static FILE *body_open(struct body *body)
-{
-    FILE *file = open_memstream(&body->bytes, &body->length);
-    if (!file)
-        abort();
-    return file;
-}
-
 static enum MHD_Result send_json(struct MHD_Connection *connection, unsigned status, struct body body)
 {
     return send_response(connection, status, "application/json",
@@ -78,7 +70,7 @@ static enum MHD_Result send_json(struct MHD_Connection *connection, unsigned sta
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *reason)
 {
     struct body body;
-    FILE *file = body_open(&body);
+    FILE *file = memory_stream(&body.bytes, &body.length);
     char *text = text_from_bytes(reason, strlen(reason));
     struct json *json = json_begin(file);
     json_string(json, "error", text);
@@ -168,7 +160,7 @@ static enum MHD_Result answer(struct request *request, struct MHD_Connection *co
     if (request->query.format == FORMAT_CSV)
         return answer_with_csv(request, connection);
     struct body body;
-    request->reply = body_open(&body);
+    request->reply = memory_stream(&body.bytes, &body.length);
     if (is_quick)
         pthread_mutex_lock(&request->viewing->lock);
     int rc = request->route->answer(request);
