@@ -1,4 +1,5 @@
 """What a zone costs, as ratios to the floor: two clock reads and two stores, measured in the same rounds."""
+import shutil
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
@@ -8,6 +9,7 @@ from measure import BUILD, JUDDER, Run, Scoreboard, report, run
 ZONES = 20_000_000
 TRACED_ZONES = 5_000_000  # uftrace writes 32 bytes for each
 ROUNDS = 15
+TRACED_ROUNDS = 7
 
 
 def workload(variant: str, shape: str, zones: int = ZONES) -> list[object]:
@@ -45,15 +47,37 @@ def measure_round(folder: Path) -> dict[str, float]:
     return figures
 
 
-def measure_uftrace(board: Scoreboard, folder: Path, floor_ns: float) -> None:
-    data = folder / "uftrace.data"
-    traced = run("uftrace", "record", "--no-libcall", "-d", data, *workload("traced", "empty", TRACED_ZONES))
-    all_floors_ns = TRACED_ZONES * floor_ns
-    board.heading(f"uftrace, {TRACED_ZONES:,} empty zones through -finstrument-functions")
-    board.show("in the thread", loop_ns(traced) / all_floors_ns, "x floor")
-    board.show("CPU of program and recorder", traced.cpu_ns / all_floors_ns, "x floor")
-    board.show("size", sum(file.stat().st_size for file in data.iterdir()) / TRACED_ZONES, "B/zone")
-    board.show("report", run("uftrace", "report", "-d", data).wall_ns / all_floors_ns, "x floor")
+def measure_calls_round(folder: Path) -> dict[str, float]:
+    program, capture, data = workload("traced", "empty", TRACED_ZONES), folder / "calls.judder", folder / "uftrace.data"
+    shutil.rmtree(data, ignore_errors=True)
+    recorder = [JUDDER, "record", "--no-sample", "-o", capture, "--calls"]
+    prefixes: dict[str, list[object]] = {"bare": [], "uftrace": ["uftrace", "record", "--no-libcall", "-d", data],
+                                         "excluded": [*recorder, "--call-exclude", "*", "--"],
+                                         "judder": [*recorder, "--"]}
+    figures: dict[str, float] = {}
+    for name, prefix in prefixes.items():
+        result = run(*prefix, *program)
+        figures[f"{name} thread"] = loop_ns(result) / TRACED_ZONES
+        figures[f"{name} cpu"] = result.cpu_ns / TRACED_ZONES
+    figures["dropped"] = dropped(capture, TRACED_ZONES)
+    return figures
+
+
+def measure_calls(board: Scoreboard, folder: Path) -> None:
+    rounds = [measure_calls_round(folder) for _ in range(TRACED_ROUNDS)]
+    middle = {name: median(figures[name] for figures in rounds) for name in rounds[0]}
+    capture, data = folder / "calls.judder", folder / "uftrace.data"
+    board.heading(f"{TRACED_ZONES:,} empty calls through -finstrument-functions; medians of {TRACED_ROUNDS} rounds")
+    board.show("not recorded", middle["bare thread"], "ns")
+    for key, what in (("thread", "in the thread"), ("cpu", "CPU of program and recorder")):
+        own, peer = middle[f"judder {key}"], middle[f"uftrace {key}"]
+        board.show(f"a call, {what}", own / peer, "x peer", at_most=0.4, note=f"{own:.1f} ns; uftrace {peer:.1f} ns")
+    board.show("dropped in all rounds", sum(figures["dropped"] for figures in rounds), "calls", at_most=0)
+    board.show("an excluded call, in the thread", middle["excluded thread"], "ns")
+    board.show("size", capture.stat().st_size / TRACED_ZONES, "B/call",
+               note=f"uftrace {sum(file.stat().st_size for file in data.iterdir()) / TRACED_ZONES:.1f}")
+    board.show("stats", run(JUDDER, "stats", capture).wall_ns / TRACED_ZONES, "ns/call",
+               note=f"uftrace report {run('uftrace', 'report', '-d', data).wall_ns / TRACED_ZONES:.1f}")
 
 
 def measure_memory(board: Scoreboard, folder: Path) -> None:
@@ -95,4 +119,4 @@ def measure(board: Scoreboard, folder: Path) -> None:
     board.show("size", bytes_each("paths"), "B/zone")
     board.show("stats", middle["paths stats"], "x floor")
     measure_memory(board, folder)
-    measure_uftrace(board, folder, middle["floor"])
+    measure_calls(board, folder)

@@ -30,6 +30,7 @@ enum {
     JUDDER_RECORD_DEBUGINFOD = 1 << 3,      /* ask the servers in DEBUGINFOD_URLS for missing debug files */
     JUDDER_RECORD_ALLOCATIONS = 1 << 4,
     JUDDER_RECORD_LOCKS = 1 << 5, /* waits for contended mutexes and read-write locks */
+    JUDDER_RECORD_CALLS = 1 << 6, /* a zone for each call in code built with -finstrument-functions */
 };
 
 /* Which threads are sampled. A thread that is ready but preempted counts as blocked. */
@@ -66,6 +67,11 @@ struct judder_record_options {
     const char *frame_call;        /* or one whose calls are the frames, from entry to return */
     const char *debug_folder;      /* searched for debug files before /usr/lib/debug */
     uint64_t alloc_interval_bytes; /* records one allocation in this many bytes, on average; up to 2^30 */
+    /* Each of these four implies JUDDER_RECORD_CALLS. The lists hold names or shell patterns, then NULL. */
+    const char *const *call_includes; /* only the functions that match one of these */
+    const char *const *call_excludes; /* and none of these */
+    uint64_t call_depth;              /* only calls up to this deep; the outermost is 1 */
+    int64_t call_min_ns;              /* only calls that last at least this long */
 };
 
 /* Runs a program and records it. `*program_status` becomes its exit status, 128 + N after signal N, or 0 if

@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "capture/records.h"
 #include "capture/zone_encoder.h"
+#include "capture/zone_sieve.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 enum {
     RECORD_BLOCK_BYTES = 128 * 1024,
     OUTPUT_BUFFER_BYTES = 256 * 1024,
+    WITHDRAWAL_NS = 20 * 1000 * 1000, /* among calls, a begin waits at least this long for the file */
 };
 
 struct pending_records {
@@ -22,6 +24,7 @@ struct pending_records {
 struct track_state {
     struct track track;
     struct zone_encoder *zones; /* from its first zone to its end */
+    struct zone_sieve sieve;
     bool is_listed;
 };
 
@@ -36,6 +39,7 @@ struct writer {
     ARRAY(struct track_state) tracks; /* by id */
     u32_array listed_tracks;          /* those that have had zones since the flush before last */
     struct pending_records pending[BLOCK_TYPES];
+    struct sifting sifting;
     struct writer_totals totals;
 };
 
@@ -104,6 +108,28 @@ static void emit_zones(struct writer *writer, uint32_t track)
     emit_block(writer, block);
 }
 
+static void encode_zones(struct writer *writer, uint32_t track, const uint32_t *operations,
+                         const int64_t *steps, size_t count)
+{
+    struct zone_encoder *encoder = writer->tracks.items[track].zones;
+    while (count) {
+        size_t taken = MIN(count, ZONE_BLOCK_EVENTS - encoder->operations.count);
+        zone_encoder_add(encoder, operations, steps, taken);
+        if (encoder->operations.count == ZONE_BLOCK_EVENTS)
+            emit_zones(writer, track);
+        operations += taken;
+        steps += taken;
+        count -= taken;
+    }
+}
+
+static void encode_sifted(struct writer *writer, uint32_t track)
+{
+    struct sifting *sifting = &writer->sifting;
+    encode_zones(writer, track, sifting->operations.items, sifting->steps.items, sifting->operations.count);
+    sifting->operations.count = 0;
+}
+
 void writer_block(struct writer *writer, struct block block, byte_array *columns, size_t count)
 {
     emit_records(writer, BLOCK_PROPERTIES, BLOCK_GAPS);
@@ -121,6 +147,7 @@ static void free_zones(struct track_state *state)
         zone_encoder_free(state->zones);
     free(state->zones);
     state->zones = NULL;
+    array_free(&state->sieve.open);
 }
 
 struct writer *writer_open(int fd, const char *path, int64_t step_ns)
@@ -149,7 +176,10 @@ static int finish_with(struct writer *writer, enum block_type type, int64_t time
     size_t kept = 0;
     array_each (id, &writer->listed_tracks) {
         struct track_state *state = &writer->tracks.items[*id];
-        state->is_listed = state->zones && state->zones->operations.count;
+        bool holds_back =
+            zone_sieve_age(&state->sieve, &writer->sifting, (time_ns - WITHDRAWAL_NS) / writer->step_ns);
+        encode_sifted(writer, *id);
+        state->is_listed = state->zones && (state->zones->operations.count || holds_back);
         emit_zones(writer, *id);
         if (state->is_listed)
             writer->listed_tracks.items[kept++] = *id;
@@ -189,6 +219,9 @@ void writer_free(struct writer *writer)
     array_free(&writer->scratch);
     array_free(&writer->tracks);
     array_free(&writer->listed_tracks);
+    array_free(&writer->sifting.rules);
+    array_free(&writer->sifting.operations);
+    array_free(&writer->sifting.steps);
     intern_free(&writer->strings);
     intern_free(&writer->sites);
     ZSTD_freeCCtx(writer->compressor);
@@ -239,15 +272,40 @@ const char *writer_string_text(const struct writer *writer, uint32_t id)
     return intern_text(&writer->strings, id);
 }
 
-uint32_t writer_site(struct writer *writer, struct site site)
+void writer_redefine_site(struct writer *writer, uint32_t id, struct site site)
+{
+    if (!is_within_limit(writer, id))
+        return;
+    record_put_site(&writer->pending[BLOCK_SITES].bytes, id, &site);
+    record_added(writer, BLOCK_SITES);
+}
+
+static uint32_t site_with_key(struct writer *writer, struct site site, const void *key, size_t key_bytes)
 {
     uint32_t next = intern_count(&writer->sites);
-    uint32_t number = intern_bytes(&writer->sites, &site, sizeof site);
-    uint32_t id = number - 1 + FIRST_SITE;
-    if (number == next && is_within_limit(writer, id)) {
-        record_put_site(&writer->pending[BLOCK_SITES].bytes, id, &site);
-        record_added(writer, BLOCK_SITES);
-    }
+    uint32_t number = intern_bytes(&writer->sites, key, key_bytes);
+    if (number == next)
+        writer_redefine_site(writer, number - 1 + FIRST_SITE, site);
+    return number - 1 + FIRST_SITE;
+}
+
+uint32_t writer_site(struct writer *writer, struct site site)
+{
+    return site_with_key(writer, site, &site, sizeof site);
+}
+
+void writer_expect_calls(struct writer *writer)
+{
+    array_extend(&writer->sifting.rules, FIRST_SITE);
+}
+
+uint32_t writer_call_site(struct writer *writer, uint32_t name, int64_t least_ns)
+{
+    uint32_t serial = intern_count(&writer->sites);
+    uint32_t id = site_with_key(writer, (struct site){.name = name}, &serial, sizeof serial);
+    array_extend(&writer->sifting.rules, (size_t)id + 1);
+    writer->sifting.rules.items[id] =
+        (struct site_rule){least_ns == INT64_MAX ? NEVER_STEPS : least_ns / writer->step_ns, true};
     return id;
 }
 
@@ -303,28 +361,35 @@ void writer_zones(struct writer *writer, uint32_t track, const uint32_t *operati
     if (!state->is_listed)
         array_push(&writer->listed_tracks, track);
     state->is_listed = true;
-    while (count) {
-        size_t taken = MIN(count, ZONE_BLOCK_EVENTS - state->zones->operations.count);
-        zone_encoder_add(state->zones, operations, steps, taken);
-        if (state->zones->operations.count == ZONE_BLOCK_EVENTS)
-            emit_zones(writer, track);
-        operations += taken;
-        steps += taken;
-        count -= taken;
+    if (writer->sifting.rules.count) {
+        zone_sieve_add(&state->sieve, &writer->sifting, operations, steps, count);
+        encode_sifted(writer, track);
+    } else {
+        encode_zones(writer, track, operations, steps, count);
     }
 }
 
 void writer_cut_zones(struct writer *writer, uint32_t track, size_t keep, int64_t time_ns)
 {
-    const struct zone_encoder *encoder = writer->tracks.items[track].zones;
-    while (encoder && encoder->open.count > keep)
+    const struct track_state *state = &writer->tracks.items[track];
+    while (state->zones &&
+           (writer->sifting.rules.count ? state->sieve.open.count : state->zones->open.count) > keep)
         writer_zones(writer, track, &(uint32_t){ZONE_CUT}, &(int64_t){time_ns / writer->step_ns}, 1);
+}
+
+void writer_withdraw_zone(struct writer *writer, uint32_t track, int64_t time_ns)
+{
+    struct zone_sieve *sieve = &writer->tracks.items[track].sieve;
+    if (!zone_sieve_withdraw(sieve))
+        writer_zones(writer, track, &(uint32_t){ZONE_END}, &(int64_t){time_ns / writer->step_ns}, 1);
 }
 
 uint32_t writer_innermost_site(const struct writer *writer, uint32_t track)
 {
-    const struct zone_encoder *encoder = writer->tracks.items[track].zones;
-    return encoder && encoder->open.count ? array_last(&encoder->open)->site : 0;
+    const struct track_state *state = &writer->tracks.items[track];
+    if (writer->sifting.rules.count)
+        return zone_sieve_own_site(&state->sieve, &writer->sifting);
+    return state->zones && state->zones->open.count ? array_last(&state->zones->open)->site : 0;
 }
 
 void writer_event(struct writer *writer, const struct event *event)

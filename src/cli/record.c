@@ -28,6 +28,11 @@ enum record_option {
     ALLOC,
     ALLOC_INTERVAL,
     LOCKS,
+    CALLS,
+    CALL_INCLUDE,
+    CALL_EXCLUDE,
+    CALL_DEPTH,
+    CALL_MIN,
     LOSSLESS,
     CLOCK,
     DEBUG_FOLDER,
@@ -48,6 +53,12 @@ static const struct command_option options[] = {
                          "or only one in this many bytes on average, such as 512K"},
                         0},
     [LOCKS] = {{"locks", NULL, "record waits for contended mutexes and read-write locks"}, 0},
+    [CALLS] = {{"calls", NULL, "make a zone of each call; build with -finstrument-functions"}, 0},
+    [CALL_INCLUDE] = {{"call-include", "PATTERN", "only of these functions, such as 'World::*'; repeatable"},
+                      0},
+    [CALL_EXCLUDE] = {{"call-exclude", "PATTERN", "not of these functions, such as 'std::*'; repeatable"}, 0},
+    [CALL_DEPTH] = {{"call-depth", "N", "only of calls up to this deep; main is at 1"}, 0},
+    [CALL_MIN] = {{"call-min", "D", "only of calls that last at least this long, such as 10us"}, 0},
     [LOSSLESS] = {{"lossless", NULL, "make threads wait for the recorder rather than drop events"}, 0},
     [CLOCK] = {{"clock", "auto|monotonic", "monotonic never uses the time-stamp counter"}, 0},
     [DEBUG_FOLDER] = {{"debug-folder", "DIR", "look here first for separate debug files"}, 0},
@@ -60,8 +71,24 @@ struct display {
     struct judder_progress progress;
 };
 
-static int set_value(struct judder_record_options *record, enum record_option option, const char *value)
+typedef ARRAY(const char *) pattern_list;
+
+struct request {
+    struct judder_record_options record;
+    pattern_list includes, excludes;
+};
+
+/* Returns the whole list, which ends with NULL. */
+static const char *const *add_pattern(pattern_list *list, const char *pattern)
 {
+    array_extend(list, MAX(list->count, 1) + 1);
+    list->items[list->count - 2] = pattern;
+    return list->items;
+}
+
+static int set_value(struct request *request, enum record_option option, const char *value)
+{
+    struct judder_record_options *record = &request->record;
     int choice = 0, rc = 0;
     uint64_t hz = 0;
     switch (option) {
@@ -108,6 +135,20 @@ static int set_value(struct judder_record_options *record, enum record_option op
     case LOCKS:
         record->flags |= JUDDER_RECORD_LOCKS;
         break;
+    case CALLS:
+        record->flags |= JUDDER_RECORD_CALLS;
+        break;
+    case CALL_INCLUDE:
+        record->call_includes = add_pattern(&request->includes, value);
+        break;
+    case CALL_EXCLUDE:
+        record->call_excludes = add_pattern(&request->excludes, value);
+        break;
+    case CALL_DEPTH:
+        return parse_whole_number(value, 1, DEPTH_LIMIT, &record->call_depth);
+    case CALL_MIN:
+        record->flags |= JUDDER_RECORD_CALLS;
+        return parse_duration(value, &record->call_min_ns);
     case CLOCK:
         rc = parse_choice(value, (const char *const[]){"auto", "monotonic", NULL}, &choice);
         record->flags &= ~(uint64_t)JUDDER_RECORD_MONOTONIC_CLOCK;
@@ -200,32 +241,36 @@ static void show_summary(const char *path, const struct judder_progress *progres
     free(unambiguous);
 }
 
-int command_record(int argc, char **argv)
+static int run(struct judder_record_options record)
 {
-    static const struct command_syntax syntax = {
-        "(-- COMMAND... | -p PID|NAME)", "record a program", options, COUNT_OF(options), true, set_option};
     struct display display = {.is_terminal = isatty(STDERR_FILENO), .next_line_ns = PROGRESS_PERIOD_NS};
-    struct judder_record_options record = {.size = sizeof record,
-                                           .output = "capture.judder",
-                                           .on_progress = show_progress,
-                                           .on_warning = show_warning,
-                                           .context = &display};
-    int first_operand = arguments_parse(&syntax, argc, argv, &record);
-    if (first_operand == argc && !record.process)
-        first_operand = fail(-EINVAL, "name a program to record: judder record -- ./game");
-    if (first_operand <= 0)
-        return first_operand ? complain() : 0;
-
+    record.on_progress = show_progress;
+    record.on_warning = show_warning;
+    record.context = &display;
     /* Attaching takes three descriptors for each thread and processor. No program inherits this limit. */
     struct rlimit files;
     if (record.process && !getrlimit(RLIMIT_NOFILE, &files))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    record.command = (const char *const *)argv + first_operand;
     int status = 0, rc = record_run(&record, &status);
     erase_line(&display);
     if (rc < 0)
         return complain();
     if (display.is_terminal)
         show_summary(record.output, &display.progress);
+    return status;
+}
+
+int command_record(int argc, char **argv)
+{
+    static const struct command_syntax syntax = {
+        "(-- COMMAND... | -p PID|NAME)", "record a program", options, COUNT_OF(options), true, set_option};
+    struct request request = {.record = {.size = sizeof request.record, .output = "capture.judder"}};
+    int first_operand = arguments_parse(&syntax, argc, argv, &request);
+    if (first_operand == argc && !request.record.process)
+        first_operand = fail(-EINVAL, "name a program to record: judder record -- ./game");
+    request.record.command = (const char *const *)argv + MAX(first_operand, 0);
+    int status = first_operand > 0 ? run(request.record) : first_operand ? complain() : 0;
+    array_free(&request.includes);
+    array_free(&request.excludes);
     return status;
 }

@@ -8,10 +8,14 @@
 extern __attribute__((visibility("hidden"))) _Atomic uint32_t unload_count;
 
 /* A key is an address xor this, so that entries lapse when their library or their recording goes. */
+static inline uint64_t epoch_salt(uint64_t epoch)
+{
+    return (epoch + atomic_load_explicit(&unload_count, memory_order_relaxed)) * UINT64_C(0xd6e8feb86659fd93);
+}
+
 static inline uint64_t address_salt(const struct session *session)
 {
-    return (session->epoch + atomic_load_explicit(&unload_count, memory_order_relaxed)) *
-           UINT64_C(0xd6e8feb86659fd93);
+    return epoch_salt(session->epoch);
 }
 
 /* The key is stored xor the value, so an entry that two threads wrote at once matches neither. */

@@ -75,7 +75,19 @@ uint32_t frame_rule_at(uintptr_t return_address)
            (state.cfa_register == COLUMN_FRAME_POINTER ? FRAME_BY_FRAME_POINTER : FRAME_BY_STACK_POINTER);
 }
 
+uintptr_t function_start_at(uintptr_t return_address)
+{
+    struct function_bases bases;
+    return libgcc_find_entry(return_address - 1, &bases) ? (uintptr_t)bases.function : 0;
+}
+
 #else
+
+uintptr_t function_start_at(uintptr_t return_address)
+{
+    (void)return_address;
+    return 0;
+}
 
 uint32_t frame_rule_at(uintptr_t return_address)
 {

@@ -22,4 +22,7 @@ enum {
 
 uint32_t frame_rule_at(uintptr_t return_address);
 
+/* The start of the function, or piece of one, that holds the call. 0 if unknown. */
+uintptr_t function_start_at(uintptr_t return_address);
+
 #endif

@@ -37,4 +37,11 @@ EXPORTED const struct probe_table *judder_hooks_table(void);
 EXPORTED bool judder_hooks_lock_event(enum wire_operation operation, struct wire_lock lock,
                                       struct caller caller);
 
+/* The two hooks of -finstrument-functions. `call_site` is where the function that holds the code will return,
+ * and the rest is a `struct caller`, spread over registers. They leave errno alone. */
+EXPORTED void judder_hooks_enter(uintptr_t function, uintptr_t call_site, uintptr_t return_address,
+                                 uintptr_t stack_pointer, uintptr_t frame_pointer);
+EXPORTED void judder_hooks_exit(uintptr_t function, uintptr_t call_site, uintptr_t return_address,
+                                uintptr_t stack_pointer);
+
 #endif

@@ -4,10 +4,7 @@
 #include "probe/process.h"
 #include "probe/table.h"
 #include "probe/threads.h"
-#include "wire/clock.h"
-
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#include "probe/zones.h"
 
 static struct stream *zone_stream(void)
 {
@@ -20,91 +17,37 @@ static struct stream *if_live(struct stream *stream)
     return stream && judder_stream_sync(stream) ? stream : NULL;
 }
 
-/* Each test is marked apart, so that the fast path takes no branch. */
-static inline bool is_ready(const struct stream *stream, bool use_counter)
-{
-    return LIKELY(stream) &&
-           LIKELY(stream->generations[use_counter] ==
-                  atomic_load_explicit(&judder_control->generation, memory_order_relaxed)) &&
-           LIKELY(stream->used < stream->capacity);
-}
-
-/* Returns false when the time since the last event needs a whole record. */
-static inline bool put_word(struct stream *stream, uint32_t operation, uint64_t ticks)
-{
-    uint64_t elapsed = ticks - stream->last_ticks;
-    if (UNLIKELY(elapsed >= WIRE_SHORT_LIMIT))
-        return false;
-    uint32_t used = stream->used;
-    struct wire_chunk *chunk = stream->chunk;
-    stream->last_ticks = ticks;
-    stream->used = used + 1;
-    chunk->words[used] = (uint32_t)elapsed << 16 | operation;
-    /* Pairs with the acquire in the recorder's walk along the chain. */
-    atomic_store_explicit(&chunk->used, used + 1, memory_order_release);
-    return true;
-}
-
-/* A zone that begins in a pause is not recorded, but its end must not close another. */
-static struct stream *stream_for_begin(void)
+__attribute__((noinline)) static void begin_slowly(struct judder_site *site, const char *text, bool is_named)
 {
     struct stream *stream = zone_stream();
-    if (!stream || judder_stream_sync(stream))
-        return stream;
-    if (stream->session)
-        stream->floor = ++stream->depth;
-    return NULL;
-}
-
-static inline bool try_short_begin(struct stream *stream, uint64_t name, bool use_counter)
-{
-    uint32_t depth = stream->depth;
-    if (UNLIKELY(name >= WIRE_SHORT_LIMIT || depth >= WIRE_MAX_DEPTH))
-        return false;
-    stream->open_zones[depth] = (uint32_t)name;
-    if (!put_word(stream, (uint32_t)name, wire_ticks(use_counter)))
-        return false;
-    stream->depth = depth + 1;
-    return true;
-}
-
-static void begin_with_name(struct stream *stream, uint32_t name)
-{
-    if (!is_ready(stream, stream->use_counter) || !try_short_begin(stream, name, stream->use_counter))
-        judder_stream_begin_zone(stream, name);
-}
-
-__attribute__((noinline)) static void begin_slowly(struct judder_site *site)
-{
-    struct stream *stream = stream_for_begin();
-    if (stream)
-        begin_with_name(stream, judder_name_of_site(stream->session, site));
+    if (!stream)
+        return;
+    HOLD_STREAM(stream);
+    bool is_live = judder_stream_is_live(stream);
+    if (stream->calls)
+        judder_calls_settle(stream, (uintptr_t)__builtin_dwarf_cfa());
+    if (is_live)
+        begin_zone(stream,
+                   is_named ? judder_name_at_site(stream->session, site, text)
+                            : judder_name_of_site(stream->session, site),
+                   0);
+    else if (stream->session)
+        begin_unrecorded_zone(stream);
 }
 
 static void zone_begin(struct judder_site *site)
 {
     struct stream *stream = judder_zone_stream;
     /* An id cached for another arena leaves high bits set here, which makes it too large for a word. */
-    if (UNLIKELY(
-            !is_ready(stream, true) ||
-            !try_short_begin(stream, __atomic_load_n(&site->cached, __ATOMIC_ACQUIRE) ^ stream->epoch, true)))
-        begin_slowly(site);
+    if (UNLIKELY(!stream) || UNLIKELY(!is_ready(stream, stream->plain_generation)) ||
+        UNLIKELY(!try_short_begin(stream, __atomic_load_n(&site->cached, __ATOMIC_ACQUIRE) ^ stream->epoch,
+                                  wire_ticks(true))))
+        begin_slowly(site, NULL, false);
 }
 
 static void zone_begin_named(struct judder_site *site, const char *name)
 {
-    struct stream *stream = stream_for_begin();
-    if (stream)
-        begin_with_name(stream, judder_name_at_site(stream->session, site, name));
-}
-
-static inline bool try_short_end(struct stream *stream, bool use_counter)
-{
-    uint32_t depth = stream->depth;
-    if (UNLIKELY(depth <= stream->floor) || !put_word(stream, WIRE_SHORT_END, wire_ticks(use_counter)))
-        return false;
-    stream->depth = depth - 1;
-    return true;
+    begin_slowly(site, name, true);
 }
 
 __attribute__((noinline)) static void end_slowly(void)
@@ -112,16 +55,19 @@ __attribute__((noinline)) static void end_slowly(void)
     struct stream *stream = zone_stream();
     if (!stream)
         return;
-    if (!judder_stream_sync(stream))
-        stream->floor = stream->depth -= stream->depth > 0;
-    else if (!is_ready(stream, stream->use_counter) || !try_short_end(stream, stream->use_counter))
-        judder_stream_end_zone(stream, wire_ticks(stream->use_counter));
+    HOLD_STREAM(stream);
+    judder_stream_is_live(stream);
+    if (stream->calls)
+        judder_calls_settle(stream, (uintptr_t)__builtin_dwarf_cfa());
+    if (!stream->calls || !judder_calls_put_off_end(stream))
+        end_zone(stream, wire_ticks(stream->use_counter));
 }
 
 static void zone_end(void)
 {
     struct stream *stream = judder_zone_stream;
-    if (UNLIKELY(!is_ready(stream, true) || !try_short_end(stream, true)))
+    if (UNLIKELY(!stream) || UNLIKELY(!is_ready(stream, stream->plain_generation)) ||
+        UNLIKELY(!try_short_end(stream, wire_ticks(true))))
         end_slowly();
 }
 

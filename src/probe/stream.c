@@ -23,7 +23,7 @@ static void add_to(_Atomic uint64_t *own_counter, uint64_t amount)
 
 static void leave_fast_path(struct stream *stream)
 {
-    stream->generations[0] = stream->generations[1] = 0;
+    stream->generation = stream->plain_generation = 0;
 }
 
 static void store_names(struct stream *stream)
@@ -147,15 +147,20 @@ static bool try_write(struct stream *stream, struct wire_record record, const vo
     return true;
 }
 
+static void start_gap(struct stream *stream, uint64_t ticks)
+{
+    if (stream->is_dropping)
+        return;
+    leave_fast_path(stream);
+    stream->zones_kept = stream->depth < WIRE_MAX_DEPTH ? stream->depth : WIRE_MAX_DEPTH;
+    if (stream->slot)
+        atomic_store_explicit(&stream->slot->dropping_since_ticks, ticks, memory_order_relaxed);
+    stream->is_dropping = true;
+}
+
 static void count_drop(struct stream *stream, enum wire_operation operation, uint64_t ticks)
 {
-    if (!stream->is_dropping) {
-        stream->is_dropping = true;
-        leave_fast_path(stream);
-        stream->zones_kept = stream->depth < WIRE_MAX_DEPTH ? stream->depth : WIRE_MAX_DEPTH;
-        if (stream->slot)
-            atomic_store_explicit(&stream->slot->dropping_since_ticks, ticks, memory_order_relaxed);
-    }
+    start_gap(stream, ticks);
     if (operation == WIRE_RESUME) {
         stream->lost_resume_ticks = ticks;
         stream->lost_resume_generation = judder_control->generation;
@@ -215,6 +220,7 @@ static bool catch_up(struct stream *stream, uint64_t ticks)
 bool judder_stream_write(struct stream *stream, enum wire_operation operation, uint32_t name, uint64_t ticks,
                          const void *body, size_t body_bytes, const char *text, size_t text_bytes)
 {
+    HOLD_STREAM(stream);
     if (!catch_up(stream, ticks) || !make_room(stream, record_words(body_bytes + text_bytes))) {
         count_drop(stream, operation, ticks);
         return false;
@@ -223,7 +229,7 @@ bool judder_stream_write(struct stream *stream, enum wire_operation operation, u
     return true;
 }
 
-void judder_stream_begin_zone(struct stream *stream, uint32_t name)
+void judder_stream_begin_zone(struct stream *stream, uint32_t name, uint64_t ticks)
 {
     if (stream->depth >= WIRE_MAX_DEPTH) {
         count_drop(stream, WIRE_BEGIN, wire_ticks(stream->use_counter));
@@ -231,13 +237,14 @@ void judder_stream_begin_zone(struct stream *stream, uint32_t name)
         /* Room first, so that the time spent finding it falls outside the zone. */
         if (!stream->is_dropping)
             make_room(stream, record_words(0));
-        judder_stream_write(stream, WIRE_BEGIN, name, wire_ticks(stream->use_counter), NULL, 0, NULL, 0);
+        judder_stream_write(stream, WIRE_BEGIN, name, ticks ? ticks : wire_ticks(stream->use_counter), NULL,
+                            0, NULL, 0);
         stream->open_zones[stream->depth] = name;
     }
     stream->depth++;
 }
 
-void judder_stream_end_zone(struct stream *stream, uint64_t ticks)
+void judder_stream_end_zone(struct stream *stream, enum wire_operation operation, uint64_t ticks)
 {
     if (!stream->depth) {
         if (!stream->session->joined_late)
@@ -247,7 +254,7 @@ void judder_stream_end_zone(struct stream *stream, uint64_t ticks)
     if (stream->depth > WIRE_MAX_DEPTH)
         count_drop(stream, WIRE_END, ticks);
     else if (stream->depth > stream->floor)
-        judder_stream_write(stream, WIRE_END, 0, ticks, NULL, 0, NULL, 0);
+        judder_stream_write(stream, operation, 0, ticks, NULL, 0, NULL, 0);
     stream->depth--;
     if (stream->floor > stream->depth)
         stream->floor = stream->depth;
@@ -255,12 +262,20 @@ void judder_stream_end_zone(struct stream *stream, uint64_t ticks)
         stream->zones_kept = stream->depth;
 }
 
+void judder_stream_recover(struct stream *stream, uint64_t ticks)
+{
+    if (stream->chunk)
+        stream->used = atomic_load_explicit(&stream->chunk->used, memory_order_relaxed);
+    start_gap(stream, ticks);
+    stream->held_at = 0;
+}
+
 static void change_session(struct stream *stream, struct session *session)
 {
     /* Only a fork keeps the arena. Otherwise the program has run on unwatched, and the depth means nothing.
      */
     if (!session || session->epoch != stream->epoch)
-        stream->depth = 0;
+        stream->waiting_count = stream->depth = stream->call_count = 0;
     stream->floor = stream->depth;
     stream->session = session;
     stream->epoch = session ? session->epoch : 0;
@@ -278,6 +293,7 @@ static void change_session(struct stream *stream, struct session *session)
 
 bool judder_stream_sync(struct stream *stream)
 {
+    HOLD_STREAM(stream);
     int callers_errno = errno;
     /* Read first: a change after this leaves the stream behind again, and it comes back here. */
     uint32_t generation = judder_control->generation;
@@ -292,7 +308,9 @@ bool judder_stream_sync(struct stream *stream)
     bool is_ordinary = is_live && !has_cut && !stream->is_dropping && stream->depth <= WIRE_MAX_DEPTH;
     leave_fast_path(stream);
     if (is_ordinary)
-        stream->generations[stream->use_counter] = generation;
+        stream->generation = generation;
+    if (is_ordinary && stream->use_counter && !session->wishes.call_depth)
+        stream->plain_generation = generation;
     return is_live;
 }
 
@@ -308,6 +326,7 @@ void judder_stream_publish_names(struct stream *stream)
 
 void judder_stream_close(struct stream *stream)
 {
+    HOLD_STREAM(stream);
     judder_stream_sync(stream);
     if (stream->slot) {
         judder_stream_publish_names(stream);

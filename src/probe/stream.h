@@ -21,11 +21,19 @@ struct stream {
     uint32_t used, capacity;
     uint64_t last_ticks;
     uint64_t epoch;
-    uint32_t
-        generations[2]; /* by `use_counter`; equals the control page's only while a fast path is allowed */
+    uint32_t generation;       /* equals the control page's only while a fast path is allowed */
+    uint32_t plain_generation; /* likewise, and only with the counter and without calls among the zones */
     uint32_t depth;
     uint32_t floor; /* this many outer zones are open in the program but not in the recording */
     bool use_counter;
+    uint32_t call_count;
+    uintptr_t held_at; /* the frame of the function that is changing the stream, or 0 */
+
+    /* The hooks alone use these four. */
+    struct call *open_calls;
+    struct calls *calls;
+    uint32_t call_capacity;
+    _Atomic uint32_t waiting_count; /* of the events in `calls`, and those that found no room there */
 
     struct session *session;
     struct wire_slot *slot;
@@ -51,14 +59,38 @@ struct stream {
     struct stack_memory stacks;
 };
 
+struct stream_hold {
+    struct stream *stream;
+    uintptr_t before;
+};
+
+static inline struct stream_hold judder_stream_hold(struct stream *stream, uintptr_t frame)
+{
+    struct stream_hold hold = {stream, stream->held_at};
+    stream->held_at = hold.before ? hold.before : frame;
+    atomic_signal_fence(memory_order_seq_cst);
+    return hold;
+}
+
+static inline void judder_stream_let_go(const struct stream_hold *hold)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    hold->stream->held_at = hold->before;
+}
+
+/* To the end of the block, the calls of an instrumented signal handler wait their turn. */
+#define HOLD_STREAM(stream) HOLD_STREAM_AT(stream, (uintptr_t)__builtin_dwarf_cfa())
+#define HOLD_STREAM_AT(stream, frame)                                                \
+    __attribute__((cleanup(judder_stream_let_go), unused)) struct stream_hold hold = \
+        judder_stream_hold(stream, frame)
+
 /* Every slow path starts here. Returns whether the process is being recorded and is not paused. */
 bool judder_stream_sync(struct stream *stream);
 
 /* The same, but quick while nothing has changed. */
 static inline bool judder_stream_is_live(struct stream *stream)
 {
-    return stream->generations[stream->use_counter] ==
-               atomic_load_explicit(&judder_control->generation, memory_order_relaxed) ||
+    return stream->generation == atomic_load_explicit(&judder_control->generation, memory_order_relaxed) ||
            judder_stream_sync(stream);
 }
 
@@ -72,8 +104,9 @@ bool judder_stream_write(struct stream *stream, enum wire_operation operation, u
 static inline bool judder_stream_put(struct stream *stream, enum wire_operation operation, uint32_t name,
                                      uint64_t ticks, const void *body, size_t body_bytes)
 {
+    HOLD_STREAM(stream);
     uint32_t words = (uint32_t)((sizeof(struct wire_record) + body_bytes) / 4);
-    if (!stream->generations[stream->use_counter] || stream->capacity - stream->used < words)
+    if (!stream->generation || stream->capacity - stream->used < words)
         return judder_stream_write(stream, operation, name, ticks, body, body_bytes, NULL, 0);
     char *at = (char *)&stream->chunk->words[stream->used];
     memcpy(at, &(struct wire_record){words << 16 | operation, name, ticks}, sizeof(struct wire_record));
@@ -84,8 +117,12 @@ static inline bool judder_stream_put(struct stream *stream, enum wire_operation 
     return true;
 }
 
-void judder_stream_begin_zone(struct stream *stream, uint32_t name);
-void judder_stream_end_zone(struct stream *stream, uint64_t ticks);
+/* With `ticks` of 0, it begins as soon as there is room for it. */
+void judder_stream_begin_zone(struct stream *stream, uint32_t name, uint64_t ticks);
+void judder_stream_end_zone(struct stream *stream, enum wire_operation operation, uint64_t ticks);
+
+/* Goes on after a signal handler has jumped out of a change to the stream. */
+void judder_stream_recover(struct stream *stream, uint64_t ticks);
 
 /* Tells the recorder the given name, and for the calling thread's own stream the system's. */
 void judder_stream_publish_names(struct stream *stream);

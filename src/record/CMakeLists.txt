@@ -2,8 +2,8 @@ judder_layer(record
   SOURCES arena_host.c arena_names.c async_spans.c children.c control_page.c decoder.c doctor.c drain.c
           environment.c launch.c output_file.c permissions.c process_search.c record.c recording.c roster.c
           sampled.c timebase.c watched.c zone_batch.c
-          # Allocations and locks
-          block_table.c heaps.c lock_waits.c reported_stacks.c tracing.c
+          # Allocations, locks and calls
+          block_table.c heaps.c lock_waits.c reported_stacks.c traced_calls.c tracing.c
   USES capture sampling watch)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 target_include_directories(judder_record SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})

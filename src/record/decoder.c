@@ -94,6 +94,7 @@ struct incoming {
 
 static bool take_zone(struct decoder *decoder, struct stream_state *stream, const struct incoming *in)
 {
+    traced_calls_meet(decoder->calls, &decoder->names, stream->process, in->name);
     uint32_t operation = in->operation == WIRE_END ? ZONE_END : arena_names_site(&decoder->names, in->name);
     if (in->operation == WIRE_BEGIN && !operation)
         return false;
@@ -158,6 +159,9 @@ static bool take_record(struct decoder *decoder, struct stream_state *stream, co
     case WIRE_BEGIN:
     case WIRE_END:
         return take_zone(decoder, stream, in);
+    case WIRE_MOVE_OUT:
+        writer_withdraw_zone(decoder->writer, stream->track, in->time_ns);
+        return true;
     case WIRE_STRAY_END:
         decoder_count_stray_end(stream, in->time_ns);
         return true;

@@ -4,6 +4,7 @@
 
 #include "record/arena_names.h"
 #include "record/async_spans.h"
+#include "record/traced_calls.h"
 #include "record/tracing.h"
 
 struct stream_state {
@@ -33,7 +34,8 @@ struct decoder {
     const struct timebase *timebase;
     struct roster *roster;
     struct arena_names names;
-    struct tracing *tracing; /* may be NULL */
+    struct tracing *tracing; /* either may be NULL */
+    struct traced_calls *calls;
     ARRAY(struct process_event) process_events;
 };
 

@@ -64,6 +64,11 @@ void drain_grant_wishes(struct drain *drain, struct wire_wishes wishes)
             tracing_open(wishes, drain->roster.sampled, &drain->decoder.names, drain->timebase);
 }
 
+void drain_trace_calls(struct drain *drain, struct traced_calls *calls)
+{
+    drain->decoder.calls = calls;
+}
+
 static void give_back(struct drain *drain, _Atomic uint64_t *free_bits, uint32_t index)
 {
     /* Pairs with the acquire in the probe's take_bit(). */

@@ -14,6 +14,8 @@ struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, st
 
 /* Call it before the first round, with what the arena's header asks for. Any wish needs `sampled`. */
 void drain_grant_wishes(struct drain *drain, struct wire_wishes wishes);
+struct traced_calls;
+void drain_trace_calls(struct drain *drain, struct traced_calls *calls);
 
 /* Advances the timebase and takes every event before that moment. Returns how many words those were. */
 uint64_t drain_round(struct drain *drain);

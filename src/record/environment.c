@@ -132,6 +132,8 @@ int environment_build(environment *out, const struct arena_host *host, const cha
         add_library(&preload, folder, "libjudder-alloc.so");
     if (host->settings.wishes.locks)
         add_library(&preload, folder, "libjudder-locks.so");
+    if (host->settings.wishes.call_depth)
+        add_library(&preload, folder, "libjudder-calls.so");
     for (char **variable = environ; variable && *variable; variable++)
         array_push(out, string_copy(*variable));
     set_variable(out, WIRE_ARENA_VARIABLE, host->locator, NULL);

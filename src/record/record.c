@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "record/drain.h"
 #include "record/recording.h"
+#include "record/traced_calls.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -25,8 +26,9 @@ enum {
 struct session {
     struct recording *recording;
     struct writer *writer;
-    struct sampled *sampled; /* either may be NULL */
+    struct sampled *sampled; /* any of these three may be NULL */
     struct drain *drain;
+    struct traced_calls *calls;
 };
 
 static void describe(const struct session *session)
@@ -107,6 +109,7 @@ static int64_t run_round(struct session *session)
         timebase_advance(&recording->timebase);
     check_arena(session);
     watched_round(&recording->watched, INT64_MAX);
+    traced_calls_round(session->calls, timebase_limit_ns(&recording->timebase));
     if (session->sampled)
         sampled_round(session->sampled, timebase_limit_ns(&recording->timebase));
     return words >= BEHIND_WORDS ? 0 : words >= BUSY_WORDS ? BUSY_REST_NS : QUIET_REST_NS;
@@ -132,6 +135,7 @@ static int finish(struct session *session)
         sampler_finish_names(recording->sampler);
         sampled_finish(session->sampled, end_ns);
     }
+    traced_calls_close(session->calls);
     int rc = writer_finish(session->writer, end_ns);
     if (rc >= 0)
         report_progress(session);
@@ -153,10 +157,13 @@ static int record_until_over(struct recording *recording)
                               .writer = writer_open(recording->file.fd, recording->file.path, STEP_NS)};
     if (recording->sampler)
         session.sampled = sampled_open(recording->sampler, &recording->reach, session.writer, origin_ns);
+    if (recording->host.settings.wishes.call_depth)
+        session.calls = traced_calls_open(recording->options, recording->sampler, session.writer);
     if (recording->host.arena) {
         session.drain =
             drain_open(recording->host.arena, &recording->timebase, session.writer, session.sampled);
         drain_grant_wishes(session.drain, recording->host.settings.wishes);
+        drain_trace_calls(session.drain, session.calls);
     }
     recording->watched = (struct watched){recording->options, recording->watched.watch, session.writer,
                                           session.sampled, .origin_ns = origin_ns};

@@ -6,6 +6,7 @@
 #include "record/environment.h"
 #include "record/permissions.h"
 #include "record/process_search.h"
+#include "record/traced_calls.h"
 #include "sampling/procfs.h"
 
 #include <errno.h>
@@ -42,6 +43,8 @@ static int check_options(const struct judder_record_options *options)
     if (!options->output)
         return fail(-EINVAL, "no file to record to");
     int rc = check_sampling_options(options->hz, options->states);
+    if (rc >= 0)
+        rc = traced_calls_check(options);
     if (rc < 0)
         return rc;
     if (options->alloc_interval_bytes > LARGEST_ALLOC_INTERVAL_BYTES)
@@ -71,10 +74,12 @@ static struct sampler_options sampler_options_of(const struct judder_record_opti
 
 static struct wire_wishes wishes_of(const struct judder_record_options *options)
 {
+    uint64_t call_depth = options->call_depth ? options->call_depth : UINT64_MAX;
     return (struct wire_wishes){.blocks = options->flags & JUDDER_RECORD_ALLOCATIONS ||
                                           options->alloc_interval_bytes,
                                 .locks = !!(options->flags & JUDDER_RECORD_LOCKS),
-                                .sampling_bytes = options->alloc_interval_bytes};
+                                .sampling_bytes = options->alloc_interval_bytes,
+                                .call_depth = traced_calls_are_wanted(options) ? call_depth : 0};
 }
 
 static int open_watch(struct recording *recording)
@@ -198,7 +203,7 @@ int recording_start(struct recording *recording)
                                       options->flags & JUDDER_RECORD_LOSSLESS, wishes_of(options)};
     /* The other sources need the sampler's knowledge of threads and of code. */
     if (sampling.wants_running || sampling.wants_blocked || recording->watched.watch ||
-        settings.wishes.blocks || settings.wishes.locks)
+        settings.wishes.blocks || settings.wishes.locks || settings.wishes.call_depth)
         recording->sampler = sampler_new(&sampling);
     return pid ? attach_to_program(recording, &sampling, settings, pid)
                : launch_program(recording, &sampling, settings);

@@ -23,8 +23,8 @@ static uint32_t module_named(struct reported_stacks *reported, const struct proc
     return number - 1;
 }
 
-static struct module_location location_of(struct reported_stacks *reported, const struct process *process,
-                                          uint32_t place)
+struct module_location reported_location(struct reported_stacks *reported, const struct process *process,
+                                         uint32_t place)
 {
     struct wire_name name = arena_names_get(reported->names, place);
     if (name.category != WIRE_PLACE || name.file >= WIRE_NAMES)
@@ -46,7 +46,7 @@ uint32_t reported_stack(struct reported_stacks *reported, const struct process *
     struct module_location calls[WIRE_MAX_STACK_DEPTH];
     size_t depth = 0;
     for (; depth < count && copy[depth]; depth++)
-        calls[depth] = location_of(reported, process, copy[depth]);
+        calls[depth] = reported_location(reported, process, copy[depth]);
     stack = sampler_add_stack(reported->sampler, calls, depth, depth < count);
     reported->has_news = true;
     if (stack)
@@ -87,7 +87,7 @@ uint32_t reported_lock(struct reported_stacks *reported, const struct process *p
     char text[64];
     snprintf(text, sizeof text, "%s at 0x%" PRIx64, lock->kind == WIRE_MUTEX ? "mutex" : "rwlock",
              lock->address);
-    return add_label(reported, &reported->locks, key, location_of(reported, process, place),
+    return add_label(reported, &reported->locks, key, reported_location(reported, process, place),
                      key ? text : "(too many locks)");
 }
 

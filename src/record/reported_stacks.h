@@ -13,6 +13,9 @@ struct reported_stacks {
     bool has_news; /* which the capture must get from the sampler before they are used */
 };
 
+struct module_location reported_location(struct reported_stacks *reported, const struct process *process,
+                                         uint32_t place);
+
 /* `places` may lie in shared memory. */
 uint32_t reported_stack(struct reported_stacks *reported, const struct process *process, const void *places,
                         size_t count);

@@ -1,6 +1,6 @@
 judder_layer(sampling
   SOURCES family.c kernel_time.c namer.c perf_events.c perf_source.c poll_source.c procfs.c sampler.c scene.c
-          stack_table.c timer_source.c waits.c
+          stack_table.c symbol_lookup.c timer_source.c waits.c
   USES symbols timers)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 target_include_directories(judder_sampling SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})

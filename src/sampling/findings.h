@@ -51,6 +51,13 @@ struct named_location {
     size_t first_function, function_count;
 };
 
+/* Where a function begins. Its strings last as long as the sampler. */
+struct found_source {
+    uint32_t tag;
+    const char *module;
+    struct source_function function;
+};
+
 struct findings {
     ARRAY(struct thread_news) threads;
     ARRAY(struct stack) stacks; /* their numbers go on from those handed over before */

@@ -12,6 +12,7 @@ struct question {
     uint32_t location;
     struct module_location place;
     const char *label;
+    bool is_for_source;
 };
 typedef ARRAY(struct question) question_array;
 
@@ -27,6 +28,7 @@ struct namer {
     bool is_finishing;
     question_array asked;
     struct findings ready;
+    ARRAY(struct found_source) sources;
 };
 
 /* The probe and the hooks are no part of the program's own code, wherever judder is installed. */
@@ -63,10 +65,23 @@ static void answer(struct namer *namer, const struct question *question, bool is
     pthread_mutex_unlock(&namer->lock);
 }
 
+static void find_source(struct namer *namer, const struct question *question)
+{
+    struct symbolized result = symbolize(namer->symbolizer, question->place);
+    pthread_mutex_lock(&namer->lock);
+    array_push(&namer->sources,
+               (struct found_source){question->location, result.module_name, *result.functions});
+    pthread_mutex_unlock(&namer->lock);
+}
+
 static void answer_all(struct namer *namer, question_array questions, bool is_retry)
 {
-    array_each (question, &questions)
-        answer(namer, question, is_retry);
+    array_each (question, &questions) {
+        if (question->is_for_source)
+            find_source(namer, question);
+        else
+            answer(namer, question, is_retry);
+    }
     array_free(&questions);
 }
 
@@ -108,11 +123,31 @@ struct namer *namer_start(struct module_set *modules, const struct debug_options
     return namer;
 }
 
-void namer_ask(struct namer *namer, uint32_t location, struct module_location place, const char *label)
+static void ask(struct namer *namer, struct question question)
 {
     pthread_mutex_lock(&namer->lock);
-    array_push(&namer->asked, (struct question){location, place, label});
+    array_push(&namer->asked, question);
     pthread_mutex_unlock(&namer->lock);
+}
+
+void namer_ask(struct namer *namer, uint32_t location, struct module_location place, const char *label)
+{
+    ask(namer, (struct question){location, place, label, false});
+}
+
+void namer_ask_for_source(struct namer *namer, uint32_t tag, struct module_location start)
+{
+    ask(namer, (struct question){tag, start, NULL, true});
+}
+
+bool namer_take_source(struct namer *namer, struct found_source *out)
+{
+    pthread_mutex_lock(&namer->lock);
+    bool has_any = namer->sources.count;
+    if (has_any)
+        *out = namer->sources.items[--namer->sources.count];
+    pthread_mutex_unlock(&namer->lock);
+    return has_any;
 }
 
 void namer_take(struct namer *namer, struct findings *findings)
@@ -141,6 +176,7 @@ void namer_free(struct namer *namer)
     namer_finish(namer);
     symbolizer_free(namer->symbolizer);
     array_free(&namer->unnamed_jit);
+    array_free(&namer->sources);
     findings_free(&namer->ready);
     free(namer);
 }

@@ -11,6 +11,10 @@ struct namer *namer_start(struct module_set *modules, const struct debug_options
 /* `label`, if not NULL, is the name unless a variable lies at `place`. It lasts as long as the namer. */
 void namer_ask(struct namer *namer, uint32_t location, struct module_location place, const char *label);
 
+/* For the start of a function. The answer comes apart from the locations. */
+void namer_ask_for_source(struct namer *namer, uint32_t tag, struct module_location start);
+bool namer_take_source(struct namer *namer, struct found_source *out);
+
 /* Swaps the locations and functions that are ready into `findings`. */
 void namer_take(struct namer *namer, struct findings *findings);
 

@@ -6,6 +6,7 @@
 #include "sampling/perf_events.h"
 #include "sampling/perf_source.h"
 #include "sampling/poll_source.h"
+#include "sampling/symbol_lookup.h"
 #include "sampling/waits.h"
 
 /* A wait that lasts two rounds is sure to get its stack. */
@@ -17,6 +18,7 @@ struct sampler {
     struct perf_source *perf;
     struct poll_source polling;
     struct timer_source timers;
+    struct symbol_lookup symbols;
     pthread_t thread;
     pthread_mutex_t lock; /* over all of this */
     pthread_cond_t wake;
@@ -29,6 +31,7 @@ struct sampler *sampler_new(const struct sampler_options *options)
     pthread_mutex_init(&sampler->lock, NULL);
     pthread_cond_init(&sampler->wake, NULL);
     scene_start(&sampler->scene, options);
+    symbol_lookup_start(&sampler->symbols, sampler->scene.modules, options->debug);
     sampler->perf_errno = perf_events_denial();
     if (sampler->perf_errno && options->wants_running && options->target == TARGET_LAUNCHED)
         timer_source_open(&sampler->timers, &sampler->scene);
@@ -159,6 +162,21 @@ uint32_t sampler_add_label(struct sampler *sampler, struct module_location varia
     return location;
 }
 
+char *sampler_symbol_at(struct sampler *sampler, struct module_location start)
+{
+    return symbol_lookup_name(&sampler->symbols, start);
+}
+
+void sampler_ask_for_source(struct sampler *sampler, uint32_t tag, struct module_location start)
+{
+    namer_ask_for_source(sampler->scene.stacks.namer, tag, start);
+}
+
+bool sampler_take_source(struct sampler *sampler, struct found_source *out)
+{
+    return namer_take_source(sampler->scene.stacks.namer, out);
+}
+
 void sampler_stop(struct sampler *sampler)
 {
     pthread_mutex_lock(&sampler->lock);
@@ -187,6 +205,7 @@ void sampler_free(struct sampler *sampler)
         return;
     sampler_stop(sampler);
     timer_source_close(&sampler->timers);
+    symbol_lookup_free(&sampler->symbols);
     scene_free(&sampler->scene);
     free(sampler);
 }

@@ -62,6 +62,12 @@ uint32_t sampler_add_stack(struct sampler *sampler, const struct module_location
                            bool is_cut);
 uint32_t sampler_add_label(struct sampler *sampler, struct module_location variable, const char *label);
 
+/* These three are for the start of a function, and for one thread. The name is a new string, and comes at
+ * once from the symbol table. File and line come later, under the tag that they were asked for with. */
+char *sampler_symbol_at(struct sampler *sampler, struct module_location start);
+void sampler_ask_for_source(struct sampler *sampler, uint32_t tag, struct module_location start);
+bool sampler_take_source(struct sampler *sampler, struct found_source *out);
+
 /* Ends every wait and thread. */
 void sampler_stop(struct sampler *sampler);
 

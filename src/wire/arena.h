@@ -99,6 +99,7 @@ struct wire_wishes {
     uint32_t blocks;
     uint32_t locks;
     uint64_t sampling_bytes; /* 0: every block */
+    uint64_t call_depth;     /* instrumented calls up to this deep are zones, named by their places */
 };
 
 struct wire_header {
@@ -128,8 +129,9 @@ struct wire_arena {
     _Atomic uint32_t name_buckets[WIRE_NAME_BUCKETS];
     struct wire_name names[WIRE_NAMES];
     char name_text[WIRE_NAME_TEXT_BYTES];
+    _Atomic uint8_t is_unwanted[WIRE_NAMES]; /* functions whose calls the recorder would throw away */
 };
-static_assert(sizeof(struct wire_arena) == 133816320, "shared with released probes");
+static_assert(sizeof(struct wire_arena) == 135065600, "shared with released probes");
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23

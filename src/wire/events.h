@@ -37,6 +37,7 @@ enum wire_operation {
     WIRE_LOCK_WAIT = 23,     /* struct wire_lock. The name is the lock's place, if it lies in a module. */
     WIRE_LOCK_WAIT_END = 24, /* likewise */
     WIRE_LOCK_RELEASE = 25,  /* likewise; some thread may be waiting for it */
+    WIRE_MOVE_OUT = 26,      /* ends a zone that outlives the call around it, and begins again after that */
     WIRE_FIRST_NAME = 32,
 };
 

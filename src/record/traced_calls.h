@@ -1,0 +1,31 @@
+/* Names the functions whose calls arrive as zones, and decides which of them are recorded. */
+#ifndef JUDDER_RECORD_TRACED_CALLS_H
+#define JUDDER_RECORD_TRACED_CALLS_H
+
+#include "record/arena_names.h"
+#include "record/roster.h"
+
+#include <judder-kit.h>
+
+struct traced_calls;
+
+bool traced_calls_are_wanted(const struct judder_record_options *options);
+int traced_calls_check(const struct judder_record_options *options);
+
+/* Call it before any zone is written. */
+struct traced_calls *traced_calls_open(const struct judder_record_options *options, struct sampler *sampler,
+                                       struct writer *writer);
+
+/* Each of the rest takes NULL. */
+
+/* Gives a name its site if it is a place and has none yet. */
+void traced_calls_meet(struct traced_calls *calls, struct arena_names *names, const struct process *process,
+                       uint32_t name);
+
+/* Adds the files and lines that have been found since, and warns if the program seems to report no calls. */
+void traced_calls_round(struct traced_calls *calls, int64_t time_ns);
+
+/* Call it when the sampler has finished its names. */
+void traced_calls_close(struct traced_calls *calls);
+
+#endif
