@@ -48,7 +48,7 @@ static _Atomic bool is_serving;
 static const struct probe_table *serving_table;
 
 /* Returns this copy's table if it serves, else NULL. */
-__attribute__((used)) const struct probe_table *judder_offer_table(int must_serve)
+__attribute__((used, visibility("hidden"))) const struct probe_table *judder_offer_table(int must_serve)
 {
     static pthread_once_t started = PTHREAD_ONCE_INIT;
     if (must_serve) {
