@@ -83,7 +83,7 @@ def test_titles_copies_and_files(judder):
 def test_a_loaded_capture_loses_nothing_when_it_goes_on(judder):
     judder.record(judder.build("probe_features.c"), flags=["--alloc", "--hz", "5000"])
     play(judder, "goes_on")
-    trees = [("stats", "--view", "tree", "--by", "thread", "--of", series["name"])
+    trees = [("stats", "--view", "tree", "--by", "thread", "--columns", "count,total,self", "--of", series["name"])
              for series in judder.json("info")["series"]]
     for report in (("log",), ("frames",), *trees):
         before, after = (sorted(judder.run(*report, file, "--format", "csv").stdout.splitlines())

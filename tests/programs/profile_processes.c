@@ -19,11 +19,11 @@ static void spin(int64_t ns)
             continue;
 }
 
-#define WORK(function)                                \
-    __attribute__((noipa)) static void function(void) \
-    {                                                 \
-        JUDDER_ZONE(#function);                       \
-        spin(40000000);                               \
+#define WORK(function)                                   \
+    __attribute__((noinline)) static void function(void) \
+    {                                                    \
+        JUDDER_ZONE(#function);                          \
+        spin(40000000);                                  \
     }
 WORK(work_unsampled)
 WORK(work_sampled)
