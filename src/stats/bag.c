@@ -88,7 +88,7 @@ static void make_room(struct bag *bag)
     struct bag old = *bag;
     *bag =
         (struct bag){memory_zeroed(slot_count, sizeof *bag->slots), (uint32_t)slot_count - 1, 0, old.packed};
-    for (size_t i = 0; old.used && i <= old.mask; i++)
+    for (size_t i = 0; old.slots && i <= old.mask; i++)
         if (old.slots[i].count)
             place(bag, old.slots[i]);
     free(old.slots);
