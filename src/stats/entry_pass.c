@@ -2,10 +2,19 @@
 #include "analysis/walk_entries.h"
 #include "stats/worker.h"
 
+enum {
+    RECENT_NODES = 1024
+};
+
+struct recent_node {
+    uint32_t group, stack, node;
+};
+
 struct entry_pass {
     struct worker *worker;
     const struct capture_series *series;
     bool needs_zones;
+    struct recent_node recent[RECENT_NODES]; /* by stack; saves two lookups for most entries */
 
     /* A free takes from `live` where its block was born, which may be in any job's time. */
     struct job everything;
@@ -24,9 +33,14 @@ static uint32_t node_of_entry(struct entry_pass *pass, const struct entry *entry
                                         [BY_TYPE] = entry->label,
                                         [BY_LOCK] = entry->label,
                                         [BY_HOLDER] = entry->other_track};
-    uint32_t root = tree_root(worker, groups[query->by]);
-    return query->view == VIEW_OBJECTS ? tree_node_of_path(worker, root, zone)
-                                       : tree_node_of_stack(worker, root, entry->stack);
+    uint32_t group = groups[query->by];
+    if (query->view == VIEW_OBJECTS)
+        return tree_node_of_path(worker, tree_root(worker, group), zone);
+    struct recent_node *recent = &pass->recent[entry->stack % RECENT_NODES];
+    if (!recent->node || recent->stack != entry->stack || recent->group != group)
+        *recent = (struct recent_node){group, entry->stack,
+                                       tree_node_of_stack(worker, tree_root(worker, group), entry->stack)};
+    return recent->node;
 }
 
 /* Two births share a key only if they are two days apart. */
