@@ -10,20 +10,19 @@
 #include <sys/stat.h>
 
 /* A recorder holds a lock on its file. */
-static bool has_recorder(const struct capture *capture)
+bool capture_look_for_recorder(struct capture *capture)
 {
-    if (flock(capture->fd, LOCK_SH | LOCK_NB))
-        return errno == EWOULDBLOCK;
+    bool is_locked = flock(capture->fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
     flock(capture->fd, LOCK_UN);
-    return false;
+    capture->had_recorder |= is_locked;
+    return is_locked;
 }
 
 /* A file that never had a recorder in sight may be a copy that still grows, so it is awaited for good. */
 int capture_await(struct capture *capture, int64_t rest_ns)
 {
     while (!capture->is_complete && !capture->has_ended) {
-        bool is_recorded = has_recorder(capture);
-        capture->had_recorder |= is_recorded;
+        bool is_recorded = capture_look_for_recorder(capture);
         poll(NULL, 0, (int)MAX(rest_ns / MILLISECOND_NS, 20));
         struct stat file;
         if (fstat(capture->fd, &file) || (uint64_t)file.st_size < capture->next_offset)

@@ -4,6 +4,9 @@
 
 #include "capture/reader.h"
 
+/* Call it before any long work, since a recorder that dies unseen is waited for. */
+bool capture_look_for_recorder(struct capture *capture);
+
 /* Takes in more of the file, after a rest of at least that long. Returns 0 once no more can come: the capture
  * is complete, its recorder has died, or the file was deleted. */
 int capture_await(struct capture *capture, int64_t rest_ns);

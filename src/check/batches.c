@@ -198,6 +198,8 @@ static void store_batch(struct batching *batching)
     store_by_name(batching, ROW_SELF, &batching->selves);
     store_by_name(batching, ROW_TOTAL, &batching->totals);
     store(batching, (struct row){ROW_FRAMES, 0}, &batching->frames);
+    memset(batching->frames.away_ns, 0, sizeof batching->frames.away_ns);
+    store(batching, (struct row){ROW_WALL, 0}, &batching->frames);
     store(batching, (struct row){ROW_WORK, 0}, &batching->work);
 }
 

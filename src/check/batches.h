@@ -28,6 +28,7 @@ enum row_kind {
     ROW_NODE_TOTAL, /* these two are by node, and only for large ones */
     ROW_NODE_SELF,
     ROW_FRAMES,
+    ROW_WALL, /* the frames with their time away */
     ROW_WORK, /* all zones or samples, without their waits */
 };
 

@@ -40,6 +40,10 @@ static struct finding_of_check *describe(const struct comparing *comparing, cons
     if (suspect->verdict == VERDICT_INCONCLUSIVE && growth->drift_ns > growth->error_ns &&
         growth->ns > 2 * growth->error_ns)
         finding_append(finding, ", which may be the machine; more baselines or a lower --drift would tell");
+    else if (suspect->verdict == VERDICT_INCONCLUSIVE && suspect->is_wait)
+        finding_append(
+            finding,
+            ", mostly waiting; if it or another wait sets the pace of the frames, --ignore that one");
     else if (suspect->verdict == VERDICT_INCONCLUSIVE)
         finding_append(finding, ", which is too uncertain; record longer or add baselines");
     return finding;

@@ -49,20 +49,35 @@ static struct row enclosing_row(const struct run_set *runs, uint32_t name)
     return (struct row){ROW_TOTAL, nodes[largest].name};
 }
 
-/* Time that merely moved is no regression: into a wait for the next frame, into a zone that is new or
- * renamed, or into the self time of one that lost a child. So what holds it must have grown as well. */
-static enum verdict confirm(const struct judging *judging, const struct suspect *suspect,
+/* A wait for the next frame grows when the work shrinks, and then frames stay as long as they were. If it is
+ * another wait that shrank, either may be the one that sets the pace. */
+static enum verdict confirm_wait(const struct run_set *runs, double grown_ns)
+{
+    struct row wall = {ROW_WALL, 0};
+    double longer_ns = batched_ns(&runs->current, wall, MEASURE_MEAN) - baseline_ns(runs, wall, MEASURE_MEAN);
+    double more_blocked_ns = batched_row(&runs->current, wall)->blocked_ns;
+    array_each (run, &runs->baselines)
+        more_blocked_ns -= batched_row(run, wall)->blocked_ns / (double)runs->baselines.count;
+    if (longer_ns > grown_ns / 2)
+        return VERDICT_FAIL;
+    bool has_work_shrunk = !runs->current.has_waits || more_blocked_ns > grown_ns / 2;
+    return longer_ns > -grown_ns / 2 && has_work_shrunk ? VERDICT_PASS : VERDICT_INCONCLUSIVE;
+}
+
+/* Time that merely moved is no regression: into a zone that is new or renamed, or into the self time of one
+ * that lost a child. So what holds it must have grown as well. Returns the worst verdict that it deserves. */
+static enum verdict confirm(const struct run_set *runs, const struct suspect *suspect,
                             const struct references *references)
 {
-    const struct run_set *runs = judging->runs;
-    bool is_wait = waiting_share(runs, suspect->row) > 0.5 || (!suspect->row.id && !runs->current.has_waits);
+    struct row row = suspect->row;
     bool is_new = !suspect->growth.old_ns;
-    struct row holder = is_wait  ? (struct row){ROW_FRAMES, 0}
-                        : is_new ? enclosing_row(runs, suspect->row.id)
-                                 : (struct row){ROW_TOTAL, suspect->row.id};
-    if (suspect->row.kind >= ROW_FRAMES ||
-        (!is_wait && !is_new && (suspect->row.kind == ROW_TOTAL || !holder.id)))
+    if (row.kind >= ROW_FRAMES)
         return VERDICT_FAIL;
+    if (suspect->is_wait || (!row.id && !runs->current.has_waits))
+        return confirm_wait(runs, suspect->growth.ns);
+    if (!is_new && (row.kind == ROW_TOTAL || !row.id))
+        return VERDICT_FAIL;
+    struct row holder = is_new ? enclosing_row(runs, row.id) : (struct row){ROW_TOTAL, row.id};
     struct growth growth =
         growth_of(runs, holder, is_steady(runs, holder, suspect->measure) ? suspect->measure : MEASURE_MEAN,
                   references);
@@ -79,8 +94,12 @@ static struct suspect judge_by(const struct judging *judging, struct row row, en
     struct references references = row.kind >= ROW_FRAMES || waiting_share(runs, row) > 0.5
                                        ? no_references
                                        : references_for(runs, row, measure);
-    struct suspect suspect = {row, VERDICT_PASS, measure, growth_of(runs, row, measure, &references),
-                              references.count};
+    struct suspect suspect = {row,
+                              VERDICT_PASS,
+                              measure,
+                              growth_of(runs, row, measure, &references),
+                              references.count,
+                              row.kind < ROW_FRAMES && waiting_share(runs, row) > 0.5};
     struct growth plain = growth_of(runs, row, measure, &no_references);
     double false_alarms = FALSE_ALARMS / (double)(row.kind >= ROW_FRAMES ? 4 : judging->tests);
     if (judging->has_all_failed && plain.ns > 2 * suspect.growth.ns && is_sure(&plain, false_alarms)) {
@@ -96,8 +115,7 @@ static struct suspect judge_by(const struct judging *judging, struct row row, en
         is_machine_faster || plain.ns > plain.old_ns * judging->tolerance * (references.count > 1 ? 0.25 : 1);
     /* Without references, a higher mean alone may be time that the machine gave to others. */
     bool is_fair = measure == MEASURE_BEST || references.count || judging->has_all_failed ||
-                   waiting_share(runs, row) > 0.5 ||
-                   (runs->current.has_waits && !is_steady(runs, row, MEASURE_BEST));
+                   suspect.is_wait || (runs->current.has_waits && !is_steady(runs, row, MEASURE_BEST));
     /* However many names there are, chance does not double a sizeable one. */
     bool has_doubled = references.count && growth->ns > fmax(growth->old_ns, 10 * runs->least_ns);
     bool is_proven = matters(judging, growth) && is_sure(growth, has_doubled ? FALSE_ALARMS : false_alarms);
@@ -108,7 +126,7 @@ static struct suspect judge_by(const struct judging *judging, struct row row, en
     else if (is_likely || !(is_cleared(judging, growth) || (!is_slower && is_cleared(judging, &plain))))
         suspect.verdict = VERDICT_INCONCLUSIVE;
     if (suspect.verdict && matters(judging, growth)) {
-        enum verdict at_most = confirm(judging, &suspect, &references);
+        enum verdict at_most = confirm(runs, &suspect, &references);
         suspect.verdict = MIN(suspect.verdict, at_most);
     }
     *is_alarming =

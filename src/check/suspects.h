@@ -10,7 +10,7 @@ struct suspect {
     enum verdict verdict;
     enum measure measure; /* that gave the verdict */
     struct growth growth;
-    bool has_references;
+    bool has_references, is_wait;
 };
 
 typedef ARRAY(struct suspect) suspect_array;

@@ -168,6 +168,8 @@ int report_finish(struct report *report)
 /* A capture that is followed may not have the chosen thread, category or frame yet. */
 static int await_selection(struct report *report, bool needs_frames)
 {
+    if (report->query->follows && !report->capture->is_complete)
+        capture_look_for_recorder(report->capture);
     for (bool has_warned = false;; has_warned = true) {
         int rc = selection_make(&report->selection, report->capture, report->query, needs_frames);
         if ((rc != -ENOENT && rc != -ERANGE) || !report->query->follows || report->capture->is_complete)
