@@ -160,7 +160,7 @@ struct intercept regression_intercept(const struct regression *data)
     intercept.value = weighted_mean(rest, weights, count);
     /* A fit explains some of its own noise, so each stretch is held against a fit that saw nothing near it.
      */
-    size_t stretches = MIN(count, MOST_STRETCHES), gap = count / stretches;
+    size_t stretches = MIN(count, MOST_STRETCHES), gap = MAX(count / MOST_STRETCHES, 1);
     double misses[MOST_BATCHES] = {0};
     for (size_t stretch = 0; stretch < stretches; stretch++) {
         size_t first = count * stretch / stretches, end = count * (stretch + 1) / stretches;

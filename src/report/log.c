@@ -216,7 +216,7 @@ static int write_log(struct report *report)
     paths_start(&log.paths, report->capture);
     log.filter = (struct log_filter){&report->selection, .paths = &log.paths};
     bool may_grow = report->query->follows && !report->capture->is_complete;
-    int rc = report->query->path && !may_grow ? log_filter_check_path(&log.filter) : 0;
+    int rc = may_grow ? 0 : log_filter_check_path(&log.filter);
     if (rc >= 0)
         write_entries(&log);
     paths_free(&log.paths);

@@ -54,6 +54,9 @@ static void ignore_slices(void *context, const struct slices *slices)
 int log_filter_check_path(struct log_filter *filter)
 {
     const struct selection *selection = filter->selection;
+    const char *nearest = selection->query->path;
+    if (!nearest)
+        return 0;
     struct paths *paths = filter->paths;
     struct walk walk = {.capture = selection->capture,
                         .paths = paths,
@@ -61,7 +64,6 @@ int log_filter_check_path(struct log_filter *filter)
                         .on_slices = ignore_slices};
     walk_zones(&walk);
     walk_spans(&walk);
-    const char *nearest = selection->query->path;
     for (uint32_t path = 0; path < paths->all.count; path++) {
         const char *rest = log_filter_path(filter, path).rest;
         nearest = rest && strlen(rest) < strlen(nearest) ? rest : nearest;

@@ -56,7 +56,7 @@ class Installation:
             return self.build(source, *flags, **options)
         first, *rest = sorted((SOURCE / "src" / "probe").glob("*.c"))
         headers = [f"-I{SOURCE / 'src'}", f"-I{SOURCE / 'include'}"]
-        probe = self.build(first, *rest, *headers, "-O0", "-shared", "-fPIC", packages=())
+        probe = self.build(first, *rest, *headers, "-O0", "-shared", "-fPIC", "-fvisibility=hidden", packages=())
         return self.build(source, *flags, *headers, probe, packages=(), **options)
 
     def build(self, source, *flags, packages=("judder",), compiler=None):

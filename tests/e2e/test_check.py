@@ -221,6 +221,27 @@ def test_a_wait_for_the_next_frame_can_be_ignored(judder):
     assert check(judder, *options, capture=game(judder, 4, period_ns=20 * MS, machine=2))["verdict"] == "fail"
 
 
+def test_a_wait_fails_only_if_frames_got_longer(judder):
+    def run(name, work_ms, disk_ms, period_ms=0):
+        script = Script()
+        main = script.thread("main")
+        main.mark()
+        for _ in range(30):
+            main.work("draw", work_ms * MS)
+            for zone, ms in ("disk", disk_ms), ("vsync", max(period_ms - work_ms - disk_ms, 0)):
+                main.add("sleep", ms * MS)
+                main.work(zone, ms * MS)
+            main.mark()
+        script.write(judder)
+        return judder.capture.rename(judder.folder / name)
+
+    assert culprits(check(judder, "--baseline", run("old", 6, 5), capture=run("new", 6, 6))) == ["disk"]
+    paced = ["--baseline", run("old", 6, 5, 16)]
+    assert check(judder, *paced, capture=run("new", 2, 5, 16))["verdict"] == "pass"
+    assert check(judder, *paced, capture=run("new", 6, 8, 16))["verdict"] == "inconclusive"
+    assert culprits(check(judder, *paced, "--ignore", "vsync", capture=run("new", 6, 8, 16))) == ["disk"]
+
+
 def test_the_kit_checks_as_the_command_does(judder):
     old, new = game(judder, 1), game(judder, 2, ai=2)
     result = judder.execute(judder.build("check_user.c", packages=("judder-kit",)), new, "budget", "p99<=1s", "budget",

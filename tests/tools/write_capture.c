@@ -85,6 +85,15 @@ static void add_entry(struct series_writer *series, const char *verb, struct ent
     }
 }
 
+/* A thread is blocked for as many nanoseconds as the text says. */
+static void add_sleep(struct series_writer *series, uint32_t track, int64_t time_ns, const char *text)
+{
+    static uint32_t waits;
+    series_writer_add_entry(
+        series, series_of(series, &waits, "waits", "ns", (struct series){.weights_last = true}),
+        &(struct entry){time_ns, strtoll(text, NULL, 10), track, .count = 1, .state = STATE_BLOCKED});
+}
+
 static void follow(struct series_writer *series, const char *verb, uint32_t track, int64_t time_ns,
                    char *text)
 {
@@ -101,6 +110,8 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
         add_zone_event(writer, track, ZONE_END, time_ns);
     } else if (strstr("sample wait allocate free", verb)) {
         add_entry(series, verb, (struct entry){time_ns, 10000000, track, .count = 1}, text);
+    } else if (!strcmp(verb, "sleep")) {
+        add_sleep(series, track, time_ns, text);
     } else if (!strcmp(verb, "flush")) {
         writer_flush(writer, time_ns);
     } else if (!strcmp(verb, "value") || !strcmp(verb, "dropped")) {
