@@ -135,7 +135,7 @@ def test_profiles_share_one_sampler(either_way):
     assert fast["hz"] > slow["hz"] == 100 and [series["name"] for series in slow["series"]] == ["samples"]
     assert slow["series"][0]["total"] >= slow["series"][0]["count"] * 8 * MS
     waits = by_name(read(judder, "midway", "stats", "--of", "waits", "--thread", "sleeper"))
-    assert 30 * MS < waits["sleep_throughout"]["total"] < fast["duration_ns"] - 3 * 39 * MS
+    assert 30 * MS < waits["sleep_throughout"]["total"] < fast["duration_ns"] - 3 * 25 * MS
     assert "(name lost)" not in counts(judder, "midway", "--of", "samples")
 
 
