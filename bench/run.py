@@ -6,6 +6,7 @@ from pathlib import Path
 import allocations
 import causes
 import check
+import imports
 import sampling
 import views
 import zones
@@ -15,6 +16,7 @@ BENCHMARKS = {"zones": zones.measure, "views": views.measure,
               "sampling": sampling.measure,
               "allocations": allocations.measure, "locks": allocations.measure_locks,
               "check": check.measure, "check-pure": check.measure_pure, "check-functions": check.measure_functions,
+              "imports": imports.measure,
               "causes": causes.measure,
               "causes-without-perf": causes.measure_without_perf}
 

@@ -16,6 +16,7 @@ judder_unit_test(damage analysis)
 judder_unit_test(excerpt capture)
 judder_unit_test(stats stats)
 judder_unit_test(format capture)
+judder_unit_test(import formats)
 judder_unit_test(zone_packing capture)
 
 # All that touches the arena is compiled again, for ThreadSanitizer, which mixes with no other sanitizer.
@@ -30,3 +31,6 @@ if(NOT JUDDER_SANITIZE)
 endif()
 
 add_subdirectory(symbols)
+if(JUDDER_SANITIZE MATCHES address)
+  add_subdirectory(fuzz)
+endif()

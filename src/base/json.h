@@ -2,8 +2,8 @@
 #ifndef JUDDER_BASE_JSON_H
 #define JUDDER_BASE_JSON_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/bytes.h"
+
 #include <stdio.h>
 
 struct json;
@@ -39,7 +39,7 @@ struct json_token {
     const char *text; /* of a truth value, number, string or key; not zero-terminated */
     uint32_t length;
     enum json_type type;
-    uint64_t offset; /* of its last byte */
+    uint64_t offset; /* of one of its bytes */
 };
 
 /* Checks the syntax, but allows comments, a comma before a closing bracket, and one value after another. */
@@ -47,12 +47,18 @@ struct json_lexer;
 
 struct json_lexer *json_lexer_new(uint64_t first_offset);
 
-/* Returns how many tokens ended in this piece. They last as long as the piece, and until the next one. */
-size_t json_lexer_feed(struct json_lexer *lexer, const char *piece, size_t length,
-                       const struct json_token **tokens);
+/* Zeroed, it is ready, and it can be filled again and again. */
+struct json_tokens {
+    ARRAY(struct json_token) all;
+    const char *problem; /* what is wrong after them, or NULL; it lasts as long as the lexer */
+    uint64_t problem_offset;
+    byte_array copies; /* of the texts that had escapes or lay in two pieces */
+    u32_array copied;  /* their tokens */
+};
 
-/* What is wrong after the tokens that were given, or NULL. */
-const char *json_lexer_problem(const struct json_lexer *lexer, uint64_t *offset);
-void json_lexer_free(struct json_lexer *lexer); /* takes NULL */
+/* Gives the tokens that end in this piece, and may point into it. */
+void json_lexer_feed(struct json_lexer *lexer, const char *piece, size_t length, struct json_tokens *into);
+void json_tokens_free(struct json_tokens *tokens);
+void json_lexer_free(struct json_lexer *lexer);
 
 #endif

@@ -1,4 +1,3 @@
-#include "base/bytes.h"
 #include "base/json.h"
 
 #include <yajl/yajl_parse.h>
@@ -8,29 +7,25 @@ struct json_lexer {
     const char *piece;
     size_t length;
     uint64_t offset; /* of the piece */
-    ARRAY(struct json_token) tokens;
-    byte_array copies; /* of the texts that had escapes or lay in two pieces */
-    u32_array copied;  /* their tokens */
-    byte_array open;   /* the opening brackets */
+    struct json_tokens tokens;
+    byte_array open; /* the opening brackets */
     bool awaits_value;
     char *problem;
 };
 
-static int add(struct json_lexer *lexer, enum json_type type, const char *text, size_t length)
+static inline int add(struct json_lexer *lexer, enum json_type type, const char *text, size_t length)
 {
-    uint64_t offset = lexer->offset + yajl_get_bytes_consumed(lexer->parser) - 1;
-    array_push(&lexer->tokens, (struct json_token){text, (uint32_t)length, type, offset});
+    size_t at = (uintptr_t)text - (uintptr_t)lexer->piece;
+    if (at >= lexer->length) {
+        at = yajl_get_bytes_consumed(lexer->parser) - 1;
+        if (text) {
+            array_push(&lexer->tokens.copied, (uint32_t)lexer->tokens.all.count);
+            bytes_append(&lexer->tokens.copies, text, length);
+        }
+    }
+    array_push(&lexer->tokens.all, (struct json_token){text, (uint32_t)length, type, lexer->offset + at});
     lexer->awaits_value = type == JSON_KEY;
     return true;
-}
-
-static int add_text(struct json_lexer *lexer, enum json_type type, const char *text, size_t length)
-{
-    if ((uintptr_t)text - (uintptr_t)lexer->piece >= lexer->length) {
-        array_push(&lexer->copied, (uint32_t)lexer->tokens.count);
-        bytes_append(&lexer->copies, text, length);
-    }
-    return add(lexer, type, text, length);
 }
 
 static int add_null(void *lexer)
@@ -45,17 +40,17 @@ static int add_bool(void *lexer, int value)
 
 static int add_number(void *lexer, const char *text, size_t length)
 {
-    return add_text(lexer, JSON_NUMBER, text, length);
+    return add(lexer, JSON_NUMBER, text, length);
 }
 
 static int add_string(void *lexer, const unsigned char *text, size_t length)
 {
-    return add_text(lexer, JSON_STRING, (const char *)text, length);
+    return add(lexer, JSON_STRING, (const char *)text, length);
 }
 
 static int add_key(void *lexer, const unsigned char *text, size_t length)
 {
-    return add_text(lexer, JSON_KEY, (const char *)text, length);
+    return add(lexer, JSON_KEY, (const char *)text, length);
 }
 
 static int open_object(void *context)
@@ -106,7 +101,8 @@ static bool forgive_comma(struct json_lexer *lexer, char found)
     enum {
         DEEPEST = 8
     };
-    size_t depth = lexer->open.count, token_count = lexer->tokens.count, copied_count = lexer->copied.count;
+    size_t depth = lexer->open.count, token_count = lexer->tokens.all.count,
+           copied_count = lexer->tokens.copied.count;
     if (!depth || depth > DEEPEST || lexer->awaits_value ||
         found != (*array_last(&lexer->open) == '[' ? ']' : '}'))
         return false;
@@ -117,8 +113,8 @@ static bool forgive_comma(struct json_lexer *lexer, char found)
     start_parser(lexer);
     lexer->open.count = 0;
     yajl_parse(lexer->parser, (const unsigned char *)path, (size_t)(end - path));
-    lexer->tokens.count = token_count;
-    lexer->copied.count = copied_count;
+    lexer->tokens.all.count = token_count;
+    lexer->tokens.copied.count = copied_count;
     return true;
 }
 
@@ -131,10 +127,10 @@ static void note_problem(struct json_lexer *lexer)
     yajl_free_error(lexer->parser, (unsigned char *)message);
 }
 
-size_t json_lexer_feed(struct json_lexer *lexer, const char *piece, size_t length,
-                       const struct json_token **tokens)
+void json_lexer_feed(struct json_lexer *lexer, const char *piece, size_t length, struct json_tokens *into)
 {
-    lexer->tokens.count = lexer->copied.count = lexer->copies.count = 0;
+    lexer->tokens = *into;
+    lexer->tokens.all.count = lexer->tokens.copied.count = lexer->tokens.copies.count = 0;
     while (length && !lexer->problem) {
         lexer->piece = piece;
         lexer->length = length;
@@ -146,30 +142,27 @@ size_t json_lexer_feed(struct json_lexer *lexer, const char *piece, size_t lengt
         piece += used;
         length -= used;
     }
-    array_reserve(&lexer->copies, 1);
-    const char *text = (const char *)lexer->copies.items;
-    array_each (number, &lexer->copied) {
-        lexer->tokens.items[*number].text = text;
-        text += lexer->tokens.items[*number].length;
+    array_reserve(&lexer->tokens.copies, 1);
+    const char *text = (const char *)lexer->tokens.copies.items;
+    array_each (number, &lexer->tokens.copied) {
+        lexer->tokens.all.items[*number].text = text;
+        text += lexer->tokens.all.items[*number].length;
     }
-    *tokens = lexer->tokens.items;
-    return lexer->tokens.count;
+    *into = lexer->tokens;
+    into->problem = lexer->problem;
+    into->problem_offset = lexer->offset;
 }
 
-const char *json_lexer_problem(const struct json_lexer *lexer, uint64_t *offset)
+void json_tokens_free(struct json_tokens *tokens)
 {
-    *offset = lexer->offset;
-    return lexer->problem;
+    array_free(&tokens->all);
+    array_free(&tokens->copies);
+    array_free(&tokens->copied);
 }
 
 void json_lexer_free(struct json_lexer *lexer)
 {
-    if (!lexer)
-        return;
     yajl_free(lexer->parser);
-    array_free(&lexer->tokens);
-    array_free(&lexer->copies);
-    array_free(&lexer->copied);
     array_free(&lexer->open);
     free(lexer->problem);
     free(lexer);

@@ -56,6 +56,7 @@ struct capture_feed {
 struct capture {
     char *path;
     bool is_standard_input;
+    const char *format; /* that it is being imported from, or NULL */
     struct intern texts;
     ARRAY(struct site) sites;           /* by id */
     ARRAY(struct capture_track) tracks; /* by id; covers every track that a mark, gap or zone names */

@@ -1,5 +1,8 @@
 judder_layer(formats
-  SOURCES builder.c builder_output.c import.c importers.c input.c json_input.c numbers.c output.c sorter.c source.c
+  SOURCES builder.c builder_output.c import.c importers.c input.c json_input.c json_pieces.c numbers.c output.c
+          sorter.c source.c
+          chrome.c chrome_event.c chrome_samples.c pairing.c
           folded.c
+          tharsis.c
   USES analysis
   PACKAGES libzstd zlib)

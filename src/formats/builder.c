@@ -25,6 +25,7 @@ void builder_free(struct builder *builder)
     intern_free(&builder->threads);
     intern_free(&builder->processes);
     array_free(&builder->track_of_thread);
+    array_free(&builder->latest_sites);
     array_free(&builder->is_hidden);
     intern_free(&builder->locations);
     array_free(&builder->scratch);
@@ -64,6 +65,8 @@ static bool is_below(struct builder *builder, uint64_t count, uint64_t limit, co
 
 uint32_t builder_string(struct builder *builder, struct chars text)
 {
+    if (!text.length)
+        return 0;
     if (text.length > TEXT_LIMIT)
         input_fail(builder->input, "the name '%.*s...' is longer than the limit of %s bytes", QUOTED(text),
                    spell_count(TEXT_LIMIT).text);
@@ -74,7 +77,13 @@ uint32_t builder_string(struct builder *builder, struct chars text)
 
 uint32_t builder_site(struct builder *builder, struct site site)
 {
+    /* Most names have one site, and this is asked for each zone. */
+    array_extend(&builder->latest_sites, site.name + 1);
+    struct latest_site *latest = &builder->latest_sites.items[site.name];
+    if (latest->id && !memcmp(&latest->is, &site, sizeof site))
+        return latest->id;
     uint32_t id = writer_site(builder->writer, site);
+    *latest = (struct latest_site){site, id};
     is_below(builder, id, ID_LIMIT, "zones and functions");
     return id;
 }
@@ -109,6 +118,11 @@ uint32_t builder_thread(struct builder *builder, int64_t pid, int64_t tid)
 struct track *builder_track(struct builder *builder, uint32_t track)
 {
     return &builder->tracks.items[track].is;
+}
+
+uint32_t builder_track_count(const struct builder *builder)
+{
+    return (uint32_t)builder->tracks.count - 1;
 }
 
 void builder_cover(struct builder *builder, int64_t time_ns)
@@ -153,7 +167,8 @@ static void add_edge(struct builder *builder, int64_t time_ns, const struct reco
 
 void builder_begin(struct builder *builder, uint32_t track, uint32_t site, int64_t time_ns)
 {
-    add_edge(builder, time_ns, &(struct record){RECORD_BEGIN, .track = track, .subject = site});
+    add_edge(builder, time_ns,
+             &(struct record){RECORD_BEGIN, .is_unfinished = true, .track = track, .subject = site});
 }
 
 void builder_end(struct builder *builder, uint32_t track, int64_t time_ns, bool is_finished)

@@ -37,6 +37,8 @@ uint32_t builder_add_track(struct builder *builder, struct track track);
 /* For setting its names, at any time. It lasts until another track is added. */
 struct track *builder_track(struct builder *builder, uint32_t track);
 
+uint32_t builder_track_count(const struct builder *builder);
+
 /* Zones. A track takes either begins and ends, or whole zones. */
 
 /* These two nest strictly: an end closes the innermost zone. Those with equal times keep their order. Zones
@@ -64,6 +66,14 @@ void builder_zone(struct builder *builder, const struct imported_zone *zone);
 
 /* A frame mark, a value, a message or a loss. */
 void builder_event(struct builder *builder, const struct event *event);
+
+/* The value of an EVENT_REAL. */
+static inline uint64_t bits_of_real(double real)
+{
+    uint64_t bits;
+    memcpy(&bits, &real, sizeof bits);
+    return bits;
+}
 
 /* Makes the capture reach to this time, although nothing may happen then. */
 void builder_cover(struct builder *builder, int64_t time_ns);

@@ -44,15 +44,17 @@ static void write_operation(struct builder *builder, uint32_t track, uint32_t op
     writer_zones(builder->writer, track, &operation, &time_ns, 1);
 }
 
-static void open_zone(struct builder *builder, const struct record *record, struct nested_zone zone)
+static void open_zone(struct builder *builder, const struct record *record, int64_t start_ns, int64_t end_ns,
+                      uint64_t order)
 {
     struct built_track *track = &builder->tracks.items[record->track];
     if (track->open.count == DEPTH_LIMIT)
         input_fail(builder->input, "zones nest deeper than the limit of %s, %s after the start",
-                   spell_count(DEPTH_LIMIT).text, spell_duration(zone.start_ns).text);
-    array_push(&track->open, zone);
-    if (!zone.is_hidden)
-        write_operation(builder, record->track, record->subject, zone.start_ns);
+                   spell_count(DEPTH_LIMIT).text, spell_duration(start_ns).text);
+    bool is_hidden = builder_hides(builder, record->subject);
+    array_push(&track->open, (struct nested_zone){start_ns, end_ns, order, record->is_unfinished, is_hidden});
+    if (!is_hidden)
+        write_operation(builder, record->track, record->subject, start_ns);
 }
 
 static void close_zone(struct builder *builder, uint32_t track)
@@ -69,8 +71,7 @@ static void write_edge(struct builder *builder, const struct record *record, int
     track->has_edges = true;
     track->last_edge_ns = time_ns;
     if (record->kind == RECORD_BEGIN) {
-        open_zone(builder, record,
-                  (struct nested_zone){time_ns, INT64_MAX, 0, true, builder_hides(builder, record->subject)});
+        open_zone(builder, record, time_ns, INT64_MAX, 0);
     } else if (track->open.count) {
         array_last(&track->open)->end_ns = time_ns;
         array_last(&track->open)->is_unfinished = record->is_unfinished;
@@ -81,14 +82,13 @@ static void write_edge(struct builder *builder, const struct record *record, int
 }
 
 /* A zone without a duration may lie at the very end of its parent. */
-static bool has_ended_for(const struct nested_zone *open, const struct nested_zone *zone,
-                          const struct record *record)
+static bool has_ended_for(const struct nested_zone *open, const struct record *record, struct interval zone)
 {
-    if (open->end_ns != zone->start_ns)
-        return open->end_ns < zone->start_ns;
+    if (open->end_ns != zone.start_ns)
+        return open->end_ns < zone.start_ns;
     if (record->kind == RECORD_PLACED_ZONE)
         return open->order != record->parent_order;
-    return zone->end_ns > zone->start_ns || open->start_ns == open->end_ns;
+    return zone.end_ns > zone.start_ns || open->start_ns == open->end_ns;
 }
 
 static uint32_t overlap_track(struct builder *builder, uint32_t id)
@@ -108,37 +108,36 @@ static uint32_t overlap_track(struct builder *builder, uint32_t id)
 }
 
 /* Returns the track for spans that the zone belongs on, or 0 if it nests where it is. */
-static uint32_t make_room(struct builder *builder, const struct record *record,
-                          const struct nested_zone *zone)
+static uint32_t make_room(struct builder *builder, const struct record *record, struct interval zone)
 {
     struct built_track *track = &builder->tracks.items[record->track];
     if (track->is.kind == TRACK_SPANS || track->is.kind == TRACK_ASYNC)
         return record->track;
-    while (track->open.count && has_ended_for(array_last(&track->open), zone, record))
+    while (track->open.count && has_ended_for(array_last(&track->open), record, zone))
         close_zone(builder, record->track);
     const struct nested_zone *parent = track->open.count ? array_last(&track->open) : NULL;
-    bool follows_moved_parent = zone->start_ns < track->overlapping.end_ns &&
-                                zone->end_ns <= track->overlapping.end_ns &&
+    bool follows_moved_parent = zone.start_ns < track->overlapping.end_ns &&
+                                zone.end_ns <= track->overlapping.end_ns &&
                                 (!parent || parent->start_ns <= track->overlapping.start_ns);
-    if (!follows_moved_parent && (!parent || zone->end_ns <= parent->end_ns))
+    if (!follows_moved_parent && (!parent || zone.end_ns <= parent->end_ns))
         return 0;
     if (!follows_moved_parent) {
         builder->overlaps++;
-        track->overlapping = *zone;
+        track->overlapping = zone;
     }
     return overlap_track(builder, record->track);
 }
 
-static void write_zone(struct builder *builder, const struct record *record, struct nested_zone zone,
-                       struct chars note)
+static void write_zone(struct builder *builder, const struct record *record, struct interval zone,
+                       uint64_t order, struct chars note)
 {
-    uint32_t span_track = make_room(builder, record, &zone);
+    uint32_t span_track = make_room(builder, record, zone);
     if (span_track)
         writer_event(builder->writer,
-                     &(struct event){zone.is_unfinished ? EVENT_UNFINISHED_SPAN : EVENT_SPAN, span_track,
+                     &(struct event){record->is_unfinished ? EVENT_UNFINISHED_SPAN : EVENT_SPAN, span_track,
                                      zone.start_ns, zone.end_ns - zone.start_ns, .subject = record->subject});
     else
-        open_zone(builder, record, zone);
+        open_zone(builder, record, zone.start_ns, zone.end_ns, order);
     if (note.length)
         writer_event(builder->writer,
                      &(struct event){EVENT_ZONE_TEXT, span_track ? span_track : record->track, zone.start_ns,
@@ -179,10 +178,8 @@ static bool write_record(void *context, const struct sort_key *key, const void *
                                      record->subject, (uint32_t)text.length, record->event.value, text.at});
     else
         write_zone(builder, record,
-                   (struct nested_zone){time_ns,
-                                        time_ns + (record->kind == RECORD_ZONE ? key->duration_ns : 0),
-                                        key->order, .is_unfinished = record->is_unfinished},
-                   text);
+                   (struct interval){time_ns, time_ns + (record->kind == RECORD_ZONE ? key->duration_ns : 0)},
+                   key->order, text);
     if (++builder->written_records % RECORDS_BETWEEN_NEWS == 0)
         builder_tell_progress(builder);
     return !builder->input->error;

@@ -2,6 +2,7 @@
 #ifndef JUDDER_FORMATS_BUILDER_STATE_H
 #define JUDDER_FORMATS_BUILDER_STATE_H
 
+#include "analysis/intervals.h"
 #include "base/intern.h"
 #include "base/map.h"
 #include "capture/series_writer.h"
@@ -53,7 +54,7 @@ struct built_track {
     bool has_edges;
     int64_t last_edge_ns;
     uint32_t overlap_track;
-    struct nested_zone overlapping; /* the latest zone that moved there */
+    struct interval overlapping; /* the latest zone that moved there */
 };
 
 struct built_series {
@@ -78,6 +79,10 @@ struct builder {
     struct intern threads, processes;
     u32_array track_of_thread;
 
+    ARRAY(struct latest_site {
+        struct site is;
+        uint32_t id;
+    }) latest_sites;      /* by name */
     byte_array is_hidden; /* by site */
     struct intern locations;
     uint32_t hidden_location; /* the one that has nothing to show */

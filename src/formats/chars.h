@@ -27,6 +27,11 @@ static inline bool chars_are(struct chars chars, const char *text)
     return chars.length == strlen(text) && !memcmp(chars.at, text, chars.length);
 }
 
+static inline bool chars_equal(struct chars a, struct chars b)
+{
+    return a.length == b.length && (!a.length || (*a.at == *b.at && !memcmp(a.at, b.at, a.length)));
+}
+
 static inline bool is_blank(char character)
 {
     return character == ' ' || character == '\t' || character == '\r' || character == '\n';

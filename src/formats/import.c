@@ -1,14 +1,13 @@
 #include "formats/import.h"
 
 #include "base/error.h"
+#include "base/thread.h"
 #include "formats/builder_state.h"
 #include "formats/importers.h"
 #include "formats/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
@@ -107,8 +106,6 @@ static void *run(void *context)
             run_importer(import, builder->input = &input[i]);
             is_cut |= input[i].is_cut;
         }
-        if (import->importer)
-            builder_property(builder, "imported", chars_of(import->importer->name));
         builder_finish(builder, is_cut);
     }
     /* Pairs with the load in feed_status(): whoever sees this sees the whole file and the failure. */
@@ -160,6 +157,7 @@ static int add_input(struct import *import, const char *path)
     array_push(&import->inputs, (struct input){.name = string_copy(name),
                                                .source = {fd, -1, tick, .context = import},
                                                .number = number,
+                                               .has_siblings = import->options.paths[1],
                                                .is_pipe = !is_regular && !S_ISDIR(file.st_mode),
                                                .file_bytes = is_regular ? (uint64_t)file.st_size : 0});
     return isatty(fd) ? fail(-EINVAL, "%s is a terminal, not a capture", name) : 0;
@@ -197,20 +195,15 @@ static bool is_plain_capture(const struct import *import)
            is_capture((struct chars){head, sizeof head});
 }
 
-/* The host's signals are not for this thread. */
 static int start_thread(struct import *import)
 {
     if ((import->inputs.items->source.stop_fd = import->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0)
         return fail(-errno, "cannot follow %s: %s", import->inputs.items->name, strerror(errno));
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     import->is_followed = true;
     import->options.on_progress = NULL; /* a live stream has no end to get nearer to */
-    int error = pthread_create(&import->thread, NULL, run, import);
+    int error = thread_start(&import->thread, run, import);
     if (error)
         import->is_followed = false;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error ? fail(-error, "cannot follow %s: %s", import->inputs.items->name, strerror(error)) : 0;
 }
 
@@ -239,11 +232,14 @@ int import_open(struct capture **out, const struct judder_open_options *options)
     *import = (struct import){.feed = {feed_status, import_free}, *options, .fd = -1, .stop_fd = -1};
     struct capture *capture = NULL;
     int rc = take_options(import);
+    const struct importer *format = import->importer; /* a follower's thread may find out later */
     if (rc >= 0 && is_plain_capture(import))
         rc = capture_open_fd(&capture, import->inputs.items->source.fd, import->inputs.items->name);
     else if (rc >= 0)
         rc = open_temporary_capture(&capture, import);
     if (rc >= 0) {
+        format = import->is_followed ? format : import->importer;
+        capture->format = format ? format->name : NULL;
         capture->is_standard_input = !strcmp(*options->paths, "-");
         *out = capture;
     } else {

@@ -24,7 +24,9 @@ struct importer {
     bool is_live; /* each track's times start above 0 and never go back, so a follower may see them early */
 };
 
+extern const struct importer chrome_importer;
 extern const struct importer folded_importer;
+extern const struct importer tharsis_importer;
 
 /* In the order in which they are asked, and then NULL. */
 extern const struct importer *const importers[];

@@ -11,12 +11,18 @@ enum {
     READ_BYTES = 64 * 1024
 };
 
-static uint64_t count_lines(const uint8_t *at, size_t length)
+static uint64_t count_lines(const char *at, size_t length)
 {
     uint64_t count = 0;
-    for (const uint8_t *found; length && (found = memchr(at, '\n', length)); at = found + 1, count++)
+    for (const char *found; length && (found = memchr(at, '\n', length)); at = found + 1, count++)
         length -= (size_t)(found + 1 - at);
     return count;
+}
+
+static struct input_view buffered(const struct input *input)
+{
+    return (struct input_view){
+        {(const char *)input->buffer.items, input->buffer.count}, input->dropped_bytes, input->dropped_lines};
 }
 
 __attribute__((format(printf, 2, 0))) static int fail_here(struct input *input, const char *format,
@@ -26,8 +32,10 @@ __attribute__((format(printf, 2, 0))) static int fail_here(struct input *input, 
         return input->error;
     char cause[1024], place[80] = "";
     vsnprintf(cause, sizeof cause, format, arguments);
-    size_t at = MIN(input->place - MIN(input->place, input->dropped_bytes), input->buffer.count);
-    uint64_t line = input->dropped_lines + count_lines(input->buffer.items, at) + 1;
+    struct input_view view = input->behind.text.at ? input->behind : buffered(input);
+    input->place = input->style == PLACE_OFFSET ? input->place : MAX(input->place, view.offset);
+    uint64_t line =
+        view.lines + count_lines(view.text.at, MIN(input->place - view.offset, view.text.length)) + 1;
     if (input->style == PLACE_OFFSET)
         snprintf(place, sizeof place, ", offset %" PRIu64, input->place);
     else if (input->style == PLACE_LINE)
@@ -66,7 +74,7 @@ static void drop_what_was_read(struct input *input)
 {
     if (!input->at)
         return;
-    input->dropped_lines += count_lines(input->buffer.items, input->at);
+    input->dropped_lines += count_lines((const char *)input->buffer.items, input->at);
     input->dropped_bytes += input->at;
     input->buffer.count -= input->at;
     memmove(input->buffer.items, input->buffer.items + input->at, input->buffer.count);
@@ -95,6 +103,12 @@ struct chars input_peek(struct input *input, size_t least)
     if (input->error || !input->buffer.items)
         return (struct chars){"", 0};
     return (struct chars){(const char *)input->buffer.items + input->at, input->buffer.count - input->at};
+}
+
+struct input_view input_view(struct input *input)
+{
+    drop_what_was_read(input);
+    return buffered(input);
 }
 
 void input_skip(struct input *input, size_t length)

@@ -22,17 +22,24 @@ enum place_style {
     PLACE_NONE, /* the whole file has been read */
 };
 
-/* Set the first five fields, and zero the rest. */
+/* A stretch of the input, and how many bytes and lines stand before it. */
+struct input_view {
+    struct chars text;
+    uint64_t offset, lines;
+};
+
+/* Set the first group of fields, and zero the rest. */
 struct input {
     const char *name;
     struct source source;
     size_t number; /* among the files that make one capture, from 0 */
-    bool is_pipe;
+    bool has_siblings, is_pipe;
     uint64_t file_bytes; /* 0: unknown */
 
     uint64_t place; /* the offset that messages name; reading moves it to the start of what was read */
     enum place_style style;
-    bool is_last_line; /* the latest line has no line end, so it may have been cut short */
+    struct input_view behind; /* a reader that runs ahead keeps here what lies around that place */
+    bool is_last_line;        /* the latest line has no line end, so it may have been cut short */
     bool is_cut;
     int error;
     char *message;
@@ -45,6 +52,9 @@ struct input {
 
 /* All that is buffered, which is at least `least` bytes unless the input ends before. It stays unread. */
 struct chars input_peek(struct input *input, size_t least);
+
+/* The same, with its place. */
+struct input_view input_view(struct input *input);
 
 /* Reads what a peek gave. */
 void input_skip(struct input *input, size_t length);

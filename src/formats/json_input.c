@@ -7,48 +7,40 @@ static const char *const type_names[] = {
     [JSON_STRING] = "a string", [JSON_KEY] = "a key",          [JSON_OBJECT] = "an object",
     [JSON_ARRAY] = "an array",  [JSON_CLOSE] = "nothing",      [JSON_END] = "nothing"};
 
-bool json_head_is_json(struct chars head)
+static struct json_tokens lex_head(struct chars head, bool *is_sound)
 {
     struct json_lexer *lexer = json_lexer_new(0);
-    const struct json_token *tokens;
-    size_t count = json_lexer_feed(lexer, head.at, head.length, &tokens);
-    bool is_json = count && (tokens->type == JSON_OBJECT || tokens->type == JSON_ARRAY) &&
-                   (count == 1 ? !json_lexer_problem(lexer, &(uint64_t){0}) : tokens[1].type >= JSON_KEY);
+    struct json_tokens tokens = {0};
+    json_lexer_feed(lexer, head.at, head.length, &tokens);
+    *is_sound = !tokens.problem;
     json_lexer_free(lexer);
+    return tokens;
+}
+
+bool json_head_is_json(struct chars head)
+{
+    bool is_sound;
+    struct json_tokens tokens = lex_head(head, &is_sound);
+    const struct json_token *first = tokens.all.items;
+    bool is_json = tokens.all.count && (first->type == JSON_OBJECT || first->type == JSON_ARRAY) &&
+                   (tokens.all.count == 1 ? is_sound : first[1].type >= JSON_KEY);
+    json_tokens_free(&tokens);
     return is_json;
 }
 
 bool json_head_has_key(struct chars head, const char *key)
 {
-    struct json_lexer *lexer = json_lexer_new(0);
-    const struct json_token *tokens;
+    struct json_tokens tokens = lex_head(head, &(bool){0});
     bool has_key = false;
-    for (size_t count = json_lexer_feed(lexer, head.at, head.length, &tokens), at = 0, depth = 0;
-         at < count && !has_key; at++) {
-        depth += tokens[at].type == JSON_OBJECT || tokens[at].type == JSON_ARRAY;
-        depth -= tokens[at].type == JSON_CLOSE;
-        has_key = depth == 1 && tokens[at].type == JSON_KEY &&
-                  chars_are((struct chars){tokens[at].text, tokens[at].length}, key);
+    size_t depth = 0;
+    array_each (token, &tokens.all) {
+        depth += token->type == JSON_OBJECT || token->type == JSON_ARRAY;
+        depth -= token->type == JSON_CLOSE;
+        has_key |= depth == 1 && token->type == JSON_KEY &&
+                   chars_are((struct chars){token->text, token->length}, key);
     }
-    json_lexer_free(lexer);
+    json_tokens_free(&tokens);
     return has_key;
-}
-
-/* The lexer goes over an unfinished token again with each piece, so pieces grow along with a long one. */
-static void lex_more(struct json_input *json)
-{
-    struct input *input = json->input;
-    struct chars piece = input_peek(input, MIN(json->unfinished_bytes, JSON_TOKEN_LIMIT / 4) + 1);
-    if (!json->lexer)
-        json->lexer = json_lexer_new(input_offset(input));
-    size_t count = json_lexer_feed(json->lexer, piece.at, piece.length, &json->next);
-    json->end = count ? json->next + count : json->next;
-    json->unfinished_bytes = count ? 0 : json->unfinished_bytes + piece.length;
-    json->problem = json_lexer_problem(json->lexer, &json->problem_offset);
-    json->has_ended = !piece.length;
-    input_skip(input, piece.length);
-    if (json->unfinished_bytes > JSON_TOKEN_LIMIT)
-        input_fail(input, "a value is longer than the limit of 256 MiB");
 }
 
 const struct json_token *json_refill(struct json_input *json)
@@ -56,21 +48,26 @@ const struct json_token *json_refill(struct json_input *json)
     static const struct json_token end = {.type = JSON_END};
     struct input *input = json->input;
     input->style = PLACE_BOTH;
-    while (json->next == json->end && !json->has_ended && !json->problem && !input->error)
-        lex_more(json);
+    json->pieces = json->pieces ? json->pieces : json_pieces_new(input);
+    while (json->next == json->end && !input->error) {
+        if (json->tokens && json->tokens->problem) {
+            input->place = json->tokens->problem_offset;
+            input_fail(input, "this is not valid JSON: %s", json->tokens->problem);
+        }
+        if (!(json->tokens = json_pieces_next(json->pieces)))
+            break;
+        json->next = json->tokens->all.items;
+        json->end = json->next ? json->next + json->tokens->all.count : NULL;
+    }
     if (json->next != json->end && !input->error)
         return json->next;
-    if (json->problem) {
-        input->place = json->problem_offset;
-        input_fail(input, "this is not valid JSON: %s", json->problem);
-    }
     if (json->depth > json->may_stay_open && !json->is_broken)
         input_cut_short(input);
     json->is_broken |= json->depth > 0;
     return &end;
 }
 
-static const struct json_token *take(struct json_input *json)
+const struct json_token *json_take_any(struct json_input *json)
 {
     const struct json_token *token = json_peek(json);
     if (token->type == JSON_END)
@@ -85,35 +82,28 @@ static const struct json_token *take(struct json_input *json)
 
 void json_enter(struct json_input *json, enum json_type type, const char *what)
 {
-    enum json_type found = take(json)->type;
+    enum json_type found = json_take(json)->type;
     if (found != type && !json_is_broken(json))
         input_fail(json->input, "%s must be %s, not %s", what, type_names[type], type_names[found]);
-}
-
-bool json_member(struct json_input *json, struct chars *key)
-{
-    const struct json_token *token = take(json);
-    *key = (struct chars){token->text, token->length};
-    return token->type == JSON_KEY;
 }
 
 bool json_item(struct json_input *json)
 {
     if (json_peek(json)->type < JSON_CLOSE)
         return true;
-    take(json);
+    json_take(json);
     return false;
 }
 
 void json_skip(struct json_input *json)
 {
-    for (size_t depth = json->depth; take(json)->type != JSON_END && json->depth > depth;)
+    for (size_t depth = json->depth; json_take(json)->type != JSON_END && json->depth > depth;)
         continue;
 }
 
 struct chars json_text(struct json_input *json, const char *what)
 {
-    const struct json_token *token = take(json);
+    const struct json_token *token = json_take(json);
     if (token->type > JSON_STRING && !json_is_broken(json))
         input_fail(json->input, "%s must be a string or a number, not %s", what, type_names[token->type]);
     return (struct chars){token->text, token->length};
@@ -156,8 +146,8 @@ long double json_number(struct json_input *json, const char *what)
 
 int json_input_close(struct json_input *json)
 {
-    if (!json->depth && take(json)->type != JSON_END)
+    if (!json->depth && json_take(json)->type != JSON_END)
         input_fail(json->input, "more follows the end of the JSON; were two files joined?");
-    json_lexer_free(json->lexer);
+    json_pieces_free(json->pieces);
     return json->input->error;
 }

@@ -11,12 +11,10 @@
 #ifndef JUDDER_FORMATS_JSON_INPUT_H
 #define JUDDER_FORMATS_JSON_INPUT_H
 
-#include "base/json.h"
-#include "formats/input.h"
+#include "formats/json_pieces.h"
 
 enum {
     JSON_DEPTH_LIMIT = 40000, /* a tree of stacks takes two levels for each function */
-    JSON_TOKEN_LIMIT = 256 << 20,
 };
 
 /* Set the input and zero the rest. */
@@ -26,12 +24,9 @@ struct json_input {
     bool is_broken;
     size_t depth;
 
-    struct json_lexer *lexer;
+    struct json_pieces *pieces;
+    const struct json_tokens *tokens;
     const struct json_token *next, *end;
-    size_t unfinished_bytes;
-    bool has_ended;
-    const char *problem; /* which follows the tokens */
-    uint64_t problem_offset;
 };
 
 /* Whether the text starts like an object, or like an array of objects. */
@@ -53,12 +48,29 @@ static inline bool json_is_broken(const struct json_input *json)
     return json->is_broken || json->input->error;
 }
 
+const struct json_token *json_take_any(struct json_input *json);
+
+/* Reads the next token, with a shortcut for the commonest. */
+static inline const struct json_token *json_take(struct json_input *json)
+{
+    if (json->next == json->end || json->next->type > JSON_KEY || json->input->error)
+        return json_take_any(json);
+    json->input->place = json->next->offset;
+    return json->next++;
+}
+
 /* Opens a JSON_OBJECT or a JSON_ARRAY, and fails on anything else. */
 void json_enter(struct json_input *json, enum json_type type, const char *what);
 
 /* Whether another member or item follows, whose value must then be read or skipped. If not, they close. */
-bool json_member(struct json_input *json, struct chars *key);
 bool json_item(struct json_input *json);
+
+static inline bool json_member(struct json_input *json, struct chars *key)
+{
+    const struct json_token *token = json_take(json);
+    *key = (struct chars){token->text, token->length};
+    return token->type == JSON_KEY;
+}
 
 void json_skip(struct json_input *json);
 

@@ -55,8 +55,29 @@ static bool parse(struct chars text, struct decimal *out)
     return has_digits && at == end;
 }
 
+/* Nearly every number has no sign or exponent, and fits in 64 bits as it is written. */
+static bool scale_plain(struct chars text, int decimals, __int128 *out)
+{
+    static const uint32_t powers[] = {1,      10,      100,      1000,      10000,
+                                      100000, 1000000, 10000000, 100000000, 1000000000};
+    const char *at = text.at, *end = at + text.length;
+    uint64_t digits = 0;
+    for (; is_digit(at, end); at++)
+        digits = digits * 10 + (unsigned)(*at - '0');
+    size_t count = (size_t)(at - text.at);
+    if (count && at < end && *at == '.')
+        for (at++; is_digit(at, end); at++, count++, decimals--)
+            digits = digits * 10 + (unsigned)(*at - '0');
+    if (at != end || !count || count > 19 || (size_t)decimals >= COUNT_OF(powers))
+        return false;
+    *out = (__int128)((unsigned __int128)digits * powers[decimals]);
+    return true;
+}
+
 bool number_scaled_wide(struct chars text, int decimals, __int128 *out)
 {
+    if (text.length && scale_plain(text, decimals, out))
+        return true;
     const unsigned __int128 limit = (unsigned __int128)1000000000000000000u * 100000000000000000u;
     struct decimal number;
     if (!parse(text, &number))
@@ -83,6 +104,11 @@ bool number_scaled(struct chars text, int decimals, int64_t *out)
 
 bool number_whole(struct chars text, int64_t *out)
 {
+    __int128 plain;
+    if (text.length && scale_plain(text, 0, &plain) && plain <= INT64_MAX) {
+        *out = (int64_t)plain;
+        return true;
+    }
     struct decimal number;
     if (!parse(text, &number))
         return false;
