@@ -17,6 +17,7 @@ enum cause_kind {
     CAUSE_LOCK,
     CAUSE_PREEMPTED,
     CAUSE_GPU,
+    CAUSE_GC,
     CAUSE_KINDS
 };
 

@@ -2,6 +2,7 @@
 
 #include "analysis/alloc_blame.h"
 #include "analysis/gaps.h"
+#include "analysis/gc_blame.h"
 #include "analysis/percentile.h"
 #include "analysis/stack_blame.h"
 #include "analysis/verdicts.h"
@@ -204,6 +205,9 @@ static void explain(struct inquiry *inquiry, struct batch *batch, struct spike *
     if (spike->causes.count)
         spike->pacing_ns = remove_pacing_wait(&spike->causes, &by_samples);
     blame_allocations(&comparison, &spike->by_zone, &spike->causes);
+    blame_collections(&comparison, &spike->by_zone);
+    if (spike->causes.count)
+        blame_collections(&comparison, &spike->causes);
 }
 
 /* Returns the position after the last spike that it took. */

@@ -4,5 +4,6 @@ judder_layer(formats
           chrome.c chrome_event.c chrome_samples.c pairing.c
           folded.c
           tharsis.c
+          mlpd.c mlpd_events.c mlpd_names.c mono_profile.c mprof.c mprof_events.c
   USES analysis
   PACKAGES libzstd zlib)

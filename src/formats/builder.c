@@ -75,6 +75,11 @@ uint32_t builder_string(struct builder *builder, struct chars text)
     return id;
 }
 
+const char *builder_string_text(const struct builder *builder, uint32_t string)
+{
+    return writer_string_text(builder->writer, string);
+}
+
 uint32_t builder_site(struct builder *builder, struct site site)
 {
     /* Most names have one site, and this is asked for each zone. */

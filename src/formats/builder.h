@@ -20,6 +20,7 @@ __attribute__((format(printf, 2, 3))) void builder_warn(struct builder *builder,
 
 /* Equal strings, sites, locations and stacks get one id. */
 uint32_t builder_string(struct builder *builder, struct chars text);
+const char *builder_string_text(const struct builder *builder, uint32_t string);
 uint32_t builder_site(struct builder *builder, struct site site);
 
 /* Leaves the site's zones and its place in stacks out, unless the user asked for --show-hidden. Their time

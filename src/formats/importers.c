@@ -2,6 +2,8 @@
 
 /* Binary signatures come first, then JSON with keys of its own, then any other JSON, then lines of text. */
 const struct importer *const importers[] = {
+    &mlpd_importer,
+    &mprof_importer,
     &tharsis_importer,
     &chrome_importer, /* takes any JSON */
     &folded_importer, /* last: much else passes for it */

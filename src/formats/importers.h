@@ -26,6 +26,8 @@ struct importer {
 
 extern const struct importer chrome_importer;
 extern const struct importer folded_importer;
+extern const struct importer mlpd_importer;
+extern const struct importer mprof_importer;
 extern const struct importer tharsis_importer;
 
 /* In the order in which they are asked, and then NULL. */

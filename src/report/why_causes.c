@@ -16,7 +16,7 @@ const char *const cause_kind_names[CAUSE_KINDS] = {
     [CAUSE_KERNEL] = "kernel",   [CAUSE_FAULTS] = "faults",
     [CAUSE_ALLOC] = "alloc",     [CAUSE_BLOCKED] = "blocked",
     [CAUSE_LOCK] = "lock",       [CAUSE_PREEMPTED] = "preempted",
-    [CAUSE_GPU] = "gpu",
+    [CAUSE_GPU] = "gpu",         [CAUSE_GC] = "gc",
 };
 
 static const struct paths *tree_of(const struct why *why, const struct culprit *culprit, uint32_t *path)
@@ -164,6 +164,7 @@ static void put_activity(FILE *to, const struct why *why, const struct culprit *
         [CAUSE_LOCK] = {"waited", " for a lock"},
         [CAUSE_PREEMPTED] = {"was ready for", " while other threads had the processor"},
         [CAUSE_GPU] = {"waited", " for the GPU or the display"},
+        [CAUSE_GC] = {"stopped the program for", ""},
     };
     const struct finding *function = &culprit->function;
     int64_t typical_ns = is_behind || culprit->kind == CAUSE_PREEMPTED ? 0 : function->typical_ns;

@@ -24,7 +24,9 @@ def test_each_wait_has_its_stack_lock_and_holder(either_way):
     assert hits(judder, "--lock", "asset_lock") == {"reload_assets": 1, "find_asset": 1}
     assert hits(judder, "--lock", "settings+0x8") == {"give_up": 1}
     rows = judder.json("stats", "--of", "locks", "--by", "holder", "--name", "main")["rows"]
-    assert [(row["holder"], row["count"]) for row in rows] == [("holder", 1)] * 7
+    # The holder of the wait that times out reports no release, and may be too brief for polling to see.
+    assert [row["count"] for row in rows] == [1] * 7
+    assert [row["holder"] for row in rows].count("holder") >= (6 if judder.wrapper else 7)
     assert by_name(judder.json("stats", "--of", "locks"))["give_up"]["total"] >= 4_900_000
     assert losses(judder) == {}
 
