@@ -12,7 +12,7 @@
 enum {
     RECORD_BLOCK_BYTES = 128 * 1024,
     OUTPUT_BUFFER_BYTES = 256 * 1024,
-    WITHDRAWAL_NS = 20 * 1000 * 1000, /* among calls, a begin waits at least this long for the file */
+    WITHDRAWAL_NS = 20 * 1000 * 1000, /* while sifting, a begin waits at least this long for the file */
 };
 
 struct pending_records {
@@ -39,6 +39,7 @@ struct writer {
     ARRAY(struct track_state) tracks; /* by id */
     u32_array listed_tracks;          /* those that have had zones since the flush before last */
     struct pending_records pending[BLOCK_TYPES];
+    bool is_sifting;
     struct sifting sifting;
     struct writer_totals totals;
 };
@@ -294,13 +295,24 @@ uint32_t writer_site(struct writer *writer, struct site site)
     return site_with_key(writer, site, &site, sizeof site);
 }
 
-void writer_expect_calls(struct writer *writer)
+void writer_start_sifting(struct writer *writer)
 {
-    array_extend(&writer->sifting.rules, FIRST_SITE);
+    if (writer->is_sifting)
+        return;
+    writer->is_sifting = true;
+    array_each (state, &writer->tracks) {
+        if (!state->zones)
+            continue;
+        array_each (zone, &state->zones->open)
+            array_push(&state->sieve.open, (struct sifted_zone){.site = zone->site});
+        state->sieve.passed = state->sieve.open.count;
+    }
 }
 
 uint32_t writer_call_site(struct writer *writer, uint32_t name, int64_t least_ns)
 {
+    if (least_ns)
+        writer_start_sifting(writer);
     uint32_t serial = intern_count(&writer->sites);
     uint32_t id = site_with_key(writer, (struct site){.name = name}, &serial, sizeof serial);
     array_extend(&writer->sifting.rules, (size_t)id + 1);
@@ -361,7 +373,7 @@ void writer_zones(struct writer *writer, uint32_t track, const uint32_t *operati
     if (!state->is_listed)
         array_push(&writer->listed_tracks, track);
     state->is_listed = true;
-    if (writer->sifting.rules.count) {
+    if (writer->is_sifting) {
         zone_sieve_add(&state->sieve, &writer->sifting, operations, steps, count);
         encode_sifted(writer, track);
     } else {
@@ -372,8 +384,7 @@ void writer_zones(struct writer *writer, uint32_t track, const uint32_t *operati
 void writer_cut_zones(struct writer *writer, uint32_t track, size_t keep, int64_t time_ns)
 {
     const struct track_state *state = &writer->tracks.items[track];
-    while (state->zones &&
-           (writer->sifting.rules.count ? state->sieve.open.count : state->zones->open.count) > keep)
+    while (state->zones && (writer->is_sifting ? state->sieve.open.count : state->zones->open.count) > keep)
         writer_zones(writer, track, &(uint32_t){ZONE_CUT}, &(int64_t){time_ns / writer->step_ns}, 1);
 }
 
@@ -387,7 +398,7 @@ void writer_withdraw_zone(struct writer *writer, uint32_t track, int64_t time_ns
 uint32_t writer_innermost_site(const struct writer *writer, uint32_t track)
 {
     const struct track_state *state = &writer->tracks.items[track];
-    if (writer->sifting.rules.count)
+    if (writer->is_sifting)
         return zone_sieve_own_site(&state->sieve, &writer->sifting);
     return state->zones && state->zones->open.count ? array_last(&state->zones->open)->site : 0;
 }

@@ -31,8 +31,9 @@ uint32_t writer_text(struct writer *writer, const char *text);
 const char *writer_string_text(const struct writer *writer, uint32_t id);
 uint32_t writer_site(struct writer *writer, struct site site);
 
-/* Call it before the first zone, if some zones will be calls. Begins then reach the file a little later. */
-void writer_expect_calls(struct writer *writer);
+/* Call it before any other zone joins calls. From then on zones cost more, and their begins reach the file a
+ * little later. */
+void writer_start_sifting(struct writer *writer);
 
 /* A new site, whose zones are left out if they are shorter than `least_ns` and hold none that stays. With
  * INT64_MAX they always are. */
@@ -52,7 +53,7 @@ void writer_zones(struct writer *writer, uint32_t track, const uint32_t *operati
 /* Ends all but the outermost `keep` open zones as unfinished. */
 void writer_cut_zones(struct writer *writer, uint32_t track, size_t keep, int64_t time_ns);
 
-/* Ends the innermost zone. Among calls, one that has only just begun leaves no trace. */
+/* Ends the innermost zone. While sifting, one that has only just begun leaves no trace. */
 void writer_withdraw_zone(struct writer *writer, uint32_t track, int64_t time_ns);
 
 /* The site of the track's innermost open zone that is no call, or 0. */

@@ -28,7 +28,7 @@ struct zone_sieve {
 
 /* What all sieves of a capture share. They add what passes to `operations` and `steps`. */
 struct sifting {
-    ARRAY(struct site_rule) rules; /* by site; without any, nothing is sifted */
+    ARRAY(struct site_rule) rules; /* by site */
     u32_array operations;
     i64_array steps;
 };

@@ -35,7 +35,8 @@ static inline uint64_t cache_get(struct cached_address *cache, unsigned bits, ui
     for (size_t way = 0; way < 2; way++) {
         struct cached_address *entry = &cache[cache_home(key, bits) ^ way];
         uint64_t value = atomic_load_explicit(&entry->value, memory_order_relaxed);
-        if ((atomic_load_explicit(&entry->sealed_key, memory_order_relaxed) ^ value) == key)
+        if (__builtin_expect((atomic_load_explicit(&entry->sealed_key, memory_order_relaxed) ^ value) == key,
+                             1))
             return value;
     }
     return 0;

@@ -64,12 +64,11 @@ struct stream_hold {
     uintptr_t before;
 };
 
-static inline struct stream_hold judder_stream_hold(struct stream *stream, uintptr_t frame)
+static inline struct stream_hold judder_stream_hold(struct stream *stream, uintptr_t before, uintptr_t frame)
 {
-    struct stream_hold hold = {stream, stream->held_at};
-    stream->held_at = hold.before ? hold.before : frame;
+    stream->held_at = before ? before : frame;
     atomic_signal_fence(memory_order_seq_cst);
-    return hold;
+    return (struct stream_hold){stream, before};
 }
 
 static inline void judder_stream_let_go(const struct stream_hold *hold)
@@ -79,10 +78,11 @@ static inline void judder_stream_let_go(const struct stream_hold *hold)
 }
 
 /* To the end of the block, the calls of an instrumented signal handler wait their turn. */
-#define HOLD_STREAM(stream) HOLD_STREAM_AT(stream, (uintptr_t)__builtin_dwarf_cfa())
-#define HOLD_STREAM_AT(stream, frame)                                                \
+#define HOLD_STREAM(stream) HOLD_STREAM_AT(stream, (stream)->held_at, (uintptr_t)__builtin_dwarf_cfa())
+#define HOLD_FREE_STREAM(stream, frame) HOLD_STREAM_AT(stream, 0, frame)
+#define HOLD_STREAM_AT(stream, before, frame)                                        \
     __attribute__((cleanup(judder_stream_let_go), unused)) struct stream_hold hold = \
-        judder_stream_hold(stream, frame)
+        judder_stream_hold(stream, before, frame)
 
 /* Every slow path starts here. Returns whether the process is being recorded and is not paused. */
 bool judder_stream_sync(struct stream *stream);

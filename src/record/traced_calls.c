@@ -59,7 +59,6 @@ struct traced_calls *traced_calls_open(const struct judder_record_options *optio
                                    .has_includes = has_any(options->call_includes)};
     add_patterns(calls, options->call_includes, false);
     add_patterns(calls, options->call_excludes, true);
-    writer_expect_calls(writer);
     return calls;
 }
 
@@ -81,8 +80,12 @@ static bool is_wanted(struct traced_calls *calls, const char *function)
 void traced_calls_meet(struct traced_calls *calls, struct arena_names *names, const struct process *process,
                        uint32_t name)
 {
-    if (!calls || arena_names_get(names, name).category != WIRE_PLACE || names->operations[name])
+    if (!calls || name < WIRE_FIRST_NAME || name >= WIRE_NAMES || names->operations[name])
         return;
+    if (arena_names_get(names, name).category != WIRE_PLACE) {
+        writer_start_sifting(calls->writer);
+        return;
+    }
     calls->has_calls = true;
     calls->reported.names = names;
     struct module_location place = reported_location(&calls->reported, process, name);

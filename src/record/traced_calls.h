@@ -12,13 +12,12 @@ struct traced_calls;
 bool traced_calls_are_wanted(const struct judder_record_options *options);
 int traced_calls_check(const struct judder_record_options *options);
 
-/* Call it before any zone is written. */
 struct traced_calls *traced_calls_open(const struct judder_record_options *options, struct sampler *sampler,
                                        struct writer *writer);
 
 /* Each of the rest takes NULL. */
 
-/* Gives a name its site if it is a place and has none yet. */
+/* Call it before a name's first zone. It gives a place its site. */
 void traced_calls_meet(struct traced_calls *calls, struct arena_names *names, const struct process *process,
                        uint32_t name);
 

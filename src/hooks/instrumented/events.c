@@ -106,20 +106,20 @@ static inline uint32_t name_in(uint64_t facts)
 static inline void find_frame(struct call *entry, uint64_t facts, uintptr_t stack_pointer,
                               uintptr_t frame_pointer)
 {
-    uint32_t kind = facts & RULE_KIND_MASK;
+    uint32_t rule = (uint32_t)facts;
     entry->is_in_own_code = facts & IN_OWN_CODE;
-    entry->is_guessed = kind > FRAME_BY_FRAME_POINTER;
-    entry->frame = (kind == FRAME_BY_FRAME_POINTER ? frame_pointer : stack_pointer) +
-                   (entry->is_guessed ? 1 : (uintptr_t)((uint32_t)facts >> RULE_SIZE_SHIFT)) * WORD;
+    entry->is_guessed = (rule & RULE_KIND_MASK) > FRAME_BY_FRAME_POINTER;
+    entry->frame = UNLIKELY(entry->is_guessed)
+                       ? stack_pointer + WORD
+                       : (rule & FRAME_BY_FRAME_POINTER ? frame_pointer : stack_pointer) +
+                             (uintptr_t)(rule >> RULE_SIZE_SHIFT) * WORD;
 }
 
 static inline bool is_wanted(const struct stream *stream, uint32_t name)
 {
     const struct session *session = stream->session;
-    if (UNLIKELY(!session))
-        return false;
-    return stream->call_count < session->wishes.call_depth &&
-           !atomic_load_explicit(&session->arena->is_unwanted[name], memory_order_relaxed);
+    return LIKELY(session) && LIKELY(stream->call_count < session->wishes.call_depth) &&
+           LIKELY(!atomic_load_explicit(&session->arena->is_unwanted[name], memory_order_relaxed));
 }
 
 /* The old array stays mapped, for the hook that a signal handler may have interrupted. */
@@ -202,7 +202,7 @@ static void take_slowly(struct stream *stream, struct call_event event, uintptr_
             stream->calls->waiting[at] = event;
         return;
     }
-    HOLD_STREAM_AT(stream, stack_pointer);
+    HOLD_FREE_STREAM(stream, stack_pointer);
     apply_waiting(stream);
     apply(stream, &event, true);
 }
@@ -242,13 +242,17 @@ static inline bool is_free(const struct stream *stream)
 
 static inline bool try_enter(struct stream *stream, struct call entry, uint32_t name, uintptr_t stack_pointer)
 {
-    bool is_zone = is_wanted(stream, name);
-    if (is_zone && UNLIKELY(!stream->use_counter))
+    if (UNLIKELY(!is_wanted(stream, name))) {
+        HOLD_FREE_STREAM(stream, stack_pointer);
+        list_call(stream, entry, false);
+        return true;
+    }
+    if (UNLIKELY(!stream->use_counter))
         return false;
-    uint64_t ticks = is_zone ? wire_ticks(true) : 0;
-    HOLD_STREAM_AT(stream, stack_pointer);
-    list_call(stream, entry, is_zone);
-    if (!is_zone || LIKELY(is_ready(stream, stream->generation) && try_short_begin(stream, name, ticks)))
+    uint64_t ticks = wire_ticks(true);
+    HOLD_FREE_STREAM(stream, stack_pointer);
+    list_call(stream, entry, true);
+    if (LIKELY(is_ready(stream, stream->generation)) && LIKELY(try_short_begin(stream, name, ticks)))
         return true;
     forget_innermost_call(stream);
     return false;
@@ -275,7 +279,7 @@ void judder_hooks_enter(uintptr_t function, uintptr_t call_site, uintptr_t retur
 
 static inline bool try_exit(struct stream *stream, const struct call *call, uintptr_t stack_pointer)
 {
-    if (!call->is_zone) {
+    if (UNLIKELY(!call->is_zone)) {
         forget_innermost_call(stream);
         return true;
     }
@@ -283,8 +287,8 @@ static inline bool try_exit(struct stream *stream, const struct call *call, uint
         UNLIKELY(!stream->use_counter))
         return false;
     uint64_t ticks = wire_ticks(true);
-    HOLD_STREAM_AT(stream, stack_pointer);
-    if (UNLIKELY(!is_ready(stream, stream->generation) || !try_short_end(stream, ticks)))
+    HOLD_FREE_STREAM(stream, stack_pointer);
+    if (UNLIKELY(!is_ready(stream, stream->generation)) || UNLIKELY(!try_short_end(stream, ticks)))
         return false;
     forget_innermost_call(stream);
     return true;

@@ -62,14 +62,15 @@ static inline bool is_overwritten(const struct call *call, uintptr_t deeper_fram
 /* True for nearly every entry that shows no open call to be over. */
 static inline bool plainly_nests(const struct stream *stream, const struct call *innermost, struct call entry)
 {
-    if (innermost->frame > entry.frame)
-        return innermost->frame - entry.frame < SMALLEST_PAGE_BYTES
-                   ? !is_overwritten(innermost, entry.frame)
-                   : innermost->frame == UINTPTR_MAX || !stream->calls->signal_stack_bytes;
-    if (innermost->frame < entry.frame || entry.is_in_own_code || innermost->call_site != entry.call_site)
+    if (innermost->frame != entry.frame)
+        return LIKELY(innermost->frame - entry.frame < SMALLEST_PAGE_BYTES)
+                   ? LIKELY(!is_overwritten(innermost, entry.frame))
+                   : innermost->frame == UINTPTR_MAX ||
+                         (innermost->frame > entry.frame && !stream->calls->signal_stack_bytes);
+    if (UNLIKELY(entry.is_in_own_code) || UNLIKELY(innermost->call_site != entry.call_site))
         return false;
     for (const struct call *call = innermost; call->frame == entry.frame; call--)
-        if (call->origin == entry.origin)
+        if (UNLIKELY(call->origin == entry.origin))
             return false;
     return true;
 }
