@@ -215,7 +215,7 @@ static bool take_record(struct decoder *decoder, struct stream_state *stream, co
 /* An event from the future would hold up its stream for good. */
 static enum decoded judge_time(const struct decoder *decoder, uint64_t ticks)
 {
-    if (ticks <= timebase_limit_ticks(decoder->timebase))
+    if (ticks <= decoder->until_ticks)
         return DECODED_ALL;
     return ticks > wire_ticks(decoder->timebase->use_counter) + CLOCK_SKEW_TICKS ? DECODED_GARBAGE
                                                                                  : DECODED_UP_TO_LIMIT;

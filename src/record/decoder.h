@@ -32,6 +32,7 @@ struct process_event {
 struct decoder {
     struct writer *writer;
     const struct timebase *timebase;
+    uint64_t until_ticks; /* at most the timebase's limit */
     struct roster *roster;
     struct arena_names names;
     struct tracing *tracing; /* either may be NULL */
@@ -41,7 +42,7 @@ struct decoder {
 
 enum decoded {
     DECODED_ALL,
-    DECODED_UP_TO_LIMIT, /* the rest is later than the timebase's latest reading */
+    DECODED_UP_TO_LIMIT, /* the rest is later than `until_ticks` */
     DECODED_GARBAGE,
 };
 

@@ -13,6 +13,9 @@ enum {
 };
 #define NAME_POLL_INTERVAL_NS (30 * MILLISECOND_NS)
 
+#define SLICE_NS (3 * MILLISECOND_NS)
+#define MOST_SLICES 64
+
 struct stream_reader {
     struct stream_state state;
     uint32_t slot;
@@ -386,16 +389,9 @@ static uint32_t sizes_without_free_chunk(const struct wire_arena *arena)
     return sizes;
 }
 
-static uint64_t run_round(struct drain *drain, bool is_last)
+static uint64_t drain_until(struct drain *drain, uint64_t ticks)
 {
-    drain->exhausted = sizes_without_free_chunk(drain->arena);
-    /* Ends are looked for before the clock is read, so all events of an ended process fall in this round. */
-    u32_array notices = {0};
-    roster_notice_exits(&drain->roster, monotonic_ns() - drain->timebase->origin_ns);
-    scan_slots(drain, &notices);
-    timebase_advance(drain->timebase);
-    scan_slots(drain, NULL);
-
+    drain->decoder.until_ticks = ticks;
     uint64_t words = 0;
     array_each (stream, &drain->streams)
         words += drain_stream(drain, *stream);
@@ -403,6 +399,30 @@ static uint64_t run_round(struct drain *drain, bool is_last)
     array_each (event, &drain->decoder.process_events)
         apply_process_event(drain, event);
     drain->decoder.process_events.count = 0;
+    tracing_apply(drain->decoder.tracing);
+    return words;
+}
+
+static uint64_t run_round(struct drain *drain, bool is_last)
+{
+    drain->exhausted = sizes_without_free_chunk(drain->arena);
+    /* Ends are looked for before the clock is read, so all events of an ended process fall in this round. */
+    u32_array notices = {0};
+    roster_notice_exits(&drain->roster, monotonic_ns() - drain->timebase->origin_ns);
+    scan_slots(drain, &notices);
+    uint64_t start_ticks = timebase_limit_ticks(drain->timebase);
+    timebase_advance(drain->timebase);
+    scan_slots(drain, NULL);
+
+    /* Allocations wait in memory until all streams have been read, so a backlog is taken in slices of time.
+     */
+    int64_t elapsed_ns = timebase_limit_ns(drain->timebase) - drain->previous_round_ns;
+    uint64_t slices = drain->decoder.tracing ? 1 + (uint64_t)MIN(elapsed_ns / SLICE_NS, MOST_SLICES) : 1,
+             words = 0;
+    uint64_t limit_ticks = timebase_limit_ticks(drain->timebase),
+             slice_ticks = (limit_ticks - MIN(start_ticks, limit_ticks)) / slices;
+    while (slices--)
+        words += drain_until(drain, limit_ticks - slices * slice_ticks);
     tracing_end_round(drain->decoder.tracing);
 
     array_each (index, &notices) {

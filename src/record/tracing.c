@@ -170,7 +170,7 @@ static void merge_runs(struct tracing *tracing)
     tracing->run_ends.count = 0;
 }
 
-void tracing_end_round(struct tracing *tracing)
+void tracing_apply(struct tracing *tracing)
 {
     if (!tracing)
         return;
@@ -189,7 +189,12 @@ void tracing_end_round(struct tracing *tracing)
             heaps_apply(&tracing->heaps, event, timebase_ns(tracing->timebase, event->ticks));
     }
     tracing->events.count = 0;
-    heaps_end_round(&tracing->heaps, timebase_limit_ns(tracing->timebase));
+}
+
+void tracing_end_round(struct tracing *tracing)
+{
+    if (tracing)
+        heaps_end_round(&tracing->heaps, timebase_limit_ns(tracing->timebase));
 }
 
 void tracing_end_process(struct tracing *tracing, struct process *process)

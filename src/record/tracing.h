@@ -28,7 +28,9 @@ struct tracing *tracing_open(struct wire_wishes wishes, struct sampled *sampled,
 bool tracing_take(struct tracing *tracing, struct traced_stream *stream, struct wire_record record,
                   const void *body, size_t body_bytes);
 
-/* Call it when every stream has been read up to the timebase's limit. */
+/* Call the first whenever all streams have been read up to one time, and the second at the timebase's limit.
+ */
+void tracing_apply(struct tracing *tracing);
 void tracing_end_round(struct tracing *tracing);
 void tracing_end_process(struct tracing *tracing, struct process *process);
 void tracing_close(struct tracing *tracing);

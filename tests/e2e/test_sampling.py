@@ -164,9 +164,10 @@ def test_each_sample_knows_its_frame_and_zone_and_a_pause_covers_them(either_way
     judder = either_way
     judder.record(judder.build("sampled_zones.c"))
     assert [thread["name"] for thread in judder.json("info")["threads"] if thread["tid"] == thread["pid"]] == ["main"]
-    zones = {(row["name"], row["zone"]) for row in judder.json("stats", "--of", "samples", "--by", "zone")["rows"]
-             if row["name"].endswith("_step")}
-    assert zones == {("first_step", "first"), ("second_step", "second"), ("fiber_step", "on a fiber")}
+    # Time that a hypervisor took gets the stack of the samples around it, so each function's main zone counts.
+    steps = judder.json("stats", "--of", "samples", "--by", "zone", "--name", "*_step")["rows"]
+    zones = {row["name"]: row["zone"] for row in sorted(steps, key=lambda row: row["total"])}
+    assert zones == {"first_step": "first", "second_step": "second", "fiber_step": "on a fiber"}
     assert {"first_step", "second_step"} & set(rows(judder, "samples", "--frames", "1-1")) == {"second_step"}
     assert "usleep" not in rows(judder, "waits")
 
