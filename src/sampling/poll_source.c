@@ -43,12 +43,14 @@ static void list_threads(struct poll_source *source)
     family_list(scene, source->pid, &members);
     array_each (member, &members) {
         struct seen_thread *thread = scene_thread(scene, member->tid);
+        uint64_t signature = thread ? 0 : procfs_image_signature(member->pid);
         /* A launched child is a copy of the recorder until it calls exec. */
-        bool is_copy = !thread && scene->options.target == TARGET_LAUNCHED && member->pid == source->pid &&
-                       procfs_image_signature(member->pid) == source->own_image_signature;
+        bool is_unready = signature == IMAGE_IN_EXEC ||
+                          (scene->options.target == TARGET_LAUNCHED && member->pid == source->pid &&
+                           signature == source->own_image_signature);
         if (thread) {
             scene_rename_thread(scene, thread, procfs_name(member->pid, member->tid), now_ns);
-        } else if (!is_copy && !strchr("ZX", procfs_state(member->pid, member->tid))) {
+        } else if (!is_unready && !strchr("ZX", procfs_state(member->pid, member->tid))) {
             thread = scene_adopt_thread(scene, member->pid, member->tid, since_ns);
             thread->since_ns = thread->polled_ns = now_ns;
             timer_source_add_thread(source->timers, thread);

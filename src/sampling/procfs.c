@@ -115,7 +115,7 @@ uint64_t procfs_image_signature(pid_t pid)
 {
     char vector[512];
     ssize_t length = procfs_read(pid, pid, "auxv", vector, sizeof vector);
-    return length > 16 ? XXH3_64bits(vector, (size_t)length) : 0;
+    return length > 16 ? XXH3_64bits(vector, (size_t)length) : length > 0 ? IMAGE_IN_EXEC : 0;
 }
 
 bool procfs_scheduler_times(pid_t pid, pid_t tid, struct scheduler_times *out)

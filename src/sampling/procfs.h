@@ -40,6 +40,7 @@ uint64_t procfs_blocked_signals(pid_t pid, pid_t tid);
 /* Changes with every exec, unless addresses are not randomized and the program and its arguments stay the
  * same. */
 uint64_t procfs_image_signature(pid_t pid);
+#define IMAGE_IN_EXEC 1 /* the old image has gone, and the new one is not ready */
 
 bool procfs_scheduler_times(pid_t pid, pid_t tid, struct scheduler_times *out);
 
