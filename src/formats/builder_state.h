@@ -106,6 +106,16 @@ void builder_tell_progress(const struct builder *builder);
 void builder_finish(struct builder *builder, bool is_cut);
 void builder_free(struct builder *builder);
 
+/* For the builder's own files. */
+
+/* Fails the input if not. */
+bool builder_is_below(struct builder *builder, uint64_t count, uint64_t limit, const char *things);
+void builder_cover_span(struct builder *builder, int64_t start_ns, int64_t duration_ns);
+
+/* Puts a record in the sorter, with that much of its union. */
+void builder_keep(struct builder *builder, struct sort_key key, const struct record *record,
+                  size_t extra_bytes, struct chars text);
+
 static inline bool builder_hides(const struct builder *builder, uint32_t site)
 {
     return site < builder->is_hidden.count && builder->is_hidden.items[site];

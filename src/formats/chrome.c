@@ -10,12 +10,6 @@ enum {
     NOTE_BYTES = 4096
 };
 
-/* A pid or tid, which may be any text. */
-struct identity {
-    int64_t number;
-    uint32_t name;
-};
-
 struct trace {
     struct input *input;
     struct builder *builder;
@@ -25,79 +19,13 @@ struct trace {
     struct pairing pairing;
     struct chrome_samples samples;
     ARRAY(struct imported_zone) unfinished;
-    struct map processes[2], tids[2]; /* from a number, or from a name */
-    u32_array process_names;          /* by value in `processes` */
-    ARRAY(struct tid_use {
-        struct identity tid;
-        uint32_t first_track;
-    }) tid_uses;       /* by value in `tids` */
-    struct map tracks; /* by both values */
+    struct chrome_threads threads;
     byte_array text;
 };
 
-static struct identity identify(struct trace *trace, enum chrome_field field)
-{
-    struct identity identity = {NO_NUMBER, 0};
-    struct chars text = chrome_field(&trace->event, field);
-    if (!number_whole(text, &identity.number))
-        identity.name = builder_string(trace->builder, text);
-    return identity;
-}
-
-/* Counts the distinct ones from 1. */
-static uint32_t serial_of(struct map known[2], struct identity identity)
-{
-    struct map *map = &known[identity.name > 0];
-    uint64_t key = identity.name ? identity.name : (uint64_t)identity.number;
-    uint32_t serial = map_get(map, key);
-    if (!serial)
-        map_put(map, key, serial = (uint32_t)(known[0].count + known[1].count + 1));
-    return serial;
-}
-
-static uint32_t find_process(struct trace *trace, struct identity pid)
-{
-    uint32_t process = serial_of(trace->processes, pid);
-    if (process >= trace->process_names.count) {
-        array_extend(&trace->process_names, process + 1);
-        trace->process_names.items[process] = pid.name;
-    }
-    return process;
-}
-
-static uint32_t find_tid(struct trace *trace)
-{
-    struct identity tid = identify(trace, FIELD_TID);
-    uint32_t number = serial_of(trace->tids, tid);
-    array_extend(&trace->tid_uses, number + 1);
-    trace->tid_uses.items[number].tid = tid;
-    return number;
-}
-
-static uint32_t find_track(struct trace *trace, struct identity pid, uint32_t tid_number)
-{
-    uint32_t process = find_process(trace, pid),
-             track = map_get(&trace->tracks, map_key(process, tid_number));
-    if (track)
-        return track;
-    struct tid_use *use = &trace->tid_uses.items[tid_number];
-    track = builder_add_track(trace->builder, (struct track){TRACK_THREAD, process, pid.number,
-                                                             use->tid.number, .name = use->tid.name});
-    map_put(&trace->tracks, map_key(process, tid_number), track);
-    use->first_track = use->first_track ? use->first_track : track;
-    return track;
-}
-
 static uint32_t event_track(struct trace *trace)
 {
-    return find_track(trace, identify(trace, FIELD_PID), find_tid(trace));
-}
-
-static uint32_t track_of_tid(void *context, uint32_t tid_number)
-{
-    struct trace *trace = context;
-    uint32_t track = trace->tid_uses.items[tid_number].first_track;
-    return track ? track : find_track(trace, (struct identity){NO_NUMBER, 0}, tid_number);
+    return chrome_threads_track(&trace->threads, &trace->event);
 }
 
 static uint32_t field_string(struct trace *trace, enum chrome_field field)
@@ -129,7 +57,7 @@ static void take_complete(struct trace *trace)
                         .category = field_string(trace, FIELD_CATEGORY)};
     struct imported_zone zone = {event_track(trace), builder_site(trace->builder, site),
                                  .order = trace->order};
-    int64_t end_ns;
+    int64_t end_ns = 0;
     zone.is_unfinished =
         !chrome_has(event, FIELD_DURATION) || chars_are(chrome_field(event, FIELD_DURATION), "-1");
     if (!chrome_times(event, trace->input, &zone.start_ns, zone.is_unfinished ? NULL : &end_ns))
@@ -196,19 +124,6 @@ static void take_counter(struct trace *trace, int64_t time_ns)
     }
 }
 
-static void take_metadata(struct trace *trace)
-{
-    struct chars kind = chrome_field(&trace->event, FIELD_NAME),
-                 name = chrome_argument(&trace->event, "name");
-    if (name.length && chars_are(kind, "thread_name")) {
-        uint32_t track = event_track(trace);
-        builder_track(trace->builder, track)->name = builder_string(trace->builder, name);
-    } else if (name.length && chars_are(kind, "process_name")) {
-        uint32_t process = find_process(trace, identify(trace, FIELD_PID));
-        trace->process_names.items[process] = builder_string(trace->builder, name);
-    }
-}
-
 /* Flows, objects, memory dumps, clock marks and contexts take no time. */
 static void skip_event(struct trace *trace, char phase)
 {
@@ -229,7 +144,7 @@ static void take_event(struct trace *trace)
     else if (phase == 'X')
         take_complete(trace);
     else if (phase == 'M')
-        take_metadata(trace);
+        chrome_threads_take_metadata(&trace->threads, &trace->event);
     else if (!strchr("BEbeSFiIRnTpCP", phase))
         skip_event(trace, phase);
     else if (!chrome_times(&trace->event, trace->input, &time_ns, NULL))
@@ -239,7 +154,7 @@ static void take_event(struct trace *trace)
     else if (phase == 'C')
         take_counter(trace, time_ns);
     else if (phase == 'P')
-        chrome_samples_add_event(&trace->samples, &trace->event, event_track(trace), time_ns);
+        chrome_samples_add_event(&trace->samples, &trace->event, time_ns);
     else
         take_instant(trace, time_ns);
 }
@@ -248,7 +163,7 @@ static void take_listed_sample(struct trace *trace)
 {
     int64_t time_ns;
     if (chrome_times(&trace->event, trace->input, &time_ns, NULL))
-        chrome_samples_add_listed(&trace->samples, &trace->event, find_tid(trace), time_ns);
+        chrome_samples_add_listed(&trace->samples, &trace->event, time_ns);
 }
 
 static void read_list(struct trace *trace, const char *what, void (*take)(struct trace *trace))
@@ -301,9 +216,12 @@ static void read_object(struct trace *trace)
 
 static int read_chrome(struct input *input, struct builder *builder)
 {
-    struct trace trace = {input, builder, .json = {.input = input},
+    struct trace trace = {input,
+                          builder,
+                          .json = {.input = input},
                           .pairing = {.input = input, .builder = builder},
-                          .samples = {input, builder, .find_track = track_of_tid, .context = &trace}};
+                          .samples = {input, builder, .threads = &trace.threads},
+                          .threads = {.builder = builder}};
     trace.json.may_stay_open = json_peek(&trace.json)->type == JSON_ARRAY;
     if (trace.json.may_stay_open)
         read_list(&trace, "a trace", take_event);
@@ -319,22 +237,12 @@ static int read_chrome(struct input *input, struct builder *builder)
         zone->duration_ns = builder_last_ns(builder) - zone->start_ns;
         builder_zone(builder, zone);
     }
-    for (uint32_t id = 1; id <= builder_track_count(builder); id++) {
-        struct track *track = builder_track(builder, id);
-        track->process_name = trace.process_names.items[track->process];
-    }
+    chrome_threads_finish(&trace.threads);
     if (trace.unknown_events)
         builder_warn(builder, "left out %s event%s of an unknown phase",
                      spell_count(trace.unknown_events).text, plural(trace.unknown_events));
     chrome_event_free(&trace.event);
     array_free(&trace.unfinished);
-    for (size_t i = 0; i < 2; i++) {
-        map_free(&trace.processes[i]);
-        map_free(&trace.tids[i]);
-    }
-    array_free(&trace.process_names);
-    array_free(&trace.tid_uses);
-    map_free(&trace.tracks);
     array_free(&trace.text);
     return input->error;
 }

@@ -79,6 +79,7 @@ static void add_argument(struct chrome_event *event, struct chars value, uint32_
     array_push(&event->arguments, argument);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): at most KEPT_DEPTH deep */
 static void read_arguments(struct chrome_event *event, struct json_input *json, int depth, uint32_t item)
 {
     enum json_type type = json_peek(json)->type;

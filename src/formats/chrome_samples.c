@@ -88,10 +88,12 @@ static void add_sample(struct chrome_samples *samples, const struct chrome_event
 }
 
 void chrome_samples_add_listed(struct chrome_samples *samples, const struct chrome_event *entry,
-                               uint32_t thread, int64_t time_ns)
+                               int64_t time_ns)
 {
     uint32_t name = builder_string(samples->builder, chrome_field(entry, FIELD_NAME));
-    add_sample(samples, entry, (struct waiting_sample){thread, .series_name = name, .is_listed = true},
+    add_sample(samples, entry,
+               (struct waiting_sample){chrome_threads_tid(samples->threads, entry), .series_name = name,
+                                       .is_listed = true},
                time_ns);
 }
 
@@ -158,9 +160,10 @@ static void add_chunk(struct chrome_samples *samples, uint32_t profile, const st
 }
 
 void chrome_samples_add_event(struct chrome_samples *samples, const struct chrome_event *event,
-                              uint32_t track, int64_t time_ns)
+                              int64_t time_ns)
 {
     struct chars name = chrome_field(event, FIELD_NAME);
+    uint32_t track = chrome_threads_track(samples->threads, event);
     bool is_start = chars_are(name, "Profile");
     if (!chrome_has(event, FIELD_ID) || (!is_start && !chars_are(name, "ProfileChunk"))) {
         add_sample(samples, event, (struct waiting_sample){.track = track}, time_ns);
@@ -240,7 +243,7 @@ static bool give_sample(void *context, const struct sort_key *key, const void *f
         give_v8_sample(samples, sample, stack);
     } else {
         uint32_t track =
-            sample->is_listed ? samples->find_track(samples->context, sample->track) : sample->track;
+            sample->is_listed ? chrome_threads_track_of_tid(samples->threads, sample->track) : sample->track;
         builder_real_entry(samples->builder,
                            find_series(samples->builder, sample->series_name,
                                        samples->profiles.count ? "other samples" : "samples", "count"),

@@ -1,17 +1,17 @@
-/* The samples of a Chrome trace: "P" events, the list "samples", and V8's profiles, which come in chunks. They
- * may stand before the functions that they name, so they wait until the file ends. */
+/* The samples of a Chrome trace: "P" events, the list "samples", and V8's profiles, which come in chunks.
+ * They may stand before the functions that they name, so they wait until the file ends. */
 #ifndef JUDDER_FORMATS_CHROME_SAMPLES_H
 #define JUDDER_FORMATS_CHROME_SAMPLES_H
 
 #include "base/intern.h"
-#include "formats/builder.h"
-#include "formats/chrome_event.h"
+#include "formats/chrome_threads.h"
 #include "formats/sorter.h"
 
-/* Set the first two and zero the rest. */
+/* Set the first three and zero the rest. */
 struct chrome_samples {
     struct input *input;
     struct builder *builder;
+    struct chrome_threads *threads;
     struct sorter waiting;
     struct intern node_ids, profile_ids;
     ARRAY(struct call_node) nodes; /* by number in those two */
@@ -19,21 +19,15 @@ struct chrome_samples {
     u32_array chain;
     byte_array key;
     uint64_t unknown_stacks;
-
-    /* For finishing: the track of a listed sample, which names only its thread. */
-    uint32_t (*find_track)(void *context, uint32_t thread);
-    void *context;
 };
 
 /* An entry of "stackFrames", whose id is given first, since the key does not outlast the reading. */
 uint32_t chrome_samples_node(struct chrome_samples *samples, struct chars id);
 void chrome_samples_define(struct chrome_samples *samples, uint32_t node, const struct chrome_event *entry);
 
-void chrome_samples_add_event(struct chrome_samples *samples, const struct chrome_event *event, uint32_t track,
+void chrome_samples_add_event(struct chrome_samples *samples, const struct chrome_event *event,
                               int64_t time_ns);
-
-/* `thread` comes back through find_track(). */
-void chrome_samples_add_listed(struct chrome_samples *samples, const struct chrome_event *entry, uint32_t thread,
+void chrome_samples_add_listed(struct chrome_samples *samples, const struct chrome_event *entry,
                                int64_t time_ns);
 
 /* Gives them to the builder, and frees. */

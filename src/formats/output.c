@@ -9,12 +9,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* A launcher may start us with standard error closed, and warnings must not land in a file. */
+static int above_standard_error(int fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    int higher = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return higher;
+}
+
 int temporary_file(void)
 {
     const char *folder = getenv("TMPDIR");
     folder = folder && *folder ? folder : P_tmpdir;
     char *path = string_format("%s/judder-XXXXXX", folder);
-    int fd = mkostemp(path, O_CLOEXEC);
+    int fd = above_standard_error(mkostemp(path, O_CLOEXEC));
     if (fd < 0)
         fd = fail(-errno, "cannot make a temporary file in %s: %s; set TMPDIR", folder, strerror(errno));
     else
@@ -51,7 +61,7 @@ int output_open(struct output *output, const char *path)
              : exists && !S_ISREG(old.st_mode)  ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY)
              : exists && access(path, W_OK) < 0 ? -1
                                                 : open_draft(output);
-    if (fd < 0)
+    if ((fd = above_standard_error(fd)) < 0)
         return output_close(output, cannot_write(output));
     if (exists && output->draft)
         fchmod(fd, old.st_mode & ACCESSPERMS);

@@ -2,6 +2,9 @@
 
 #include "base/error.h"
 
+#include <xxhash.h>
+
+#define HASH_FUNCTION(key, length, hash) ((hash) = (unsigned)XXH3_64bits(key, length))
 #include <uthash.h>
 
 enum {
@@ -33,10 +36,7 @@ struct lane {
 struct track_pool {
     struct track model;
     uint32_t shared_track, track_count;
-    ARRAY(struct free_track {
-        uint32_t track;
-        int64_t since_ns;
-    }) free;
+    u32_array free;
 };
 
 /* An end that fits nothing yet. Others of its moment may come first. */
@@ -80,19 +80,12 @@ static uint32_t add_track(struct pairing *pairing, struct track_pool *pool, enum
     return builder_add_track(pairing->builder, pool->model);
 }
 
-/* Returns 0 if there is none and it can do without. */
-static uint32_t take_track(struct pairing *pairing, struct track_pool *pool, int64_t start_ns, bool is_needed)
+/* Returns 0 if the operation is to share a track. One that finds out later that it cannot needs a new one. */
+static uint32_t take_track(struct pairing *pairing, struct track_pool *pool, bool has_begun)
 {
-    /* They stand in the order in which they came free. */
-    for (size_t at = MIN(pool->free.count, is_needed ? SEARCHED_DEPTH : SIZE_MAX); at--;) {
-        uint32_t track = pool->free.items[at].track;
-        if (pool->free.items[at].since_ns <= start_ns) {
-            memmove(pool->free.items + at, pool->free.items + at + 1,
-                    (--pool->free.count - at) * sizeof *pool->free.items);
-            return track;
-        }
-    }
-    return is_needed || pool->track_count < EAGER_TRACKS ? add_track(pairing, pool, TRACK_SPANS) : 0;
+    if (!has_begun && pool->free.count)
+        return pool->free.items[--pool->free.count];
+    return has_begun || pool->track_count < EAGER_TRACKS ? add_track(pairing, pool, TRACK_SPANS) : 0;
 }
 
 static uint32_t track_of(struct pairing *pairing, const struct lane *lane)
@@ -128,11 +121,12 @@ static struct lane *find_lane(struct pairing *pairing, const struct edge *edge)
 static void drop_lane(struct pairing *pairing, struct lane *lane)
 {
     if (lane->key.operation && lane->track)
-        array_push(&pairing->pools.items[lane->pool].free, (struct free_track){lane->track, pairing->now_ns});
+        array_push(&pairing->pools.items[lane->pool].free, lane->track);
     array_free(&lane->open);
     array_free(&lane->held);
     if (!lane->key.operation)
         return;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds at least this lane */
     HASH_DELETE(hh, pairing->operations, lane);
     if (lane->is_global)
         HASH_DELETE(global_hh, pairing->global_operations, lane);
@@ -151,9 +145,7 @@ static void begin(struct pairing *pairing, const struct edge *edge, uint64_t ord
 {
     struct lane *lane = find_lane(pairing, edge);
     if (!lane->track)
-        lane->track =
-            take_track(pairing, &pairing->pools.items[lane->pool],
-                       lane->open.count ? lane->open.items->start_ns : pairing->now_ns, lane->open.count);
+        lane->track = take_track(pairing, &pairing->pools.items[lane->pool], lane->open.count);
     if (lane->open.count == DEPTH_LIMIT && !edge->operation)
         input_fail(pairing->input, "zones nest deeper than the limit of %s", spell_count(DEPTH_LIMIT).text);
     array_push(&lane->open,

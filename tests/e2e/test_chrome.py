@@ -111,7 +111,8 @@ def test_async_spans_nest_only_within_their_operation(judder):
         return [event(phases[0], name, start, **{"cat": "io", **rest}),
                 event(phases[1], name, end, **{"cat": "io", "pid": end_pid, "tid": 2, **rest})]
 
-    crowd = [edge for n in range(40) for edge in span("request", n, 200 - n, id=f"r{n}") + span("step", 50, 51 + n % 2, id=f"r{n}")]
+    crowd = [edge for n in range(40)
+             for edge in span("request", n, 200 - n, id=f"r{n}") + span("step", 50, 51 + n % 2, id=f"r{n}")]
     put(judder, span("read", 20, 50, id=0) + span("load", 10, 90, id=0) + span("other id", 21, 22, id=1)
         + span("other category", 23, 24, id=0, cat="net") + span("other scope", 25, 26, id=0, scope="s")
         + span("other process", 27, 28, id=0, pid=2, end_pid=2) + span("travels", 30, 35, id2={"global": 9}, end_pid=3)
@@ -138,12 +139,26 @@ def test_instants_counters_and_arguments_reach_the_log(judder):
 def test_samples_may_precede_their_stacks(judder):
     put(judder, {"samples": [{"tid": 1, "ts": 3, "name": "cycles", "sf": 2, "weight": 5_000_000_000},
                              {"tid": 1, "ts": 4, "name": "cycles", "sf": "1", "weight": 7}],
-                 "traceEvents": [event("P", "x", 1, sf=2), event("P", "x", 2, stack=["main", "0x1"]), event("P", "idle", 3)],
+                 "traceEvents": [event("P", "x", 1, sf=2), event("P", "x", 2, stack=["main", "0x1"]),
+                                 event("P", "idle", 3)],
                  "stackFrames": {"2": {"name": "tick", "parent": "1"}, "1": {"name": "main", "category": "game"}}})
-    assert tree(judder, "--of", "cycles") == {"main": (2, 5_000_000_007, 7), "main/tick": (1, 5_000_000_000, 5_000_000_000)}
+    assert tree(judder, "--of", "cycles") == {"main": (2, 5_000_000_007, 7),
+                                              "main/tick": (1, 5_000_000_000, 5_000_000_000)}
     assert tree(judder, "--of", "samples") == {"main": (2, 2, 0), "main/tick": (1, 1, 1), "main/0x1": (1, 1, 1),
                                                "idle": (1, 1, 1)}
     assert len(judder.json("info")["threads"]) == 1
+
+
+def test_v8_samples_last_until_the_next_whatever_the_order_of_chunks(judder):
+    def chunk(ts, nodes, samples, deltas):
+        nodes = [{"callFrame": {"functionName": name}, "id": id, "parent": parent} for name, id, parent in nodes]
+        return event("P", "ProfileChunk", ts, tid=9, id="0x1",
+                     args={"data": {"cpuProfile": {"nodes": nodes, "samples": samples}, "timeDeltas": deltas}})
+
+    put(judder, [chunk(900, [("", 3, 2)], [3, 2, 3], [20, -5, 45]),
+                 chunk(800, [("(root)", 1, None), ("f", 2, 1)], [2], [10]),
+                 event("P", "Profile", 101, id="0x1", args={"data": {"startTime": 100}})])
+    assert in_us(tree(judder, "--thread", "1")) == {"f": (4, 100, 60), "f/(anonymous)": (2, 40, 40)}
 
 
 def test_the_ways_in_which_programs_end_a_trace(judder):
@@ -208,7 +223,7 @@ def test_cmake(judder):
 
 
 def test_node(judder):
-    script = """function busy() { for (const end = Date.now() + 50; Date.now() < end;); }
+    script = """function busy() { for (const end = Date.now() + 100; Date.now() < end;); }
                 const session = new (require("inspector").Session)();
                 session.connect(); session.post("Profiler.enable"); session.post("Profiler.start");
                 console.time("job"); busy(); console.timeEnd("job"); session.post("Profiler.stop");"""
@@ -216,3 +231,11 @@ def test_node(judder):
     events = check_against_plain_sums(judder, "node_trace.1.log")
     start, end = (event["ts"] for event in events if event["name"] == "time::job")
     assert by_name(judder.json("stats"))["time::job"]["total"] == (end - start) * 1000
+    chunks = [(event["id"], event["args"]["data"].get("cpuProfile", {})) for event in events
+              if event["name"] == "ProfileChunk"]
+    busy = {(profile, node["id"]) for profile, chunk in chunks for node in chunk.get("nodes", [])
+            if node["callFrame"]["functionName"] == "busy"}
+    ids = [(profile, node) for profile, chunk in chunks for node in chunk.get("samples", [])]
+    samples = judder.json("stats", "--of", "samples")
+    assert (samples["count"], samples["unit"]) == (len(ids), "ns")
+    assert by_name(samples)["busy"]["hits"] == sum(node in busy for node in ids)

@@ -31,7 +31,8 @@ def test_compression_and_pipes_change_nothing(judder, pack):
 
 
 def test_the_way_that_lines_are_saved_changes_nothing(judder):
-    put(judder, b"\xef\xbb\xbf# sampled at rate 99\r\n\r\n" + FOLDED.replace(b" ", b"\t ").replace(b"\n", b" \r\n").strip())
+    lines = FOLDED.replace(b" ", b"\t ").replace(b"\n", b" \r\n").strip()
+    put(judder, b"\xef\xbb\xbf# sampled at rate 99\r\n\r\n" + lines)
     assert tree(judder) == TREE and warnings(judder) == []
 
 
@@ -88,7 +89,8 @@ def test_convert_replaces_its_output_only_when_it_succeeds(judder):
     judder.run("convert", good, "-o", judder.capture)
     judder.run("convert", bad, "-o", judder.capture, status=2)
     judder.run("convert", judder.capture, "-o", judder.capture)
-    assert tree(judder) == TREE and sorted(path.name for path in judder.folder.iterdir()) == ["bad", "good", "out.judder"]
+    assert tree(judder) == TREE
+    assert sorted(path.name for path in judder.folder.iterdir()) == ["bad", "good", "out.judder"]
     assert judder.run("convert", good, "-o", "-", text=False).stdout == judder.capture.read_bytes()
     assert "No space left" in judder.run("convert", good, "-o", "/dev/full", status=2).stderr
     assert {row["name"]: row["delta"] for row in judder.json("diff", good)["rows"]}["draw"] == 0
