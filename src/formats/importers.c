@@ -5,7 +5,12 @@ const struct importer *const importers[] = {
     &mlpd_importer,
     &mprof_importer,
     &tharsis_importer,
+    &gperftools_importer,
+    &pprof_importer,
+    &speedscope_importer,
+    &cpuprofile_importer,
     &chrome_importer, /* takes any JSON */
+    &perf_importer,
     &folded_importer, /* last: much else passes for it */
     NULL,
 };

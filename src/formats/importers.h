@@ -25,9 +25,14 @@ struct importer {
 };
 
 extern const struct importer chrome_importer;
+extern const struct importer cpuprofile_importer;
 extern const struct importer folded_importer;
+extern const struct importer gperftools_importer;
 extern const struct importer mlpd_importer;
 extern const struct importer mprof_importer;
+extern const struct importer perf_importer;
+extern const struct importer pprof_importer;
+extern const struct importer speedscope_importer;
 extern const struct importer tharsis_importer;
 
 /* In the order in which they are asked, and then NULL. */

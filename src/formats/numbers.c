@@ -129,3 +129,14 @@ bool number_real(struct chars text, long double *out)
     freelocale(plain);
     return isfinite((double)*out);
 }
+
+int64_t number_time_unit_ns(struct chars unit)
+{
+    static const char *const names[][2] = {
+        {"ns", "nanoseconds"}, {"us", "microseconds"}, {"ms", "milliseconds"}, {"s", "seconds"}};
+    int64_t length_ns = 1;
+    for (size_t i = 0; i < COUNT_OF(names); i++, length_ns *= 1000)
+        if (chars_are(unit, names[i][0]) || chars_are(unit, names[i][1]))
+            return length_ns;
+    return 0;
+}

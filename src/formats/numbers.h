@@ -15,4 +15,7 @@ bool number_whole(struct chars text, int64_t *out);
 /* Exact for every whole number of 64 bits. */
 bool number_real(struct chars text, long double *out);
 
+/* How long a unit such as "milliseconds" or "ms" is, or 0 if it is no time. */
+int64_t number_time_unit_ns(struct chars unit);
+
 #endif

@@ -132,7 +132,7 @@ bool mapping_parse_file(const char *text, struct mapping *out)
     return true;
 }
 
-static bool parse_executable_mapping(char *line, struct mapping *out)
+bool mapping_parse_executable(char *line, struct mapping *out)
 {
     char *at = line;
     out->start = strtoull(at, &at, 16);
@@ -162,7 +162,7 @@ int address_space_load(struct address_space *space)
 
     struct mapping mapping;
     for (char *rest = has_text ? text : NULL; rest;)
-        if (parse_executable_mapping(strsep(&rest, "\n"), &mapping))
+        if (mapping_parse_executable(strsep(&rest, "\n"), &mapping))
             address_space_map(space, &mapping);
     free(text);
     return has_text ? 0 : fail(-ESRCH, "process %d has no memory map: it has ended", space->pid);

@@ -12,6 +12,9 @@ struct mapping {
     const char *path; /* as reported: "//anon", "[vdso]" and " (deleted)" are understood */
 };
 
+/* Takes a whole line, unless it is of memory that is not executable. */
+bool mapping_parse_executable(char *line, struct mapping *out);
+
 /* Takes the device, inode and path from that part of such a line. */
 bool mapping_parse_file(const char *text, struct mapping *out);
 

@@ -6,6 +6,7 @@ execute_process(COMMAND ${JUDDER_CLANG} -print-file-name=libclang_rt.fuzzer-${CM
 add_executable(fuzz-import fuzz_import.c)
 get_target_property(parsers judder_formats SOURCES)
 list(FILTER parsers INCLUDE REGEX "\\.c$")
+list(FILTER parsers EXCLUDE REGEX "\\.pb-c\\.c$")
 foreach(source ${parsers} ../base/json_lexer.c)
   cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/src/formats NORMALIZE)
   string(MAKE_C_IDENTIFIER ${source} object)
