@@ -158,6 +158,9 @@ JUDDER_API void judder_free_all(const char *type);
 }
 #endif
 
+/* Under -finstrument-functions, the helpers below are no calls of the program's. */
+#define JUDDER_HELPER_ __attribute__((no_instrument_function))
+
 #define JUDDER_LOAD_(place) __atomic_load_n(place, __ATOMIC_RELAXED)
 #define JUDDER_WANTS_(bits) __builtin_expect((JUDDER_LOAD_(JUDDER_LOAD_(&judder_gate)) & (bits)) != 0, 0)
 #define JUDDER_WHEN_(bits, call) (JUDDER_WANTS_(bits) ? call : (void)0)
@@ -183,10 +186,10 @@ JUDDER_API void judder_free_all(const char *type);
 #ifdef __cplusplus
 
 struct judder_scope_ {
-    explicit judder_scope_(int has_begun) noexcept : began(has_begun != 0)
+    JUDDER_HELPER_ explicit judder_scope_(int has_begun) noexcept : began(has_begun != 0)
     {
     }
-    ~judder_scope_()
+    JUDDER_HELPER_ ~judder_scope_()
     {
         if (__builtin_expect(began, 0))
             JUDDER_END_NOW_();
@@ -206,19 +209,19 @@ struct judder_scope_ {
         JUDDER_SITE_INIT(site##literal_or_use_DYNAMIC[0], site##literal_or_use_DYNAMIC[1])
 
 extern "C++" {
-template <typename Number> inline void judder_number_(const char *name, Number value)
+template <typename Number> JUDDER_HELPER_ inline void judder_number_(const char *name, Number value)
 {
     judder_value_integer(name, static_cast<int64_t>(value));
 }
-inline void judder_number_(const char *name, float value)
+JUDDER_HELPER_ inline void judder_number_(const char *name, float value)
 {
     judder_value_real(name, static_cast<double>(value));
 }
-inline void judder_number_(const char *name, double value)
+JUDDER_HELPER_ inline void judder_number_(const char *name, double value)
 {
     judder_value_real(name, value);
 }
-inline void judder_number_(const char *name, long double value)
+JUDDER_HELPER_ inline void judder_number_(const char *name, long double value)
 {
     judder_value_real(name, static_cast<double>(value));
 }
@@ -227,7 +230,7 @@ inline void judder_number_(const char *name, long double value)
 
 #else
 
-static inline void judder_scope_end_(const int *began)
+JUDDER_HELPER_ static inline void judder_scope_end_(const int *began)
 {
     if (__builtin_expect(*began, 0))
         JUDDER_END_NOW_();

@@ -22,7 +22,7 @@ judder_unit_test(zone_packing capture)
 # All that touches the arena is compiled again, for ThreadSanitizer, which mixes with no other sanitizer.
 if(NOT JUDDER_SANITIZE)
   judder_unit_test(ring record)
-  set(draining arena_host.c arena_names.c decoder.c drain.c zone_batch.c)
+  set(draining arena_host.c arena_names.c decoder.c drain.c drain_streams.c zone_batch.c)
   list(TRANSFORM draining PREPEND ${PROJECT_SOURCE_DIR}/src/record/)
   target_sources(test_ring PRIVATE ${JUDDER_PROBE_CORE} ${draining})
   target_compile_options(test_ring PRIVATE -fsanitize=thread)

@@ -1,10 +1,6 @@
-#include "capture/writer.h"
-
 #include "base/error.h"
-#include "base/intern.h"
 #include "capture/records.h"
-#include "capture/zone_encoder.h"
-#include "capture/zone_sieve.h"
+#include "capture/writer_state.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -12,36 +8,6 @@
 enum {
     RECORD_BLOCK_BYTES = 128 * 1024,
     OUTPUT_BUFFER_BYTES = 256 * 1024,
-    WITHDRAWAL_NS = 20 * 1000 * 1000, /* while sifting, a begin waits at least this long for the file */
-};
-
-struct pending_records {
-    byte_array bytes;
-    struct block summary;
-    int64_t previous_ns;
-};
-
-struct track_state {
-    struct track track;
-    struct zone_encoder *zones; /* from its first zone to its end */
-    struct zone_sieve sieve;
-    bool is_listed;
-};
-
-struct writer {
-    int fd;
-    char *path;
-    int error;
-    int64_t step_ns;
-    ZSTD_CCtx *compressor;
-    byte_array output, payload, scratch;
-    struct intern strings, sites;
-    ARRAY(struct track_state) tracks; /* by id */
-    u32_array listed_tracks;          /* those that have had zones since the flush before last */
-    struct pending_records pending[BLOCK_TYPES];
-    bool is_sifting;
-    struct sifting sifting;
-    struct writer_totals totals;
 };
 
 static void write_output(struct writer *writer)
@@ -59,7 +25,7 @@ static void write_output(struct writer *writer)
 }
 
 /* Takes the payload from `writer->payload`. */
-static void emit_block(struct writer *writer, struct block block)
+void writer_emit_block(struct writer *writer, struct block block)
 {
     uint8_t header[BLOCK_HEADER_BYTES];
     block.payload_bytes = (uint32_t)writer->payload.count;
@@ -73,7 +39,7 @@ static void emit_block(struct writer *writer, struct block block)
 }
 
 /* Types go out in order, so definitions stand before whatever uses them, wherever the file is cut. */
-static void emit_records(struct writer *writer, enum block_type first, enum block_type last)
+void writer_emit_records(struct writer *writer, enum block_type first, enum block_type last)
 {
     for (enum block_type type = first; type <= last; type++) {
         struct pending_records *pending = &writer->pending[type];
@@ -82,7 +48,7 @@ static void emit_records(struct writer *writer, enum block_type first, enum bloc
         block_append_column(&writer->payload, writer->compressor, pending->bytes.items, pending->bytes.count,
                             COLUMN_PATTERNS);
         pending->summary.type = (uint16_t)type;
-        emit_block(writer, pending->summary);
+        writer_emit_block(writer, pending->summary);
         pending->bytes.count = 0;
         *pending = (struct pending_records){.bytes = pending->bytes};
     }
@@ -92,63 +58,18 @@ static void record_added(struct writer *writer, enum block_type type)
 {
     writer->pending[type].summary.count++;
     if (writer->pending[type].bytes.count >= RECORD_BLOCK_BYTES)
-        emit_records(writer, BLOCK_PROPERTIES, type);
-}
-
-/* Gaps go first too: zones must not outlive the news that some are missing. */
-static void emit_zones(struct writer *writer, uint32_t track)
-{
-    struct zone_encoder *encoder = writer->tracks.items[track].zones;
-    if (!encoder || !encoder->operations.count)
-        return;
-    emit_records(writer, BLOCK_PROPERTIES, BLOCK_GAPS);
-    struct block block =
-        zone_encoder_finish_block(encoder, &writer->payload, writer->compressor, &writer->scratch);
-    block.track = track;
-    writer->totals.zones += block.count;
-    emit_block(writer, block);
-}
-
-static void encode_zones(struct writer *writer, uint32_t track, const uint32_t *operations,
-                         const int64_t *steps, size_t count)
-{
-    struct zone_encoder *encoder = writer->tracks.items[track].zones;
-    while (count) {
-        size_t taken = MIN(count, ZONE_BLOCK_EVENTS - encoder->operations.count);
-        zone_encoder_add(encoder, operations, steps, taken);
-        if (encoder->operations.count == ZONE_BLOCK_EVENTS)
-            emit_zones(writer, track);
-        operations += taken;
-        steps += taken;
-        count -= taken;
-    }
-}
-
-static void encode_sifted(struct writer *writer, uint32_t track)
-{
-    struct sifting *sifting = &writer->sifting;
-    encode_zones(writer, track, sifting->operations.items, sifting->steps.items, sifting->operations.count);
-    sifting->operations.count = 0;
+        writer_emit_records(writer, BLOCK_PROPERTIES, type);
 }
 
 void writer_block(struct writer *writer, struct block block, byte_array *columns, size_t count)
 {
-    emit_records(writer, BLOCK_PROPERTIES, BLOCK_GAPS);
+    writer_emit_records(writer, BLOCK_PROPERTIES, BLOCK_GAPS);
     for (byte_array *column = columns; column < columns + count; column++) {
         block_append_column(&writer->payload, writer->compressor, column->items, column->count,
                             COLUMN_PATTERNS);
         column->count = 0;
     }
-    emit_block(writer, block);
-}
-
-static void free_zones(struct track_state *state)
-{
-    if (state->zones)
-        zone_encoder_free(state->zones);
-    free(state->zones);
-    state->zones = NULL;
-    array_free(&state->sieve.open);
+    writer_emit_block(writer, block);
 }
 
 struct writer *writer_open(int fd, const char *path, int64_t step_ns)
@@ -173,22 +94,9 @@ struct writer *writer_append(int fd, const char *path)
 
 static int finish_with(struct writer *writer, enum block_type type, int64_t time_ns)
 {
-    emit_records(writer, BLOCK_PROPERTIES, BLOCK_SPANS);
-    size_t kept = 0;
-    array_each (id, &writer->listed_tracks) {
-        struct track_state *state = &writer->tracks.items[*id];
-        bool holds_back =
-            zone_sieve_age(&state->sieve, &writer->sifting, (time_ns - WITHDRAWAL_NS) / writer->step_ns);
-        encode_sifted(writer, *id);
-        state->is_listed = state->zones && (state->zones->operations.count || holds_back);
-        emit_zones(writer, *id);
-        if (state->is_listed)
-            writer->listed_tracks.items[kept++] = *id;
-        else if (state->zones)
-            zone_encoder_shrink(state->zones);
-    }
-    writer->listed_tracks.count = kept;
-    emit_block(writer, (struct block){.type = (uint16_t)type, .last_ns = time_ns});
+    writer_emit_records(writer, BLOCK_PROPERTIES, BLOCK_SPANS);
+    writer_flush_zones(writer, time_ns);
+    writer_emit_block(writer, (struct block){.type = (uint16_t)type, .last_ns = time_ns});
     write_output(writer);
     if (writer->error == EOVERFLOW)
         return fail(-EOVERFLOW, "cannot write %s: a capture holds at most %d names or tracks", writer->path,
@@ -212,7 +120,7 @@ int writer_finish(struct writer *writer, int64_t end_ns)
 void writer_free(struct writer *writer)
 {
     array_each (state, &writer->tracks)
-        free_zones(state);
+        track_free_zones(state);
     for (size_t type = 0; type < BLOCK_TYPES; type++)
         array_free(&writer->pending[type].bytes);
     array_free(&writer->output);
@@ -295,20 +203,6 @@ uint32_t writer_site(struct writer *writer, struct site site)
     return site_with_key(writer, site, &site, sizeof site);
 }
 
-void writer_start_sifting(struct writer *writer)
-{
-    if (writer->is_sifting)
-        return;
-    writer->is_sifting = true;
-    array_each (state, &writer->tracks) {
-        if (!state->zones)
-            continue;
-        array_each (zone, &state->zones->open)
-            array_push(&state->sieve.open, (struct sifted_zone){.site = zone->site});
-        state->sieve.passed = state->sieve.open.count;
-    }
-}
-
 uint32_t writer_call_site(struct writer *writer, uint32_t name, int64_t least_ns)
 {
     if (least_ns)
@@ -349,58 +243,10 @@ void writer_end_track(struct writer *writer, uint32_t track, int64_t end_ns)
     struct track_state *state = &writer->tracks.items[track];
     if (state->track.has_ended)
         return;
-    if (state->zones) {
-        writer_cut_zones(writer, track, 0, end_ns);
-        emit_zones(writer, track);
-        end_ns = MAX(end_ns, state->zones->last * writer->step_ns);
-        free_zones(state);
-    }
+    end_ns = state->zones ? writer_end_zones(writer, track, end_ns) : end_ns;
     state->track.has_ended = true;
     state->track.end_ns = MAX(end_ns, state->track.start_ns);
     define_track(writer, track);
-}
-
-void writer_zones(struct writer *writer, uint32_t track, const uint32_t *operations, const int64_t *steps,
-                  size_t count)
-{
-    struct track_state *state = &writer->tracks.items[track];
-    if (!count || state->track.has_ended)
-        return;
-    if (!state->zones) {
-        state->zones = memory_zeroed(1, sizeof *state->zones);
-        state->zones->step_ns = writer->step_ns;
-    }
-    if (!state->is_listed)
-        array_push(&writer->listed_tracks, track);
-    state->is_listed = true;
-    if (writer->is_sifting) {
-        zone_sieve_add(&state->sieve, &writer->sifting, operations, steps, count);
-        encode_sifted(writer, track);
-    } else {
-        encode_zones(writer, track, operations, steps, count);
-    }
-}
-
-void writer_cut_zones(struct writer *writer, uint32_t track, size_t keep, int64_t time_ns)
-{
-    const struct track_state *state = &writer->tracks.items[track];
-    while (state->zones && (writer->is_sifting ? state->sieve.open.count : state->zones->open.count) > keep)
-        writer_zones(writer, track, &(uint32_t){ZONE_CUT}, &(int64_t){time_ns / writer->step_ns}, 1);
-}
-
-void writer_withdraw_zone(struct writer *writer, uint32_t track, int64_t time_ns)
-{
-    struct zone_sieve *sieve = &writer->tracks.items[track].sieve;
-    if (!zone_sieve_withdraw(sieve))
-        writer_zones(writer, track, &(uint32_t){ZONE_END}, &(int64_t){time_ns / writer->step_ns}, 1);
-}
-
-uint32_t writer_innermost_site(const struct writer *writer, uint32_t track)
-{
-    const struct track_state *state = &writer->tracks.items[track];
-    if (writer->is_sifting)
-        return zone_sieve_own_site(&state->sieve, &writer->sifting);
-    return state->zones && state->zones->open.count ? array_last(&state->zones->open)->site : 0;
 }
 
 void writer_event(struct writer *writer, const struct event *event)

@@ -11,9 +11,6 @@
 
 #define PATIENCE_NS (2 * SECOND_NS)
 
-/* The inline helpers of judder.h are instrumented along with the program. */
-#define OWN_HELPERS "@(judder_scope_end_|judder_scope_::*|judder_number_?(<*>))"
-
 struct pattern {
     struct name_query query;
     bool excludes, has_matched;
@@ -64,7 +61,7 @@ struct traced_calls *traced_calls_open(const struct judder_record_options *optio
 
 static bool is_wanted(struct traced_calls *calls, const char *function)
 {
-    bool is_included = !calls->has_includes, is_excluded = !fnmatch(OWN_HELPERS, function, FNM_EXTMATCH);
+    bool is_included = !calls->has_includes, is_excluded = false;
     array_each (pattern, &calls->patterns) {
         if (fnmatch(pattern->query.text, function, 0) &&
             name_query_match_name(&pattern->query, function) == MATCH_NONE)
