@@ -132,6 +132,13 @@ static double counting_variance(const struct batched_run *run, double ns)
     return run->sample_ns * fmin(ns, run->sample_ns * (double)run->frame_count / 6);
 }
 
+/* How long the frames' thread was preempted, as the logarithm of what that stretched them by. */
+static double crowding(const struct batched_run *run)
+{
+    return log((batched_ns(run, (struct row){ROW_WALL, 0}, MEASURE_MEAN) + 1) /
+               (batched_ns(run, (struct row){ROW_FRAMES, 0}, MEASURE_MEAN) + 1));
+}
+
 /* How differently the machine treated the references: the standard deviation of their changes, beyond what
  * the chance of sampling explains. */
 static double unevenness(const struct batched_run *old, const struct batched_run *new,
@@ -220,6 +227,10 @@ static struct estimate estimate_mean(const struct batched_run *old, const struct
     double unseen = hypot(hypot(HIDDEN_ERROR, 0.3 * log(pace) / (double)MAX(references->count, 1)),
                           hypot(unevenness(old, new, references, MEASURE_MEAN), 2 * disturbed));
     struct uncertainty within = error_of_mean(differences, count);
+    /* Code that lives on its caches is unsteady, and suffers more than the rest from sharing a processor. */
+    double unsteady_ns =
+        sqrt(fmax(pow(spread_of(differences, count), 2) - pow(counting_ns, 2) * (double)count, 0));
+    unseen = hypot(unseen, unsteady_ns / (old_ns + 1) * (crowding(new) - crowding(old)));
     return (struct estimate){new_ns * pace - old_ns, within.degrees, fmax(within.error, counting_ns),
                              old_ns * unseen};
 }
