@@ -27,3 +27,7 @@ target_compile_definitions(bench-steady-game-without-zones PRIVATE WITHOUT_ZONES
 add_executable(bench-updates updates.c)
 set_target_properties(bench-updates PROPERTIES OUTPUT_NAME updates)
 target_link_libraries(bench-updates PRIVATE judder::kit)
+
+add_executable(bench-busy-game busy_game.c)
+set_target_properties(bench-busy-game PROPERTIES OUTPUT_NAME busy-game)
+target_link_libraries(bench-busy-game PRIVATE judder::judder)

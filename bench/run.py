@@ -9,6 +9,7 @@ import check
 import imports
 import sampling
 import views
+import viewer
 import zones
 from measure import Scoreboard, hand_to_ordinary_user
 
@@ -17,6 +18,7 @@ BENCHMARKS = {"zones": zones.measure, "views": views.measure,
               "allocations": allocations.measure, "locks": allocations.measure_locks,
               "check": check.measure, "check-pure": check.measure_pure, "check-functions": check.measure_functions,
               "imports": imports.measure,
+              "viewer": viewer.measure, "viewer-live": viewer.measure_live,
               "causes": causes.measure,
               "causes-without-perf": causes.measure_without_perf}
 

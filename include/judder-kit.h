@@ -72,6 +72,9 @@ struct judder_record_options {
     const char *const *call_excludes; /* and none of these */
     uint64_t call_depth;              /* only calls up to this deep; the outermost is 1 */
     int64_t call_min_ns;              /* only calls that last at least this long */
+    /* Is asked every few milliseconds. While it returns nonzero, nothing but frees is recorded of any
+     * process. */
+    int (*wants_pause)(void *context);
 };
 
 /* Runs a program and records it. `*program_status` becomes its exit status, 128 + N after signal N, or 0 if

@@ -18,6 +18,7 @@ judder_unit_test(stats stats)
 judder_unit_test(format capture)
 judder_unit_test(import formats)
 judder_unit_test(zone_packing capture)
+judder_unit_test(navigator kit)
 
 # All that touches the arena is compiled again, for ThreadSanitizer, which mixes with no other sanitizer.
 if(NOT JUDDER_SANITIZE)

@@ -55,7 +55,7 @@ static int64_t start_of_new_spans(const struct frames *frames, const struct capt
     return start_ns;
 }
 
-/* A span may come after those that it contains, which changes their depth. So they are found anew. */
+/* Spans come in any order, so those from the start of the new ones on are all found anew. */
 static void forget_spans(struct frames *frames, const struct capture *capture, int64_t since_ns)
 {
     size_t kept = frames_first_after(frames, since_ns - 1);
@@ -143,6 +143,8 @@ int frames_from_zones(struct frames *frames, struct capture *capture, const stru
     array_extend(&progress->tracks, capture->tracks.count);
     array_reserve(&frames->all, 1);
     int64_t spans_ns = start_of_new_spans(frames, capture);
+    /* The depth of a span depends on all that overlapped before it. */
+    spans_ns = query->frame_depth && spans_ns < INT64_MAX ? 0 : spans_ns;
     forget_spans(frames, capture, spans_ns);
 
     size_t first_new = frames->all.count;

@@ -54,8 +54,8 @@ void gaps_add_paused(const struct capture *capture, const bool *chosen, interval
 {
     const uint32_t running = UINT32_MAX;
     struct map states = {0}; /* by process: `running`, or the number of its open pause in `to` */
-    for (uint32_t track = 1; track < capture->tracks.count; track++)
-        if (!chosen || chosen[track])
+    for (uint32_t track = 0; track < capture->tracks.count; track++)
+        if (!track || !chosen || chosen[track])
             map_put(&states, capture->tracks.items[track].is.process, running);
     array_each (gap, &capture->gaps) {
         uint32_t process = capture->tracks.items[gap->track].is.process;

@@ -56,7 +56,7 @@ enum event_kind {
     EVENT_MARK = 0, /* value: enum mark_source */
 
     /* Gaps and other facts about the recording itself, which a reader keeps in memory too. */
-    EVENT_PAUSE = 16, /* of the track's whole process */
+    EVENT_PAUSE = 16, /* of the track's whole process, or without a track of all */
     EVENT_RESUME = 17,
     EVENT_DROPPED = 18,       /* value: how many events */
     EVENT_DROPPED_MARKS = 19, /* value: how many of those were marks */

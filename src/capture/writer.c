@@ -249,9 +249,25 @@ void writer_end_track(struct writer *writer, uint32_t track, int64_t end_ns)
     define_track(writer, track);
 }
 
+void writer_set_paused(struct writer *writer, bool is_paused, int64_t time_ns)
+{
+    for (uint32_t track = 1; is_paused && track < writer->tracks.count; track++)
+        writer_cut_zones(writer, track, 0, time_ns);
+    writer->pause_ns = is_paused ? time_ns : writer->pause_ns;
+    writer->resume_ns = is_paused ? INT64_MAX : time_ns;
+    writer_event(writer, &(struct event){.kind = is_paused ? EVENT_PAUSE : EVENT_RESUME, .time_ns = time_ns});
+}
+
+bool writer_was_paused(const struct writer *writer, int64_t time_ns)
+{
+    return time_ns >= writer->pause_ns && time_ns < writer->resume_ns;
+}
+
 void writer_event(struct writer *writer, const struct event *event)
 {
     enum block_type type = block_type_of_event(event->kind);
+    if (type != BLOCK_GAPS && event->kind != EVENT_FIBER && writer_was_paused(writer, event->time_ns))
+        return;
     struct pending_records *pending = &writer->pending[type];
     struct block *summary = &pending->summary;
     summary->first_ns = summary->count ? MIN(summary->first_ns, event->time_ns) : event->time_ns;

@@ -59,6 +59,13 @@ void writer_withdraw_zone(struct writer *writer, uint32_t track, int64_t time_ns
 /* The site of the track's innermost open zone that is no call, or 0. */
 uint32_t writer_innermost_site(const struct writer *writer, uint32_t track);
 
+/* A pause of all processes. Open zones end as unfinished, and zones, marks, notes and spans are left out
+ * until it ends. All zones before that moment must have been added, and none after. */
+void writer_set_paused(struct writer *writer, bool is_paused, int64_t time_ns);
+
+/* Whether the moment lies in the latest such pause. */
+bool writer_was_paused(const struct writer *writer, int64_t time_ns);
+
 /* Events may come in any order. */
 void writer_event(struct writer *writer, const struct event *event);
 

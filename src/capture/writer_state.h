@@ -34,6 +34,7 @@ struct writer {
     bool is_sifting;
     struct sifting sifting;
     struct writer_totals totals;
+    int64_t pause_ns, resume_ns; /* the latest of writer_set_paused() */
 };
 
 void writer_emit_block(struct writer *writer, struct block block);

@@ -68,7 +68,7 @@ void writer_zones(struct writer *writer, uint32_t track, const uint32_t *operati
                   size_t count)
 {
     struct track_state *state = &writer->tracks.items[track];
-    if (!count || state->track.has_ended)
+    if (!count || state->track.has_ended || writer->resume_ns == INT64_MAX)
         return;
     if (!state->zones) {
         state->zones = memory_zeroed(1, sizeof *state->zones);

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/live.h"
 #include "sampling/sampler.h"
 
 #include <errno.h>
@@ -37,6 +38,9 @@ enum record_option {
     CLOCK,
     DEBUG_FOLDER,
     DEBUGINFOD,
+    LIVE,
+    PORT,
+    NO_OPEN,
 };
 
 static const struct command_option options[] = {
@@ -63,12 +67,16 @@ static const struct command_option options[] = {
     [CLOCK] = {{"clock", "auto|monotonic", "monotonic never uses the time-stamp counter"}, 0},
     [DEBUG_FOLDER] = {{"debug-folder", "DIR", "look here first for separate debug files"}, 0},
     [DEBUGINFOD] = {{"debuginfod", NULL, "fetch missing debug files from DEBUGINFOD_URLS"}, 0},
+    [LIVE] = {{"live", NULL, "watch the frames in the browser meanwhile"}, 0},
+    [PORT] = {PORT_HELP, 0},
+    [NO_OPEN] = {NO_OPEN_HELP, 0},
 };
 
 struct display {
     bool is_terminal, shows_line;
     int64_t next_line_ns;
     struct judder_progress progress;
+    struct live *live;
 };
 
 typedef ARRAY(const char *) pattern_list;
@@ -76,6 +84,7 @@ typedef ARRAY(const char *) pattern_list;
 struct request {
     struct judder_record_options record;
     pattern_list includes, excludes;
+    struct live live;
 };
 
 /* Returns the whole list, which ends with NULL. */
@@ -91,6 +100,7 @@ static int set_value(struct request *request, enum record_option option, const c
     struct judder_record_options *record = &request->record;
     int choice = 0, rc = 0;
     uint64_t hz = 0;
+    struct live *live = &request->live;
     switch (option) {
     case PROCESS:
         record->process = value;
@@ -114,6 +124,14 @@ static int set_value(struct request *request, enum record_option option, const c
         break;
     case DEBUGINFOD:
         record->flags |= JUDDER_RECORD_DEBUGINFOD;
+        break;
+    case LIVE:
+        live->is_wanted = true;
+        break;
+    case PORT:
+        return viewer_set_port(&live->viewer, value);
+    case NO_OPEN:
+        live->viewer.opens_no_browser = true;
         break;
     case OUTPUT:
         record->output = value;
@@ -175,6 +193,7 @@ static void show_progress(void *context, const struct judder_progress *progress)
 {
     struct display *display = context;
     display->progress = *progress;
+    live_show(display->live);
     /* A background job that writes to its terminal may be stopped for it. */
     if (!display->is_terminal || progress->elapsed_ns < display->next_line_ns ||
         tcgetpgrp(STDERR_FILENO) != getpgrp())
@@ -186,6 +205,11 @@ static void show_progress(void *context, const struct judder_progress *progress)
             (double)progress->elapsed_ns / SECOND_NS, spell_count(progress->marks).text,
             spell_count(progress->zones).text, spell_count(progress->samples).text,
             spell_size(progress->file_bytes).text, progress->dropped_events ? ", dropping" : "");
+}
+
+static int wants_pause(void *context)
+{
+    return live_wants_pause(((const struct display *)context)->live);
 }
 
 static void show_warning(void *context, const char *message)
@@ -241,22 +265,26 @@ static void show_summary(const char *path, const struct judder_progress *progres
     free(unambiguous);
 }
 
-static int run(struct judder_record_options record)
+static int run(struct judder_record_options record, struct live *live)
 {
-    struct display display = {.is_terminal = isatty(STDERR_FILENO), .next_line_ns = PROGRESS_PERIOD_NS};
+    struct display display = {
+        .is_terminal = isatty(STDERR_FILENO), .next_line_ns = PROGRESS_PERIOD_NS, .live = live};
     record.on_progress = show_progress;
     record.on_warning = show_warning;
+    record.wants_pause = wants_pause;
     record.context = &display;
     /* Attaching takes three descriptors for each thread and processor. No program inherits this limit. */
     struct rlimit files;
     if (record.process && !getrlimit(RLIMIT_NOFILE, &files))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    int status = 0, rc = record_run(&record, &status);
+    int status = 0, rc = live_prepare(live, record.output);
+    rc = rc < 0 ? rc : record_run(&record, &status);
     erase_line(&display);
     if (rc < 0)
-        return complain();
-    if (display.is_terminal)
+        status = complain();
+    else if (display.is_terminal)
         show_summary(record.output, &display.progress);
+    live_finish(live, display.is_terminal);
     return status;
 }
 
@@ -269,7 +297,7 @@ int command_record(int argc, char **argv)
     if (first_operand == argc && !request.record.process)
         first_operand = fail(-EINVAL, "name a program to record: judder record -- ./game");
     request.record.command = (const char *const *)argv + MAX(first_operand, 0);
-    int status = first_operand > 0 ? run(request.record) : first_operand ? complain() : 0;
+    int status = first_operand > 0 ? run(request.record, &request.live) : first_operand ? complain() : 0;
     array_free(&request.includes);
     array_free(&request.excludes);
     return status;

@@ -54,11 +54,11 @@ int navigator_update(struct navigator *navigator, int block_limit, uint64_t byte
     bool is_catching_up = navigator->frames.has_backlog;
     int taken = capture_update(navigator->capture, is_catching_up ? 0 : block_limit);
     if (navigator->seen_offset == navigator->capture->next_offset && !is_catching_up)
-        return MIN(taken, 0);
+        return taken;
     take_frames(navigator,
                 frames_update(&navigator->frames, navigator->capture, navigator->query, byte_limit),
                 is_catching_up);
-    return taken ? taken : 1;
+    return taken;
 }
 
 void navigator_pause(struct navigator *navigator)

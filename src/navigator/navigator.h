@@ -22,7 +22,7 @@ struct navigator {
 /* Borrows the query. A failure changes nothing. What a growing capture merely lacks so far is no failure. */
 int navigator_set_query(struct navigator *navigator, const struct query *query, uint64_t byte_limit);
 
-/* Takes in at most `block_limit` blocks. Returns a positive number if there was anything new. */
+/* Takes in at most `block_limit` blocks. Returns how many, which is 0 while the frames have a backlog. */
 int navigator_update(struct navigator *navigator, int block_limit, uint64_t byte_limit);
 
 void navigator_pause(struct navigator *navigator);

@@ -69,10 +69,11 @@ static void choose_rows(struct flame *flame, uint32_t root, size_t width, u32_ar
 {
     const struct stats_row *rows = flame->stats->rows.items;
     struct node *nodes = flame->nodes;
+    array_push(chosen, ALL_ROWS);
     nodes[root].is_below_root = nodes[ALL_ROWS].is_above_root = true;
     for (uint32_t at = root; at; at = rows[at].parent)
         nodes[at].is_above_root = true;
-    for (uint32_t at = 0; at < flame->stats->rows.count; at++) {
+    for (uint32_t at = 1; at < flame->stats->rows.count; at++) {
         nodes[at].is_below_root |= nodes[rows[at].parent].is_below_root && nodes[at].weight > 0 &&
                                    nodes[at].weight * (double)width >= nodes[root].weight &&
                                    rows[at].depth <= rows[root].depth + MOST_LEVELS;

@@ -5,7 +5,7 @@
 #include "picture/scene_parts.h"
 
 enum {
-    ZONE_BUDGET = 1000000, /* about 15 ms */
+    ZONE_BUDGET = 750000, /* 10 to 20 ms */
     BLOCK_COST = 1000,
     TILE_GRAINS = 128,
     MOST_TILE_BYTES = 96 << 20,
@@ -26,8 +26,9 @@ struct gathering {
     struct scene *scene;
     struct zone_reader reader;
     int64_t budget;
-    struct tile *tile;
     int64_t tile_grain_ns;
+    box_rows *rows; /* those that zones now go to, and their grain */
+    int64_t grain_ns;
 };
 
 static struct box box_of_zone(const struct whole_zone *zone)
@@ -37,21 +38,34 @@ static struct box box_of_zone(const struct whole_zone *zone)
     return box;
 }
 
-static inline void add_to_scene(void *context, const struct whole_zone *zone)
+static void add_to_scene(void *context, const struct whole_zone *zone)
 {
     struct scene *scene = context;
     struct lane *lane =
         scene_shows(scene, zone->start_ns, zone->end_ns) ? scene_lane(scene, zone->track) : NULL;
-    if (lane)
-        scene_add_site(scene, lane, LAYER_ZONES, zone->depth - 1, box_of_zone(zone));
+    if (!lane)
+        return;
+    /* Spans that overlap without nesting go below each other. */
+    const box_rows *rows = &lane->layers[LAYER_ZONES];
+    size_t level = zone->depth - 1;
+    while (level < rows->count && rows->items[level].count &&
+           array_last(&rows->items[level])->end_ns > zone->start_ns)
+        level++;
+    scene_add_site(scene, lane, LAYER_ZONES, level, box_of_zone(zone));
 }
 
-static inline void add_to_tile(void *context, const struct whole_zone *zone)
+__attribute__((always_inline)) static inline void add_to_rows(void *context, const struct whole_zone *zone)
 {
-    struct gathering *gathering = context;
+    const struct gathering *gathering = context;
     if (zone->depth <= gathering->scene->is.depth)
-        box_row_add(box_rows_at(&gathering->tile->rows, zone->depth - 1), box_of_zone(zone),
-                    gathering->tile_grain_ns);
+        box_row_add(box_rows_at(gathering->rows, zone->depth - 1), box_of_zone(zone), gathering->grain_ns);
+}
+
+/* What add_to_scene() does, in half the time, while nothing is sought. */
+__attribute__((always_inline)) static inline void add_if_shown(void *context, const struct whole_zone *zone)
+{
+    if (scene_shows(((const struct gathering *)context)->scene, zone->start_ns, zone->end_ns))
+        add_to_rows(context, zone);
 }
 
 static size_t bytes_of(const struct tile *tile)
@@ -94,13 +108,15 @@ static size_t add_tile(struct gathering *gathering, box_rows *rows, const block_
     struct scene *scene = gathering->scene;
     int64_t tile_ns = gathering->tile_grain_ns * TILE_GRAINS,
             end_ns = (blocks->items[block].first_ns / tile_ns + 1) * tile_ns;
-    struct tile *tile = gathering->tile = tile_at(gathering, blocks, block);
+    struct tile *tile = tile_at(gathering, blocks, block);
+    gathering->rows = &tile->rows;
+    gathering->grain_ns = gathering->tile_grain_ns;
     scene->is.tiles->bytes -= bytes_of(tile);
     for (; tile->next_block < blocks->count && blocks->items[tile->next_block].first_ns < end_ns &&
            gathering->budget > 0;
          tile->next_block++) {
         gathering->budget -= BLOCK_COST + blocks->items[tile->next_block].count;
-        zone_reader_block(&gathering->reader, tile->next_block, add_to_tile, gathering);
+        zone_reader_block(&gathering->reader, tile->next_block, add_to_rows, gathering);
     }
     scene->is.tiles->bytes += bytes_of(tile);
     for (size_t level = 0; level < tile->rows.count; level++)
@@ -170,8 +186,12 @@ void scene_add_zones(struct scene *scene)
         const struct capture_track *track = &scene->is.capture->tracks.items[lane->track];
         size_t block = zone_blocks_first_reaching(track, scene->is.window.start_ns);
         gathering.reader.track = lane->track;
-        if (!needs_tiles)
+        gathering.rows = &lane->layers[LAYER_ZONES];
+        gathering.grain_ns = scene->grain_ns;
+        if (!needs_tiles && scene->is_sought.count)
             zone_reader_window(&gathering.reader, scene->is.window, add_to_scene, scene);
+        else if (!needs_tiles)
+            zone_reader_window(&gathering.reader, scene->is.window, add_if_shown, &gathering);
         else if (block < track->zone_blocks.count &&
                  track->zone_blocks.items[block].first_ns <= scene->is.window.end_ns)
             add_tiles(&gathering, lane, block);

@@ -1,5 +1,7 @@
 #include "record/heaps.h"
 
+#define UNRECORDED_NS INT64_C(-1) /* the birth of a block from a pause, which is kept only for its free */
+
 struct pool *heaps_pool(struct process *process, uint32_t label)
 {
     struct pool **link = &process->pools;
@@ -46,6 +48,8 @@ struct ending {
 static void end_block(void *context, const struct live_block *block)
 {
     const struct ending *ending = context;
+    if (block->born_ns == UNRECORDED_NS)
+        return;
     struct entry entry = entry_of(ending->heaps, ending->pool, block);
     entry.state = ending->state;
     entry.time_ns = ending->time_ns;
@@ -79,7 +83,10 @@ void heaps_apply(struct heaps *heaps, const struct traced_event *event, int64_t 
             end_block(&ending, block);
         *block = (struct live_block){event->address, event->bytes, 0, time_ns, event->track, event->stack};
         struct entry entry = entry_of(heaps, event->pool, block);
-        block->serial = series_writer_allocate(heaps->writer, heaps->series, &entry);
+        if (writer_was_paused(heaps->writer->writer, time_ns))
+            block->born_ns = UNRECORDED_NS;
+        else
+            block->serial = series_writer_allocate(heaps->writer, heaps->series, &entry);
     } else {
         struct live_block *block = block_table_find(blocks, event->address);
         if (!block) {

@@ -29,6 +29,7 @@ struct session {
     struct sampled *sampled; /* any of these three may be NULL */
     struct drain *drain;
     struct traced_calls *calls;
+    bool is_paused;
 };
 
 static void describe(const struct session *session)
@@ -96,6 +97,18 @@ static void check_arena(struct session *session)
         writer_event(session->writer, &(struct event){.kind = EVENT_GARBLED,
                                                       .time_ns = timebase_limit_ns(&recording->timebase),
                                                       .value = 1});
+}
+
+/* Between rounds, all events up to the timebase's limit have been written and none after it. */
+static void follow_wish_to_pause(struct session *session)
+{
+    const struct judder_record_options *options = session->recording->options;
+    int64_t now_ns = timebase_limit_ns(&session->recording->timebase);
+    if (!options->wants_pause || !options->wants_pause(options->context) == !session->is_paused)
+        return;
+    session->is_paused = !session->is_paused;
+    writer_set_paused(session->writer, session->is_paused, now_ns);
+    sampled_set_paused(session->sampled, ALL_PROCESSES, session->is_paused, now_ns);
 }
 
 /* Returns how long to rest. */
@@ -171,6 +184,7 @@ static int record_until_over(struct recording *recording)
 
     for (int64_t rest_ns = 0, flush_due_ns = 0; rc >= 0 && rest(recording, rest_ns);) {
         rest_ns = run_round(&session);
+        follow_wish_to_pause(&session);
         if (timebase_limit_ns(&recording->timebase) >= flush_due_ns) {
             flush_due_ns = timebase_limit_ns(&recording->timebase) + FLUSH_INTERVAL_NS;
             rc = flush(&session);

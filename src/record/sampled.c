@@ -195,7 +195,8 @@ void sampled_write_entry(struct sampled *sampled, uint32_t series, uint32_t proc
 {
     int64_t start_ns = entry.time_ns;
     array_each (pause, &sampled->pauses) {
-        if (pause->process != process || pause->end_ns <= start_ns || pause->start_ns >= end_ns)
+        if ((pause->process != process && pause->process != ALL_PROCESSES) || pause->end_ns <= start_ns ||
+            pause->start_ns >= end_ns)
             continue;
         write_stretch(sampled, series, &entry, start_ns, pause->start_ns);
         start_ns = pause->end_ns;

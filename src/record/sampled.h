@@ -57,6 +57,7 @@ uint32_t sampled_claim_track(struct sampled *sampled, struct inner_thread thread
 /* Returns whether the track was a claimed one. */
 bool sampled_release_track(struct sampled *sampled, uint32_t track);
 
+#define ALL_PROCESSES UINT32_MAX
 void sampled_set_paused(struct sampled *sampled, uint32_t process, bool is_paused, int64_t time_ns);
 
 #endif

@@ -13,6 +13,7 @@ void desk_keep(struct desk *desk, void *kept, void (*free_kept)(void *kept))
     if (desk->kept)
         desk->free_kept(desk->kept);
     desk->kept = kept;
+    desk->can_follow = false;
     desk->free_kept = free_kept;
 }
 
@@ -109,7 +110,8 @@ int desks_answer(struct request *request, char *key, int (*work)(struct request 
     rc = rc < 0 ? rc : work(request, desk);
     pthread_mutex_lock(&desks->lock);
     desk->cost_ns = MAX(is_other ? 0 : desk->cost_ns, monotonic_ns() - start_ns);
-    desk->worth_ns = desks->base_worth_ns + (desk->kept ? desk->cost_ns : 0);
+    desk->worth_ns =
+        desks->base_worth_ns + (desk->kept ? desk->cost_ns : 0) + desk->can_follow * 2 * OPENING_COST_NS;
     desk->is_taken = false;
     pthread_cond_broadcast(&desks->has_room);
     pthread_mutex_unlock(&desks->lock);

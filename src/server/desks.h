@@ -17,6 +17,7 @@ struct desk {
 
     void *kept;
     void (*free_kept)(void *kept);
+    bool can_follow; /* what is kept takes in new data, so it is worth a desk of its own */
 
     /* Under the lock of all desks. */
     char *key; /* of what is kept */

@@ -77,7 +77,11 @@ static int write_state(struct request *request)
     }
     json_string(json, "source", source_names[viewing->source]);
     json_string(json, "recording", !viewing->is_recording ? NULL : viewing->is_paused ? "paused" : "running");
-    json_bytes(json, "error", viewing->failure ? viewing->failure : navigator->lack);
+    json_bytes(json, "error",
+               viewing->failure ? viewing->failure
+               : viewing_is_full(viewing)
+                   ? "these frames are too many, so only the first are shown; choose a rarer zone"
+                   : navigator->lack);
     json_integer(json, "duration_ns", navigator->capture->duration_ns);
     json_open_object(json, "settings");
     for (size_t at = 0; at < settings->words.count; at += 2)

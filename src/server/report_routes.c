@@ -142,6 +142,8 @@ static int kind_of_plot(const struct request *request)
 static int write_plot(struct request *request, struct desk *desk, FILE *to)
 {
     int kind = kind_of_plot(request);
+    if (kind < 0)
+        return kind;
     struct selection sides[2] = {0};
     struct lines lines = {.width = request->width};
     size_t side_count = kind == PLOT_DURATIONS && desk->old_capture != desk->capture ? 2 : 1;
@@ -159,7 +161,11 @@ static int write_plot(struct request *request, struct desk *desk, FILE *to)
         plot_durations(&lines, sides, side_count);
     if (rc >= 0) {
         struct json *json = json_begin(to);
-        json_string(json, "unit", (const char *const[]){"", "bytes", "ns", "count"}[kind]);
+        json_string(json, "unit",
+                    kind == PLOT_HEAP        ? "bytes"
+                    : kind == PLOT_ZONE      ? "ns"
+                    : kind == PLOT_DURATIONS ? "count"
+                                             : "");
         lines_write(&lines, json, "lines", false);
         json_finish(json);
     }
@@ -181,16 +187,14 @@ static int plot_at_desk(struct request *request, struct desk *desk)
         return answer_once(request, desk, write_plot);
     if (!desk->kept)
         desk_keep(desk, memory_zeroed(1, sizeof(struct zone_times)), free_zone_times);
+    desk->can_follow = true;
     return write_plot(request, desk, request->reply);
 }
 
 static int answer_plot(struct request *request)
 {
-    int kind = kind_of_plot(request);
-    return kind < 0 ? kind
-                    : desks_answer(request,
-                                   request_key(request, "plot", kind == PLOT_ZONE ? "frames time width" : ""),
-                                   plot_at_desk);
+    const char *ignored = kind_of_plot(request) == PLOT_ZONE ? "frames time width" : "";
+    return desks_answer(request, request_key(request, "plot", ignored), plot_at_desk);
 }
 
 #define OF_ANY_REPORT (OPTIONS_SHARED | OPTIONS_LIMIT)

@@ -3,13 +3,9 @@
 #define JUDDER_SERVER_REQUEST_H
 
 #include "analysis/query.h"
+#include "server/parameters.h"
 
 #include <stdio.h>
-
-struct parameter {
-    const char *name, *value;
-};
-typedef ARRAY(struct parameter) parameter_array;
 
 struct request {
     struct viewing *viewing;
@@ -53,8 +49,5 @@ bool request_is_abandoned(const struct request *request);
 
 /* Like open_memstream(), but it aborts without memory. */
 FILE *memory_stream(char **bytes, size_t *length);
-
-/* Whether the option says what a frame or a spike is. */
-bool option_is_setting(const char *name);
 
 #endif

@@ -3,7 +3,7 @@
 #define JUDDER_SERVER_SERVER_H
 
 #include "capture/reader.h"
-#include "server/request.h"
+#include "server/parameters.h"
 
 struct server;
 

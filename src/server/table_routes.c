@@ -57,6 +57,7 @@ static int start_table(struct tabling *tabling)
     struct desk *desk = tabling->desk;
     struct kept_table *table = memory_zeroed(1, sizeof *table);
     desk_keep(desk, table, free_table);
+    desk->can_follow = true;
     /* The table takes over the query, of which the request goes on to use a shallow copy. */
     table->query = tabling->request->query;
     tabling->request->is_query_borrowed = true;

@@ -11,13 +11,24 @@
 #define POLL_NS (10 * MILLISECOND_NS)
 #define IDLE_POLL_NS (250 * MILLISECOND_NS)
 #define YIELD_NS (200 * MICROSECOND_NS) /* lets requests take the lock in the midst of a backlog */
-#define STILLNESS_NS (2 * SECOND_NS)
+#define STILLNESS_NS SECOND_NS
 
 /* Each is a few milliseconds' work. */
 enum {
     UPDATE_BLOCKS = 256,
     UPDATE_BYTES = 512 * 1024,
 };
+
+/* Calling a common zone a frame could otherwise fill the memory. */
+enum {
+    MOST_ZONE_FRAMES = 4000000
+};
+
+bool viewing_is_full(const struct viewing *viewing)
+{
+    const struct frames *frames = &viewing->navigator.frames;
+    return frames->all.count >= MOST_ZONE_FRAMES && !frames->progress.threads;
+}
 
 void viewing_announce(struct viewing *viewing)
 {
@@ -36,9 +47,11 @@ bool viewing_wait(struct viewing *viewing, int64_t until_ns)
 static enum source_state find_source_state(const struct viewing *viewing)
 {
     const struct capture *capture = viewing->navigator.capture;
+    if (viewing->failure || viewing_is_full(viewing))
+        return SOURCE_CUT;
     if (viewing->navigator.frames.has_backlog)
         return SOURCE_LOADING;
-    if (capture->is_complete || capture->has_ended || viewing->failure)
+    if (capture->is_complete || capture->has_ended)
         return capture->is_complete ? SOURCE_COMPLETE : SOURCE_CUT;
     if (capture->feed || monotonic_ns() - viewing->grew_ns < STILLNESS_NS ||
         flock(capture->fd, LOCK_SH | LOCK_NB))
@@ -73,14 +86,14 @@ int viewing_check_file(struct viewing *viewing)
     return 0;
 }
 
+/* Returns a positive number if there was anything new. */
 static int update(struct viewing *viewing)
 {
-    struct capture *capture = viewing->navigator.capture;
-    uint64_t offset = capture->next_offset;
+    bool has_backlog = viewing->navigator.frames.has_backlog;
     int rc = viewing_check_file(viewing);
     rc = rc < 0 ? rc : navigator_update(&viewing->navigator, UPDATE_BLOCKS, UPDATE_BYTES);
-    viewing->grew_ns = capture->next_offset > offset ? monotonic_ns() : viewing->grew_ns;
-    return rc;
+    viewing->grew_ns = rc > 0 ? monotonic_ns() : viewing->grew_ns;
+    return rc ? rc : has_backlog;
 }
 
 static void *follow(void *context)
@@ -88,11 +101,9 @@ static void *follow(void *context)
     struct viewing *viewing = context;
     pthread_mutex_lock(&viewing->lock);
     while (!viewing->is_closing) {
-        int rc = viewing->failure ? 0 : update(viewing);
-        if (rc < 0) {
+        int rc = viewing->failure || viewing_is_full(viewing) ? 0 : update(viewing);
+        if (rc < 0)
             viewing->failure = string_copy(error_message());
-            viewing->navigator.frames.has_backlog = false;
-        }
         take_stock(viewing, rc != 0);
         viewing_wait(viewing, monotonic_ns() + (rc > 0                              ? YIELD_NS
                                                 : viewing->source == SOURCE_GROWING ? POLL_NS

@@ -61,6 +61,9 @@ void viewing_close(struct viewing *viewing);
 int viewing_set(struct viewing *viewing, const parameter_array *parameters);
 void viewing_announce(struct viewing *viewing);
 
+/* Whether so many zones are frames that no more are sought. */
+bool viewing_is_full(const struct viewing *viewing);
+
 /* Fails once the file holds another capture. */
 int viewing_check_file(struct viewing *viewing);
 
