@@ -69,10 +69,12 @@ static struct culprit describe(struct stack_tree *tree, uint32_t position,
         array_each (cell, &comparison->typical[i]->allocations) {
             if (!belongs_to(tree, position, comparison->typical[i], tracks, cell))
                 continue;
-            found->typical_count += (double)cell->count / (double)comparison->typical_count;
-            found->typical_bytes += (double)cell->bytes / (double)comparison->typical_count;
+            found->typical_count += (double)cell->count;
+            found->typical_bytes += (double)cell->bytes;
         }
     }
+    found->typical_count /= (double)comparison->typical_count;
+    found->typical_bytes /= (double)comparison->typical_count;
     stack_tree_describe(tree, position, &culprit);
     culprit.function = (struct finding){.path = culprit.function.path};
     culprit.track = sums.longest ? sums.longest->track : 0;

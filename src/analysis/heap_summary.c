@@ -120,14 +120,6 @@ static void sum_growths(struct heap_summary *summary)
     array_sort(&summary->growths, compare_growths);
 }
 
-static bool has_zone_blocks(const struct capture *capture)
-{
-    array_each (track, &capture->tracks)
-        if (track->zone_blocks.count)
-            return true;
-    return false;
-}
-
 int heap_summarize(struct heap_summary *summary, const struct selection *selection, size_t stretches)
 {
     struct capture *capture = selection->capture;
@@ -167,7 +159,7 @@ int heap_summarize(struct heap_summary *summary, const struct selection *selecti
     array_sort(&summary->holders, compare_sites);
     array_sort(&summary->leakers, compare_sites);
 
-    walk.series = has_zone_blocks(capture) ? capture_heap(capture) : NULL;
+    walk.series = capture_has_zones(capture) ? capture_heap(capture) : NULL;
     walk.zones = &summary->zones;
     walk.on_entry = walk.on_free = take_growth;
     walk_entries(&walk);

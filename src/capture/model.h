@@ -14,6 +14,10 @@
 #define PROPERTY_CUT "cut"           /* what it was imported from was cut short */
 #define PROPERTY_LOCKSTEP "lockstep" /* frames from zones are in lockstep */
 
+#define PROPERTY_UNHOOKED "unhooked"
+#define UNHOOKED_WARNING \
+    "a program is linked statically or lost LD_PRELOAD, so its allocations and locks are missing"
+
 enum {
     ID_LIMIT = 1 << 24, /* of strings, sites and tracks */
     DEPTH_LIMIT = 16000,

@@ -181,3 +181,11 @@ void capture_close(struct capture *capture)
     free(capture->path);
     free(capture);
 }
+
+bool capture_has_zones(const struct capture *capture)
+{
+    array_each (track, &capture->tracks)
+        if (track->zone_blocks.count)
+            return true;
+    return capture->span_blocks.count || capture->open_spans.count;
+}

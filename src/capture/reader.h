@@ -115,6 +115,9 @@ static inline int64_t capture_open_tail_ns(const struct capture *capture, const 
     return last && last->open_zones && !track->is.has_ended ? capture->duration_ns - last->last_ns : 0;
 }
 
+/* Spans count too. */
+bool capture_has_zones(const struct capture *capture);
+
 /* Returns NULL when the capture lacks the property. */
 const char *capture_property(const struct capture *capture, const char *key);
 

@@ -277,7 +277,10 @@ static int find_site_name(const struct capture *capture, const char *name, uint3
     }
     map_free(&listed);
     free(is_function);
-    return -ENOENT;
+    return fail(-ENOENT,
+                "%s. A function is known only if it was sampled or allocated, so give one that must not "
+                "allocate a zone",
+                error_message());
 }
 
 int budget_judge(const struct budget *budget, const struct selection *selection, finding_array *findings)

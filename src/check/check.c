@@ -90,6 +90,8 @@ static const char *what_was_lost(const struct selection *selection)
         return "was cut short or is still growing";
     if (capture->damaged_blocks)
         return "is damaged";
+    if (capture_property(capture, PROPERTY_UNHOOKED))
+        return "lacks the allocations of a program that is linked statically or lost LD_PRELOAD";
     if (lost.events)
         return "lacks events that were dropped; record with --lossless";
     if (lost.garbled || lost.bad_spans)

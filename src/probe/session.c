@@ -46,6 +46,7 @@ struct wire_slot *judder_session_take_slot(const struct session *session, enum w
     slot->pid_namespace = session->pid_namespace;
     slot->program_name = session->program_name;
     slot->is_forked = session->is_forked;
+    slot->is_hooked = JUDDER_PROBE_RANK > 1;
     slot->start_ticks = wire_ticks(session->use_counter);
     return slot;
 }

@@ -6,6 +6,11 @@
 
 #include <judder.h>
 
+/* The preloaded copy outranks the rest: it matches the recorder and is never unloaded. */
+#ifndef JUDDER_PROBE_RANK
+#define JUDDER_PROBE_RANK 1
+#endif
+
 /* Never changed, unmapped or freed: a thread may be preempted while it uses one, for any length of time. */
 struct session {
     struct wire_arena *arena;

@@ -11,11 +11,6 @@
 /* Weak, so that a static program links without the loader. */
 #pragma weak dlopen
 
-/* The preloaded copy outranks the rest: it matches the recorder and is never unloaded. */
-#ifndef JUDDER_PROBE_RANK
-#define JUDDER_PROBE_RANK 1
-#endif
-
 #define NOTE_OWNER "judder"
 #define SPELL(number) SPELL_EXPANDED(number)
 #define SPELL_EXPANDED(number) #number

@@ -159,6 +159,7 @@ static uint64_t run_round(struct drain *drain, bool is_last)
 
     array_each (index, &notices) {
         const struct wire_slot *slot = &drain->arena->slots[*index];
+        *(slot->is_hooked ? &drain->has_hooked_image : &drain->has_unhooked_image) = true;
         roster_replace_images(
             &drain->roster,
             (struct process){.image = slot->image, .pid = slot->pid, .pid_namespace = slot->pid_namespace},
@@ -180,6 +181,11 @@ static uint64_t run_round(struct drain *drain, bool is_last)
 uint64_t drain_round(struct drain *drain)
 {
     return run_round(drain, false);
+}
+
+bool drain_lacks_hooks(const struct drain *drain)
+{
+    return drain->has_unhooked_image || !drain->has_hooked_image;
 }
 
 void drain_announce(struct drain *drain)

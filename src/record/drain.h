@@ -26,4 +26,7 @@ void drain_announce(struct drain *drain);
 /* Takes what is left, and ends whatever is still open as unfinished. */
 void drain_close(struct drain *drain);
 
+/* Whether some program so far, or every one, has run without the preloaded libraries. */
+bool drain_lacks_hooks(const struct drain *drain);
+
 #endif

@@ -31,6 +31,7 @@ struct drain {
     uint64_t reported_without_slot;
     int64_t previous_round_ns;
     size_t next_name_poll;
+    bool has_hooked_image, has_unhooked_image;
 };
 
 /* Notices are collected first and applied last: all streams of the image that one replaces were published

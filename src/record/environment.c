@@ -139,6 +139,7 @@ int environment_build(environment *out, const struct arena_host *host, const cha
     set_variable(out, WIRE_ARENA_VARIABLE, host->locator, NULL);
     /* First, because an overlay may call the real library directly and so pass over whatever follows it. */
     set_variable(out, "LD_PRELOAD", preload, getenv("LD_PRELOAD"));
+    set_variable(out, WIRE_PRELOAD_VARIABLE, preload, NULL);
     if (timer_locator)
         set_variable(out, TIMER_RING_VARIABLE, timer_locator, NULL);
     /* Without this, a program built with AddressSanitizer refuses to start under any preloaded library. */

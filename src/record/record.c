@@ -128,11 +128,25 @@ static int64_t run_round(struct session *session)
     return words >= BEHIND_WORDS ? 0 : words >= BUSY_WORDS ? BUSY_REST_NS : QUIET_REST_NS;
 }
 
+static void check_hooks(struct session *session)
+{
+    struct recording *recording = session->recording;
+    const struct wire_wishes *wishes = &recording->host.settings.wishes;
+    if (recording->options->process || !(wishes->blocks || wishes->locks))
+        return;
+    drain_round(session->drain);
+    if (!drain_lacks_hooks(session->drain))
+        return;
+    writer_property(session->writer, PROPERTY_UNHOOKED, "yes");
+    recording_warn(recording, string_copy(UNHOOKED_WARNING));
+}
+
 /* The recording's end is fixed first, since what follows can take a while. */
 static int finish(struct session *session)
 {
     struct recording *recording = session->recording;
     struct watched *watched = &recording->watched;
+    check_hooks(session);
     if (recording->sampler)
         sampler_stop(recording->sampler);
     if (session->drain)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "capture/follower.h"
+#include "capture/series_reader.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -110,6 +111,8 @@ static void warn_of_losses(struct report *report, const struct capture *capture,
     if (!capture->is_complete)
         report_warn(report, "%s is still growing or was cut short; this covers its first %s", capture->path,
                     spell_duration(capture->duration_ns).text);
+    if (capture_property(capture, PROPERTY_UNHOOKED))
+        report_warn(report, "%s", UNHOOKED_WARNING);
     if (capture->damaged_blocks)
         report_warn(report, "skipped %s damaged block%s of %s", spell_count(capture->damaged_blocks).text,
                     plural(capture->damaged_blocks), capture->path);
@@ -182,6 +185,21 @@ static int await_selection(struct report *report, bool needs_frames)
     }
 }
 
+/* `heap` says so in its own words. */
+static void warn_of_estimates(struct report *report, const struct report_kind *kind)
+{
+    const char *interval = capture_property(report->capture, "alloc_interval");
+    const struct capture_series *series =
+        report->query->series ? capture_find_series(report->capture, report->query->series) : NULL;
+    if (!interval ||
+        !(series ? series->is.is_heap || series->view : kind == &why_report || !strcmp(kind->name, "check")))
+        return;
+    if (report->json)
+        json_integer(report->json, "interval_bytes", strtoll(interval, NULL, 10));
+    report_warn(report, "the figures of allocations are estimates, from one in every %s",
+                spell_size(strtoull(interval, NULL, 10)).text);
+}
+
 int report_write(const struct report_kind *kind, struct report *report)
 {
     int rc = await_selection(report, kind->needs_frames);
@@ -191,6 +209,8 @@ int report_write(const struct report_kind *kind, struct report *report)
         return rc;
     }
     rc = kind->write(report);
+    if (rc >= 0)
+        warn_of_estimates(report, kind);
     struct selection *sides[] = {&report->selection, &report->old_selection};
     size_t side_count = report->old_selection.capture ? 2 : 1;
     struct losses lost[COUNT_OF(sides)];

@@ -165,11 +165,16 @@ static void write_text_heading(struct report *report, const struct stats *stats,
                     range);
     else if (!frames->count && (query->only_spikes || query->slower_than_ns))
         report_line(report, "No frame is that slow.");
+    else if (report->capture && MAX(query->skip_ns, query->start_ns) > report->capture->duration_ns)
+        report_line(report, "Nothing is selected: the capture lasts %s.",
+                    spell_duration(report->capture->duration_ns).text);
     else if (stats->view == VIEW_OBJECTS)
         report_line(report, "No objects here. They are zones with names like /scene/ship/hull.");
     else
         report_line(report, "No %s here.%s", stats->series,
-                    stats->is_zones ? " A program makes them with JUDDER_ZONE()." : "");
+                    stats->is_zones && report->capture && !capture_has_zones(report->capture)
+                        ? " A program makes them with JUDDER_ZONE()."
+                        : "");
     if (!has_rows && (count || total))
         report_line(report, stats->by == BY_FRAME && !frames->count ? "There are no frames to split them by."
                                                                     : "No row matches.");

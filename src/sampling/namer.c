@@ -54,6 +54,8 @@ static void answer(struct namer *namer, const struct question *question, bool is
         array_push(&namer->unnamed_jit, *question);
     if (is_retry && !result.is_named)
         return;
+    /* What is inlined into the probe and the hooks has names that would pass for the program's. */
+    result.count = is_our_own(result.module_name, result.functions) ? 1 : result.count;
     pthread_mutex_lock(&namer->lock);
     array_push(&namer->ready.locations, (struct named_location){question->location, result.module_name,
                                                                 namer->ready.functions.count, result.count});

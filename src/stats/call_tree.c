@@ -127,6 +127,16 @@ uint32_t tree_node_of_stack(struct worker *worker, uint32_t root, uint32_t stack
     return stack ? node_of(worker, root, stack, true) : tree_child(worker, root, SITE_OF_NO_STACK, false);
 }
 
+uint32_t tree_own_node(const struct worker *worker, uint32_t node)
+{
+    const struct node *nodes = worker->nodes.items;
+    uint32_t own = node;
+    while (worker->views.items[own].is_system)
+        own = nodes[own].parent;
+    /* The outermost function only starts the thread. */
+    return nodes[own].parent != NO_NODE && nodes[nodes[own].parent].parent != NO_NODE ? own : node;
+}
+
 uint32_t tree_node_of_path(struct worker *worker, uint32_t root, uint32_t path)
 {
     return node_of(worker, root, path, false);

@@ -6,14 +6,6 @@
 
 #include <errno.h>
 
-static bool has_zones(const struct capture *capture)
-{
-    array_each (track, &capture->tracks)
-        if (track->zone_blocks.count)
-            return true;
-    return capture->span_blocks.count || capture->open_spans.count;
-}
-
 static const char *series_name(const struct capture *capture, const struct capture_series *series)
 {
     return series ? capture_text(capture, series->is.name) : "zones";
@@ -27,7 +19,7 @@ const char *measure_series_name(const struct capture *capture, const struct quer
         return "locks";
     if (query->by == BY_TYPE || query->label)
         return capture_heap(capture) ? series_name(capture, capture_heap(capture)) : "allocs";
-    return series_name(capture, (!has_zones(capture) || query->by == BY_ZONE) && capture->series.count
+    return series_name(capture, (!capture_has_zones(capture) || query->by == BY_ZONE) && capture->series.count
                                     ? capture->series.items
                                     : NULL);
 }
@@ -36,13 +28,15 @@ static int fail_with_series(const struct capture *capture, const char *name)
 {
     size_t listed = 0;
     error_set("%s has no series '%s'; it has%s", capture->path, name,
-              has_zones(capture) || capture->series.count ? "" : " none");
-    if (has_zones(capture))
+              capture_has_zones(capture) || capture->series.count ? "" : " none");
+    if (capture_has_zones(capture))
         error_list(listed++, "zones");
     array_each (series, &capture->series)
         error_list(listed++, series_name(capture, series));
     for (enum heap_view view = HEAP_PEAK; capture_heap(capture) && view < HEAP_VIEWS; view++)
         error_list(listed++, series_name(capture, &capture->heap_views[view]));
+    if (!strcmp(name, "allocs") || !strcmp(name, "locks"))
+        error_set("%s; record with --%s", error_message(), *name == 'a' ? "alloc" : "locks");
     return -ENOENT;
 }
 

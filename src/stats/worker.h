@@ -90,6 +90,9 @@ struct worker {
 uint32_t tree_root(struct worker *worker, uint32_t value);
 uint32_t tree_add_child(struct worker *worker, uint32_t parent, uint32_t site, bool is_system);
 uint32_t tree_node_of_stack(struct worker *worker, uint32_t root, uint32_t stack);
+
+/* The innermost of the program's own functions above or at the node, or else the node. */
+uint32_t tree_own_node(const struct worker *worker, uint32_t node);
 uint32_t tree_node_of_path(struct worker *worker, uint32_t root, uint32_t path);
 
 static inline uint32_t tree_child(struct worker *worker, uint32_t parent, uint32_t site, bool is_system)

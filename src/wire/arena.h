@@ -18,6 +18,7 @@
 /* "fd:FD:PID:INODE" for a memfd that is inherited as FD and also found in /proc/PID/fd; "shm:ID" for System
  * V. */
 #define WIRE_ARENA_VARIABLE "JUDDER_ARENA"
+#define WIRE_PRELOAD_VARIABLE "JUDDER_PRELOAD" /* judder's own part of LD_PRELOAD */
 #define WIRE_ARENA_MAGIC UINT64_C(0x414e52414444554a)
 
 enum {
@@ -67,7 +68,8 @@ struct wire_slot {
     _Atomic uint32_t given_name;
     _Atomic uint64_t system_name[2]; /* 16 characters */
     uint32_t program_name;
-    uint32_t is_forked; /* its image has inherited a heap */
+    uint16_t is_forked; /* its image has inherited a heap */
+    uint16_t is_hooked; /* the preloaded copy of the probe serves it */
     _Atomic uint64_t dropping_since_ticks;
     _Atomic uint64_t dropped_events;
     _Atomic uint64_t dropped_marks;

@@ -47,6 +47,19 @@ def test_new_and_delete_count_once_at_their_callers(judder, env):
     assert losses(judder) == {}
 
 
+def test_a_wrapper_that_sets_its_own_preload_hides_nothing(judder):
+    wrapper = ["sh", "-c", 'LD_PRELOAD=libm.so.6 exec env LD_PRELOAD=libjemalloc.so.2 "$0" family']
+    judder.record(*wrapper, scenarios(judder), flags=["--alloc"])
+    assert own(judder, FAMILY) == FAMILY
+
+
+def test_a_static_program_gets_a_warning_and_passes_no_check(judder):
+    source = PROGRAMS.parents[1] / "bench" / "allocations.c"
+    result = judder.record(judder.build(source, "-static", packages=()), "malloc", 10, flags=["--alloc"])
+    assert "linked statically" in result.stderr
+    assert "linked statically" in judder.run("check", judder.capture, "--budget", "total allocs<=5", status=3).stdout
+
+
 def test_plugins_that_bring_cpp_and_take_each_others_place(judder):
     plugins = [judder.build("alloc_new.cpp", "-shared", "-fPIC", f"-DPLUGIN={name}", level, packages=())
                for name, level in (("first_plugin", "-O0"), ("second_plugin", "-O2"))]
@@ -143,6 +156,7 @@ def test_sampling_estimates_count_bytes_and_leaks(judder):
     assert own(judder, planted, of="leaks") == {name: close[name] for name in ("many_kept", "one_large")}
     assert own(judder, planted, of="temporary") == {"many_small": close["many_small"]}
     assert "estimates" in judder.text("heap")
+    assert "estimates" in judder.run("stats", judder.capture, "--of", "leaks").stderr
 
 
 def test_odd_stacks_are_whole_or_marked_as_cut(judder):

@@ -27,6 +27,7 @@ def test_each_wait_has_its_stack_lock_and_holder(either_way):
     # The holder of the wait that times out reports no release, and may be too brief for polling to see.
     assert [row["count"] for row in rows] == [1] * 7
     assert [row["holder"] for row in rows].count("holder") >= (6 if judder.wrapper else 7)
+    assert {row["name"] for row in judder.json("stats", "--of", "locks")["rows"] if row["self"]} == WAITS.keys()
     assert by_name(judder.json("stats", "--of", "locks"))["give_up"]["total"] >= 4_900_000
     assert losses(judder) == {}
 
