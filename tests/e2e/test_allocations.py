@@ -191,7 +191,7 @@ def test_why_names_a_storm(judder, flags):
         found = storm["allocations"]
         assert (storm["name"], found["site"]) == ("rebuild_tree", "make_node")
         assert (found["count"], found["bytes"], found["typical_count"]) == (100000, 6400000, 0)
-    assert "100,000 allocations of 6.40 MB" in judder.text("why", "--budget", "10ms")
+    assert "100,000 allocations of 6.40 MB" in "".join(judder.text("why", "--frame", frame) for frame in ("20", "40"))
 
 
 def test_agrees_with_heaptrack_on_a_real_program(judder):

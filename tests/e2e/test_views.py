@@ -28,7 +28,8 @@ def random_events(chance, script):
         zone = zones[-1].split("|")[0]
         freed = chance.choice([math.inf, now + 10, now + chance.randrange(1, 999) * 10])
         events["samples"].append(Event(thread.name, stack, now, now, None, 10**7, {"zone": zone}, now))
-        events["locks"].append(Event(thread.name, stack, now, now + weight, [(now, now + weight)], weight,
+        own_depth = max((depth for depth in range(2, len(stack) + 1) if stack[depth - 1][0] != "_"), default=None)
+        events["locks"].append(Event(thread.name, stack[:own_depth], now, now + weight, [(now, now + weight)], weight,
                                      {"lock": label, "holder": "clock"}, now))
         events["allocs"].append(Event(thread.name, stack, now, now, None, weight, {"type": label, "zone": zone}, freed))
         thread.add("sample", ";".join(stack))
