@@ -137,6 +137,10 @@ JUDDER_KIT_API void judder_query_free(struct judder_query *query);
 JUDDER_KIT_API int judder_report(struct judder_capture *capture, const char *name,
                                  const struct judder_query *query, FILE *results, FILE *warnings);
 
+/* Writes what `judder convert` does, in a format such as "pprof" or "judder". `warnings` may be NULL. */
+JUDDER_KIT_API int judder_export(struct judder_capture *capture, const char *format,
+                                 const struct judder_query *query, FILE *to, FILE *warnings);
+
 /* Writes what `judder doctor` prints, and returns how many features are reduced or missing here. */
 JUDDER_KIT_API int judder_doctor(const struct judder_query *query, FILE *results);
 

@@ -118,6 +118,11 @@ JUDDER_KIT_API int judder_stats_write(struct judder_stats *stats, const struct j
 JUDDER_KIT_API ptrdiff_t judder_stats_print(struct judder_stats *stats, const struct judder_query *query,
                                             const uint32_t *ids, size_t count, char *buffer, size_t size);
 
+/* Writes a tree, which may be a diff, as "pprof", "folded", "speedscope" or "svg". It needs the column
+ * "self". `warnings` may be NULL. */
+JUDDER_KIT_API int judder_stats_export(const struct judder_stats *stats, const char *format, FILE *to,
+                                       FILE *warnings);
+
 /* A program's own numbers, as a tree. Statistics of a capture refuse these changes. */
 
 JUDDER_KIT_API struct judder_stats *judder_stats_new(const char *title);

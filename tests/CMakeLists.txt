@@ -31,6 +31,7 @@ if(NOT JUDDER_SANITIZE)
   target_link_libraries(test_ring PRIVATE pthread ${CMAKE_DL_LIBS})
 endif()
 
+add_subdirectory(peers)
 add_subdirectory(symbols)
 if(JUDDER_SANITIZE MATCHES address)
   add_subdirectory(fuzz)

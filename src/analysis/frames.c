@@ -14,9 +14,28 @@ int frames_find(struct frames *frames, struct capture *capture, const struct que
     return 0;
 }
 
+char *frames_spell_options(const struct query *query)
+{
+    struct query of_frames = *query;
+    of_frames.from = NULL;
+    return query_spell_frame_options(&of_frames);
+}
+
+/* A trimmed capture has marks in place of the zones that were its frames. */
+static bool has_marks_for_zones(const struct capture *capture, const struct query *query)
+{
+    const char *stored = capture_property(capture, PROPERTY_FRAME_OPTIONS);
+    char *options = stored ? frames_spell_options(query) : NULL;
+    bool has_marks = stored && !strcmp(options, stored);
+    free(options);
+    return has_marks;
+}
+
 int frames_update(struct frames *frames, struct capture *capture, const struct query *query,
                   uint64_t byte_limit)
 {
+    static const struct query by_marks;
+    query = has_marks_for_zones(capture, query) ? &by_marks : query;
     frames->unchanged = frames->all.count;
     bool wants_zones = query->frame_zone || query->frame_depth || query->lockstep;
     bool wants_marks = query->frame_name || query->has_frame_source;

@@ -66,6 +66,9 @@ int frames_find(struct frames *frames, struct capture *capture, const struct que
 int frames_update(struct frames *frames, struct capture *capture, const struct query *query,
                   uint64_t byte_limit);
 
+/* The options that choose frames, for PROPERTY_FRAME_OPTIONS. The caller frees them. */
+char *frames_spell_options(const struct query *query);
+
 /* The copy cannot be updated. */
 void frames_copy(struct frames *copy, const struct frames *frames, struct capture *capture);
 

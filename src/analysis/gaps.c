@@ -26,6 +26,11 @@ void gaps_add_lossy(const struct capture *capture, interval_array *to)
     add_kind(capture, EVENT_GARBLED, NULL, to);
 }
 
+void gaps_add_trimmed(const struct capture *capture, interval_array *to)
+{
+    add_kind(capture, EVENT_TRIMMED, NULL, to);
+}
+
 void gaps_add_stalled(const struct capture *capture, interval_array *to)
 {
     add_kind(capture, EVENT_STALL, NULL, to);

@@ -23,6 +23,9 @@ struct losses gaps_sum(const struct capture *capture, const interval_array *wind
 /* When any track lost events. */
 void gaps_add_lossy(const struct capture *capture, interval_array *to);
 
+/* What a trimmed capture has left out. */
+void gaps_add_trimmed(const struct capture *capture, interval_array *to);
+
 /* When any thread waited for a lossless recorder. */
 void gaps_add_stalled(const struct capture *capture, interval_array *to);
 

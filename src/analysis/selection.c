@@ -1,5 +1,6 @@
 #include "analysis/selection.h"
 
+#include "analysis/gaps.h"
 #include "analysis/percentile.h"
 #include "analysis/spikes.h"
 #include "analysis/tracks.h"
@@ -31,6 +32,8 @@ int selection_find_frames(struct selection *selection)
     if (rc < 0 || selection->has_found_frames)
         return rc;
     selection->has_found_frames = true;
+    gaps_add_trimmed(selection->capture, &selection->trimmed);
+    intervals_merge(&selection->trimmed);
     struct interval time = chosen_time(query);
     struct baseline baseline = {0};
     if (query->only_spikes)
@@ -40,6 +43,7 @@ int selection_find_frames(struct selection *selection)
         if (query->has_frame_range && number > query->last_frame)
             break;
         if (frame->start_ns >= time.start_ns && frame_end_ns(frame) <= time.end_ns &&
+            !selection_lacks_frame(selection, frame) &&
             (!query->slower_than_ns || frame->duration_ns > query->slower_than_ns) &&
             (!query->only_spikes || baseline_is_spike(&baseline, number)))
             array_push(&selection->numbers, number);
@@ -120,6 +124,7 @@ void selection_free(struct selection *selection)
     frames_free(&selection->frames);
     array_free(&selection->numbers);
     array_free(&selection->windows);
+    array_free(&selection->trimmed);
     map_free(&selection->categories);
     free(selection->chosen);
     selection->chosen = NULL;

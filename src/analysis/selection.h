@@ -13,8 +13,9 @@ struct selection {
     ARRAY(size_t) numbers; /* of the selected frames, ascending */
     interval_array
         windows; /* unless the user picked frames, also the time before the first and after the last */
-    struct map categories; /* their texts; empty when the user chose none */
-    bool *chosen;          /* by track; NULL when the user chose none */
+    interval_array trimmed; /* known once the frames are */
+    struct map categories;  /* their texts; empty when the user chose none */
+    bool *chosen;           /* by track; NULL when the user chose none */
 };
 
 /* Frames are only found when `needs_frames` or the query says so, since that may take a pass over the zones.
@@ -32,6 +33,13 @@ void selection_free(struct selection *selection);
 static inline const struct frame *selected_frame(const struct selection *selection, size_t position)
 {
     return &selection->frames.all.items[selection->numbers.items[position]];
+}
+
+/* Whether the frame is only there to keep the numbers of the others. */
+static inline bool selection_lacks_frame(const struct selection *selection, const struct frame *frame)
+{
+    return intervals_overlap(&selection->trimmed, frame->start_ns,
+                             MAX(frame_end_ns(frame), frame->start_ns + 1));
 }
 
 static inline bool selection_has_track(const struct selection *selection, uint32_t track)

@@ -7,6 +7,9 @@
 #include "analysis/stack_blame.h"
 #include "analysis/verdicts.h"
 #include "analysis/zone_blame.h"
+#include "base/error.h"
+
+#include <errno.h>
 
 enum {
     NEARBY_FRAMES = 31,
@@ -53,7 +56,7 @@ static void find_ordinary(struct inquiry *inquiry, const struct baseline *baseli
         int64_t budget_ns = leniency ? 0 : selection->query->budget_ns;
         for (size_t number = 0; number < selection->frames.all.count; number++) {
             const struct frame *frame = &inquiry->frames[number];
-            if (frame->start_ns >= selection->query->skip_ns &&
+            if (frame->start_ns >= selection->query->skip_ns && !selection_lacks_frame(selection, frame) &&
                 (!budget_ns || frame->duration_ns <= budget_ns) &&
                 (leniency == 2 || !overlaps(lossy, frame)) && !baseline_is_spike(baseline, number))
                 array_push(&inquiry->ordinary, number);
@@ -294,6 +297,9 @@ int why_compute(struct why *why, const struct selection *selection)
 {
     const struct query *query = selection->query;
     int rc = query->has_frame ? selection_check_frame(selection, query->frame) : 0;
+    if (rc >= 0 && query->has_frame &&
+        selection_lacks_frame(selection, &selection->frames.all.items[query->frame]))
+        rc = fail(-ERANGE, "frame %zu was trimmed from %s", (size_t)query->frame, selection->capture->path);
     if (rc < 0)
         return rc;
     *why = (struct why){0};

@@ -82,6 +82,11 @@ void json_real(struct json *json, const char *key, double value)
         json_null(json, key);
 }
 
+void json_spelled_number(struct json *json, const char *key, const char *digits)
+{
+    yajl_gen_number(put_string(json, key), digits, strlen(digits));
+}
+
 void json_string(struct json *json, const char *key, const char *utf8)
 {
     if (!utf8) {

@@ -20,7 +20,8 @@ void json_close_array(struct json *json);
 void json_null(struct json *json, const char *key);
 void json_bool(struct json *json, const char *key, bool value);
 void json_integer(struct json *json, const char *key, int64_t value);
-void json_real(struct json *json, const char *key, double value);       /* not finite: null */
+void json_real(struct json *json, const char *key, double value); /* not finite: null */
+void json_spelled_number(struct json *json, const char *key, const char *digits);
 void json_string(struct json *json, const char *key, const char *utf8); /* NULL: null */
 
 enum json_type {

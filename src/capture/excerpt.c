@@ -146,7 +146,8 @@ uint32_t excerpt_track(struct excerpt_source *source, uint32_t id)
                               is->pid,
                               is->tid,
                               excerpt_text(source, is->name),
-                              .start_ns = excerpt_time(source, is->start_ns)};
+                              .start_ns = source->filter ? excerpt_time(source, is->start_ns)
+                                                         : is->start_ns + source->shift_ns};
         track.process_name = excerpt_text(source, is->process_name);
         known->id = take_track(source->excerpt, track, source->serial);
     }
@@ -181,7 +182,7 @@ void excerpt_copy(struct excerpt_source *source, const struct excerpt_filter *fi
         if (source->tracks.items[track].id)
             update_track(source, source->tracks.items[track].id, &capture->tracks.items[track].is);
     source->copied_until_ns = capture->watermark_ns;
-    source->earlier_stretch = (struct stretch){filter->start_ns, filter->end_ns};
+    source->earlier_stretch = (struct stretch){filter->start_ns, filter->end_ns - filter->is_half_open};
     source->filter = NULL;
 }
 

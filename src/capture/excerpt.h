@@ -19,6 +19,7 @@ struct excerpt_filter {
     int64_t sample_period_ns;      /* lighter samples are thinned out to this weight */
     bool keeps_begun;              /* zones that are open at the start begin there, rather than stay out */
     bool follows_frees;            /* a block's free passes even after the end */
+    bool is_half_open; /* nothing passes that only touches an edge, as in a selection; nor does any mark */
 };
 
 /* Whether a filter's list lets the name pass. */
@@ -45,6 +46,9 @@ struct excerpt_source *excerpt_source_new(struct excerpt *excerpt, struct captur
                                           bool yields_names);
 
 void excerpt_copy_properties(struct excerpt_source *source);
+
+/* The excerpt's track for one of the source. It needs an earlier copy. */
+uint32_t excerpt_track(struct excerpt_source *source, uint32_t id);
 
 /* Copies what passes the filter. Call it again for a later stretch of time, after excerpt_cut(), or for what
  * a growing capture has gained, after capture_forget_data(). */

@@ -179,7 +179,8 @@ void excerpt_copy_events(struct excerpt_source *source)
 {
     struct capture *capture = source->capture;
     const struct excerpt_filter *filter = source->filter;
-    copy_marks(source);
+    if (!filter->is_half_open)
+        copy_marks(source);
     copy_gaps(source);
     if (excerpt_wants_series(source, EXCERPT_NOTES))
         capture_visit_notes(capture, filter->start_ns, filter->end_ns, copy_note, source);

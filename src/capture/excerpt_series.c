@@ -86,7 +86,7 @@ static void copy_entries(struct excerpt_source *source, const struct capture_ser
     bool thins_out = source->filter->sample_period_ns &&
                      !strcmp(capture_text(source->capture, series->is.name), "samples");
     array_each (block, &series->blocks) {
-        if (!excerpt_wants_time(source, block->first_ns, block->last_ns))
+        if (block->last_ns < source->filter->start_ns || block->first_ns > source->filter->end_ns)
             continue;
         capture_load_entries(source->capture, block, entries);
         array_each (entry, entries) {
@@ -114,7 +114,8 @@ static void note_heap_time(struct excerpt_source *source, bool is_wanted)
     /* A source that has moved on since the copy before holds nothing earlier. */
     int64_t first_ns = source->capture->watermark_ns > source->copied_until_ns ? source->copied_until_ns : 0;
     if (is_wanted && !goes_on)
-        array_push(&source->heap_times, (struct stretch){MAX(filter->start_ns, first_ns), filter->end_ns});
+        array_push(&source->heap_times,
+                   (struct stretch){MAX(filter->start_ns, first_ns), filter->end_ns - filter->is_half_open});
     source->was_heap_wanted = is_wanted;
 }
 
@@ -133,7 +134,7 @@ static void copy_heap(struct excerpt_source *source, const struct capture_series
     struct series_writer *writer = &source->excerpt->series_writer;
     uint32_t id = copy_series(source, series->is);
     int64_t start_ns = filter->follows_frees ? 0 : source->earlier_stretch.end_ns + 1;
-    int64_t end_ns = filter->follows_frees ? INT64_MAX : filter->end_ns;
+    int64_t end_ns = filter->follows_frees ? INT64_MAX : filter->end_ns - filter->is_half_open;
     array_each (block, &series->blocks) {
         if (block->last_ns < MAX(start_ns, source->heap_times.items[0].start_ns) || block->first_ns > end_ns)
             continue;

@@ -78,7 +78,9 @@ bool excerpt_wants_track(const struct excerpt_source *source, uint32_t track);
 
 static inline bool excerpt_wants_time(const struct excerpt_source *source, int64_t first_ns, int64_t last_ns)
 {
-    return last_ns >= source->filter->start_ns && first_ns <= source->filter->end_ns;
+    const struct excerpt_filter *filter = source->filter;
+    return last_ns >= filter->start_ns + (filter->is_half_open && first_ns < filter->start_ns) &&
+           first_ns <= filter->end_ns - filter->is_half_open;
 }
 
 /* Moves a time into the filter's stretch, and onto the excerpt's clock. */
@@ -89,7 +91,6 @@ static inline int64_t excerpt_time(const struct excerpt_source *source, int64_t 
 
 uint32_t excerpt_text(struct excerpt_source *source, uint32_t text);
 uint32_t excerpt_site(struct excerpt_source *source, uint32_t id);
-uint32_t excerpt_track(struct excerpt_source *source, uint32_t id);
 
 void excerpt_copy_zones(struct excerpt_source *source);
 void excerpt_copy_events(struct excerpt_source *source);

@@ -56,7 +56,8 @@ static bool skip_to_start(struct excerpt_source *source, struct zone_decoder *de
         struct zone_decoder before = *decoder;
         struct cursor wide_before = *decoder->wide;
         uint32_t operation = zone_decoder_next(decoder);
-        if (decoder->time_ns >= source->filter->start_ns) {
+        if (decoder->time_ns >=
+            source->filter->start_ns + (source->filter->is_half_open && operation < FIRST_SITE)) {
             *decoder = before;
             *decoder->wide = wide_before;
             return true;
@@ -74,6 +75,7 @@ static bool skip_to_start(struct excerpt_source *source, struct zone_decoder *de
 static bool copy_operations(const struct zone_copier *copier, struct zone_decoder decoder)
 {
     const int64_t end_ns = copier->source->filter->end_ns;
+    const int64_t last_begin_ns = end_ns - copier->source->filter->is_half_open;
     const u32_array verdicts = copier->source->operations;
     byte_array *kept = &copier->state->kept;
     uint32_t operations[BATCH_OPERATIONS];
@@ -90,7 +92,7 @@ static bool copy_operations(const struct zone_copier *copier, struct zone_decode
             if (operation >= FIRST_SITE) {
                 uint32_t verdict = operation < verdicts.count ? verdicts.items[operation] : 0;
                 operation = verdict ? verdict : judge(copier, operation);
-                *top++ = passes = operation != ZONE_CUT;
+                *top++ = passes = operation != ZONE_CUT && decoder.time_ns <= last_begin_ns;
             } else {
                 passes = top > bottom && *--top;
             }

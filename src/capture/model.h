@@ -11,8 +11,9 @@
 #define NO_NUMBER INT64_C(-1)            /* the pid or tid of a track that has none */
 
 /* Properties that change how a capture is read. */
-#define PROPERTY_CUT "cut"           /* what it was imported from was cut short */
-#define PROPERTY_LOCKSTEP "lockstep" /* frames from zones are in lockstep */
+#define PROPERTY_CUT "cut"                     /* what it was imported from was cut short */
+#define PROPERTY_LOCKSTEP "lockstep"           /* frames from zones are in lockstep */
+#define PROPERTY_FRAME_OPTIONS "frame_options" /* the marks stand for the zones that these options chose */
 
 #define PROPERTY_UNHOOKED "unhooked"
 #define UNHOOKED_WARNING \
@@ -73,6 +74,7 @@ enum event_kind {
     EVENT_DAMAGE = 26, /* never stored: the reader's own note of when a damaged block may have held marks */
     EVENT_MISSED_SAMPLES = 27, /* value: how many */
     EVENT_UNKNOWN_FREES = 28,  /* likewise */
+    EVENT_TRIMMED = 29,        /* all but the marks of this stretch was left out */
 
     /* Notes. */
     EVENT_INTEGER = 48, /* subject: its name; value: its bits */

@@ -1,68 +1,94 @@
 #include "base/error.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "export/export.h"
 #include "formats/output.h"
 
 #include <errno.h>
 #include <unistd.h>
 
+enum {
+    OPTION_OUTPUT,
+    OPTION_TO,
+    OPTION_BASELINE,
+    OWN_OPTIONS
+};
+
+static const struct command_option own_options[OWN_OPTIONS] = {
+    {{"output", "OUT", "where to write; - is standard output"}, 'o'},
+    {{"to", "FORMAT", "judder, chrome, pprof, folded, speedscope or svg; by default as OUT ends"}, 0},
+    {{"baseline", "OLD", "write the difference from this file"}, 0},
+};
+
 struct conversion {
     ARRAY(struct command_option) options;
-    const char *output;
+    const char *values[OWN_OPTIONS];
     struct query query;
 };
 
 static int set_option(void *context, size_t option, const char *value)
 {
     struct conversion *conversion = context;
-    if (option)
+    if (option >= OWN_OPTIONS)
         return query_set(&conversion->query, conversion->options.items[option].help.name, value);
-    conversion->output = value;
+    conversion->values[option] = value;
     return 0;
 }
 
-static int copy_capture(const struct capture *capture, FILE *to)
+/* All that choose data, and none that lay out a report. */
+static bool is_taken(const struct query_option *option)
 {
-    char buffer[65536];
-    ssize_t got = 0;
-    for (off_t at = 0; !ferror(to) && (got = pread(capture->fd, buffer, sizeof buffer, at)) > 0; at += got)
-        fwrite(buffer, 1, (size_t)got, to);
-    return got < 0 ? fail(-EIO, "cannot read %s: %s", capture->path, strerror(errno)) : 0;
+    static const char *const of_reports[] = {"format", "view",    "name", "columns",
+                                             "sort",   "reverse", "unit", "compare"};
+    for (size_t i = 0; i < COUNT_OF(of_reports); i++)
+        if (!strcmp(option->help.name, of_reports[i]))
+            return false;
+    return option->group & (OPTIONS_SHARED | OPTIONS_STATS | OPTIONS_FILTER | OPTIONS_DIFF);
+}
+
+static int write_files(const struct conversion *conversion, const struct exporter *exporter, char **files,
+                       int count, FILE *to)
+{
+    const struct query *query = &conversion->query;
+    char *baseline = (char *)conversion->values[OPTION_BASELINE];
+    struct report report = {.query = query, .results = to, .warnings = stderr};
+    int rc = open_files(&report.capture, query, files, count, false);
+    if (rc >= 0 && baseline)
+        rc = open_files(&report.old_capture, query, &baseline, 1, false);
+    else if (query->side_frames[0].is_given || query->side_frames[1].is_given)
+        report.old_capture = report.capture;
+    rc = rc < 0 ? rc : export_report(exporter, &report);
+    if (baseline)
+        capture_close(report.old_capture);
+    capture_close(report.capture);
+    return rc;
 }
 
 static int convert(const struct conversion *conversion, char **files, int count)
 {
-    if (!count || !conversion->output)
+    const char *path = conversion->values[OPTION_OUTPUT], *format = conversion->values[OPTION_TO];
+    if (!count || !path)
         return fail(-EINVAL, "name a file to read and one to write: judder convert FILE -o OUT");
+    const struct exporter *exporter = exporter_for_path(path);
     struct output output;
-    int rc = output_open(&output, conversion->output);
-    if (rc < 0)
+    int rc = format ? exporter_find(format, &exporter) : 0;
+    if (rc < 0 || (rc = output_open(&output, path)) < 0)
         return rc;
-    struct capture *capture = NULL;
-    if (isatty(fileno(output.file)))
+    if (exporter->is_binary && isatty(fileno(output.file)))
         rc = fail(-EINVAL, "%s is a terminal; give -o a file name", output.path);
-    rc = rc < 0 ? rc : open_files(&capture, &conversion->query, files, count, false);
-    rc = output_close(&output, rc < 0 ? rc : copy_capture(capture, output.file));
-    if (rc >= 0 && capture && !capture->is_complete) {
-        char *warning = string_format("%s was cut short%s; all its whole records were converted",
-                                      capture->path, capture->has_ended ? "" : " or is still growing");
-        print_warning(NULL, warning);
-        free(warning);
-    }
-    capture_close(capture);
-    return rc;
+    return output_close(&output, rc < 0 ? rc : write_files(conversion, exporter, files, count, output.file));
 }
 
 int command_convert(int argc, char **argv)
 {
     struct conversion conversion = {0};
-    array_push(&conversion.options,
-               (struct command_option){{"output", "OUT", "where to write; - is standard output"}, 'o'});
+    for (size_t i = 0; i < OWN_OPTIONS; i++)
+        array_push(&conversion.options, own_options[i]);
     for (size_t i = 0; i < query_option_count; i++)
-        if (query_options[i].group & OPTIONS_INPUT)
+        if (is_taken(&query_options[i]))
             array_push(&conversion.options, (struct command_option){query_options[i].help, 0});
     struct command_syntax syntax = {"FILE -o OUT",
-                                    "write another profiler's file as a capture",
+                                    "write a file, or a part of it, in another format",
                                     conversion.options.items,
                                     conversion.options.count,
                                     false,

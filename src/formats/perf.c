@@ -59,7 +59,7 @@ static bool recognises(struct chars head)
         if (!chars_trim(line).length || is_comment(line))
             continue;
         struct perf_line parsed = perf_line_parse(line);
-        if (memchr(parsed.comm.at, ';', parsed.comm.length) || contains(line, "\"ph\""))
+        if (!parsed.has_time && !is_blank(*line.at) && contains(line, ";")) /* a folded stack */
             return false;
         if (parsed.has_time || parsed.code.length || (*line.at == '\t' && is_link(line)) ||
             (parsed.event.length && (parsed.has_tid || parsed.has_period)))
@@ -213,7 +213,9 @@ static int read_perf(struct input *input, struct builder *builder)
     struct script script = {.input = input, .builder = builder};
     for (struct chars line; input_line(input, &line);) {
         bool is_empty = !chars_trim(line).length;
-        if (is_empty && input->is_last_line && !script.may_be_whole) {
+        if (contains(chars_trim(line), "\r")) {
+            input_fail(input, "lines end in CR alone; save the file with LF or CRLF");
+        } else if (is_empty && input->is_last_line && !script.may_be_whole) {
             input_cut_short(input);
         } else if (is_empty) {
             script.may_be_whole = true;

@@ -2,6 +2,8 @@ add_library(judder_kit OBJECT check.c doctor.c kit.c stats.c stats_rows.c)
 target_link_libraries(judder_kit PUBLIC judder_formats judder_record judder_report)
 target_sources(judder_kit PRIVATE navigator.c)
 target_link_libraries(judder_kit PUBLIC judder_navigator)
+target_sources(judder_kit PRIVATE export.c)
+target_link_libraries(judder_kit PUBLIC judder_export)
 judder_sanitize(judder_kit)
 
 add_library(judder-kit SHARED)
