@@ -33,7 +33,7 @@ static void count_marks(struct frames_progress *progress, const struct capture *
         const struct mark *mark = &capture->marks.items[at];
         uint64_t key = map_key(mark->track, (uint32_t)mark->name << 4 | mark->source);
         uint32_t number = map_get(&progress->loop_numbers, key);
-        if (!number) {
+        if (!number || number > progress->loops.count) {
             array_push(&progress->loops,
                        (struct loop){.source = mark->source, .name = mark->name, .track = mark->track});
             map_put(&progress->loop_numbers, key, number = (uint32_t)progress->loops.count);

@@ -27,7 +27,7 @@ struct perf_source {
     struct perf_events events;
     ARRAY(struct cpu_account) cpus;
     pid_array last_leavers; /* by processor */
-    struct map exits; /* by thread id */
+    struct map exits;       /* by thread id */
     int64_t round_ns, previous_round_ns;
 };
 
@@ -103,7 +103,8 @@ static void take_switch(struct perf_source *source, const struct perf_record *re
 {
     int64_t time_ns = (int64_t)record->stamp->time_ns;
     struct seen_thread *thread = scene_thread(source->scene, (pid_t)record->stamp->tid);
-    if (!thread && record->stamp->tid != UINT32_MAX && !has_just_exited(source, record->stamp->tid, time_ns) &&
+    if (!thread && record->stamp->tid != UINT32_MAX &&
+        !has_just_exited(source, record->stamp->tid, time_ns) &&
         procfs_state((pid_t)record->stamp->pid, (pid_t)record->stamp->tid))
         thread =
             scene_adopt_thread(source->scene, (pid_t)record->stamp->pid, (pid_t)record->stamp->tid, time_ns);

@@ -191,8 +191,8 @@ size_t unwind_restore_tail_calls(struct unwinder *unwinder, struct module_set *m
             module && module->is_x86_64
                 ? call_graph_site(&unwinder->graph, module, calls[level].address + 1)->callee
                 : NULL;
-        if (left_by_tail_call(&unwinder->graph, called,
-                              level ? calls[level - 1] : (struct module_location){0}))
+        if (called && left_by_tail_call(&unwinder->graph, called,
+                                        level ? calls[level - 1] : (struct module_location){0}))
             locations[restored++] = function_location(called);
         locations[restored++] = calls[level];
     }

@@ -4,7 +4,11 @@
 #include <judder.h>
 #include <stdlib.h>
 
-#define KEPT __attribute__((noinline, noipa)) static void
+#if __has_attribute(noipa)
+#define KEPT __attribute__((noipa)) static void
+#else
+#define KEPT __attribute__((noinline)) static void
+#endif
 
 static void *volatile block;
 static volatile uint64_t sink;
