@@ -23,13 +23,6 @@ struct entry_pass {
     entry_array waiting_frees; /* whose zones of birth are not known yet */
 };
 
-/* All waits for a lock end in the same few wrappers of the C++ library, which tell nothing. */
-static uint32_t node_of_stack(struct worker *worker, uint32_t root, const struct entry *entry)
-{
-    uint32_t node = tree_node_of_stack(worker, root, entry->stack);
-    return entry->state == STATE_LOCK && entry->label ? tree_own_node(worker, node) : node;
-}
-
 static uint32_t node_of_entry(struct entry_pass *pass, const struct entry *entry, uint32_t track,
                               uint32_t zone)
 {
@@ -45,9 +38,10 @@ static uint32_t node_of_entry(struct entry_pass *pass, const struct entry *entry
         return tree_node_of_path(worker, tree_root(worker, group), zone);
     struct recent_node *recent = &pass->recent[entry->stack % RECENT_NODES];
     if (!recent->node || recent->stack != entry->stack || recent->group != group)
-        *recent =
-            (struct recent_node){group, entry->stack, node_of_stack(worker, tree_root(worker, group), entry)};
-    return recent->node;
+        *recent = (struct recent_node){group, entry->stack,
+                                       tree_node_of_stack(worker, tree_root(worker, group), entry->stack)};
+    /* All waits for a lock end in the same few wrappers of the C++ library, which tell nothing. */
+    return entry->state == STATE_LOCK && entry->label ? tree_own_node(worker, recent->node) : recent->node;
 }
 
 /* Two births share a key only if they are two days apart. */
