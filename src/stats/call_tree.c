@@ -80,7 +80,7 @@ uint32_t tree_add_child(struct worker *worker, uint32_t parent, uint32_t site, b
                                                  .path_row = above->path_row,
                                                  .group = above->group,
                                                  .rest = above->rest});
-    map_put(&worker->children, map_key(parent, site), child);
+    map_put(&worker->children, child_key(parent, site, is_system), child);
     pthread_mutex_lock(&measure->lock);
     note_use(measure, &measure->settled.used_sites, site);
     measure->is_too_large |= measure->stats.rows.count > ROW_LIMIT;

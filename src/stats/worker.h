@@ -95,9 +95,14 @@ uint32_t tree_node_of_stack(struct worker *worker, uint32_t root, uint32_t stack
 uint32_t tree_own_node(const struct worker *worker, uint32_t node);
 uint32_t tree_node_of_path(struct worker *worker, uint32_t root, uint32_t path);
 
+static inline uint64_t child_key(uint32_t parent, uint32_t site, bool is_system)
+{
+    return map_key(parent, site ^ (uint32_t)is_system << 30);
+}
+
 static inline uint32_t tree_child(struct worker *worker, uint32_t parent, uint32_t site, bool is_system)
 {
-    uint32_t child = map_get(&worker->children, map_key(parent, site));
+    uint32_t child = map_get(&worker->children, child_key(parent, site, is_system));
     return child ? child : tree_add_child(worker, parent, site, is_system);
 }
 
