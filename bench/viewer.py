@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -52,7 +52,7 @@ def serving(*arguments: object, output: IO[str] | None = None) -> Iterator[tuple
     with subprocess.Popen([str(word) for word in (JUDDER, *arguments)], stdout=output or subprocess.PIPE,
                           stderr=subprocess.PIPE, text=True, user=USER, group=USER) as process:
         try:
-            lines = process.stdout or process.stderr or []
+            lines: Iterable[str] = process.stdout or process.stderr or []
             yield Client(next(match[0] for line in lines if (match := re.search(r"http://\S+", line)))), process.pid
         finally:
             process.terminate()

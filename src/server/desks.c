@@ -38,8 +38,9 @@ int desk_refresh(struct desk *desk, struct viewing *viewing, struct query *query
         viewing_wait(viewing, monotonic_ns() + SECOND_NS);
     if (desk->settings_version != viewing->settings_version)
         desk_keep(desk, NULL, NULL);
-    if (desk->data_version != viewing->data_version)
-        frames_copy(&desk->frames, &viewing->navigator.frames, desk->capture);
+    desk->snapshot = viewing_share_frames(viewing);
+    desk->frames = desk->snapshot->frames;
+    desk->frames.capture = desk->capture;
     desk->settings_version = viewing->settings_version;
     desk->data_version = viewing->data_version;
     const string_array *words = &viewing->settings->words;
@@ -56,10 +57,16 @@ int desk_refresh(struct desk *desk, struct viewing *viewing, struct query *query
                                                           : MIN(rc, 0);
 }
 
+void desk_leave(struct desk *desk)
+{
+    snapshot_release(desk->snapshot);
+    desk->snapshot = NULL;
+}
+
 void desk_free(struct desk *desk)
 {
     desk_keep(desk, NULL, NULL);
-    frames_free(&desk->frames);
+
     if (desk->old_capture != desk->capture)
         capture_close(desk->old_capture);
     capture_close(desk->capture);
@@ -108,6 +115,7 @@ int desks_answer(struct request *request, char *key, int (*work)(struct request 
     int rc = desk_refresh(desk, request->viewing, &request->query);
     int64_t start_ns = monotonic_ns();
     rc = rc < 0 ? rc : work(request, desk);
+    desk_leave(desk);
     pthread_mutex_lock(&desks->lock);
     desk->cost_ns = MAX(is_other ? 0 : desk->cost_ns, monotonic_ns() - start_ns);
     desk->worth_ns =

@@ -12,7 +12,8 @@ enum {
 /* Zeroed, it is ready. */
 struct desk {
     struct capture *capture, *old_capture; /* the latter is the former if there is only one */
-    struct frames frames;
+    struct snapshot *snapshot;
+    struct frames frames; /* the snapshot's, as those of this reader */
     uint64_t data_version, settings_version;
 
     void *kept;
@@ -34,6 +35,9 @@ struct desks {
 
 /* Brings the desk up to date with the viewing, and adds the settings and the frames to the query. */
 int desk_refresh(struct desk *desk, struct viewing *viewing, struct query *query);
+
+/* Follows each refresh, when the work is done. */
+void desk_leave(struct desk *desk);
 
 /* Frees what it kept before. */
 void desk_keep(struct desk *desk, void *kept, void (*free_kept)(void *kept));

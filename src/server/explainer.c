@@ -79,6 +79,7 @@ void *explainer_run(void *context)
             pthread_mutex_unlock(&viewing->lock);
             if (desk_refresh(&desk, viewing, &query) >= 0)
                 find_kinds(&desk, &query, &kinds);
+            desk_leave(&desk);
             pthread_mutex_lock(&viewing->lock);
             for (size_t at = 0; at < keys.count && settings_version == viewing->settings_version; at++)
                 map_put(&viewing->spike_kinds, (uint64_t)keys.items[at],

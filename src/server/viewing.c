@@ -43,6 +43,25 @@ bool viewing_wait(struct viewing *viewing, int64_t until_ns)
            !pthread_cond_clockwait(&viewing->has_changed, &viewing->lock, CLOCK_MONOTONIC, &until);
 }
 
+struct snapshot *viewing_share_frames(struct viewing *viewing)
+{
+    if (!viewing->snapshot) {
+        viewing->snapshot = memory_zeroed(1, sizeof *viewing->snapshot);
+        viewing->snapshot->holders = 1;
+        frames_copy(&viewing->snapshot->frames, &viewing->navigator.frames, viewing->navigator.capture);
+    }
+    viewing->snapshot->holders++;
+    return viewing->snapshot;
+}
+
+void snapshot_release(struct snapshot *snapshot)
+{
+    if (!snapshot || --snapshot->holders)
+        return;
+    frames_free(&snapshot->frames);
+    free(snapshot);
+}
+
 /* A recorder holds a lock on its file. Any other writer shows only by writing. */
 static enum source_state find_source_state(const struct viewing *viewing)
 {
@@ -66,7 +85,11 @@ static void take_stock(struct viewing *viewing, bool has_new_data)
     if (viewing->wants_worst && source != SOURCE_LOADING)
         navigator_go_to_worst(&viewing->navigator);
     viewing->wants_worst &= source == SOURCE_LOADING;
-    viewing->data_version += has_new_data;
+    if (has_new_data) {
+        viewing->data_version++;
+        snapshot_release(viewing->snapshot);
+        viewing->snapshot = NULL;
+    }
     if (has_new_data || source != viewing->source)
         viewing_announce(viewing);
     viewing->source = source;
@@ -181,6 +204,7 @@ void viewing_close(struct viewing *viewing)
     capture_close(viewing->navigator.capture);
     capture_close(viewing->old_capture);
     settings_free(viewing->settings);
+    snapshot_release(viewing->snapshot);
     tiles_free(&viewing->tiles);
     map_free(&viewing->spike_kinds);
     free(viewing->failure);

@@ -20,6 +20,15 @@ struct settings {
     string_array words; /* names and values in turn */
 };
 
+/* The frames at one data version, for use without the lock. */
+struct snapshot {
+    _Atomic size_t holders;
+    struct frames frames;
+};
+
+/* Takes NULL. */
+void snapshot_release(struct snapshot *snapshot);
+
 /* All is under the lock, which nobody holds for more than a few milliseconds' work. */
 struct viewing {
     pthread_mutex_t lock;
@@ -30,6 +39,7 @@ struct viewing {
     struct navigator navigator;
     struct capture *old_capture; /* or NULL */
     struct settings *settings;
+    struct snapshot *snapshot; /* NULL until it is wanted */
     struct tiles tiles;
     struct map spike_kinds; /* by a frame's end: its main cause's kind plus 1 */
     enum source_state source;
@@ -60,6 +70,9 @@ void viewing_close(struct viewing *viewing);
 /* Takes the settings among the parameters. A failure changes nothing. */
 int viewing_set(struct viewing *viewing, const parameter_array *parameters);
 void viewing_announce(struct viewing *viewing);
+
+/* For the caller to release. */
+struct snapshot *viewing_share_frames(struct viewing *viewing);
 
 /* Whether so many zones are frames that no more are sought. */
 bool viewing_is_full(const struct viewing *viewing);

@@ -49,6 +49,9 @@ def test_a_recording_is_followed_paused_and_resumed(judder, has_probe):
     state = viewer.await_state(count=3)
     assert (state["source"], state["mode"], state["frame"]["index"]) == ("growing", "newest", 2)
     viewer.post("navigator", do="pause")
+    timeline = viewer.await_reply(lambda reply: "blocked" in str(reply["labels"]), "timeline", time="0s-", width=8192)
+    messages = {(message["kind"], message["text"]) for message in timeline["messages"]}
+    assert messages == ({("warning", "<b>")} if has_probe else set())
 
     set_paused(viewer, True)
     play(viewer.process, "bbbbb")

@@ -167,6 +167,16 @@ def test_a_file_without_frames_or_times_has_a_flame_graph(judder):
     viewer.close()
 
 
+def test_spans_that_overlap_get_rows_of_their_own(judder):
+    events = [{"ph": phase, "cat": "io", "name": "read", "id": number, "pid": 1, "tid": 1, "ts": 10 * number + delay}
+              for number in range(3) for phase, delay in (("b", 0), ("e", 15))]
+    (judder.folder / "trace.json").write_text(json.dumps(events))
+    viewer = view(judder, "trace.json")
+    rows = [row for track in viewer.get("timeline")["tracks"] for row in track["zones"]]
+    assert [[box[0] for box in row] for row in rows] == [[0, 20 * US], [10 * US]]
+    viewer.close()
+
+
 def test_only_the_page_with_its_token_gets_data(judder):
     write_game(judder)
     viewer, other = view(judder), view(judder)

@@ -9,6 +9,7 @@ __attribute__((noinline)) void tick(char byte)
 {
     JUDDER_ZONE("tick");
     JUDDER_VALUE("byte", byte);
+    JUDDER_MESSAGE(JUDDER_WARNING, "<b>");
     free(block);
     block = malloc(1000 + (size_t)byte);
     usleep(1000);
