@@ -1,4 +1,5 @@
 """How fast Chrome JSON becomes a capture, beside Node's JSON.parse, and how that grows with the file."""
+import os
 import random
 from collections.abc import Callable
 from pathlib import Path
@@ -53,6 +54,8 @@ def write_trace(path: Path, style: Style, size: int) -> int:
         for era in range(repeats):
             file.write(stretch.replace(ERA, str(100 + era)))
         file.write("{}]}\n")
+        file.flush()
+        os.fsync(file.fileno())  # or the kernel writes it out during the measurement
     return repeats * len(zones)
 
 
@@ -87,9 +90,11 @@ def measure(board: Scoreboard, folder: Path) -> None:
     race_node(board, trace, bare)
     board.heading(f"200 MB of events as Chrome writes them; medians of {ROUNDS} rounds")
     byte_ns = race_node(board, trace, like_chrome)
-    board.heading("Ten times that file")
+    board.heading("Ten times that file; median of 3 rounds")
     zones = write_trace(trace, like_chrome, 10 * FILE_BYTES)
-    large = convert(trace)
+    rounds = [convert(trace) for _ in range(3)]
     check_count(trace, zones)
-    board.show("time, against the small file", large.wall_ns / byte_ns / trace.stat().st_size * 10, "x", at_most=12)
-    board.show("memory for ten times the file", large.peak_mb, "MB", at_most=1000)
+    wall_ns = median(large.wall_ns for large in rounds)
+    board.show("time, against the small file", wall_ns / byte_ns / trace.stat().st_size * 10, "x", at_most=12,
+               note=", ".join(f"{large.wall_ns / 1e9:.1f} s" for large in rounds))
+    board.show("memory for ten times the file", max(large.peak_mb for large in rounds), "MB", at_most=1000)
