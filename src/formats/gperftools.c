@@ -240,7 +240,7 @@ static void read_profile(struct profile *profile)
     profile->period_us = word_at(profile->layout, header, 3);
     read_records(profile);
     for (struct chars line; !input->is_cut && input_line(input, &line);)
-        if (input->is_last_line && chars_trim(line).length && line.at[line.length - 1] != ')')
+        if (input->is_last_line && line.length && line.at[line.length - 1] != ')')
             input_cut_short(input);
         else if (!profile->is_java || !take_name(profile, chars_trim(line)))
             take_mapping(profile, chars_trim(line));

@@ -19,7 +19,7 @@ struct script {
     struct builder *builder;
     struct map tracks_by_name;
     bool has_main_series, has_samples;
-    bool has_times, has_modules, has_chains; /* as the samples so far do */
+    bool has_times, has_modules, has_chains; /* as the samples so far do; modules are the default */
 
     /* The sample that is being read. */
     bool is_open, has_header, has_own_code, may_be_whole;
@@ -189,8 +189,7 @@ static void take_header(struct script *script, struct chars text)
     finish_sample(script);
     if (contains(text, "PERF_RECORD_")) {
         take_side_record(script, text, &line);
-    } else if (input->is_last_line && script->has_samples &&
-               (script->has_chains || (script->has_modules && !line.code.length))) {
+    } else if (input->is_last_line && (script->has_chains || (script->has_modules && !line.code.length))) {
         input_cut_short(input);
     } else if (line.has_time ? script->has_samples && !script->has_times
                              : script->has_times || line.comm.length > PERF_COMM_BYTES) {
@@ -201,6 +200,7 @@ static void take_header(struct script *script, struct chars text)
         script->has_times = line.has_time;
         script->has_header = true;
         script->has_own_code = line.code.length;
+        script->has_modules &= line.code.length || !script->has_samples || script->has_chains;
         if (line.code.length)
             add_link(script, line.code);
     }
@@ -210,7 +210,7 @@ static int read_perf(struct input *input, struct builder *builder)
 {
     if (chars_start_with(input_peek(input, 8), "PERFILE2"))
         return input_fail(input, "this is perf's binary file; give judder the output of `perf script`");
-    struct script script = {.input = input, .builder = builder};
+    struct script script = {.input = input, .builder = builder, .has_modules = true};
     for (struct chars line; input_line(input, &line);) {
         bool is_empty = !chars_trim(line).length;
         if (contains(chars_trim(line), "\r")) {
