@@ -10,7 +10,7 @@ import { Distributions } from "../plots/Distributions";
 import { searchPattern, StatsTable } from "../tables/StatsTable";
 import { sortParams } from "../tables/Table";
 import { Download, Search, tint } from "../ui/controls";
-import { baseName, duration, number, signed } from "../ui/format";
+import { duration, fileNames, number, signed } from "../ui/format";
 import { SeriesChoice, ThreadChoice, Toolbar } from "../ui/Toolbar";
 
 const PERCENTILES = ["p50", "p95", "p99", "max"] as const;
@@ -19,16 +19,15 @@ const diff = new Query(rowLoader("diff"), { restMs: 500 });
 const flame = new Query<Flame>("flame", { restMs: 500 });
 
 /** With one capture, the selected range is held against all frames, or else this frame against a typical one. */
-function sides(): { old: string; new: string; params: Params } {
+function sides(): { names: [old: string, latest: string]; params: Params } {
   const { old, file = "", frame, typical } = state.value ?? {};
   const frames = spanText(range.value);
-  if (old) return { old: baseName(old.file), new: baseName(file), params: { frames } };
+  if (old) return { names: fileNames(old.file, file), params: { frames } };
   if (frames)
-    return { old: "all frames", new: `frames ${frames}`, params: { "old-frames": "0-", "new-frames": frames } };
+    return { names: ["all frames", `frames ${frames}`], params: { "old-frames": "0-", "new-frames": frames } };
   const [oldIndex = 0, newIndex = 0] = [(typical ?? frame)?.index, frame?.index];
   return {
-    old: `typical frame ${oldIndex}`,
-    new: `frame ${newIndex}`,
+    names: [`typical frame ${oldIndex}`, `frame ${newIndex}`],
     params: { "old-frames": oldIndex, "new-frames": newIndex },
   };
 }
@@ -66,7 +65,7 @@ function FrameTimes({ stats }: { stats: Stats }) {
         {PERCENTILES.map((name) => {
           const change = 100 * ((stats.new?.[`${name}_ns`] ?? 0) / (stats.old?.[`${name}_ns`] ?? 1) - 1);
           return (
-            <td key={name} class={`number ${change > 0 ? "worse" : "better"}`}>
+            <td key={name} class={`number ${Math.abs(change) < 0.05 ? "muted" : change > 0 ? "worse" : "better"}`}>
               {signed(change, "percent")}
             </td>
           );
@@ -77,8 +76,8 @@ function FrameTimes({ stats }: { stats: Stats }) {
 }
 
 export function ComparePanel() {
-  const names = sides();
-  const params = { ...names.params, ...seriesParams.value };
+  const { names, params: sideParams } = sides();
+  const params = { ...sideParams, ...seriesParams.value };
   const tableParams = { ...params, ...sortParams(), name: searchPattern() };
   const stats = diff.reply.value;
   return (
@@ -86,7 +85,7 @@ export function ComparePanel() {
       <Toolbar>
         <Search />
         <span class="sides">
-          <span class="muted">old</span> <b>{names.old}</b> <span class="muted">new</span> <b>{names.new}</b>
+          <span class="muted">old</span> <b>{names[0]}</b> <span class="muted">new</span> <b>{names[1]}</b>
         </span>
         <span class="spacer" />
         <SeriesChoice shown={stats?.of} />

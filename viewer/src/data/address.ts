@@ -43,13 +43,13 @@ export const zoomNs = spanAt("time", 1);
 
 /** Keeps the selection and the address alike. `onRead` is called after each address that the user gave. */
 export function followAddress(onRead: () => void): void {
-  const read = () => {
-    const given = new URLSearchParams(location.hash.slice(1));
+  const read = (url: string) => {
+    const given = new URLSearchParams(new URL(url).hash.slice(1));
     select(Object.fromEntries(KEYS.map((key) => [key, given.get(key)])));
     onRead();
   };
-  read();
-  addEventListener("hashchange", read);
+  read(location.href);
+  addEventListener("hashchange", (event) => read(event.newURL));
   effect(() => {
     const hash = encode(Object.fromEntries(KEYS.map((key) => [key, address[key].value])));
     const timer = setTimeout(() => history.replaceState(null, "", `#${hash}`), WRITE_DELAY_MS);

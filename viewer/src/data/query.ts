@@ -5,20 +5,24 @@ import { dataVersion, isFollowing, isGrowing, outage } from "./session";
 
 /** While the user keeps moving, a late answer is better than none. Once they stop, it is only in the way. */
 const ABANDON_AFTER_MS = 80;
-const PARTIAL_REST_MS = 50;
+const RETRY_MS = 100;
 
 export type Load<T> = (params: Params, signal: AbortSignal) => Promise<T>;
 
 interface Options<T> {
   /** The least pause before new data makes it ask the same again. */
   restMs?: number;
-  isPartial?: (reply: T) => boolean;
+  /** How long a new question must stand before it is asked, which lets the main picture come first. */
+  delayMs?: number;
+  /** For a reply that the server is still filling in. */
+  askAgainInMs?: (reply: T) => number | false;
 }
 
 interface Wish {
   params: Params;
   key: string;
   version: number | undefined;
+  askAtMs: number;
 }
 
 /** One view's data. It has at most one request in flight, and outlives the view, so that nothing shown is lost. */
@@ -47,8 +51,9 @@ export class Query<T> {
     const key = params && encode(params);
     useLayoutEffect(() => {
       if (!params || key === undefined) return;
+      const askAtMs = performance.now() + (this.options.delayMs ?? 0);
       const stop = effect(() => {
-        this.wish = outage.value ? undefined : { params, key, version: dataVersion.value };
+        this.wish = outage.value ? undefined : { params, key, askAtMs, version: dataVersion.value };
         untracked(() => this.proceed());
       });
       return () => {
@@ -68,7 +73,9 @@ export class Query<T> {
       if (flight.wish.key !== wish?.key && !isFollowing.value)
         this.timer = setTimeout(() => flight.controller.abort(), ABANDON_AFTER_MS);
     } else if (wish && wish.key !== answered?.key) {
-      void this.ask(wish);
+      const delayMs = wish.askAtMs - performance.now();
+      if (delayMs > 0) this.timer = setTimeout(() => void this.ask(wish), delayMs);
+      else void this.ask(wish);
     } else if (wish && wish.version !== answered?.version) {
       this.timer = setTimeout(() => void this.ask(wish), this.restUntilMs - performance.now());
     }
@@ -82,12 +89,12 @@ export class Query<T> {
       (error: unknown) => ({ reply: undefined, error }),
     );
     const isRefused = outcome.error instanceof Refusal;
-    const isUnfinished = outcome.reply ? this.options.isPartial?.(outcome.reply) : !isRefused;
+    const againMs = (outcome.reply ? this.options.askAgainInMs?.(outcome.reply) : !isRefused && RETRY_MS) || 0;
     // Resting for as long as it took leaves half of the server's time to the user.
     const restMs = Math.max(this.options.restMs ?? 0, performance.now() - startMs);
-    this.restUntilMs = performance.now() + (isUnfinished ? PARTIAL_REST_MS : isGrowing.value ? restMs : 0);
+    this.restUntilMs = performance.now() + (isGrowing.value && outcome.reply ? restMs : againMs);
     this.flight = undefined;
-    if (!controller.signal.aborted) this.answered = isUnfinished ? { ...wish, version: undefined } : wish;
+    if (!controller.signal.aborted) this.answered = againMs ? { ...wish, version: undefined } : wish;
     batch(() => {
       if (outcome.reply || isRefused) {
         this.reply.value = outcome.reply;

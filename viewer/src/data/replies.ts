@@ -32,7 +32,7 @@ export type Losses = Record<string, number>;
 export interface Info {
   series: { name: string; unit: string; count: number }[];
   loops: { source: string; name: string | null; thread: string; marks: number }[];
-  threads: { name: string }[];
+  threads: { name: string; tid: number | null }[];
   tracks: { name: string }[];
   lost: Losses;
 }
@@ -145,6 +145,7 @@ export type Row = Cells & { id: number; parent: number; name: string };
 /** The reply of `stats` and of `diff`. */
 export interface Stats {
   view: string;
+  diff: boolean;
   of: string;
   unit: string;
   total?: number;
@@ -160,7 +161,6 @@ export interface Stats {
 }
 
 export interface Log {
-  row_count: number;
   entries: {
     time_ns: number;
     frame: number | null;

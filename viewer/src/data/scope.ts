@@ -5,7 +5,7 @@ import { address, range, spanText, zoomNs } from "./address";
 import type { Params } from "./api";
 import { Query } from "./query";
 import type { Info } from "./replies";
-import { frameIndex, hasFrames } from "./session";
+import { frameIndex, hasFrames, state } from "./session";
 
 export const info = new Query<Info>("info", { restMs: 1000 });
 
@@ -16,6 +16,10 @@ export const seriesNames = computed(() =>
     .filter((series) => series.count)
     .flatMap(({ name }) => (name === "allocs" ? [name, ...HEAP_SERIES] : name)),
 );
+
+export function wholeCapture(): Span {
+  return { start: 0, end: Math.max(1, state.value?.duration_ns ?? 0) };
+}
 
 export function timeParam(spanNs: Span): string {
   return `${Math.max(0, Math.floor(spanNs.start))}ns-${Math.ceil(spanNs.end)}ns`;

@@ -15,6 +15,7 @@ export const isLoaded = computed(() => state.value !== undefined);
 export const dataVersion = computed(() => state.value?.data_version);
 export const frameCount = computed(() => state.value?.count ?? 0);
 export const frameIndex = computed(() => state.value?.frame?.index);
+export const budgetNs = computed(() => state.value?.budget_ns ?? undefined);
 export const hasFrames = computed(() => frameCount.value > 0);
 export const hasTimes = computed(() => Boolean(state.value?.duration_ns));
 export const hasOld = computed(() => Boolean(state.value?.old));
@@ -93,8 +94,9 @@ export function move(params: Params, also: Parameters<typeof select>[0] = {}): v
   });
 }
 
-export function hold(): void {
-  if (isFollowing.value) void command("navigator", { do: "pause" });
+/** Stops following, at the frame that the user sees. The server may be further by now. */
+export function hold(index = frameIndex.value): void {
+  if (isFollowing.value) void command("navigator", index === undefined ? { do: "pause" } : { go: index });
 }
 
 let unansweredMode: State["mode"] | undefined;

@@ -1,3 +1,4 @@
+import { shortName } from "../ui/format";
 import type { Theme } from "./theme";
 
 export interface Rect {
@@ -44,8 +45,8 @@ export class Pen {
 
   fill(rect: Rect, color: string, alpha = 1, radius = 0): void {
     const { context } = this;
-    context.save();
-    context.globalAlpha *= alpha;
+    const { globalAlpha } = context;
+    if (alpha < 1) context.globalAlpha *= alpha;
     context.fillStyle = color;
     if (radius && rect.width > 3 * radius) {
       context.beginPath();
@@ -54,7 +55,7 @@ export class Pen {
     } else {
       context.fillRect(...this.snapped(rect));
     }
-    context.restore();
+    if (alpha < 1) context.globalAlpha = globalAlpha;
   }
 
   outline(rect: Rect, color: string): void {
@@ -125,7 +126,7 @@ export class Pen {
     const right = Math.min(rect.x + rect.width, this.width) - TEXT_PAD_PX;
     const y = rect.y + rect.height / 2 + 0.5;
     if (right - x < LEAST_TEXT_PX) return;
-    x += this.text(name, x, y, { color, maxWidth: right - x });
+    x += this.text(shortName(name), x, y, { color, maxWidth: right - x });
     for (const detail of details?.() ?? []) {
       x += 8;
       if (x + this.context.measureText(detail).width > right) break;

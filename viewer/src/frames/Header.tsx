@@ -14,7 +14,7 @@ import {
 } from "../data/session";
 import { isDark } from "../draw/theme";
 import { Icon, IconButton } from "../ui/controls";
-import { baseName, number } from "../ui/format";
+import { baseName, fileNames, number } from "../ui/format";
 import { toggleKeys } from "../ui/keys";
 import { Settings } from "./Settings";
 
@@ -68,7 +68,7 @@ function FrameField({ index, digits }: { index: number | undefined; digits: numb
       pattern="\d{1,15}"
       required
       style={{ width: `${digits + 3}ch` }}
-      onFocus={hold}
+      onFocus={() => hold()}
     />
   );
 }
@@ -90,7 +90,7 @@ function Recording() {
 
 export function Header() {
   const { title, file = "", old } = state.value ?? {};
-  const name = old ? `${baseName(old.file)} → ${baseName(file)}` : (title ?? "") || baseName(file);
+  const name = old ? fileNames(old.file, file).join(" → ") : (title ?? "") || baseName(file);
   useLayoutEffect(() => void (document.title = name ? `${name} · judder` : "judder"), [name]);
   return (
     <header class="top">
@@ -115,8 +115,7 @@ export function Header() {
 
 export function Notice() {
   const { source, error } = state.value ?? {};
-  if (outage.value instanceof Refusal)
-    return <p role="alert">The server refused: {outage.value.message}. Open the whole address that judder printed.</p>;
+  if (outage.value instanceof Refusal) return <p role="alert">The server refused: {outage.value.message}.</p>;
   if (outage.value)
     return (
       <p role="alert">

@@ -17,7 +17,7 @@ function SettingsForm({ close }: { close: () => void }) {
     "frame-thread": thread,
   }));
   const [source, setSource] = useState(() => {
-    if ("frame-zone" in settings || "frame-depth" in settings) return "zones";
+    if (["frame-zone", "frame-depth", "lockstep"].some((key) => key in settings)) return "zones";
     if (!LOOP_OPTIONS.some((key) => key in settings)) return "default";
     const position = loopOptions.findIndex((loop) =>
       LOOP_OPTIONS.every((key) => (loop[key] ?? undefined) === settings[key]),
@@ -33,6 +33,7 @@ function SettingsForm({ close }: { close: () => void }) {
       ...(source === "given" ? settings : loopOptions[Number(source)]),
       ...(Object.fromEntries(typed) as Params),
     };
+    if (source === "zones" && !params["frame-zone"]) params["frame-depth"] ??= 1;
     const refusal = await command("settings", { ...params, lockstep: Boolean(params.lockstep) }, () => {
       select({ range: null, strip: null, time: null, cause: null });
     });
@@ -62,7 +63,7 @@ function SettingsForm({ close }: { close: () => void }) {
           </label>
           <label>
             At the depth{" "}
-            <input name="frame-depth" defaultValue={settings["frame-depth"]} placeholder="any; 1 is outermost" />
+            <input name="frame-depth" defaultValue={settings["frame-depth"]} placeholder="1 is outermost" />
           </label>
           <label>
             Threads in lockstep <input name="lockstep" type="checkbox" defaultChecked={"lockstep" in settings} />

@@ -2,10 +2,10 @@ import { useState } from "preact/hooks";
 import { range, select, spanText, stripRange } from "../data/address";
 import { Query } from "../data/query";
 import type { Column, Percentiles, Strip as Reply } from "../data/replies";
-import { frameCount, hold, move, state } from "../data/session";
+import { budgetNs, frameCount, frameIndex, hold, move, state } from "../data/session";
 import { Canvas, type Point, useSize } from "../draw/Canvas";
 import type { Pen } from "../draw/pen";
-import { clamp, fromPx, lengthOf, moved, type Span, ticksOf, toPx, type Viewport } from "../draw/viewport";
+import { clamp, fromPx, lengthOf, type Motion, moved, type Span, ticksOf, toPx, type Viewport } from "../draw/viewport";
 import { IconButton, Kind } from "../ui/controls";
 import { counted, duration, instant, number } from "../ui/format";
 import { Tip } from "../ui/Tooltip";
@@ -19,7 +19,7 @@ const SNAP_PX = 4;
 const LEAST_FRAMES = 20;
 
 const strip = new Query<Reply>("strip", {
-  isPartial: ({ columns }) => columns.some((column) => column[3] === "pending"),
+  askAgainInMs: ({ columns }) => columns.some((column) => column[3] === "pending") && 500,
 });
 const percentiles = new Query<Percentiles & { count: number }>("frames", { restMs: 1000 });
 
@@ -50,13 +50,13 @@ class Bars {
   rectOf(frames: Span) {
     const [left, right] = [toPx(this.view, frames.start), Math.min(toPx(this.view, frames.end + 1), this.view.widthPx)];
     const width = Math.max(right - left, 3);
-    return { x: (left + right - width) / 2, y: 0, width, height: left > right ? 0 : BASE_PX };
+    return { x: (left + right - width) / 2, y: 0, width, height: BASE_PX };
   }
 }
 
-function paintBars(pen: Pen, { reply, view, pitchPx }: Bars, budgetNs: number | null | undefined): void {
+function paintBars(pen: Pen, { reply, view, pitchPx }: Bars, budget: number | undefined): void {
   const { color } = pen.theme;
-  const lineNs = budgetNs ?? reply.threshold_ns;
+  const lineNs = budget ?? reply.threshold_ns;
   const worstNs = Math.max(...reply.columns.map((column) => column[1]));
   // On a square-root scale one long stall leaves the other frames readable.
   const yOf = (ns: number) => BASE_PX - Math.sqrt(ns / Math.max(worstNs, lineNs * 1.2, 1)) * (BASE_PX - TOP_PX);
@@ -73,11 +73,26 @@ function paintBars(pen: Pen, { reply, view, pitchPx }: Bars, budgetNs: number | 
   const axisX = pen.width - AXIS_PX;
   if (lineNs) {
     pen.dashes({ x: 0, y: yOf(lineNs), width: axisX, height: 1 }, color("muted"));
-    pen.text(`${duration(lineNs)} ${budgetNs ? "budget" : "spike"}`, axisX + 8, yOf(lineNs), { color: "muted" });
+    pen.text(`${duration(lineNs)} ${budget ? "budget" : "spike"}`, axisX + 8, yOf(lineNs), { color: "muted" });
   }
   if (yOf(lineNs) - yOf(worstNs) > 12) pen.text(duration(worstNs), axisX + 8, yOf(worstNs), { color: "muted" });
   for (const index of ticksOf(view, 0, 110).offsets.filter((index) => index < view.end))
-    pen.text(number(index), toPx(view, index), BASE_PX + 12, { color: "muted" });
+    pen.text(number(index), toPx(view, index + 0.5), BASE_PX + 12, {
+      color: "muted",
+      align: toPx(view, index) < 20 ? "left" : "center",
+    });
+}
+
+/** In fractions of frames, so that a touchpad's small steps add up. */
+let exactSpan: Span | undefined;
+
+function moveStrip(motion: Motion): void {
+  const count = frameCount.value;
+  const textOf = (span: Span) => spanText({ start: span.start, end: span.end - 1 });
+  const { start, end } = stripRange.value ?? { start: 0, end: count - 1 };
+  const shown = { start, end: end + 1 };
+  exactSpan = moved(exactSpan && textOf(exactSpan) === textOf(shown) ? exactSpan : shown, motion, LEAST_FRAMES, count);
+  select({ strip: lengthOf(exactSpan) < count ? textOf(exactSpan) : null });
 }
 
 function describe([index, durationNs, startNs, kind]: Column) {
@@ -129,21 +144,26 @@ export function Strip() {
   const barsPx = Math.max(width - AXIS_PX, 1);
   const reply = strip.use(width ? { width: barsPx, frames: spanText(stripRange.value) } : undefined);
   const bars = reply?.columns.length ? new Bars(reply, barsPx) : undefined;
-  const { frame, budget_ns } = state.value ?? {};
+  const [current, budget] = [frameIndex.value, budgetNs.value];
   const selected = dragged ?? range.value;
 
   const paint = (pen: Pen, hovered: Column | undefined) => {
     if (!bars) return;
     const accent = pen.theme.color("accent");
     if (hovered) pen.fill(bars.rectOf({ start: hovered[0], end: hovered[0] }), pen.theme.color("text"), 0.12);
-    if (selected) pen.fill(bars.rectOf(selected), accent, 0.16);
-    paintBars(pen, bars, budget_ns);
+    if (selected && selected.start < bars.view.end) {
+      pen.fill(bars.rectOf(selected), accent, 0.16);
+      pen.fill({ ...bars.rectOf(selected), y: BASE_PX + 1, height: 3 }, accent, 0.45);
+    }
+
     // While following, the current frame may be newer than the strip.
-    const index = frame && (stripRange.peek() ? frame.index : Math.min(frame.index, bars.view.end - 1));
-    if (index == null || index < bars.view.start || index >= bars.view.end) return;
-    const rect = bars.rectOf({ start: index, end: index });
-    pen.fill({ ...rect, x: rect.x - 3, width: rect.width + 5 }, accent, 0.2, 2);
-    pen.fill({ x: rect.x - 3, y: BASE_PX + 1, width: rect.width + 5, height: 3 }, accent, 1, 1);
+    const index = stripRange.peek() ? (current ?? -1) : Math.min(current ?? -1, bars.view.end - 1);
+    if (index >= bars.view.start && index < bars.view.end) {
+      const rect = bars.rectOf({ start: index, end: index });
+      pen.fill({ ...rect, x: rect.x - 3, width: rect.width + 5 }, accent, 0.2, 2);
+      pen.fill({ x: rect.x - 3, y: BASE_PX + 1, width: rect.width + 5, height: 3 }, accent, 1, 1);
+    }
+    paintBars(pen, bars, budget);
   };
 
   return (
@@ -168,13 +188,7 @@ export function Strip() {
             setDragged(isDone ? undefined : frames);
             if (isDone) select({ range: spanText(frames), time: null, cause: null });
           }}
-          onWheel={(motion) => {
-            const count = frameCount.value;
-            const { start, end } = stripRange.value ?? { start: 0, end: count - 1 };
-            const anchor = ((motion.anchor ?? 0) * width) / barsPx;
-            const next = moved({ start, end: end + 1 }, { ...motion, anchor }, LEAST_FRAMES, count);
-            select({ strip: lengthOf(next) < count ? spanText({ start: next.start, end: next.end - 1 }) : null });
-          }}
+          onWheel={(motion) => moveStrip({ ...motion, anchor: ((motion.anchor ?? 0) * width) / barsPx })}
         />
       </div>
     </section>

@@ -15,22 +15,57 @@ interface Props {
   spellX: (x: number, step: number) => string;
   spellY: (y: number) => string;
   describe: (position: number) => ComponentChild;
-  /** Else the data's own extent. */
+
+  /** Of x, where it is not the data's own. */
   extent?: Span;
   isLogarithmic?: boolean;
+  /** Whether y is round at powers of two. */
+  isBinary?: boolean;
   onSelect?: (span: Span) => void;
   onClick?: (x: number) => void;
 }
 
 const CLICK_SLACK_PX = 3;
+const LOGARITHMIC_TICKS = 7;
+const ROUND_STEPS = Array.from({ length: 16 }, (_, power) => [1, 2, 5].map((factor) => factor * 10 ** power)).flat();
+
+const BINARY_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
+
+const trimmed = (text: string) => text.replace(/\.0+\b|(?<=\.\d+)0+\b/, "");
+
+/** Evenly spread on a logarithmic axis, with as few digits as tell them apart. */
+function roundRatios(least: number, most: number): number[] {
+  const ratio = (most / least) ** (1 / LOGARITHMIC_TICKS);
+  const digits = ratio > 2 ? 1 : ratio > 1.1 ? 2 : 3;
+  const ticks = Array.from({ length: LOGARITHMIC_TICKS }, (_, i) =>
+    Number((least * ratio ** (i + 0.5)).toPrecision(digits)),
+  );
+  return [...new Set(ticks)].filter((tick) => tick >= least && tick <= most);
+}
+
+/** A point's step reaches to the next point. A narrow peak is hard to hit, so the highest nearby wins. */
+function stepUnderCursor(chart: uPlot, _series: number, nearest: number): number {
+  const [xs, ys] = chart.data as number[][];
+  if (!xs || !ys) return nearest;
+  const stepAt = (offsetPx: number) => {
+    const x = chart.posToVal((chart.cursor.left ?? 0) + offsetPx, "x");
+    return Math.max(
+      0,
+      xs.findLastIndex((each) => each <= x),
+    );
+  };
+  const first = stepAt(-CLICK_SLACK_PX);
+  const near = ys.slice(first, stepAt(CLICK_SLACK_PX) + 1);
+  return first + near.indexOf(Math.max(...near));
+}
 
 /** `props` gives the latest ones, since a chart outlives them. */
 function optionsOf(props: () => Props): Omit<uPlot.Options, "width" | "height"> {
   const { color, font } = theme.peek();
   const line = { stroke: color("line"), width: 1 };
   const axis = { stroke: color("muted"), font: `11px ${font}`, grid: line, ticks: { show: false } };
-  const { colors, isLogarithmic, onSelect } = props();
-  const paths = uPlot.paths.stepped?.({ align: 1, extend: true });
+  const { colors, isBinary, isLogarithmic, onSelect } = props();
+  const paths = uPlot.paths.stepped?.({ align: 1 });
   return {
     legend: { show: false },
     padding: [10, 24, 0, 0],
@@ -38,7 +73,10 @@ function optionsOf(props: () => Props): Omit<uPlot.Options, "width" | "height"> 
       x: {
         time: false,
         distr: isLogarithmic ? 3 : 1,
-        range: (_, least, most) => [props().extent?.start ?? least, props().extent?.end ?? most],
+        range: (_, least, most) => {
+          const { start, end } = props().extent ?? { start: least, end: most > least ? most : least + 1 };
+          return [start, end];
+        },
       },
       y: { range: (_, least, most) => uPlot.rangeNum(Math.min(0, least), most || 1, 0.1, true) },
     },
@@ -47,10 +85,18 @@ function optionsOf(props: () => Props): Omit<uPlot.Options, "width" | "height"> 
         ...axis,
         size: 28,
         space: 90,
+        incrs: ROUND_STEPS,
+        ...(isLogarithmic && { splits: (_, _axis, least, most) => roundRatios(least, most) }),
         filter: (_, ticks) => ticks,
-        values: (_, ticks, _axis, _space, step) => ticks.map((x) => props().spellX(x, step)),
+        values: (_, ticks, _axis, _space, step) => ticks.map((x) => trimmed(props().spellX(x, step))),
       },
-      { ...axis, size: 72, values: (_, ticks) => ticks.map(props().spellY) },
+      {
+        ...axis,
+        size: 72,
+        space: 24,
+        ...(isBinary && { incrs: BINARY_STEPS }),
+        values: (_, ticks) => ticks.map((y) => trimmed(props().spellY(y))),
+      },
     ],
     series: [
       {},
@@ -66,12 +112,13 @@ function optionsOf(props: () => Props): Omit<uPlot.Options, "width" | "height"> 
       y: false,
       drag: { x: Boolean(onSelect), setScale: false, dist: CLICK_SLACK_PX },
       bind: { dblclick: () => null },
+      dataIdx: stepUnderCursor,
     },
     hooks: {
       setCursor: [
-        ({ cursor: { idx, left = 0, top = 0 }, over }) => {
+        ({ cursor: { idx, idxs, left = 0, top = 0 }, over }) => {
           const { x, y } = over.getBoundingClientRect();
-          if (idx != null) showTip({ clientX: x + left, clientY: y + top }, props().describe(idx));
+          if (idx != null) showTip({ clientX: x + left, clientY: y + top }, props().describe(idxs?.[0] ?? idx));
         },
       ],
       setSelect: [
@@ -100,7 +147,7 @@ export function Chart(props: Props) {
     ));
     made.over.addEventListener("mouseleave", hideTip);
     made.over.addEventListener("click", () => {
-      const x = made.data[0][made.cursor.idx ?? -1];
+      const x = made.data[0][made.cursor.idxs?.[0] ?? -1];
       if (x !== undefined) latest.current.onClick?.(x);
     });
     return () => {

@@ -13,10 +13,16 @@ const durations = new Query<Plot>("plot", { restMs: 1000 });
 
 /** The share of frames at each length, for the capture and for any that it is compared with. */
 export function Distributions() {
-  const lines = durations.use({ of: "durations", width: BINS, frames: spanText(range.value) })?.lines;
+  const plot = durations.use({ of: "durations", width: BINS, frames: spanText(range.value) });
   const chart = useMemo(() => {
+    const lines = plot?.lines.toReversed(); // the new one is drawn over the old
     const starts = [...new Set(lines?.flatMap((line) => line.points.map(([x]) => x)))].sort((a, b) => a - b);
     if (!lines || !starts.length) return undefined;
+    // An empty bin on each side gives the outermost ones their edges.
+    const [first = 0, second = first * 1.1] = starts;
+    const ratio = second / Math.max(first, 1);
+    starts.unshift(first / ratio);
+    starts.push(...[ratio, ratio ** 2].map((factor) => factor * (starts.at(-1) ?? 0)));
     const counts = lines.map(({ points }) => starts.map((start) => points.find(([x]) => x === start)?.[2] ?? 0));
     // A square root keeps the few slow frames visible beside the many ordinary ones.
     const heights = counts.map((side) => {
@@ -38,6 +44,6 @@ export function Distributions() {
         describe={(bin) => <Tip title={`From ${duration(starts[bin] ?? 0)}`} facts={facts(bin)} />}
       />
     );
-  }, [lines]);
+  }, [plot]);
   return chart ?? <Status query={durations} />;
 }

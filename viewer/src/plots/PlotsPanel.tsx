@@ -1,15 +1,15 @@
+import { computed } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { address, range, select, spanText, zoomNs } from "../data/address";
 import type { Params } from "../data/api";
 import { Query } from "../data/query";
 import type { Line, Plot, Stats } from "../data/replies";
-import { seriesNames, timeParam } from "../data/scope";
+import { seriesNames, timeParam, wholeCapture } from "../data/scope";
 import { hasFrames, hasOld, move } from "../data/session";
 import { useSize } from "../draw/Canvas";
 import { Menu, Status } from "../ui/controls";
 import { amount, instant, number } from "../ui/format";
-import { Toolbar } from "../ui/Toolbar";
 import { Tip } from "../ui/Tooltip";
 import { Chart } from "./Chart";
 import { Distributions } from "./Distributions";
@@ -18,6 +18,9 @@ const values = new Query<Plot>("plot", { restMs: 500 });
 const heap = new Query<Plot>("plot", { restMs: 500 });
 const zone = new Query<Plot>("plot", { restMs: 500 });
 const topZones = new Query<Stats>("stats", { restMs: 5000 });
+
+/** Plots of time line up with each other. */
+const extentNs = computed(() => zoomNs.value ?? (range.value ? undefined : wholeCapture()));
 
 function LineChart({ line, unit, isByFrame }: { line: Line; unit: string; isByFrame?: boolean }) {
   // Each column goes from its least to its greatest, so no outlier is lost.
@@ -30,11 +33,14 @@ function LineChart({ line, unit, isByFrame }: { line: Line; unit: string; isByFr
             [x, most],
           ],
     );
+    // One more point gives the last step its width.
+    const [lastX = 0, lastY = 0] = points.at(-1) ?? [];
+    if (points.length) points.push([isByFrame ? lastX + 1 : Math.max(lastX, extentNs.peek()?.end ?? 0), lastY]);
     return [0, 1].map((axis) => points.map((point) => point[axis] ?? 0)) as [number[], number[]];
   }, [line]);
   const spellY = (y: number) => amount(y, unit);
   const describe = (position: number) => {
-    const [x = 0, least = 0, most = 0] = line.points.find((point) => point[0] === data[0][position]) ?? [];
+    const [x = 0, least = 0, most = 0] = line.points.findLast((point) => point[0] <= (data[0][position] ?? 0)) ?? [];
     const facts = { [isByFrame ? "Frame" : "At"]: isByFrame ? String(x) : instant(x, 1e3) };
     return <Tip title={least === most ? spellY(most) : `${spellY(least)} to ${spellY(most)}`} facts={facts} />;
   };
@@ -42,6 +48,8 @@ function LineChart({ line, unit, isByFrame }: { line: Line; unit: string; isByFr
     <Chart
       label={line.name}
       colors={["accent"]}
+      isBinary={unit === "bytes"}
+      extent={isByFrame ? undefined : extentNs.value}
       spellX={isByFrame ? (x) => (Number.isInteger(x) ? number(x) : "") : instant}
       {...{ data, spellY, describe }}
       onSelect={({ start, end }) => {
@@ -102,11 +110,6 @@ export function PlotsPanel() {
   const isEmpty = values.reply.value?.lines.length === 0;
   return (
     <section aria-label="Plots">
-      <Toolbar>
-        <span class="muted">Drag across a plot to zoom.{hasFrames.value && " Click to see that frame."}</span>
-        <span class="spacer" />
-        {(zoomNs.value ?? range.value) && <button onClick={() => select({ time: null, range: null })}>Show all</button>}
-      </Toolbar>
       <div class="scroller plots" ref={ref}>
         {width > 0 && (
           <>
@@ -127,6 +130,14 @@ export function PlotsPanel() {
           </>
         )}
       </div>
+      <footer>
+        Drag across a plot to zoom.{hasFrames.value && " Click to see that frame."}
+        {(zoomNs.value ?? range.value) && (
+          <button class="link" onClick={() => select({ time: null, range: null })}>
+            Show all
+          </button>
+        )}
+      </footer>
     </section>
   );
 }

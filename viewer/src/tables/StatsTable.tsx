@@ -4,11 +4,13 @@ import type { Params } from "../data/api";
 import type { Query } from "../data/query";
 import type { Row, Stats } from "../data/replies";
 import { Icon, Status } from "../ui/controls";
-import { losses } from "../ui/format";
+import { losses, number } from "../ui/format";
 import { columnsOf } from "./columns";
-import { type Column, FIRST_LIMIT, More, Table } from "./Table";
+import { type Column, Table } from "./Table";
 
+const FIRST_LIMIT = 200;
 const MOST_INDENT = 32;
+const NO_OBJECTS = "No objects match. Zones with names like /level/enemies/3 roll up here.";
 const RELATIONS: Partial<Record<string, string>> = { caller: "called by", self: "", callee: "calls" };
 
 /** The shell pattern for names that hold the searched text, whatever the case. */
@@ -21,7 +23,8 @@ export function searchPattern(): string | undefined {
 
 function Rows({ stats }: { stats: Stats }) {
   const [folded, setFolded] = useState(new Set<number>());
-  const chosen = address.name.value;
+  const [chosen, isReversed] = [address.name.value, Boolean(address.reverse.value)];
+  const sortKey = address.sort.value ?? (stats.diff ? "self_delta" : stats.view === "flat" ? "self" : "total");
   return useMemo(() => {
     const depths = new Map<number, number>();
     const parents = new Set(stats.rows.map((row) => row.parent));
@@ -52,21 +55,25 @@ function Rows({ stats }: { stats: Stats }) {
         <span>{name}</span>
       </span>
     );
+    const threads = [...new Set(stats.rows.map((row) => row.thread))];
     const columns: Column<Row>[] = [
-      { key: "name", title: "Name", look: "wide", isSortable: true, cell: name },
+      ...(threads[0] === undefined ? [] : [{ key: "thread", title: "Thread", cell: (row: Row) => row.thread }]),
+      { key: "name", title: "Name", look: "wide", rises: true, cell: name },
       ...columnsOf(stats),
     ];
     return (
       <Table
         columns={columns}
-        rows={stats.rows.filter(({ id }) => !hidden.has(id))}
+        rows={stats.rows
+          .filter(({ id }) => !hidden.has(id))
+          .sort((a, b) => threads.indexOf(a.thread) - threads.indexOf(b.thread))}
         keyOf={({ id }) => id}
-        usualSort={stats.new ? "self_delta" : stats.view === "flat" || stats.view === "lines" ? "self" : "total"}
+        sort={{ key: sortKey, rises: (sortKey === "name") !== isReversed }}
         isChosen={(row) => row.name === chosen}
         onClick={(row) => select({ name: row.name })}
       />
     );
-  }, [stats, folded, chosen]);
+  }, [stats, folded, chosen, sortKey, isReversed]);
 }
 
 /** The rows of `stats` or of `diff`. */
@@ -79,9 +86,18 @@ export function StatsTable({ query, params }: { query: Query<Stats>; params: Par
       <div class="scroller">
         {lost && <p class="more bad">These figures lack {lost}.</p>}
         {stats && stats.rows.length > 0 && <Rows key={`${stats.view} ${stats.of}`} stats={stats} />}
-        {stats && <More shown={stats.rows.length} count={stats.row_count} onMore={() => setLimit(limit * 4)} />}
+        {stats && stats.rows.length < stats.row_count && (
+          <p class="more">
+            {number(stats.rows.length)} of {number(stats.row_count)} rows.{" "}
+            <button class="link" onClick={() => setLimit(limit * 4)}>
+              Show more
+            </button>
+          </p>
+        )}
       </div>
-      <Status query={query}>{stats?.rows.length === 0 && "No rows match the selection."}</Status>
+      <Status query={query}>
+        {stats?.rows.length === 0 && (stats.view === "objects" ? NO_OBJECTS : "No rows match the selection.")}
+      </Status>
     </div>
   );
 }

@@ -2,7 +2,6 @@ import type { ComponentChild } from "preact";
 import { address, select } from "../data/address";
 import type { Params } from "../data/api";
 import { outage } from "../data/session";
-import { number } from "../ui/format";
 
 export interface Column<Row> {
   key: string;
@@ -10,7 +9,8 @@ export interface Column<Row> {
   cell: (row: Row) => ComponentChild;
   /** Numbers stand to the right. One column of text takes the room that is left. */
   look?: "number" | "wide";
-  isSortable?: boolean;
+  /** The order that the first click gives. A column without one cannot be sorted by. */
+  rises?: boolean;
 }
 
 export function sortParams(): Params {
@@ -21,36 +21,31 @@ interface Props<Row> {
   columns: Column<Row>[];
   rows: Row[];
   keyOf: (row: Row, position: number) => number;
-  /** What the rows are sorted by until the user chooses. */
-  usualSort: string;
+  /** The order that the rows are in. */
+  sort: { key: string; rises: boolean };
   onClick: (row: Row) => void;
   isChosen?: (row: Row) => boolean;
 }
 
-/** The server sorts, since the page has only the top rows. */
-export function Table<Row>({ columns, rows, keyOf, usualSort, onClick, isChosen }: Props<Row>) {
-  const [sort, isReversed] = [address.sort.value ?? usualSort, Boolean(address.reverse.value)];
+export function Table<Row>({ columns, rows, keyOf, sort, onClick, isChosen }: Props<Row>) {
   return (
     <table>
       <thead>
         <tr>
-          {columns.map(({ key, title, look, isSortable }) => {
-            const risesUsually = look !== "number" || key === "time_ns" || key === "frame";
-            return (
-              <th
-                key={key}
-                class={look}
-                aria-sort={key !== sort ? undefined : risesUsually === isReversed ? "descending" : "ascending"}
+          {columns.map(({ key, title, look, rises }) => (
+            <th
+              key={key}
+              class={look}
+              aria-sort={key !== sort.key ? undefined : sort.rises ? "ascending" : "descending"}
+            >
+              <button
+                disabled={rises === undefined || Boolean(outage.value)}
+                onClick={() => select({ sort: key, reverse: key === sort.key && rises === sort.rises ? 1 : null })}
               >
-                <button
-                  disabled={!isSortable || Boolean(outage.value)}
-                  onClick={() => select({ sort: key, reverse: key === sort && !isReversed ? 1 : null })}
-                >
-                  {title}
-                </button>
-              </th>
-            );
-          })}
+                {title}
+              </button>
+            </th>
+          ))}
         </tr>
       </thead>
       <tbody>
@@ -65,19 +60,5 @@ export function Table<Row>({ columns, rows, keyOf, usualSort, onClick, isChosen 
         ))}
       </tbody>
     </table>
-  );
-}
-
-export const FIRST_LIMIT = 200;
-
-export function More({ shown, count, onMore }: { shown: number; count: number; onMore: () => void }) {
-  if (shown >= count) return null;
-  return (
-    <p class="more">
-      {number(shown)} of {number(count)} rows.{" "}
-      <button class="link" onClick={onMore}>
-        Show more
-      </button>
-    </p>
   );
 }

@@ -43,9 +43,8 @@ function paramsOf(view: string): Params {
   if (view === "log")
     return {
       ...scope.value?.params(),
-      ...sortParams(),
       thread: address.thread.value,
-      find: address.find.value,
+
       kind: address.kind.value ?? NOTES,
     };
   return {

@@ -10,7 +10,7 @@ function unitOf(key: string, seriesUnit: string): string {
 }
 
 function titleOf(key: string): string {
-  const words = key.replaceAll("_", " ");
+  const words = key === "percent" ? "change" : key.replaceAll("_", " ");
   return key.startsWith("category.") ? key.slice("category.".length) : words.charAt(0).toUpperCase() + words.slice(1);
 }
 
@@ -37,15 +37,15 @@ export function columnsOf(stats: Stats): Column<Row>[] {
   const has = (key: string, type: string) => stats.rows.some((row) => typeof row[key] === type);
   return [
     ...keys
-      .filter((key) => has(key, "number"))
+      .filter((key) => key === "percent" || has(key, "number"))
       .map((key): Column<Row> => ({
         key,
         title: titleOf(key),
         look: "number",
-        isSortable: true,
+        rises: false,
         cell: (row) => numberCell(stats, key, row),
       })),
-    ...["thread", "category", "module", "file"]
+    ...["category", "module", "file"]
       .filter((key) => has(key, "string"))
       .map((key): Column<Row> => ({
         key,

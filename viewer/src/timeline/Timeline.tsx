@@ -1,94 +1,19 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { address, select, zoomNs } from "../data/address";
-import type { Timeline as Reply, Track } from "../data/replies";
+import type { Track } from "../data/replies";
 import { seriesNames } from "../data/scope";
-import { isFollowing, move, state } from "../data/session";
+import { budgetNs, isFollowing, move } from "../data/session";
 import { Canvas, useSize } from "../draw/Canvas";
-import { ChosenName } from "../ui/ChosenName";
-import { Kind, Search, Segments, Status } from "../ui/controls";
-import { contains, counted, duration } from "../ui/format";
-import { ThreadChoice, Toolbar } from "../ui/Toolbar";
+import { Status } from "../ui/controls";
+import { contains } from "../ui/format";
 import { type Culprits, pointedOut } from "../why/explanation";
+import { Controls, Legend } from "./Controls";
 import { describe } from "./describe";
 import { type BoxItem, type Item, Layout, RULER_PX } from "./layout";
 import { paintTimeline } from "./paint";
-import { goToLongestMatch, moveTimeline, shownFrame, shownNs, stretchParams, timeline, zoomTo } from "./view";
+import { moveTimeline, shownFrame, shownNs, stretchParams, timeline, zoomTo } from "./view";
 
 const GUTTER_PX = 132;
-
-function Matches({ found }: { found: Reply["found"] | undefined }) {
-  const text = address.find.value;
-  const [absent, setAbsent] = useState<string>();
-  if (!text) return null;
-  if (absent === text) return <span class="muted">Nowhere in the capture</span>;
-  return (
-    <>
-      <span class="muted">
-        {found?.count ? `${counted(found.count, "match", "matches")}, ${duration(found.total_ns)}` : "None in view"}
-      </span>
-      <button
-        class="link"
-        onClick={() =>
-          void goToLongestMatch().then(
-            (exists) => exists || setAbsent(text),
-            () => undefined,
-          )
-        }
-      >
-        Longest anywhere
-      </button>
-    </>
-  );
-}
-
-function Controls({ reply }: { reply: Reply | undefined }) {
-  const found = reply?.found;
-  return (
-    <Toolbar>
-      <Search onEnter={() => found?.count && zoomTo({ start: found.start_ns, end: found.end_ns })} />
-      <Matches found={found} />
-      <ChosenName />
-      <span class="spacer" />
-      {zoomNs.value && (
-        <button title="Fit (F)" onClick={() => select({ time: null })}>
-          Fit
-        </button>
-      )}
-      <ThreadChoice />
-      {seriesNames.value.includes("zones") &&
-        seriesNames.value.some((name) => name === "samples" || name === "waits") && (
-          <Segments
-            label="Sampled stacks"
-            value={address.stacks.value ?? ""}
-            options={[
-              ["", "Stacks between zones"],
-              ["all", "All"],
-              ["none", "None"],
-            ]}
-            onChange={(stacks) => select({ stacks })}
-          />
-        )}
-    </Toolbar>
-  );
-}
-
-function Legend({ reply }: { reply: Reply }) {
-  const states = new Set(reply.tracks.flatMap((track) => track.states.map((box) => reply.labels[box[2]]?.name ?? "")));
-  const notes = [
-    reply.pending && "Filling in zones…",
-    reply.omitted.length > 0 && `Zoom in to see ${reply.omitted.join(" and ")}.`,
-    reply.more_tracks > 0 && `${counted(reply.more_tracks, "more thread")} can be chosen above.`,
-  ];
-  return (
-    <footer>
-      {[...states].sort().map((kind) => (
-        <Kind key={kind} kind={kind} />
-      ))}
-      <span class="spacer" />
-      {notes.filter(Boolean).join(" ") || "Wheel or W and S to zoom, drag or A and D to pan"}
-    </footer>
-  );
-}
 
 function highlighter(culprits: Culprits | undefined, text: string | undefined) {
   if (text) return ({ label }: BoxItem) => contains(label.name, text);
@@ -138,14 +63,15 @@ export function Timeline() {
     if (pointedY) ref.current?.scrollTo({ top: pointedY - RULER_PX, behavior: "smooth" });
   }, [pointedY, address.cause.value]);
 
+  const standsOut = highlighter(culprits, find);
   const scene = layout && {
     layout,
     scrollY,
     frame: shownFrame.value,
-    budgetNs: state.value?.budget_ns ?? undefined,
-    standsOut: highlighter(culprits, find),
+    budgetNs: budgetNs.value,
+    standsOut,
     chosenName: address.name.value,
-    pinNs: culprits?.place?.time_ns,
+    pinNs: standsOut ? undefined : culprits?.place?.time_ns,
   };
 
   return (

@@ -15,7 +15,7 @@ function describeBox(reply: Timeline, item: BoxItem) {
     box: [startNs, , , count, totalNs, unfinished],
   } = item;
   const facts = {
-    Time: duration(totalNs) + (unfinished ? ", unfinished" : ""),
+    [type === "stacks" ? "Time in view" : "Time"]: duration(totalNs) + (unfinished ? ", unfinished" : ""),
     "Of the frame": shareOfFrame(reply, item),
     Start: moment(startNs),
     Thread: track.name,
@@ -29,7 +29,7 @@ function describeBox(reply: Timeline, item: BoxItem) {
     <Tip
       title={title}
       facts={facts}
-      note={count > 1 ? `The longest of ${number(count)} that are too narrow to draw apart.` : sampled}
+      note={count > 1 ? `${number(count)} are too narrow to draw apart, and may have other names.` : sampled}
     />
   );
 }

@@ -2,6 +2,7 @@
 import type { Box, Label, Timeline, Track } from "../data/replies";
 import type { Rect } from "../draw/pen";
 import { toPx, type Viewport } from "../draw/viewport";
+import { joined, within, withoutLibraryCalls } from "./boxes";
 
 export const RULER_PX = 42;
 const ROW_PX = 19;
@@ -73,9 +74,8 @@ export class Layout {
   itemAt(x: number, y: number, scrollY: number): Item | undefined {
     if (y < RULER_PX) return this.frameItems().find((item) => x >= item.x && x < item.x + item.width);
     const inRow = this.items.filter((item) => y + scrollY >= item.y && y + scrollY < item.y + item.height);
-    const within = (slackPx: number) =>
-      inRow.find((item) => x >= item.x - slackPx && x <= item.x + item.width + slackPx);
-    return within(0) ?? within(2);
+    const near = (slackPx: number) => inRow.find((item) => x >= item.x - slackPx && x <= item.x + item.width + slackPx);
+    return near(0) ?? near(2);
   }
 
   frameItems(): Extract<Item, { type: "frame" }>[] {
@@ -108,12 +108,22 @@ export class Layout {
     const height = type === "states" ? STATES_PX - 2 : ROW_PX - 1;
     let rowCount = 0;
     rows.forEach((row, depth) => {
-      for (const box of row) {
+      for (const box of joined(row, this.view)) {
         const label = this.reply.labels[box[2]] ?? { name: "" };
         for (const [fromNs = 0, toNs = 0] of openings) {
           if (box[1] < fromNs || box[0] > toNs) continue;
-          const place = this.across(Math.max(box[0], fromNs), Math.min(box[1], toNs));
-          this.items.push({ type, box, label, track, ...place, y: this.height + depth * ROW_PX, height });
+          const part = within(box, fromNs, toNs);
+          const place = this.across(part[0], part[1]);
+          if (type === "stacks" && place.width < 1) continue;
+          this.items.push({
+            type,
+            box: part,
+            label,
+            track,
+            ...place,
+            y: this.height + depth * ROW_PX,
+            height,
+          });
           rowCount = depth + 1;
         }
       }
@@ -121,6 +131,7 @@ export class Layout {
     return rowCount;
   }
 
+  /** Stacks are cut to the reply even without zones, since samples outside it were not read. */
   private openingsIn(zones: Box[]): number[][] {
     return [...zones, undefined]
       .map((zone, i) => [zones[i - 1]?.[1] ?? this.reply.start_ns, zone?.[0] ?? this.reply.end_ns])
@@ -133,13 +144,15 @@ export class Layout {
       this.height += ROW_PX * this.addRows(track, "zones", track.zones.slice(0, 1));
       return;
     }
+    this.advance(track, "locks", this.addRows(track, "locks", [track.locks]));
     const stacks = this.options.stacksOf(track);
     const zoneRows = this.addRows(track, "zones", track.zones);
-    const between =
-      stacks === "between" ? this.addRows(track, "stacks", track.stacks, this.openingsIn(track.zones[0] ?? [])) : 0;
+    const fillers =
+      stacks !== "between" ? [] : zoneRows ? withoutLibraryCalls(track.stacks, this.reply.labels) : track.stacks;
+    const between = this.addRows(track, "stacks", fillers, this.openingsIn(track.zones[0] ?? []));
     this.advance(track, `zones ${stacks}`, Math.max(zoneRows, between));
-    if (stacks === "all") this.advance(track, "stacks", this.addRows(track, "stacks", track.stacks));
-    this.advance(track, "locks", this.addRows(track, "locks", [track.locks]));
+    if (stacks === "all")
+      this.advance(track, "stacks", this.addRows(track, "stacks", track.stacks, this.openingsIn([])));
 
     const messages = this.reply.messages.filter((message) => message.track === track.id);
     messages.forEach((message, i) => {

@@ -2,9 +2,10 @@ import type { Frame, Timeline } from "../data/replies";
 import type { Pen } from "../draw/pen";
 import { ticksOf, toPx } from "../draw/viewport";
 import { duration, instant, number, percent } from "../ui/format";
+import { within } from "./boxes";
 import { type BoxItem, type Item, type Layout, RULER_PX } from "./layout";
 
-const FADED = 0.25;
+const FADED = 0.35;
 
 export interface Scene {
   layout: Layout;
@@ -15,7 +16,7 @@ export interface Scene {
   /** Set while something is searched for or pointed out; all else fades. */
   standsOut: ((item: BoxItem) => boolean) | undefined;
   chosenName: string | undefined;
-  /** A moment of the cause that is pointed out. */
+  /** A moment of a cause that has no box to point out. */
   pinNs: number | undefined;
 }
 
@@ -28,13 +29,10 @@ export const GAP_NAMES: Partial<Record<string, string>> = {
 };
 
 /** How much of the frame that holds its middle a box takes. */
-export function shareOfFrame(
-  { frames }: Timeline,
-  { box: [startNs, endNs, , , totalNs] }: BoxItem,
-): string | undefined {
-  const middleNs = (startNs + endNs) / 2;
+export function shareOfFrame({ frames }: Timeline, { box }: BoxItem): string | undefined {
+  const middleNs = (box[0] + box[1]) / 2;
   const frame = frames.find(([, start, end]) => start <= middleNs && middleNs < end);
-  return frame && percent(totalNs / (frame[2] - frame[1]));
+  return frame && percent(within(box, frame[1], frame[2])[4] / (frame[2] - frame[1]));
 }
 
 export function paintBox(pen: Pen, reply: Timeline, item: BoxItem): void {
@@ -46,17 +44,26 @@ export function paintBox(pen: Pen, reply: Timeline, item: BoxItem): void {
   const details = () => [duration(totalNs), shareOfFrame(reply, item) ?? "", unfinished ? "unfinished" : ""];
   if (item.type === "states") {
     const isIdle = label.name === "blocked";
-    pen.fill(isIdle ? { ...item, y: item.y + 2, height: 2 } : item, color(label.name), isIdle ? 0.6 : 1);
+    pen.fill(
+      isIdle ? { ...item, y: item.y + item.height / 2 - 1, height: 2 } : item,
+      color(label.name),
+      isIdle ? 0.6 : 1,
+    );
   } else if (item.type === "locks") {
     pen.box(item, color("lock-fill"), `lock ${label.name}`, () => [
       duration(totalNs),
       label.category ? `held by ${label.category}` : "",
     ]);
   } else {
-    const isStack = item.type === "stacks";
-    const isPale = isStack && item.track.zones.length > 0;
-    const name = count > 1 && !isStack ? `${label.name} and more` : label.name;
-    pen.box(item, fillOf(label, isPale), name, details, isPale || label.system ? "detail" : "text");
+    const isPale = item.type === "stacks" && item.track.zones.length > 0;
+    const others = count > 1 && item.type === "zones" ? [`and ${number(count - 1)} more`] : [];
+    pen.box(
+      item,
+      fillOf(label, isPale),
+      label.name,
+      () => (isPale ? [] : [...others, ...details()]),
+      isPale || label.system ? "detail" : "text",
+    );
   }
 }
 
@@ -75,7 +82,7 @@ function paintItem(pen: Pen, { layout, standsOut, chosenName }: Scene, item: Ite
     pen.hatch(item, color(item.gap.kind === "paused" ? "muted" : "error"));
     const x = Math.max(item.x, 0) + 6;
     if (item.width > 60)
-      pen.text(GAP_NAMES[item.gap.kind] ?? item.gap.kind, x, item.y + item.height - 10, { maxWidth: item.width - 12 });
+      pen.text(GAP_NAMES[item.gap.kind] ?? item.gap.kind, x, item.y + 12, { maxWidth: item.width - 12 });
   } else if (item.type === "value") {
     pen.fill({ ...item, y: item.levelY, height: item.y + item.height - item.levelY }, color("accent"), 0.12);
     pen.fill({ ...item, y: item.levelY, height: 1.5 }, color("accent"));
@@ -93,7 +100,7 @@ function paintRuler(pen: Pen, { layout, frame }: Scene, ticks: ReturnType<typeof
   for (const offset of ticks.offsets) {
     const x = toPx(layout.view, (frame?.start_ns ?? 0) + offset);
     pen.fill({ x, y: 5, width: 1, height: 11 }, color("bar"));
-    pen.text(instant(offset, ticks.step), x + 5, 11, { color: "muted" });
+    if (x < pen.width - 50) pen.text(instant(offset, ticks.step), x + 5, 11, { color: "muted" });
   }
   for (const item of layout.frameItems()) {
     const [index, startNs, endNs] = item.frame;
@@ -126,7 +133,11 @@ export function paintTimeline(pen: Pen, scene: Scene, hovered: Item | undefined)
   if (hovered && "box" in hovered) pen.outline(hovered, color("text"));
   pen.context.translate(0, scrollY);
 
-  if (frame && budgetNs && budgetNs < frame.duration_ns) pen.dashes(column(frame.start_ns + budgetNs), color("error"));
+  if (frame && budgetNs && budgetNs < frame.duration_ns) {
+    const line = column(frame.start_ns + budgetNs);
+    pen.dashes(line, color("error"));
+    pen.text("budget", line.x + 5, pen.height - 12, { color: "error" });
+  }
   if (pinNs !== undefined) pen.fill(column(pinNs), color("accent"), 0.7);
   paintRuler(pen, scene, ticks);
 }

@@ -4,22 +4,17 @@ import { address, range, select, spanText, zoomNs } from "../data/address";
 import { type Params, request } from "../data/api";
 import { Query } from "../data/query";
 import type { Frame, Timeline } from "../data/replies";
-import { timeParam } from "../data/scope";
+import { timeParam, wholeCapture } from "../data/scope";
 import { hold, move, state } from "../data/session";
 import { type Motion, moved, padded, type Span } from "../draw/viewport";
 
 const LEAST_SPAN_NS = 100;
 const FRAME_MARGIN = 0.03;
-const FOUND_MARGIN = 0.25;
 
-export const timeline = new Query<Timeline>("timeline", { isPartial: (reply) => reply.pending });
+export const timeline = new Query<Timeline>("timeline", { askAgainInMs: (reply) => reply.pending && 30 });
 
 function spanOf(frame: Frame): Span {
   return { start: frame.start_ns, end: frame.start_ns + frame.duration_ns };
-}
-
-function wholeCapture(): Span {
-  return { start: 0, end: Math.max(1, state.value?.duration_ns ?? 0) };
 }
 
 export const stretchParams = computed((): Params => {
@@ -50,22 +45,27 @@ export const shownFrame = computed((): Frame | undefined => {
 export function moveTimeline(motion: Motion): void {
   const shown = shownNs.value;
   if (!shown) return;
-  hold();
+  if (!zoomNs.value) hold(shownFrame.value?.index);
   select({ time: spanText(moved(shown, motion, LEAST_SPAN_NS, Math.max(wholeCapture().end, shown.end))) });
 }
 
 export function zoomTo(spanNs: Span): void {
-  hold();
+  hold(shownFrame.value?.index);
   select({ time: spanText(padded(spanNs, FRAME_MARGIN)) });
 }
 
-/** Goes to the longest match of the search. Gives whether there is one. */
-export async function goToLongestMatch(): Promise<boolean> {
+/** Whether the search saw all that the stretch holds. */
+export function isSearched({ omitted }: Timeline): boolean {
+  return omitted.every((part) => part === "notes");
+}
+
+/** Goes to the longest match of the search, or gives the reason why not. */
+export async function goToLongestMatch(): Promise<string | undefined> {
   const params = { time: timeParam(wholeCapture()), find: address.find.value, thread: address.thread.value };
-  const { found } = await request<Timeline>("timeline", params);
-  if (!found) return false;
-  const time = spanText(padded({ start: found.start_ns, end: found.end_ns }, FOUND_MARGIN));
+  const reply = await request<Timeline>("timeline", params);
+  const { found } = reply;
+  if (!isSearched(reply) || reply.pending) return "The capture is too large to search at once. A table can search it.";
+  if (!found?.count) return "Nowhere in the capture";
   if (state.value?.frame) move({ at: `${found.start_ns}ns` });
-  else select({ time });
-  return true;
+  else zoomTo({ start: found.start_ns, end: found.end_ns });
 }

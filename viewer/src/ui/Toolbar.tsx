@@ -27,13 +27,19 @@ export function ScopeChoice() {
 
 export function ThreadChoice() {
   const { threads = [], tracks = [] } = info.reply.value ?? {};
-  const names = new Set([...threads, ...tracks].map(({ name }) => name));
-  if (names.size < 2) return null;
+  const counts = new Map<string, number>();
+  for (const { name } of [...threads, ...tracks]) counts.set(name, (counts.get(name) ?? 0) + 1);
+  const namesakes = threads.filter(({ name, tid }) => tid !== null && counts.get(name) !== 1);
+  if (threads.length + tracks.length < 2) return null;
   return (
     <Menu
       label="Thread"
       value={address.thread.value}
-      options={[["", "All threads"], ...[...names].map((name): [string, string] => [name, name])]}
+      options={[
+        ["", "All threads"],
+        ...[...counts.keys()].map((name): [string, string] => [name, name]),
+        ...namesakes.map(({ name, tid }): [string, string] => [String(tid), `${name} (${tid})`]),
+      ]}
       onChange={(thread) => select({ thread })}
     />
   );
@@ -48,7 +54,7 @@ export function SeriesChoice({ shown }: { shown: string | undefined }) {
         label="Series"
         value={series}
         options={seriesNames.value.map((name) => [name, name])}
-        onChange={(of) => select({ of, sort: null, reverse: null })}
+        onChange={(of) => select({ of, root: null, sort: null, reverse: null })}
       />
       {series && series !== "zones" && (
         <button

@@ -51,14 +51,33 @@ export function amount(value: number, unit: string): string {
 }
 
 export function signed(value: number, unit: string): string {
-  return (value > 0 ? "+" : value < 0 ? "−" : "") + amount(Math.abs(value), unit);
+  const text = amount(Math.abs(value), unit);
+  return /[1-9]/.test(text) ? (value > 0 ? "+" : "−") + text : text;
 }
 
 export function counted(count: number, noun: string, plural = `${noun}s`): string {
   return `${number(count)} ${count === 1 ? noun : plural}`;
 }
 
+/** The paths of two files, as short as tells them apart. */
+export function fileNames(old: string, latest: string): [string, string] {
+  return baseName(old) === baseName(latest) ? [old, latest] : [baseName(old), baseName(latest)];
+}
+
 export const baseName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
+
+const LONG_NAME = 48;
+
+/** Empties the template arguments of a long name, which would hide the rest. A Rust name may start with some. */
+export function shortName(name: string): string {
+  if (name.length <= LONG_NAME || !name.includes("::")) return name;
+  let depth = 0;
+  return name.replace(/operator[<>=-]+|->|[^]/g, (token, at: number) => {
+    if (token === "<" && at) return depth++ ? "" : "<…";
+    if (token === ">" && depth) depth--;
+    return depth ? "" : token;
+  });
+}
 
 export function sourceOf({ file, line }: Pick<Label, "file" | "line">): string {
   return file ? baseName(file) + (line ? `:${line}` : "") : "";

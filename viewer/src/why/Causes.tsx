@@ -1,11 +1,22 @@
 import { address, select } from "../data/address";
 import type { Culprit, Spike } from "../data/replies";
 import { Kind, tint } from "../ui/controls";
-import { amount, counted, duration, kindName, number, signed } from "../ui/format";
+import { amount, counted, duration, number, shortName, signed } from "../ui/format";
 
 const SHOWN_PATH_NAMES = 3;
 
-function findings({ how, count, typical_count = 0, zone, name, lock, allocations, stack, path }: Culprit): string[] {
+function findings({
+  kind,
+  how,
+  count,
+  typical_count = 0,
+  zone,
+  name,
+  lock,
+  allocations,
+  stack,
+  path,
+}: Culprit): string[] {
   const subject = count !== undefined && zone !== name ? `The zone ${zone ?? ""}` : "It";
   const times =
     count === undefined
@@ -14,26 +25,30 @@ function findings({ how, count, typical_count = 0, zone, name, lock, allocations
   const manners = {
     new: `${subject} does not show in typical frames.`,
     more_often: `${subject} ran ${times}.`,
-    slower: `${subject} took longer than usual.`,
+    slower: kind === "unknown" && "It took longer than usual.",
     both: `${subject} ran ${times}, and more slowly.`,
   };
-  const below = stack?.slice(path.length).filter((each) => !each.startsWith("["));
+  const callee = kind !== "preempted" && stack?.slice(path.length).find((each) => !each.startsWith("["));
   return [
     how && manners[how],
     lock && `It waited for the lock ${lock}.`,
     allocations &&
-      `It made ${counted(allocations.count, "allocation")} of ${amount(allocations.bytes, "bytes")}, not ${number(Math.round(allocations.typical_count))}, mostly in ${allocations.site}.`,
-    !lock && !allocations && below?.[0] && `Mostly in ${below.slice(0, 2).join(" › ")}.`,
+      `It made ${counted(allocations.count, "allocation")} of ${amount(allocations.bytes, "bytes")}, not ${number(Math.round(allocations.typical_count))}, mostly in ${shortName(allocations.site)}.`,
+    !lock && !allocations && callee && `Mostly in ${shortName(callee)}.`,
+    kind === "preempted" && "Other threads had the processor.",
   ].filter((line): line is string => Boolean(line));
 }
 
 function Place({ culprit: { thread, path } }: { culprit: Culprit }) {
   const callers = path.slice(0, -1).filter((name) => !name.startsWith("_"));
-  const shown = [...(callers.length > SHOWN_PATH_NAMES ? ["…"] : []), ...callers.slice(-SHOWN_PATH_NAMES)];
+  const shown = [
+    ...(callers.length > SHOWN_PATH_NAMES ? ["…"] : []),
+    ...callers.slice(-SHOWN_PATH_NAMES).map(shortName),
+  ];
   return (
     <small title={path.join(" › ")}>
-      on {thread}
-      {shown.length > 0 && `, in ${shown.join(" › ")}`}
+      Thread {thread}
+      {shown.length > 0 && `, under ${shown.join(" › ")}`}
     </small>
   );
 }
@@ -52,7 +67,7 @@ function Cause({ cause, position, mostNs }: { cause: Culprit; position: number; 
         }
       >
         <span class="line">
-          <b title={cause.name}>{cause.name}</b>
+          <b title={cause.name}>{shortName(cause.name)}</b>
           {cause.kind !== "unknown" && <Kind kind={cause.kind} />}
           <span class="figure">{signed(cause.excess_ns, "ns")}</span>
         </span>
@@ -62,8 +77,8 @@ function Cause({ cause, position, mostNs }: { cause: Culprit; position: number; 
         {behind && (
           <span class="behind" style={tint(behind.kind)}>
             {behind.inferred ? "Probably waited for " : "Held up by "}
-            <b>{behind.name}</b> on {behind.thread}
-            {behind.kind !== "unknown" && ` (${kindName(behind.kind)}, ${duration(behind.excess_ns)})`}
+            <b>{shortName(behind.name)}</b> on {behind.thread}{" "}
+            {behind.kind !== "unknown" && <Kind kind={behind.kind} />}
           </span>
         )}
       </button>

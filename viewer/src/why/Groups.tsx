@@ -3,7 +3,7 @@ import { Query } from "../data/query";
 import type { Why } from "../data/replies";
 import { frameIndex, move } from "../data/session";
 import { Download, Kind, Status, tint } from "../ui/controls";
-import { counted, duration } from "../ui/format";
+import { counted, duration, shortName } from "../ui/format";
 import { clamp } from "../draw/viewport";
 
 const SHOWN_FRAMES = 7;
@@ -19,7 +19,7 @@ function Group({ group, why }: { group: Why["groups"][number]; why: Why }) {
   return (
     <li class="group" style={tint(kind)}>
       <button class="line" title="Go to the worst of these" onClick={() => move({ go: worst() })}>
-        <b>{name}</b>
+        <b title={name}>{shortName(name)}</b>
         {kind !== "unknown" && <Kind kind={kind} />}
         <span class="figure">{duration(excess_ns)}</span>
       </button>
@@ -60,7 +60,7 @@ export function Groups() {
             frame {frame}
           </button>{" "}
           on, frames take {duration(to_ns)}, not {duration(from_ns)}
-          {cause && `; the difference is in ${cause.name}`}.
+          {cause && `; the difference is in ${shortName(cause.name)}`}.
         </p>
       ))}
     </section>

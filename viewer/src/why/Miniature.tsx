@@ -1,7 +1,8 @@
 import type { Query } from "../data/query";
 import type { Box, Frame, Timeline, Track } from "../data/replies";
 import { Canvas, holds, useSize } from "../draw/Canvas";
-import { toPx } from "../draw/viewport";
+import { clamp, toPx } from "../draw/viewport";
+import { joined, within } from "../timeline/boxes";
 import { describe } from "../timeline/describe";
 import type { BoxItem } from "../timeline/layout";
 import { paintBox } from "../timeline/paint";
@@ -9,13 +10,19 @@ import { duration } from "../ui/format";
 
 const ROWS = 2;
 const ROW_PX = 17;
+const STATES_PX = 4;
 
-/** The outermost zones, or else the stacks from where they first branch. */
-function tellingRows({ zones, stacks }: Track): [BoxItem["type"], Box[][]] {
-  if (zones.length) return ["zones", zones.slice(0, ROWS)];
-  const branch = stacks.findIndex((row) => row.some((box) => box[2] !== row[0]?.[2]));
-  const first = branch < 0 ? Math.min(1, stacks.length - 1) : branch;
-  return ["stacks", stacks.slice(first, first + ROWS)];
+const typeOf = (track: Track) => (track.zones.length ? "zones" : "stacks");
+
+/** The depth at which a picture first branches. What lies above it is the same in every frame. */
+export function tellingDepth(picture: Timeline | undefined): number {
+  const track = picture?.tracks[0];
+  const rows = track?.[typeOf(track)] ?? [];
+  return clamp(
+    rows.findIndex((row) => row.some((box) => box[2] !== row[0]?.[2])),
+    0,
+    rows.length - ROWS,
+  );
 }
 
 interface Props {
@@ -25,11 +32,12 @@ interface Props {
   /** The time that the full width stands for. */
   scaleNs: number;
   thread: string | undefined;
+  firstDepth: number;
   onClick?: () => void;
 }
 
 /** One thread of one frame, small enough to set beside another. */
-export function Miniature({ title, frame, query, scaleNs, thread, onClick }: Props) {
+export function Miniature({ title, frame, query, scaleNs, thread, firstDepth, onClick }: Props) {
   const [ref, width] = useSize();
   const columns = Math.ceil((width * frame.duration_ns) / scaleNs);
   const reply = query.use(columns ? { frames: frame.index, width: columns, thread } : undefined);
@@ -37,22 +45,17 @@ export function Miniature({ title, frame, query, scaleNs, thread, onClick }: Pro
   const items: BoxItem[] = [];
   if (reply && track) {
     const view = { start: reply.start_ns, end: reply.start_ns + scaleNs, widthPx: width };
-    const [type, rows] = tellingRows(track);
-    rows.forEach((row, depth) => {
-      for (const box of row) {
-        const [x, right] = [toPx(view, Math.max(box[0], reply.start_ns)), toPx(view, Math.min(box[1], reply.end_ns))];
-        items.push({
-          type,
-          box,
-          track,
-          label: reply.labels[box[2]] ?? { name: "" },
-          x,
-          width: right - x,
-          y: depth * ROW_PX,
-          height: ROW_PX - 1,
-        });
+    const addRow = (type: BoxItem["type"], row: Box[], y: number, height: number) => {
+      for (const box of joined(row, view).map((each) => within(each, reply.start_ns, reply.end_ns))) {
+        const [x, right] = [toPx(view, box[0]), toPx(view, box[1])];
+        items.push({ type, box, track, label: reply.labels[box[2]] ?? { name: "" }, x, width: right - x, y, height });
       }
-    });
+    };
+    const type = typeOf(track);
+    track[type]
+      .slice(firstDepth, firstDepth + ROWS)
+      .forEach((row, depth) => addRow(type, row, depth * ROW_PX, ROW_PX - 1));
+    addRow("states", track.states, ROWS * ROW_PX, STATES_PX);
   }
   return (
     <div ref={ref} class="miniature">
@@ -62,9 +65,9 @@ export function Miniature({ title, frame, query, scaleNs, thread, onClick }: Pro
       <Canvas
         label={title}
         width={width}
-        height={ROWS * ROW_PX - 1}
+        height={ROWS * ROW_PX + STATES_PX}
         paint={(pen) => {
-          pen.fill({ x: 0, y: 0, width: columns, height: pen.height }, pen.theme.color("sunken"), 1, 2);
+          pen.fill({ x: 0, y: 0, width: columns, height: ROWS * ROW_PX - 1 }, pen.theme.color("sunken"), 1, 2);
           if (reply) for (const item of items) paintBox(pen, reply, item);
         }}
         itemAt={(point) => items.find((item) => holds(item, point))}

@@ -1,21 +1,30 @@
+import { computed } from "@preact/signals";
+import { address } from "../data/address";
 import { Query } from "../data/query";
 import type { Frame, Timeline } from "../data/replies";
 import { isFollowing, move, state } from "../data/session";
+import { timeline } from "../timeline/view";
 import { Status } from "../ui/controls";
 import { duration, signed } from "../ui/format";
 import { Causes } from "./Causes";
-import { explanation } from "./explanation";
+import { AFTER_TIMELINE, explanation } from "./explanation";
 import { Groups } from "./Groups";
-import { Miniature } from "./Miniature";
+import { Miniature, tellingDepth } from "./Miniature";
 
-const thisPicture = new Query<Timeline>("timeline", { restMs: 1000 });
-const typicalPicture = new Query<Timeline>("timeline", { restMs: 1000 });
+const thisPicture = new Query<Timeline>("timeline", AFTER_TIMELINE);
+const typicalPicture = new Query<Timeline>("timeline", AFTER_TIMELINE);
+
+const ownThread = computed(() => (address.thread.value ? undefined : timeline.reply.value?.tracks[0]?.name));
 
 function Explanation({ frame, typical }: { frame: Frame; typical: Frame }) {
-  const spike = explanation.use({ frame: frame.index })?.spikes[0];
+  const hasExcess = frame.spike || frame.duration_ns > typical.duration_ns;
+  const spike = explanation.use(hasExcess ? { frame: frame.index } : undefined)?.spikes[0];
+  // Without a thread, a picture is of the frames' own.
+  const thread = (hasExcess && spike?.causes[0]?.thread) || undefined;
   const shared = {
+    firstDepth: tellingDepth(thisPicture.reply.value),
     scaleNs: Math.max(frame.duration_ns, typical.duration_ns, 1),
-    thread: spike?.causes[0]?.thread ?? undefined,
+    thread: thread === ownThread.value ? undefined : thread,
   };
   return (
     <>
@@ -29,8 +38,14 @@ function Explanation({ frame, typical }: { frame: Frame; typical: Frame }) {
       />
       <h3>Why</h3>
       <div aria-busy={explanation.isStale.value}>
-        <Status query={explanation} />
-        {spike && <Causes spike={spike} excessNs={frame.duration_ns - typical.duration_ns} />}
+        {hasExcess ? (
+          <>
+            <Status query={explanation} />
+            {spike && <Causes spike={spike} excessNs={frame.duration_ns - typical.duration_ns} />}
+          </>
+        ) : (
+          <p class="muted">It is no slower than typical frames.</p>
+        )}
       </div>
     </>
   );
@@ -53,7 +68,7 @@ function ThisFrame() {
           ? `${ratio.toFixed(1)} × typical`
           : ratio === 1
             ? "typical"
-            : `${signed(frame.duration_ns - usual.duration_ns, "ns")} on typical`}
+            : `${signed(frame.duration_ns - usual.duration_ns, "ns")} from typical`}
       </p>
       {isFollowing.value ? (
         <p class="muted">

@@ -4,8 +4,10 @@ import { Query } from "../data/query";
 import type { Culprit, Why } from "../data/replies";
 import { frameIndex } from "../data/session";
 
+export const AFTER_TIMELINE = { restMs: 1000, delayMs: 60 };
+
 /** Why the current frame took as long as it did. */
-export const explanation = new Query<Why>("why", { restMs: 1000 });
+export const explanation = new Query<Why>("why", AFTER_TIMELINE);
 
 export interface Culprits {
   /** A cause, and what was behind it on another thread. */
