@@ -8,6 +8,7 @@ JUDDER := $(BUILD)/bin/judder
 # Their programs race threads against each other, which other tests would crowd off the processors, and so would
 # a sanitized recorder.
 SOLITARY_TESTS := tests/e2e/test_causes.py
+VIEWER_TOOLS := viewer/node_modules/.package-lock.json
 export JUDDER_BUILD := $(BUILD)
 
 # $(call compile,PACKAGE LISTS,WITH TESTS)
@@ -37,16 +38,20 @@ demo: all
 test-build:
 	$(call compile,test,ON)
 
-test: test-build
+$(VIEWER_TOOLS): viewer/package-lock.json | test-build
+	npm --prefix viewer ci
+
+test: test-build $(if $(SANITIZE),,$(VIEWER_TOOLS))
 	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
 	$(call pytest,tests/e2e $(addprefix --ignore=,$(SOLITARY_TESTS)),--numprocesses 3)
 	$(if $(SANITIZE),,$(call pytest,$(SOLITARY_TESTS)))
+	$(if $(SANITIZE),,npm --prefix viewer test)
 
 bench: test-build
 	@scripts/install-packages bench
 	$(PYTHON) bench/run.py $(addprefix --only ,$(ONLY))
 
-lint: test-build
+lint: test-build $(VIEWER_TOOLS)
 	@scripts/install-packages lint
 	scripts/lint $(BUILD)
 
