@@ -115,12 +115,12 @@ static int fail_with_names(const struct capture *capture, const char *name)
     return -ENOENT;
 }
 
-static char *describe(const char *name, const struct query *query)
+static char *describe(const char *name, const struct query *query, bool lockstep)
 {
     char *depth =
         query->frame_depth ? string_format(" at depth %" PRIu64, query->frame_depth) : string_copy("");
     char *description = string_format("zones%s%s%s%s", name ? " named " : "", name ? name : "", depth,
-                                      query->lockstep ? ", in lockstep" : "");
+                                      lockstep ? ", in lockstep" : "");
     free(depth);
     return description;
 }
@@ -128,7 +128,9 @@ static char *describe(const char *name, const struct query *query)
 int frames_from_zones(struct frames *frames, struct capture *capture, const struct query *query,
                       const bool *chosen, uint64_t byte_limit)
 {
-    const char *name = query->frame_zone || query->frame_depth ? query->frame_zone : "frame";
+    bool lockstep = query->lockstep || (!query->no_lockstep && capture_property(capture, PROPERTY_LOCKSTEP));
+    const char *name =
+        query->frame_zone || query->frame_depth || query->frames_any_zone ? query->frame_zone : "frame";
     struct search search = {
         frames, capture, name ? intern_find(&capture->texts, name) : 0, query->frame_depth, chosen, 0};
     size_t sites = count_sites(capture, search.name);
@@ -137,7 +139,7 @@ int frames_from_zones(struct frames *frames, struct capture *capture, const stru
 
     /* A site may get its name after its first zones. */
     struct frames_progress *progress = &frames->progress;
-    if (sites != progress->sites || (query->lockstep && start_of_new_spans(frames, capture) < INT64_MAX))
+    if (sites != progress->sites || (lockstep && start_of_new_spans(frames, capture) < INT64_MAX))
         frames_free(frames);
     progress->sites = sites;
     array_extend(&progress->tracks, capture->tracks.count);
@@ -157,8 +159,8 @@ int frames_from_zones(struct frames *frames, struct capture *capture, const stru
                               .count = spans_ns < INT64_MAX};
     walk_spans(
         &(struct walk){.capture = capture, .windows = &windows, .on_zone = take_zone, .context = &search});
-    (query->lockstep ? join_in_lockstep : frames_sort_new)(frames, first_new);
+    (lockstep ? join_in_lockstep : frames_sort_new)(frames, first_new);
     free(frames->origin);
-    frames->origin = describe(name, query);
+    frames->origin = describe(name, query, lockstep);
     return 0;
 }

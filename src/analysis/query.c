@@ -30,6 +30,7 @@ static int set_despiker_name(struct query *query, const char *value)
 {
     free(query->frame_zone);
     query->frame_zone = strcmp(value, "NULL") ? string_copy(value) : NULL;
+    query->frames_any_zone = !query->frame_zone;
     return 0;
 }
 
@@ -54,6 +55,14 @@ static int set_lockstep(struct query *query, const char *value)
 {
     (void)value;
     query->lockstep = true;
+    return 0;
+}
+
+static int set_no_lockstep(struct query *query, const char *value)
+{
+    (void)value;
+    query->lockstep = false;
+    query->no_lockstep = true;
     return 0;
 }
 
@@ -261,6 +270,9 @@ const struct query_option query_options[] = {
      OPTIONS_SHARED,
      set_frame_depth},
     {{"lockstep", NULL, "frame i spans the i-th such zone of every thread"}, OPTIONS_SHARED, set_lockstep},
+    {{"no-lockstep", NULL, "do without that for Tharsis, where it is the default"},
+     OPTIONS_SHARED,
+     set_no_lockstep},
     {{"frame-name", "NAME", "take frames from the marks with this name"}, OPTIONS_SHARED, set_frame_name},
     {{"frame-source", "SOURCE", "take frames from function, call, probe or present"},
      OPTIONS_SHARED,
@@ -320,7 +332,8 @@ char *query_spell_frame_options(const struct query *query)
     spell_option(to, "frame-source", query->has_frame_source ? mark_source_names[query->frame_source] : NULL);
     if (query->frame_depth)
         fprintf(to, " --frame-depth %" PRIu64, query->frame_depth);
-    fputs(query->lockstep ? " --lockstep" : "", to);
+    fputs(query->lockstep ? " --lockstep" : query->no_lockstep ? " --no-lockstep" : "", to);
+    spell_option(to, "frameInfo", query->frames_any_zone && !query->frame_zone ? "NULL" : NULL);
     fclose(to);
     return options;
 }

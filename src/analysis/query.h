@@ -62,7 +62,8 @@ struct query {
 
     char *frame_zone, *frame_name, *frame_thread;
     uint64_t frame_depth;
-    bool lockstep;
+    bool lockstep, no_lockstep; /* with neither, the capture decides */
+    bool frames_any_zone;       /* unless `frame_zone` is set */
     bool has_frame_source;
     int frame_source;
     const struct frames *known_frames; /* borrowed: what those options give for the capture that it names */

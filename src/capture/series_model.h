@@ -23,6 +23,15 @@ struct series {
     uint8_t decimals;  /* a stored weight is the true one times ten to this power */
 };
 
+/* A stored weight over this is the true one. */
+static inline int64_t series_divisor(const struct series *series)
+{
+    int64_t divisor = 1;
+    for (int i = 0; i < series->decimals; i++)
+        divisor *= 10;
+    return divisor;
+}
+
 /* What a thread was doing. */
 enum entry_state {
     STATE_USER = 0,

@@ -22,7 +22,7 @@ static void write_overview(struct report *report)
     const char *hz = capture_property(capture, "hz");
     if (report_is(report, FORMAT_JSON)) {
         struct json *json = report_json(report);
-        json_string(json, "format", "judder");
+        json_string(json, "format", capture->format ? capture->format : "judder");
         json_bool(json, "complete", capture->is_complete);
         json_integer(json, "duration_ns", capture->duration_ns);
         json_integer(json, "frames", (int64_t)selection->numbers.count);
@@ -32,7 +32,8 @@ static void write_overview(struct report *report)
         for (size_t i = 0; i < COUNT_OF(properties); i++)
             json_string(json, properties[i][0], capture_property(capture, properties[i][0]));
     }
-    report_line(report, "%-11s %s (%s, %s)", "Capture", capture->path, spell_size(capture->file_bytes).text,
+    report_line(report, "%-11s %s (%s, %s)", "Capture", capture->path,
+                capture->format ? capture->format : spell_size(capture->file_bytes).text,
                 capture->is_complete ? "complete" : "incomplete");
     for (size_t i = 0; i < COUNT_OF(properties); i++)
         if (capture_property(capture, properties[i][0]))
@@ -46,12 +47,14 @@ static void write_overview(struct report *report)
                 selection->frames.origin ? selection->frames.origin : "");
 }
 
-static void add_series(struct table *table, const char *name, const char *unit, uint64_t count, int64_t total)
+static void add_series(struct table *table, const char *name, const char *unit, uint64_t count, int64_t total,
+                       int64_t divisor)
 {
     cell_text(table, name);
     cell_text(table, unit);
     cell_count(table, count);
-    cell_amount(table, total, unit);
+    long double amount = (long double)total / divisor;
+    cell_value(table, amount, divisor > 1, spell_amount(amount, unit).text);
 }
 
 static void write_series(struct report *report)
@@ -67,10 +70,11 @@ static void write_series(struct report *report)
     if (count || report->capture->series.count)
         report_line(report, "%s", "");
     if (count)
-        add_series(&table, "zones", "ns", count, total_ns);
+        add_series(&table, "zones", "ns", count, total_ns, 1);
     array_each (series, &report->capture->series)
         add_series(&table, capture_text(report->capture, series->is.name),
-                   capture_text(report->capture, series->is.unit), series->count, series->total);
+                   capture_text(report->capture, series->is.unit), series->count, series->total,
+                   series_divisor(&series->is));
     table_end(&table);
 }
 

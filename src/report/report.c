@@ -108,7 +108,9 @@ void report_no_frames(struct report *report)
 
 static void warn_of_losses(struct report *report, const struct capture *capture, const struct losses *lost)
 {
-    if (!capture->is_complete)
+    if (!capture->is_complete && capture->has_ended)
+        report_warn(report, "%s was cut short; this covers all its whole records", capture->path);
+    else if (!capture->is_complete)
         report_warn(report, "%s is still growing or was cut short; this covers its first %s", capture->path,
                     spell_duration(capture->duration_ns).text);
     if (capture_property(capture, PROPERTY_UNHOOKED))

@@ -25,7 +25,7 @@ static bool is_among(const char *name, const char *words)
 bool option_is_setting(const char *name)
 {
     return !strncmp(name, "frame-", strlen("frame-")) ||
-           is_among(name, "lockstep budget frameInfo frameNestLevel");
+           is_among(name, "lockstep no-lockstep budget frameInfo frameNestLevel");
 }
 
 static bool takes_option(const struct route *route, const char *name)

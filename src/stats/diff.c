@@ -38,10 +38,10 @@ static long double side_value(const struct diff *diff, enum side side, uint32_t 
 }
 
 /* Adds four columns, unless it has them, and returns the position of the first. */
-static int add_figures(struct stats *stats, const struct stats_column *base, bool is_main)
+static int add_figures(struct stats *stats, const struct stats_column *base, bool is_main, bool is_real)
 {
-    bool is_real = base->is_real || (stats->is_per_frame && column_population(base->id) == POPULATIONS &&
-                                     strcmp(base->is->unit, "ns") != 0);
+    is_real |= stats->is_per_frame && column_population(base->id) == POPULATIONS &&
+                                     strcmp(base->is->unit, "ns") != 0;
     int first = -1;
     for (int figure = 0; figure < FIGURES; figure++) {
         struct judder_column column = column_catalog[COLUMN_OLD + figure];
@@ -70,10 +70,15 @@ static void compare_column(struct diff *diff, const struct stats_column *base, b
                            uint32_t *const sources[SIDES])
 {
     struct stats *stats = &diff->stats;
-    int first = add_figures(stats, base, is_main), columns[SIDES];
+    int columns[SIDES];
+    bool is_real = base->is_real;
     enum population population = column_population(base->id);
-    for (enum side side = 0; side < SIDES; side++)
-        columns[side] = stats_column(measure_stats(diff->measures[side]), base->is->name);
+    for (enum side side = 0; side < SIDES; side++) {
+        const struct stats *own = measure_stats(diff->measures[side]);
+        columns[side] = stats_column(own, base->is->name);
+        is_real |= columns[side] >= 0 && own->columns.items[columns[side]].is_real;
+    }
+    int first = add_figures(stats, base, is_main, is_real);
     for (uint32_t row = 0; row < stats->rows.count; row++) {
         for (enum side side = 0; side < SIDES; side++) {
             long double value = side_value(diff, side, sources[side][row], columns[side]);

@@ -46,6 +46,10 @@ static int check_query(const struct query *query, const struct capture_series *s
         return fail(-EINVAL, "--by zone is for the series that have stacks; for zones, use --view tree");
     if (!series && (query->by == BY_TYPE || query->by == BY_LOCK || query->by == BY_HOLDER || query->label))
         return fail(-EINVAL, "zones have no types, locks or holders; use --of allocs or --of locks");
+    if (series && series->is.is_timeless &&
+        (query->has_frame_range || query->only_spikes || query->slower_than_ns || query->skip_ns ||
+         query->start_ns || query->end_ns || query->by == BY_FRAME || query->by == BY_ZONE))
+        return fail(-EINVAL, "this series has no times, so it cannot be cut by time, frame or zone");
     if (query->view == VIEW_CALLERS && !query->names.count)
         return fail(-EINVAL, "--view callers needs a zone or function: add --name NAME");
     return 0;

@@ -53,6 +53,15 @@ static void choose_defaults(const struct measure *measure, unsigned shown[COLUMN
     }
 }
 
+/* What a column's tallies must be divided by, since weights with fractions are stored as whole numbers. */
+static long double divisor_of(const struct measure *measure, enum column_id id)
+{
+    if (!measure->series || !measure->series->is.decimals ||
+        strcmp(column_catalog[id].unit, UNIT_OF_SERIES) != 0)
+        return 1;
+    return series_divisor(&measure->series->is);
+}
+
 void publish_columns(struct measure *measure)
 {
     unsigned shown[COLUMN_IDS] = {0};
@@ -75,7 +84,8 @@ void publish_columns(struct measure *measure)
             is_real = (statistic == STATISTIC_MEAN || statistic == STATISTIC_STDDEV) &&
                       (population == OF_FRAME_COUNTS || strcmp(measure->stats.unit, "ns") != 0);
         }
-        stats_add_column(&measure->stats, &column_catalog[id], id, is_real, shown[id]);
+        stats_add_column(&measure->stats, &column_catalog[id], id, is_real || divisor_of(measure, id) > 1,
+                         shown[id]);
     }
 }
 
@@ -107,8 +117,9 @@ static void describe(const struct measure *measure, uint32_t row, enum populatio
     }
 }
 
-static int column_of_part(struct stats *stats, const struct stats_row *part)
+static int column_of_part(struct measure *measure, const struct stats_row *part)
 {
+    struct stats *stats = &measure->stats;
     const char *category = part->name ? stats_text(stats, part->name) : "none";
     char *name = string_format(PART_PREFIX "%s", category);
     int column = stats_column(stats, name);
@@ -117,7 +128,7 @@ static int column_of_part(struct stats *stats, const struct stats_row *part)
                                    : string_copy("the part of the total that has no category");
         column =
             stats_add_column(stats, &(struct judder_column){0, name, UNIT_OF_SERIES, "categories", meaning},
-                             COLUMN_PART, false, IN_TEXT | IN_DATA);
+                             COLUMN_PART, divisor_of(measure, COLUMN_TOTAL) > 1, IN_TEXT | IN_DATA);
         free(meaning);
     }
     free(name);
@@ -134,8 +145,8 @@ static void publish_row(struct measure *measure, uint32_t id)
         is_present |= (sums.of[i] += tally_of(&measure->provisional, id)->sums.of[i]) != 0;
     if (row->label.kind == ROW_PART) {
         if (is_present || row->is_present)
-            stats_set(stats, row->parent, column_of_part(stats, row),
-                      is_present ? (long double)sums.of[COLUMN_TOTAL] : NAN);
+            stats_set(stats, row->parent, column_of_part(measure, row),
+                      is_present ? sums.of[COLUMN_TOTAL] / divisor_of(measure, COLUMN_TOTAL) : NAN);
         row->is_present = is_present;
         return;
     }
@@ -155,7 +166,8 @@ static void publish_row(struct measure *measure, uint32_t id)
         if (column_population(of) != last && column_population(of) != POPULATIONS)
             describe(measure, id, last = column_population(of), described);
         stats_set(stats, id, column,
-                  of < COLUMN_DISTRIBUTIONS ? sums.of[of] : described[column_statistic(of)]);
+                  (of < COLUMN_DISTRIBUTIONS ? sums.of[of] : described[column_statistic(of)]) /
+                      divisor_of(measure, of));
     }
 }
 

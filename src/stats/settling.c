@@ -70,6 +70,10 @@ static uint64_t fingerprint(const struct measure *measure)
     const struct selection *selection = measure->selection;
     uint64_t hash = measure->capture->damaged_blocks;
     mix_names(&hash, measure);
+    /* A thread may join an imported stream late, with earlier times. */
+    array_each (track, &measure->capture->tracks)
+        if (track->zone_blocks.count && track->zone_blocks.items->first_ns < settled->until_ns)
+            mix(&hash, (uint64_t)(track - measure->capture->tracks.items));
     mix(&hash, measure->series ? 0 : sum_unsettled_spans(measure));
     for (uint32_t track = 1; track < settled->track_count; track++)
         mix(&hash,

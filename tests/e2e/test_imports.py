@@ -48,6 +48,19 @@ def test_counts_have_64_bits(judder):
     assert judder.json("info")["series"][0]["count"] == 2**60 + 1 + 2**32
 
 
+def test_weights_keep_their_fractions_and_a_series_may_lack_times(judder):
+    old = put(judder, "main;a 6\nmain;b 1\n", "old")
+    put(judder, "main;a 6\nmain;b 1.5\nmain;c 0.001\n")
+    assert tree(judder) == {"main": (9, 7.501, 0), "main/a": (6, 6, 6), "main/b": (2, 1.5, 1.5),
+                            "main/c": (1, 0.001, 0.001)}
+    info = judder.json("info")
+    assert (info["format"], info["series"][0]["total"]) == ("folded", 7.501)
+    for first, second, delta in (old, judder.capture, 0.5), (judder.capture, old, -0.5):
+        rows = json.loads(judder.run("diff", first, second, "--format", "json").stdout)["rows"]
+        assert (rows[0]["name"], rows[0]["delta"]) == ("b", delta)
+    assert "has no times" in judder.run("stats", judder.capture, "--skip", "1s", status=2).stderr
+
+
 def test_a_cut_keeps_the_whole_lines(judder):
     stored = gzip.compress(FOLDED + b"main;lost 12345\n", compresslevel=0)
     for content in FOLDED + b"main;lo", stored[:stored.index(b"345")], zstd(FOLDED) + zstd(b"main;lost 1\n")[:-9]:

@@ -1,8 +1,11 @@
 """Tharsis.prof's raw files and Despiker's stream."""
 import json
+import subprocess
+import urllib.request
 
 import pytest
 
+from harness import by_name, wait_until
 from imported import put, refusal, tree, warnings
 from tharsis import Recorder, chunk
 
@@ -28,23 +31,49 @@ def test_raw_files_and_the_stream_give_the_same(judder):
     paths = [put(judder, b"".join(frames), f"{index}.raw.prof") for index, frames in enumerate(threads)]
     stream = chunk(7, b"") + b"".join(chunk(1, audio) + chunk(0, main) for main, audio in zip(*threads))
     with put(judder, stream).open("rb") as piped:
-        answers = [json.loads(judder.run("frames", *files, *FROM, "--lockstep", "--format", "json", stdin=piped).stdout)
+        answers = [json.loads(judder.run("frames", *files, *FROM, "--format", "json", stdin=piped).stdout)
                    for files in (paths, ["-"])]
     assert answers[0] == answers[1] and answers[0]["worst"] == SLOW
     assert [(frame["start_ns"], frame["duration_ns"]) for frame in answers[0]["frames"]] == [
         (number * 20_000_000, 15_010_700 if number == SLOW else 1_010_700) for number in range(FRAMES)]
     assert tree(judder, *FROM, "--thread", "0") == {
         "frame": (6, 20_004_200, 4200), "frame/empty": (6, 0, 0), "frame/physics": (6, 20_000_000, 20_000_000)}
-    assert judder.json("why", *FROM, "--lockstep")["spikes"][0]["causes"][0]["name"] == "physics"
+    assert judder.json("why", *FROM)["spikes"][0]["causes"][0]["name"] == "physics"
     assert [thread["tid"] for thread in judder.json("info", *FROM)["threads"]] == [0, 1]
+    assert judder.json("frames", *FROM, "--no-lockstep")["count"] == 2 * FRAMES
     assert "tharsis" in refusal(judder)
     assert "give it alone" in judder.run("info", paths[0], judder.capture, *FROM, status=2).stderr
+
+
+def test_the_viewer_follows_the_stream_and_a_thread_that_joins_late(judder):
+    viewer = judder.start(judder.program, "view", *FROM, "-", "--no-open", "--frameInfo", "frame",
+                          "--frameNestLevel", 1, stdin=subprocess.PIPE)
+    address, token = viewer.stdout.readline().strip().split("?")
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def get(route):
+        with opener.open(f"{address}api/{route}?{token}") as reply:
+            return json.load(reply)
+
+    def send(index, frames):
+        viewer.stdin.buffer.write(b"".join(chunk(index, frame) for frame in frames))
+        viewer.stdin.flush()
+
+    main, audio = two_threads()
+    send(0, main)
+    wait_until(lambda: get("state")["count"] == FRAMES, "the first thread's frames")
+    assert by_name(get("stats"))["frame"]["count"] == FRAMES
+    send(1, audio[:2])
+    wait_until(lambda: get("state")["count"] == 2, "only the frames that both threads have finished")
+    assert get("state")["source"] == "growing" and by_name(get("stats"))["frame"]["count"] == FRAMES + 2
+    viewer.stdin.close()
+    wait_until(lambda: get("state")["source"] == "complete", "the end")
 
 
 def test_despikers_options_choose_the_frames(judder):
     put(judder, b"".join(two_threads()[0]))
     for name, level, count, longest in (("physics", 0, 6, 15_000_000), ("NULL", 2, 12, 15_000_000),
-                                        ("frame", 1, 6, 15_000_700)):
+                                        ("frame", 1, 6, 15_000_700), ("NULL", 0, 18, 15_000_700)):
         frames = judder.json("frames", *FROM, "--frameInfo", name, "--frameNestLevel", level)
         assert (frames["count"], frames["max_ns"]) == (count, longest)
 
