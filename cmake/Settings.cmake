@@ -22,10 +22,11 @@ add_compile_definitions(_GNU_SOURCE JUDDER_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${JUDDER_WERROR}>:-Werror>)
 include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 
-# Sanitizes one target. Code that is preloaded into other people's programs must stay without.
+# Sanitizes one target; -O1 and -g1 keep that build short. Code that is preloaded into other programs must stay
+# without.
 function(judder_sanitize target)
   if(JUDDER_SANITIZE)
-    target_compile_options(${target} PRIVATE -fsanitize=${JUDDER_SANITIZE} -fno-sanitize-recover=all)
+    target_compile_options(${target} PRIVATE -fsanitize=${JUDDER_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
     target_link_options(${target} PUBLIC -fsanitize=${JUDDER_SANITIZE})
   endif()
 endfunction()

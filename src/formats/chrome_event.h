@@ -40,7 +40,7 @@ struct chrome_event {
     ARRAY(struct text_range) stack;
     byte_array texts; /* of those two */
     ARRAY(struct chrome_argument) arguments;
-    byte_array note; /* the arguments, as in "a=1, data.url=x" */
+    byte_array note;      /* the arguments, as in "a=1, data.url=x" */
     bool lacks_arguments; /* there were too many to keep */
     byte_array path;
     uint32_t items;

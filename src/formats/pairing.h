@@ -8,7 +8,8 @@
 #include "formats/sorter.h"
 
 struct edge {
-    /* 0 on a thread. Otherwise it belongs to an operation, whose spans nest among themselves, on a track apart. */
+    /* 0 on a thread. Otherwise it belongs to an operation, whose spans nest among themselves, on a track
+     * apart. */
     uint64_t operation;
     uint32_t thread;
     uint32_t site; /* of a begin */

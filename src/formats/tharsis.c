@@ -81,7 +81,8 @@ static void give_name(struct builder *builder, struct thread *thread, struct cha
 {
     if (thread->unnamed == ZONE_START) {
         builder_begin(builder, thread->track,
-                      builder_site(builder, (struct site){.name = builder_string(builder, name)}), thread->last_ns);
+                      builder_site(builder, (struct site){.name = builder_string(builder, name)}),
+                      thread->last_ns);
         thread->open_zones++;
     } else if (thread->unnamed == VARIABLE) {
         thread->variable.subject = builder_string(builder, name);
@@ -150,7 +151,8 @@ static void end_thread(struct reader *reader, struct thread *thread)
 
 static void read_raw(struct reader *reader)
 {
-    struct thread thread = {.track = builder_thread(reader->builder, NO_NUMBER, (int64_t)reader->input->number)};
+    struct thread thread = {.track =
+                                builder_thread(reader->builder, NO_NUMBER, (int64_t)reader->input->number)};
     reader->end_offset = UINT64_MAX;
     while (!input_is_at_end(reader->input) && take_event(reader, &thread))
         continue;
@@ -171,7 +173,8 @@ static void read_stream(struct reader *reader)
     ARRAY(struct thread) threads = {0};
     uint64_t ignored = 0;
     bool is_whole = true;
-    for (const uint8_t *bytes; is_whole && !input_is_at_end(input) && (bytes = input_take(input, CHUNK_HEADER_BYTES));) {
+    for (const uint8_t *bytes;
+         is_whole && !input_is_at_end(input) && (bytes = input_take(input, CHUNK_HEADER_BYTES));) {
         uint32_t header[2];
         memcpy(header, bytes, sizeof header);
         uint32_t index = le32toh(header[0]), length = le32toh(header[1]);
@@ -181,7 +184,8 @@ static void read_stream(struct reader *reader)
             continue;
         }
         for (size_t next = threads.count; next <= index; next++)
-            array_push(&threads, (struct thread){.track = builder_thread(reader->builder, NO_NUMBER, (int64_t)next)});
+            array_push(&threads,
+                       (struct thread){.track = builder_thread(reader->builder, NO_NUMBER, (int64_t)next)});
         reader->end_offset = input_offset(input) + length;
         reader->ticks = 0;
         while (is_whole && input_offset(input) < reader->end_offset)
@@ -208,4 +212,5 @@ static int read_tharsis(struct input *input, struct builder *builder)
     return 0;
 }
 
-const struct importer tharsis_importer = {"tharsis", NULL, read_tharsis, .joins_files = true, .is_live = true};
+const struct importer tharsis_importer = {"tharsis", NULL, read_tharsis, .joins_files = true,
+                                          .is_live = true};

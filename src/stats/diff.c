@@ -41,7 +41,7 @@ static long double side_value(const struct diff *diff, enum side side, uint32_t 
 static int add_figures(struct stats *stats, const struct stats_column *base, bool is_main, bool is_real)
 {
     is_real |= stats->is_per_frame && column_population(base->id) == POPULATIONS &&
-                                     strcmp(base->is->unit, "ns") != 0;
+               strcmp(base->is->unit, "ns") != 0;
     int first = -1;
     for (int figure = 0; figure < FIGURES; figure++) {
         struct judder_column column = column_catalog[COLUMN_OLD + figure];
