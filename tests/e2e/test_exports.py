@@ -124,6 +124,14 @@ def test_the_flame_graph_is_to_scale_and_keeps_names_as_text(judder):
     assert f"{ODD} (2 to 3, +50.0%)" in [title.text for title in ElementTree.parse(diff).iter(SVG + "title")]
 
 
+def test_fractions_survive_or_are_rounded_with_a_warning(judder):
+    source = put(judder, "a;b 1.5\na;c 1.25\na;hash<[u8; 16]> 0.25\n")
+    assert convert(judder, source, "out.folded").read_text() == "a;b 1.5\na;c 1.25\na;hash<[u8: 16]> 0.25\n"
+    assert "rounded" in judder.run("convert", source, "-o", "out.pprof").stderr
+    judder.capture = judder.folder / "out.pprof"
+    assert judder.json("stats")["total"] == 3
+
+
 def test_bad_requests_write_nothing(judder):
     game = write_game(judder)
     for options, cause in ((["--to", "png"], "speedscope"), (["--of", "nothing"], "it has: zones"),
