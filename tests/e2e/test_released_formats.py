@@ -27,3 +27,15 @@ def summary(judder):
 def test_the_example_game_reads_as_it_did(judder, version):
     judder.capture.write_bytes((FIXTURES / f"version-{version}.judder").read_bytes())
     assert summary(judder) == json.loads((FIXTURES / f"version-{version}.json").read_text())
+
+
+def test_heaps_and_locks_read_as_they_did(judder):
+    """The scenarios game and pools of alloc_scenarios.c, then each_kind of lock_scenarios.cpp."""
+    judder.capture.write_bytes((FIXTURES / "version-1-heaps-and-locks.judder").read_bytes())
+    rows = by_name(judder.json("stats", "--of", "allocs"))
+    assert [(rows[name]["count"], rows[name]["total"], rows[name]["live"]) for name in ("load_level", "spawn")] == [
+        (100, 1000000, 100000), (10, 320, 96)]
+    assert judder.json("heap", "--type", "Particle")["leaked"] == {"count": 3, "bytes": 96}
+    waits = judder.json("stats", "--of", "locks", "--lock", "world_lock", "--by", "holder", "--name", "draw_world")
+    assert [row["holder"] for row in waits["rows"]] == ["holder"] * 3
+    assert waits["lost"]["damaged_blocks"] == 0
