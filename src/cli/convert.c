@@ -70,6 +70,12 @@ static int convert(const struct conversion *conversion, char **files, int count)
     if (!count || !path)
         return fail(-EINVAL, "name a file to read and one to write: judder convert FILE -o OUT");
     const struct exporter *exporter = exporter_for_path(path);
+    const char *ending = strrchr(path, '.');
+    if (!format && exporter == &judder_exporter && ending &&
+        (!strcmp(ending, ".gz") || !strcmp(ending, ".zst")))
+        return fail(-EINVAL,
+                    "judder does not compress to %s; write the plain file and compress that, or give --to",
+                    ending);
     struct output output;
     int rc = format ? exporter_find(format, &exporter) : 0;
     if (rc < 0 || (rc = output_open(&output, path)) < 0)

@@ -6,6 +6,7 @@
 #include "export/export.h"
 #include "export/outline.h"
 #include "export/trim.h"
+#include "formats/importers.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -157,8 +158,15 @@ static void write_frames(struct trace *trace, const struct selection *selection)
     for (size_t position = 0; position < selection->numbers.count; position++) {
         char name[32];
         snprintf(name, sizeof name, "frame %zu", selection->numbers.items[position]);
-        open_event(trace, "i", name, trace->tids.count > 1, selected_frame(selection, position)->start_ns);
+        const struct frame *frame = selected_frame(selection, position);
+        open_event(trace, "i", name,
+                   frame->track && frame->track < trace->tids.count ? frame->track : trace->tids.count > 1,
+                   frame->start_ns);
         json_string(trace->json, "s", "g");
+        json_string(trace->json, "cat", CHROME_FRAME_CATEGORY);
+        json_open_object(trace->json, "args");
+        json_integer(trace->json, "duration_ns", frame->duration_ns);
+        json_close_object(trace->json);
         json_close_object(trace->json);
     }
 }
@@ -175,6 +183,9 @@ static void take_entry(void *context, const struct entry *entry, uint32_t zone)
         json_integer(trace->json, "sf", stack_path(&trace->stacks, ROOT_PATH, entry->stack));
     json_spelled_number(trace->json, "weight",
                         spell_decimal(entry->weight / powl(10, trace->series->is.decimals)).text);
+    json_string(trace->json, "unit", capture_text(trace->capture, trace->series->is.unit));
+    if (entry->count != 1)
+        json_integer(trace->json, "count", (int64_t)entry->count);
     json_close_object(trace->json);
 }
 

@@ -94,6 +94,14 @@ static void take_edge(struct trace *trace, char phase, int64_t time_ns)
 
 static void take_instant(struct trace *trace, int64_t time_ns)
 {
+    int64_t duration_ns;
+    if (chars_are(chrome_field(&trace->event, FIELD_CATEGORY), CHROME_FRAME_CATEGORY) &&
+        number_whole(chrome_argument(&trace->event, "duration_ns"), &duration_ns)) {
+        builder_event(trace->builder,
+                      &(struct event){EVENT_MARK, event_track(trace), time_ns, duration_ns,
+                                      builder_string(trace->builder, chars_of("frame")), .value = MARK_CALL});
+        return;
+    }
     struct chars note = event_note(trace);
     struct chars text =
         JOIN(trace, chrome_field(&trace->event, FIELD_NAME), {": ", note.length ? 2 : 0}, note);

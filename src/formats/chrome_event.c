@@ -19,7 +19,7 @@ enum {
 
 static const char keys[KEYS][sizeof(uint64_t) + 1] = {"name",     "cat",  "ph",    "ts",   "dur",    "pid",
                                                       "tid",      "id",   "scope", "sf",   "weight", "parent",
-                                                      "category", "args", "id2",   "stack"};
+                                                      "category", "unit", "count", "args", "id2",    "stack"};
 
 /* Returns KEYS for any other. Each fits in a word, so that they compare at once. */
 static unsigned find_key(struct chars key)

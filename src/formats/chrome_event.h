@@ -18,6 +18,8 @@ enum chrome_field {
     FIELD_WEIGHT,
     FIELD_PARENT,
     FIELD_MODULE,
+    FIELD_UNIT, /* these two are judder's own */
+    FIELD_COUNT,
     CHROME_FIELDS
 };
 

@@ -18,7 +18,8 @@ struct chunked_profile {
 
 struct waiting_sample {
     uint32_t track, node, stack;
-    uint32_t profile, series_name;
+    uint32_t profile, series_name, unit;
+    int64_t count;
     bool is_listed;
     int64_t delta_ns;
     int64_t whole_weight;
@@ -74,6 +75,9 @@ static void add_sample(struct chrome_samples *samples, const struct chrome_event
         return;
     }
     sample.whole_weight = (int64_t)weight;
+    sample.unit = builder_string(builder, chrome_field(event, FIELD_UNIT));
+    if (!number_whole(chrome_field(event, FIELD_COUNT), &sample.count) || sample.count < 0)
+        sample.count = 1;
     sample.fraction = (double)(weight - sample.whole_weight);
     sample.node = find_node(samples, 0, chrome_field(event, FIELD_FRAME));
     array_each (name, &event->stack) {
@@ -244,11 +248,13 @@ static bool give_sample(void *context, const struct sort_key *key, const void *f
     } else {
         uint32_t track =
             sample->is_listed ? chrome_threads_track_of_tid(samples->threads, sample->track) : sample->track;
-        builder_real_entry(samples->builder,
-                           find_series(samples->builder, sample->series_name,
-                                       samples->profiles.count ? "other samples" : "samples", "count"),
-                           (struct entry){key->time_ns, .track = track, .stack = stack, .count = 1},
-                           (long double)sample->whole_weight + sample->fraction);
+        builder_real_entry(
+            samples->builder,
+            find_series(samples->builder, sample->series_name,
+                        samples->profiles.count ? "other samples" : "samples",
+                        sample->unit ? builder_string_text(samples->builder, sample->unit) : "count"),
+            (struct entry){key->time_ns, .track = track, .stack = stack, .count = (uint64_t)sample->count},
+            (long double)sample->whole_weight + sample->fraction);
     }
     return !samples->input->error;
 }

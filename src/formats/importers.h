@@ -6,6 +6,9 @@
 #include "formats/builder.h"
 #include "formats/input.h"
 
+/* Of the instants in a Chrome trace that judder wrote for its frames. */
+#define CHROME_FRAME_CATEGORY "judder.frame"
+
 enum {
     HEAD_BYTES = 64 * 1024
 };

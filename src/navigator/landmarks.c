@@ -1,5 +1,6 @@
 #include "navigator/landmarks.h"
 
+#include "analysis/gaps.h"
 #include "analysis/percentile.h"
 #include "analysis/spikes.h"
 
@@ -27,8 +28,8 @@ size_t landmarks_worst(const struct landmarks *landmarks, const struct frames *f
     return worst;
 }
 
-static void find_spikes(struct landmarks *landmarks, const struct frames *frames, size_t unchanged,
-                        int64_t budget_ns)
+static void find_spikes(struct landmarks *landmarks, const struct capture *capture,
+                        const struct frames *frames, size_t unchanged, int64_t budget_ns)
 {
     byte_array *is_spike = &landmarks->is_spike;
     size_t first = unchanged - MIN(unchanged, SPIKE_REACH), offset = first - MIN(first, SPIKE_REACH);
@@ -38,18 +39,24 @@ static void find_spikes(struct landmarks *landmarks, const struct frames *frames
         return;
     struct frames tail = {.all = {frames->all.items + offset, frames->all.count - offset, 0}};
     struct baseline baseline = {0};
+    interval_array trimmed = {0};
+    gaps_add_trimmed(capture, &trimmed);
+    intervals_merge(&trimmed);
     if (!budget_ns)
         baseline_compute(&baseline, &tail);
     for (size_t at = first - offset; at < tail.all.count; at++) {
+        const struct frame *frame = &tail.all.items[at];
         array_push(is_spike,
-                   budget_ns ? tail.all.items[at].duration_ns > budget_ns : baseline_is_spike(&baseline, at));
+                   !intervals_overlap(&trimmed, frame->start_ns, frame_end_ns(frame)) &&
+                       (budget_ns ? frame->duration_ns > budget_ns : baseline_is_spike(&baseline, at)));
         landmarks->spike_count += *array_last(is_spike);
     }
+    array_free(&trimmed);
     baseline_free(&baseline);
 }
 
-void landmarks_update(struct landmarks *landmarks, const struct frames *frames, size_t unchanged,
-                      int64_t budget_ns)
+void landmarks_update(struct landmarks *landmarks, const struct capture *capture, const struct frames *frames,
+                      size_t unchanged, int64_t budget_ns)
 {
     landmarks->worst_of_group.count = unchanged / GROUP_FRAMES;
     for (size_t first = unchanged - unchanged % GROUP_FRAMES; first + GROUP_FRAMES <= frames->all.count;
@@ -57,7 +64,7 @@ void landmarks_update(struct landmarks *landmarks, const struct frames *frames, 
         size_t worst = landmarks_worst(landmarks, frames, first, first + GROUP_FRAMES);
         array_push(&landmarks->worst_of_group, worst);
     }
-    find_spikes(landmarks, frames, unchanged, budget_ns);
+    find_spikes(landmarks, capture, frames, unchanged, budget_ns);
 }
 
 size_t landmarks_spike_beside(const struct landmarks *landmarks, size_t frame, bool goes_back)

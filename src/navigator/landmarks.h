@@ -13,8 +13,8 @@ struct landmarks {
 };
 
 /* Frames before `unchanged` are as they were at the last call. A budget, unless 0, tells the spikes. */
-void landmarks_update(struct landmarks *landmarks, const struct frames *frames, size_t unchanged,
-                      int64_t budget_ns);
+void landmarks_update(struct landmarks *landmarks, const struct capture *capture, const struct frames *frames,
+                      size_t unchanged, int64_t budget_ns);
 
 /* The longest from `first` up to but without `end`, and the earliest of equals. There must be one. */
 size_t landmarks_worst(const struct landmarks *landmarks, const struct frames *frames, size_t first,

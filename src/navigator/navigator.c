@@ -29,7 +29,8 @@ static void take_frames(struct navigator *navigator, int rc, bool was_catching_u
     free(navigator->lack);
     navigator->lack = rc < 0 ? string_copy(error_message()) : NULL;
     navigator->seen_offset = navigator->capture->next_offset;
-    landmarks_update(&navigator->landmarks, frames, frames->unchanged, navigator->query->budget_ns);
+    landmarks_update(&navigator->landmarks, navigator->capture, frames, frames->unchanged,
+                     navigator->query->budget_ns);
     if (!navigator->is_manual)
         set_index(navigator, SIZE_MAX);
     else if (navigator->index >= frames->unchanged || was_catching_up)

@@ -80,9 +80,14 @@ def test_a_trimmed_capture_keeps_its_frames_and_their_numbers(judder, options):
 
 def test_chrome_nests_equal_zones_and_names_everything(judder):
     game = write_game(judder)
-    expected = tree(judder)
+
+    def reports():
+        samples = judder.json("stats", "--of", "samples")
+        return tree(judder), judder.json("frames")["frames"], [samples[key] for key in ("unit", "count", "total")]
+    expected = reports()
+    assert "compress" in judder.run("convert", game, "-o", "out.json.gz", status=2).stderr
     events = json.loads(convert(judder, game, "out", "--to", "chrome").read_text())["traceEvents"]
-    assert tree(judder) == expected
+    assert reports() == expected
     assert [event["args"]["name"] for event in events if event["name"] == "thread_name"] == ["main", "audio"]
     assert [event["ts"] for event in events if event["name"] == "frame 2"] == [10000]
     assert sum(event["ph"] == "C" and event["name"] == "entities" for event in events) == 24
