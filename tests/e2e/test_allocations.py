@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import PROGRAMS, by_name
+from harness import PROGRAMS, SANITIZE, by_name
 from recorded import Session, losses, wait_for_report
 
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
@@ -24,6 +24,12 @@ def record(judder, scenario, *flags, **options):
     judder.record(scenarios(judder), scenario, flags=["--alloc", "--lossless", *flags], **options)
 
 
+def record_under(judder, env, *command):
+    """A sanitized judder cannot start under another allocator, so there only the program gets it."""
+    wrapper = ["env", *(f"{name}={value}" for name, value in env.items())] if SANITIZE else []
+    judder.record(*wrapper, *command, flags=["--alloc"], env={} if SANITIZE else env)
+
+
 def own(judder, names, *options, of="allocs"):
     """The count and the bytes that each of these functions allocated itself."""
     rows = by_name(judder.json("stats", "--of", of, *options))
@@ -32,7 +38,7 @@ def own(judder, names, *options, of="allocs"):
 
 @pytest.mark.parametrize("compiler, level, env", [("gcc", "-O2", {}), ("clang", "-O0", {}), ("gcc", "-O2", JEMALLOC)])
 def test_the_whole_family_is_exact(judder, compiler, level, env):
-    judder.record(scenarios(judder, level, compiler=compiler), "family", flags=["--alloc"], env=env)
+    record_under(judder, env, scenarios(judder, level, compiler=compiler), "family")
     assert own(judder, FAMILY) == FAMILY
     assert own(judder, FAMILY, of="leaks") == {"outlives_failures": (1, 1010), "before_main": (1, 1012)}
     assert judder.json("stats", "--of", "allocs")["cut_stacks"] == 0
@@ -41,7 +47,7 @@ def test_the_whole_family_is_exact(judder, compiler, level, env):
 
 @pytest.mark.parametrize("env", [{}, JEMALLOC])
 def test_new_and_delete_count_once_at_their_callers(judder, env):
-    judder.record(judder.build("alloc_new.cpp", packages=()), flags=["--alloc"], env=env)
+    record_under(judder, env, judder.build("alloc_new.cpp", packages=()))
     assert own(judder, NEW) == NEW
     assert own(judder, NEW, of="leaks") == {"after_throwing": (1, 4005)}
     assert losses(judder) == {}
