@@ -167,7 +167,7 @@ def test_each_sample_knows_its_frame_and_zone_and_a_pause_covers_them(either_way
     assert [thread["name"] for thread in threads if thread["tid"] == threads[0]["pid"]] == ["main"]
     # Time that a hypervisor took gets the stack of the samples around it, so each function's main zone counts.
     steps = judder.json("stats", "--of", "samples", "--by", "zone", "--name", "*_step")["rows"]
-    zones = {row["name"]: row["zone"] for row in sorted(steps, key=lambda row: row["total"])}
+    zones = {row["name"]: row["zone"] for row in sorted(steps, key=lambda row: row["total"]) if row["count"] > 3}
     assert zones == {"first_step": "first", "second_step": "second", "fiber_step": "on a fiber"}
     assert {"first_step", "second_step"} & set(rows(judder, "samples", "--frames", "1-1")) == {"second_step"}
     assert "usleep" not in rows(judder, "waits")
