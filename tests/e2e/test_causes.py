@@ -87,8 +87,11 @@ def test_a_thread_that_its_own_worker_preempts(judder):
     judder.record("taskset", "-c", min(os.sched_getaffinity(0)), judder.folder / "planted",
                   flags=["--frame-on", program.tick])
     [plant] = program.plants
-    behind = causes_of(judder, plant.frames[0])[plant.function, "preempted"]["behind"]
-    assert (behind["name"], behind["inferred"]) == (plant.behind, False)
+    # The scheduler may let it run long enough to block, and only a preemption tells for certain who was behind it.
+    found = {(name, kind, cause["behind"]["inferred"]) for frame in plant.frames
+             for (name, kind), cause in causes_of(judder, frame).items()
+             if cause.get("behind", {}).get("name") == plant.behind}
+    assert found and found <= {(plant.function, "preempted", False), (plant.function, "blocked", True)}
 
 
 def test_doom_sleeps_through_its_screen_wipe(judder):
