@@ -178,8 +178,7 @@ def test_blocks_of_a_program_that_runs_on_are_no_leaks(judder):
     session = Session(judder, scenarios(judder), "stays", flags=["--alloc"])
     session.reach("allocated")
     wait_for_report(judder, "heap", lambda heap: heap["count"])
-    session.recorder.terminate()
-    session.finish(status=143)
+    session.finish()
     assert own(judder, ["in_parent"], of="leaks") == {"in_parent": (1, 2001)}
     recorder = judder.start_recording(scenarios(judder), "stays", flags=["--alloc", "--duration", "300ms"],
                                       stdin=subprocess.PIPE)

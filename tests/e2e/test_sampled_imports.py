@@ -60,6 +60,10 @@ def test_perf_keeps_events_apart_whatever_threads_are_called(judder):
 
 
 def test_perf_script_in_every_usual_form(judder):
+    def planted_counts():
+        """What a stray sample without a symbol is called depends on the fields."""
+        return {path: row[0] for path, row in tree(judder).items() if path.endswith(("heavy", "light"))}
+
     program = judder.build(*LEAVES, packages=())
     for options, leaf in (["-g", "--user-callchains"], "main/heavy"), ([], "heavy"):
         if judder.execute("perf", "record", "-qN", "--no-bpf-event", "-F499", "-ecpu-clock:u", "-operf.data", *options,
@@ -70,12 +74,12 @@ def test_perf_script_in_every_usual_form(judder):
         periods = [int(period) for period in re.findall(r"(\d+) cpu-clock:u:", text)]
         put(judder, text)
         assert series(judder) == {"cpu-clock:u": ("ns", len(periods), sum(periods))}
-        counts = {path: row[0] for path, row in tree(judder).items()}
+        counts = planted_counts()
         assert judder.json("stats")["rows"][0]["name"] == "heavy" and any(path.endswith(leaf) for path in counts)
         for fields in (["-F+pid,+misc", "--ns", "--header", "--show-mmap-events"], ["-Fcomm,tid,ip,sym"],
                        ["-Fip,sym,dso"], ["-Ftid,period,event,ip,sym"], ["-Fcomm,time,period,ip,sym,symoff,dso"]):
             put(judder, judder.execute("perf", "script", *fields).stdout)
-            assert {path: row[0] for path, row in tree(judder).items()} == counts, fields
+            assert planted_counts() == counts, fields
 
 
 def varint(number):
