@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, Installation, Judder
+from harness import NOBODY, SANITIZE, Installation, Judder
 
 
 @pytest.fixture(scope="session")
@@ -37,3 +37,12 @@ def either_way(request, judder):
     if request.param == "denied":
         judder.deny_perf()
     return judder
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "unsanitized: a sanitized build would learn nothing from it, and skips it")
+
+
+def pytest_runtest_setup(item):
+    if SANITIZE and item.get_closest_marker("unsanitized"):
+        pytest.skip("runs without sanitizers only")
