@@ -147,14 +147,6 @@ static int64_t unexplained_share(const struct comparison *comparison, const stru
     return is_storm(&storm->allocations) && share_ns * LEAST_SHARE_DIVISOR >= excess_ns ? share_ns : 0;
 }
 
-static uint32_t largest_claim(const struct stack_tree *tree)
-{
-    uint32_t largest = 0;
-    for (uint32_t at = 1; at < tree->nodes.count; at++)
-        largest = tree->nodes.items[at].claimed > tree->nodes.items[largest].claimed ? at : largest;
-    return largest;
-}
-
 void blame_allocations(const struct comparison *comparison, const cause_array *by_zone, cause_array *causes)
 {
     double excess_ns = (double)(comparison->slow->frame->duration_ns - comparison->typical_ns);
@@ -166,7 +158,7 @@ void blame_allocations(const struct comparison *comparison, const cause_array *b
         struct stack_tree tree = {.paths = &comparison->paths->functions};
         fill_tree(&tree, comparison, *tracks);
         stack_tree_name(&tree, least);
-        for (uint32_t at; tree.nodes.items[at = largest_claim(&tree)].claimed >= least;
+        for (uint32_t at; tree.nodes.items[at = stack_tree_largest_claim(&tree)].claimed >= least;
              tree.nodes.items[at].claimed = 0) {
             struct culprit storm = describe(&tree, at, comparison, *tracks, by_zone);
             if (!is_notable(&storm.allocations))

@@ -31,10 +31,7 @@ static uint32_t name_main_function(const struct comparison *comparison, struct s
             if (ledger_holds_whole(comparison->typical[i], piece))
                 stack_tree_node(tree, piece->path)->seen += piece->ns / (double)comparison->typical_count;
     stack_tree_name(tree, (double)(window.end_ns - window.start_ns) / 4);
-    uint32_t largest = 0;
-    for (uint32_t at = 1; at < tree->nodes.count; at++)
-        largest = tree->nodes.items[at].claimed > tree->nodes.items[largest].claimed ? at : largest;
-    return largest;
+    return stack_tree_largest_claim(tree);
 }
 
 static struct suspect examine(const struct comparison *comparison, uint32_t track, struct interval window,

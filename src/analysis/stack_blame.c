@@ -110,12 +110,10 @@ static void add_cause(const struct paths *functions, cause_array *causes, struct
 /* The scheduler is one cause, whatever it interrupted, and the function only says where most of that was. */
 static void blame_scheduler(struct search *search, double least, cause_array *causes)
 {
-    const struct function_node *nodes = search->tree.nodes.items, *largest = nodes;
-    array_each (node, &search->tree.nodes)
-        largest = node->claimed > largest->claimed ? node : largest;
+    const struct function_node *nodes = search->tree.nodes.items;
     if (nodes[0].total - nodes[0].typical < least)
         return;
-    struct cause cause = describe(search, (uint32_t)(largest - nodes));
+    struct cause cause = describe(search, stack_tree_largest_claim(&search->tree));
     cause.culprit.excess_ns = (int64_t)(nodes[0].total - nodes[0].typical);
     cause.culprit.function.manner = MANNER_UNKNOWN;
     array_push(causes, cause);

@@ -148,6 +148,14 @@ void stack_tree_name(struct stack_tree *tree, double least)
         nodes[at].named = nodes[at].claimed > 0 ? at : nodes[nodes[at].parent].named;
 }
 
+uint32_t stack_tree_largest_claim(const struct stack_tree *tree)
+{
+    uint32_t largest = 0;
+    for (uint32_t at = 1; at < tree->nodes.count; at++)
+        largest = tree->nodes.items[at].claimed > tree->nodes.items[largest].claimed ? at : largest;
+    return largest;
+}
+
 void stack_tree_describe(const struct stack_tree *tree, uint32_t position, struct culprit *culprit)
 {
     const struct function_node *nodes = tree->nodes.items, *node = &nodes[position], *leaf = node;

@@ -29,6 +29,7 @@ struct function_node *stack_tree_node(struct stack_tree *tree, uint32_t path);
 
 /* Afterwards every node's `named` is one that claims at least `least` of excess, or the root. */
 void stack_tree_name(struct stack_tree *tree, double least);
+uint32_t stack_tree_largest_claim(const struct stack_tree *tree); /* returns its position */
 
 /* Fills in the function and the leaf of a culprit. */
 void stack_tree_describe(const struct stack_tree *tree, uint32_t position, struct culprit *culprit);
