@@ -95,6 +95,9 @@ enum {
      */
     JUDDER_OPEN_FOLLOW = 1 << 0,
     JUDDER_OPEN_SHOW_HIDDEN = 1 << 1, /* keeps a runtime's wrapper functions */
+    /* For work on a small part of a large capture: damage to zones is found when they are read, not at once.
+     */
+    JUDDER_OPEN_SKIM = 1 << 2,
 };
 
 struct judder_open_progress {

@@ -53,7 +53,8 @@ struct block {
         uint32_t leaks;
     };
     uint32_t payload_check;
-    uint64_t offset; /* of the payload in the file; not stored */
+    bool has_failed_to_load; /* not stored */
+    uint64_t offset;         /* of the payload in the file; not stored */
 };
 
 void block_encode_header(const struct block *block, uint8_t to[BLOCK_HEADER_BYTES]);

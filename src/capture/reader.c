@@ -35,7 +35,10 @@ bool capture_load(struct capture *capture, const struct block *block, struct blo
 {
     read_payload(capture, block, &into->payload);
     bool is_sound = payload_is_intact(block, &into->payload) && block_unpack(into);
-    capture->damaged_blocks += !is_sound;
+    /* Several threads may load one block, each through its own copy of the capture. */
+    if (!is_sound &&
+        !__atomic_exchange_n(&((struct block *)block)->has_failed_to_load, true, __ATOMIC_RELAXED))
+        capture->damaged_blocks++;
     return is_sound;
 }
 
@@ -52,6 +55,15 @@ static int skip_damage(struct capture *capture)
     return 1;
 }
 
+/* A sound header in its place proves that no byte of the payload before it is missing. */
+static bool can_skim(const struct capture *capture, const struct block *block)
+{
+    uint8_t header[BLOCK_HEADER_BYTES];
+    return capture->skims && block->type == BLOCK_ZONES &&
+           read_at(capture, block->offset + block->payload_bytes, header, sizeof header) == sizeof header &&
+           block_decode_header(header, &(struct block){0});
+}
+
 /* Returns 0 when the rest of the file is less than a block. */
 static int take_next(struct capture *capture)
 {
@@ -65,12 +77,13 @@ static int take_next(struct capture *capture)
         return skip_damage(capture);
     }
 
-    got = read_payload(capture, &block, &capture->contents.payload);
-    if (got < block.payload_bytes)
+    bool is_skimmed = can_skim(capture, &block);
+    if (!is_skimmed &&
+        (got = read_payload(capture, &block, &capture->contents.payload)) < block.payload_bytes)
         return (int)MIN(got, 0);
     if (capture->is_searching && capture->next_offset != capture->expected_offset)
         damage_between_blocks(capture);
-    if (!payload_is_intact(&block, &capture->contents.payload)) {
+    if (!is_skimmed && !payload_is_intact(&block, &capture->contents.payload)) {
         damage_in_block(capture, &block);
         capture->expected_offset = block.offset + block.payload_bytes;
         return skip_damage(capture); /* bytes may be missing, so the next header may stand anywhere */
@@ -119,12 +132,13 @@ int capture_check_header(const char *path, const uint8_t *header, size_t length)
     return 0;
 }
 
-int capture_open_fd(struct capture **out, int fd, const char *name)
+static int open_fd(struct capture **out, int fd, const char *name, bool skims)
 {
     struct capture *capture = memory_zeroed(1, sizeof *capture);
     capture->path = string_copy(name);
     capture->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     capture->next_offset = FILE_HEADER_BYTES;
+    capture->skims = skims;
     capture->unknown_text = intern_string(&capture->texts, "(name lost)");
     array_extend(&capture->tracks, 1);
     uint8_t header[FILE_HEADER_BYTES];
@@ -137,6 +151,16 @@ int capture_open_fd(struct capture **out, int fd, const char *name)
     }
     *out = capture;
     return 0;
+}
+
+int capture_open_fd(struct capture **out, int fd, const char *name)
+{
+    return open_fd(out, fd, name, false);
+}
+
+int capture_skim_fd(struct capture **out, int fd, const char *name)
+{
+    return open_fd(out, fd, name, true);
 }
 
 int capture_open(struct capture **out, const char *path)

@@ -82,6 +82,7 @@ struct capture {
     int fd;
     struct capture_feed *feed;
     uint64_t next_offset;
+    bool skims;
     bool had_recorder;        /* at some time while it was followed */
     bool is_searching;        /* for the next header, after damage */
     uint64_t expected_offset; /* while searching: where that header stands if just one payload is damaged */
@@ -95,6 +96,10 @@ struct capture {
 /* These take in all that a plain capture holds now. Files that users name go through import_open(). */
 int capture_open(struct capture **out, const char *path);
 int capture_open_fd(struct capture **out, int fd, const char *name); /* `fd` stays the caller's */
+
+/* The same without reading the payloads of zones, so that damage to them is counted only once they are
+ * loaded. */
+int capture_skim_fd(struct capture **out, int fd, const char *name);
 
 /* Fails unless these are the first bytes of a capture that this release reads. */
 int capture_check_header(const char *path, const uint8_t *header, size_t length);

@@ -52,9 +52,9 @@ static int write_files(const struct conversion *conversion, const struct exporte
     const struct query *query = &conversion->query;
     char *baseline = (char *)conversion->values[OPTION_BASELINE];
     struct report report = {.query = query, .results = to, .warnings = stderr};
-    int rc = open_files(&report.capture, query, files, count, false);
+    int rc = open_files(&report.capture, query, files, count, 0);
     if (rc >= 0 && baseline)
-        rc = open_files(&report.old_capture, query, &baseline, 1, false);
+        rc = open_files(&report.old_capture, query, &baseline, 1, 0);
     else if (query->side_frames[0].is_given || query->side_frames[1].is_given)
         report.old_capture = report.capture;
     rc = rc < 0 ? rc : export_report(exporter, &report);

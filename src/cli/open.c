@@ -45,21 +45,20 @@ static void show_progress(void *context, const struct judder_open_progress *now)
     progress->is_on_screen = progress->is_terminal;
 }
 
-int open_files(struct capture **out, const struct query *query, char **files, int count, bool follows)
+int open_files(struct capture **out, const struct query *query, char **files, int count, uint64_t flags)
 {
     bool is_terminal = isatty(STDERR_FILENO);
     static struct progress progress; /* a follower's thread may warn after this call */
     progress = (struct progress){is_terminal, false, monotonic_ns() + SECOND_NS * (is_terminal ? 1 : 4) / 2};
     const char **paths =
         memcpy(memory_zeroed((size_t)count + 1, sizeof *paths), files, (size_t)count * sizeof *paths);
-    int rc = import_open(
-        out, &(struct judder_open_options){.paths = paths,
-                                           .format = query->from,
-                                           .flags = (follows ? JUDDER_OPEN_FOLLOW : 0) |
-                                                    (query->shows_hidden ? JUDDER_OPEN_SHOW_HIDDEN : 0),
-                                           .on_warning = print_warning,
-                                           .on_progress = show_progress,
-                                           .context = &progress});
+    int rc = import_open(out, &(struct judder_open_options){
+                                  .paths = paths,
+                                  .format = query->from,
+                                  .flags = flags | (query->shows_hidden ? JUDDER_OPEN_SHOW_HIDDEN : 0),
+                                  .on_warning = print_warning,
+                                  .on_progress = show_progress,
+                                  .context = &progress});
     clear(&progress);
     free(paths);
     return rc;

@@ -40,10 +40,12 @@ static int report_on(const struct report_kind *kind, const struct query *query, 
     struct report report = {.query = query, .results = stdout, .warnings = stderr};
     int rc = check_files(kind, query, files, count);
     bool compares = kind->option_groups & OPTIONS_DIFF;
-    rc = rc < 0 ? rc : open_files(&report.old_capture, query, files, compares ? 1 : count, query->follows);
+    bool skims = kind == &stats_report && (query->has_frame_range || query->start_ns || query->end_ns);
+    uint64_t flags = (query->follows ? JUDDER_OPEN_FOLLOW : 0) | (skims ? JUDDER_OPEN_SKIM : 0);
+    rc = rc < 0 ? rc : open_files(&report.old_capture, query, files, compares ? 1 : count, flags);
     report.capture = report.old_capture;
     if (rc >= 0 && compares && count > 1 && strcmp(files[0], files[1]) != 0)
-        rc = open_files(&report.capture, query, files + 1, 1, false);
+        rc = open_files(&report.capture, query, files + 1, 1, 0);
     rc = rc < 0 ? rc : report_write(kind, &report);
     if (report.capture != report.old_capture)
         capture_close(report.capture);

@@ -40,8 +40,9 @@ static int view_files(struct view *view, char **files, int count)
         return fail(-EINVAL, "view takes one capture or two, but got '%s' after '%s'", files[2], files[1]);
     struct capture *capture = NULL, *old_capture = NULL;
     int rc = viewer_prepare(viewer);
-    rc = rc < 0 || !compares ? rc : open_files(&old_capture, &view->input, files, 1, false);
-    rc = rc < 0 ? rc : open_files(&capture, &view->input, files + compares, count - compares, true);
+    rc = rc < 0 || !compares ? rc : open_files(&old_capture, &view->input, files, 1, 0);
+    rc = rc < 0 ? rc
+                : open_files(&capture, &view->input, files + compares, count - compares, JUDDER_OPEN_FOLLOW);
     if (rc < 0)
         capture_close(old_capture);
     if (rc < 0 || (rc = viewer_start(viewer, capture, old_capture, false)) < 0)

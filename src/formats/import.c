@@ -179,7 +179,7 @@ static int take_options(struct import *import)
         return fail(-EINVAL,
                     "got '%s' after '%s', but only --from tharsis makes one capture of several files",
                     paths[1], paths[0]);
-    if (import->options.flags & ~(uint64_t)(JUDDER_OPEN_FOLLOW | JUDDER_OPEN_SHOW_HIDDEN))
+    if (import->options.flags & ~(uint64_t)(JUDDER_OPEN_FOLLOW | JUDDER_OPEN_SHOW_HIDDEN | JUDDER_OPEN_SKIM))
         return fail(-ENOTSUP, "the options have a flag that this release does not know");
     int rc = 0;
     while (rc >= 0 && *paths)
@@ -234,7 +234,8 @@ int import_open(struct capture **out, const struct judder_open_options *options)
     int rc = take_options(import);
     const struct importer *format = import->importer; /* a follower's thread may find out later */
     if (rc >= 0 && is_plain_capture(import))
-        rc = capture_open_fd(&capture, import->inputs.items->source.fd, import->inputs.items->name);
+        rc = (import->options.flags & JUDDER_OPEN_SKIM ? capture_skim_fd : capture_open_fd)(
+            &capture, import->inputs.items->source.fd, import->inputs.items->name);
     else if (rc >= 0)
         rc = open_temporary_capture(&capture, import);
     if (rc >= 0) {

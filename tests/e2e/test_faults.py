@@ -8,7 +8,7 @@ import struct
 
 import pytest
 
-from harness import SOURCE, TIMEOUT_S
+from harness import SOURCE, TIMEOUT_S, by_name
 from recorded import ZONES_ONLY, Session, losses, notes, wait_for_report, zones
 from script import MS, Script
 
@@ -159,6 +159,10 @@ def test_damaged_zones_cost_only_their_block(judder):
     judder.capture.write_bytes(data)
     assert zones(judder) == {"outer": (1, 0), "outer/inner": (100000 - fields[COUNT], 0)}
     assert losses(judder) == {"damaged_blocks": 1}
+    # A range is read without checking the zones outside it.
+    before, across = (judder.json("stats", "--time", span) for span in ("0s-1s", "0s-101s"))
+    assert before["lost"]["damaged_blocks"] == 0 and by_name(before)["inner"]["count"] == 1000
+    assert across["lost"]["damaged_blocks"] == 1 and across["rows"] == judder.json("stats")["rows"]
 
 
 @pytest.fixture
