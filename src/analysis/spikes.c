@@ -141,6 +141,7 @@ void baseline_find_changes(const struct baseline *baseline, size_t first, size_t
                                                   MAX(from_ns, to_ns)),
                                 is_rise ? frame - MIN(frame, REACH + 1)
                                         : MIN(frame + REACH, baseline->frames->all.count - 1)});
-        first = frame;
+        /* The medians on the way down or up belong to the same step. */
+        first = frame = MIN(frame + REACH / 2, last);
     }
 }

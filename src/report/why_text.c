@@ -39,14 +39,17 @@ static void write_level_changes(struct report *report, const struct why *why)
     for (size_t i = 0; i < MIN(count, SHOWN_CHANGES); i++) {
         const struct level_change *change = &why->level_changes.items[i];
         report_line(report, "%s", "");
-        report_line(
-            report, "At frame %zu the level changes from %s to %s. In a slow one, frame %zu:", change->frame,
-            spell_duration(change->from_ns).text, spell_duration(change->to_ns).text, change->slow_frame);
+        report_line(report, "At frame %zu the level changes from %s to %s. A slow one is frame %zu%s",
+                    change->frame, spell_duration(change->from_ns).text, spell_duration(change->to_ns).text,
+                    change->slow_frame,
+                    why->slow_levels.items[i].causes.count ? ":" : ", where no single cause stands out.");
         write_causes(report, why, &why->slow_levels.items[i], SHOWN_LEVEL_CAUSES);
     }
-    if (count > SHOWN_CHANGES)
-        report_line(report, "It changes %s more time%s.", spell_count(count - SHOWN_CHANGES).text,
-                    plural(count - SHOWN_CHANGES));
+    if (count <= SHOWN_CHANGES)
+        return;
+    report_line(report, "%s", "");
+    report_line(report, "The level changes %s more time%s.", spell_count(count - SHOWN_CHANGES).text,
+                plural(count - SHOWN_CHANGES));
 }
 
 static void write_one_frame(struct report *report, const struct why *why, const struct spike *spike)

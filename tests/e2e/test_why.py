@@ -146,6 +146,14 @@ def test_a_loading_phase_and_a_change_of_level_are_no_spikes(judder):
     assert changes == [(40, "draw"), (200, "draw")]
 
 
+def test_a_ragged_step_is_one_change_of_level(judder):
+    stragglers = {44: 60 * MS, 47: 30 * MS, 50: 16 * MS, 53: 8 * MS}
+    game(judder, 200, draw={**{frame: 120 * MS for frame in range(40)}, **stragglers})
+    report = judder.json("why")
+    [change] = report["level_changes"]
+    assert change["from_ns"] > 120 * MS and change["causes"][0]["name"] == "draw"
+
+
 def test_a_budget_replaces_the_neighbours(judder):
     game(judder, 100, draw={frame: 12 * MS for frame in range(50, 100)})
     assert judder.json("why")["spikes"] == []
