@@ -19,12 +19,11 @@ int complain(void)
     return STATUS_BAD_USE;
 }
 
-static void print_help(const struct command_syntax *syntax, const char *command)
+static void print_help(const struct command *command)
 {
-    printf("Usage: judder %s [OPTION]... %s\n\n%c%s.\n\n", command, syntax->operands,
-           syntax->purpose[0] - 'a' + 'A', syntax->purpose + 1);
-    for (const struct command_option *option = syntax->options;
-         option < syntax->options + syntax->option_count; option++) {
+    printf("Usage: judder %s [OPTION]... %s\n\n%c%s.\n\n", command->name, command->operands,
+           command->purpose[0] - 'a' + 'A', command->purpose + 1);
+    array_each (option, &command->options) {
         int used = option->letter ? printf("  -%c, ", option->letter) : printf("  ");
         used += printf("--%s %s", option->help.name, option->help.value ? option->help.value : "");
         printf("%*s%s\n", MAX(32 - used, 2), "", option->help.meaning);
@@ -43,10 +42,10 @@ static int refuse(const char *command, int code, const char *word)
                 is_long && !optopt ? word : letter, command);
 }
 
-static size_t option_of_code(const struct command_syntax *syntax, int code)
+static size_t option_of_code(const struct command *command, int code)
 {
     size_t option = 0;
-    while (code < FIRST_LONG_CODE && syntax->options[option].letter != code)
+    while (code < FIRST_LONG_CODE && command->options.items[option].letter != code)
         option++;
     return code < FIRST_LONG_CODE ? option : (size_t)(code - FIRST_LONG_CODE);
 }
@@ -58,19 +57,19 @@ static bool is_shortened(const char *name, char **argv)
     return strcspn(word, "=") != strlen("--") + strlen(name);
 }
 
-int arguments_parse(const struct command_syntax *syntax, int argc, char **argv, void *context)
+int arguments_parse(const struct command *command, int argc, char **argv, option_setter *set, void *context)
 {
-    struct option *longs = memory_zeroed(syntax->option_count + 2, sizeof *longs);
-    char *letters = memory_zeroed(2 * syntax->option_count + sizeof "+:h", 1);
-    char *end = stpcpy(letters, syntax->operand_ends_options ? "+:h" : ":h");
-    for (size_t i = 0; i < syntax->option_count; i++) {
-        const struct command_option *option = &syntax->options[i];
+    struct option *longs = memory_zeroed(command->options.count + 2, sizeof *longs);
+    char *letters = memory_zeroed(2 * command->options.count + sizeof "+:h", 1);
+    char *end = stpcpy(letters, command->operand_ends_options ? "+:h" : ":h");
+    for (size_t i = 0; i < command->options.count; i++) {
+        const struct command_option *option = &command->options.items[i];
         longs[i] = (struct option){option->help.name, option->help.value ? required_argument : no_argument,
                                    NULL, FIRST_LONG_CODE + (int)i};
         if (option->letter)
             end += sprintf(end, "%c%s", option->letter, option->help.value ? ":" : "");
     }
-    longs[syntax->option_count] = (struct option){"help", no_argument, NULL, 'h'};
+    longs[command->options.count] = (struct option){"help", no_argument, NULL, 'h'};
 
     int rc = 0, code = 0;
     while (rc >= 0 && (code = getopt_long(argc, argv, letters, longs, NULL)) != -1 && code != 'h') {
@@ -79,11 +78,11 @@ int arguments_parse(const struct command_syntax *syntax, int argc, char **argv, 
         else if (code >= FIRST_LONG_CODE && is_shortened(longs[code - FIRST_LONG_CODE].name, argv))
             rc = fail(-EINVAL, "write --%s in full", longs[code - FIRST_LONG_CODE].name);
         else
-            rc = syntax->set(context, option_of_code(syntax, code), optarg);
+            rc = set(context, option_of_code(command, code), optarg);
     }
     free(letters);
     free(longs);
     if (code == 'h')
-        print_help(syntax, argv[0]);
+        print_help(command);
     return rc < 0 ? rc : code == 'h' ? 0 : optind;
 }

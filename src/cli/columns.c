@@ -44,17 +44,21 @@ static int list_columns(const struct query *query, char **words, int word_count)
     return report_finish(&report);
 }
 
-int command_columns(int argc, char **argv)
+static int run_columns(const struct command *command, int argc, char **argv)
 {
     struct query query = {0};
-    struct command_syntax syntax = {"[COLUMN|CATEGORY]...",
-                                    "tell what the columns of stats and diff mean",
-                                    &format_option,
-                                    1,
-                                    false,
-                                    set_format};
-    int rc = arguments_parse(&syntax, argc, argv, &query);
+    int rc = arguments_parse(command, argc, argv, set_format, &query);
     if (rc > 0)
         rc = list_columns(&query, argv + rc, argc - rc);
     return rc < 0 ? complain() : 0;
+}
+
+struct command command_columns(void)
+{
+    struct command command = {.name = "columns",
+                              .operands = "[COLUMN|CATEGORY]...",
+                              .purpose = "tell what the columns of stats and diff mean",
+                              .run = run_columns};
+    array_push(&command.options, format_option);
+    return command;
 }

@@ -1,7 +1,8 @@
-/* Each command takes its own name as argv[0], and returns the exit status. */
+/* The commands of `judder`. */
 #ifndef JUDDER_CLI_COMMANDS_H
 #define JUDDER_CLI_COMMANDS_H
 
+#include "cli/arguments.h"
 #include "judder-kit.h"
 #include "report/report.h"
 
@@ -9,12 +10,18 @@ enum {
     STATUS_BAD_USE = 2
 };
 
-int command_record(int argc, char **argv);
-int command_view(int argc, char **argv);
-int command_doctor(int argc, char **argv);
-int command_columns(int argc, char **argv);
-int command_convert(int argc, char **argv);
-int command_read(const struct report_kind *kind, int argc, char **argv);
+typedef ARRAY(struct command) command_array;
+
+/* All of them, in the order of the help. */
+command_array commands_list(void);
+void commands_free(command_array *commands);
+
+struct command command_record(void);
+struct command command_view(void);
+struct command command_doctor(void);
+struct command command_columns(void);
+struct command command_convert(void);
+struct command command_read(const struct report_kind *kind);
 
 /* Opens one capture from the files, as --from, --show-hidden and the flags of import_open() say. */
 int open_files(struct capture **out, const struct query *query, char **files, int count, uint64_t flags);

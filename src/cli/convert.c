@@ -21,7 +21,7 @@ static const struct command_option own_options[OWN_OPTIONS] = {
 };
 
 struct conversion {
-    ARRAY(struct command_option) options;
+    const struct command *command;
     const char *values[OWN_OPTIONS];
     struct query query;
 };
@@ -30,7 +30,7 @@ static int set_option(void *context, size_t option, const char *value)
 {
     struct conversion *conversion = context;
     if (option >= OWN_OPTIONS)
-        return query_set(&conversion->query, conversion->options.items[option].help.name, value);
+        return query_set(&conversion->query, conversion->command->options.items[option].help.name, value);
     conversion->values[option] = value;
     return 0;
 }
@@ -85,24 +85,26 @@ static int convert(const struct conversion *conversion, char **files, int count)
     return output_close(&output, rc < 0 ? rc : write_files(conversion, exporter, files, count, output.file));
 }
 
-int command_convert(int argc, char **argv)
+static int run_convert(const struct command *command, int argc, char **argv)
 {
-    struct conversion conversion = {0};
-    for (size_t i = 0; i < OWN_OPTIONS; i++)
-        array_push(&conversion.options, own_options[i]);
-    for (size_t i = 0; i < query_option_count; i++)
-        if (is_taken(&query_options[i]))
-            array_push(&conversion.options, (struct command_option){query_options[i].help, 0});
-    struct command_syntax syntax = {"FILE -o OUT",
-                                    "write a file, or a part of it, in another format",
-                                    conversion.options.items,
-                                    conversion.options.count,
-                                    false,
-                                    set_option};
-    int rc = arguments_parse(&syntax, argc, argv, &conversion);
+    struct conversion conversion = {.command = command};
+    int rc = arguments_parse(command, argc, argv, set_option, &conversion);
     if (rc > 0)
         rc = convert(&conversion, argv + rc, argc - rc);
     query_free(&conversion.query);
-    array_free(&conversion.options);
     return rc < 0 ? complain() : 0;
+}
+
+struct command command_convert(void)
+{
+    struct command command = {.name = "convert",
+                              .operands = "FILE -o OUT",
+                              .purpose = "write a file, or a part of it, in another format",
+                              .run = run_convert};
+    for (size_t i = 0; i < OWN_OPTIONS; i++)
+        array_push(&command.options, own_options[i]);
+    for (size_t i = 0; i < query_option_count; i++)
+        if (is_taken(&query_options[i]))
+            array_push(&command.options, (struct command_option){query_options[i].help, 0});
+    return command;
 }

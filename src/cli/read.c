@@ -7,7 +7,7 @@
 #include <errno.h>
 
 struct reading {
-    ARRAY(struct command_option) options;
+    const struct command *command;
     struct query query;
     size_t check_options; /* they come first */
 };
@@ -17,7 +17,7 @@ static int set_option(void *context, size_t option, const char *value)
     struct reading *reading = context;
     if (option < reading->check_options)
         return check_set(reading->query.check, check_options[option].help.name, value);
-    return query_set(&reading->query, reading->options.items[option].help.name, value);
+    return query_set(&reading->query, reading->command->options.items[option].help.name, value);
 }
 
 static int check_files(const struct report_kind *kind, const struct query *query, char **files, int count)
@@ -53,26 +53,30 @@ static int report_on(const struct report_kind *kind, const struct query *query, 
     return rc;
 }
 
-int command_read(const struct report_kind *kind, int argc, char **argv)
+static int run_report(const struct command *command, int argc, char **argv)
 {
+    const struct report_kind *kind;
+    report_find(command->name, &kind);
     struct check check = check_with_defaults();
-    struct reading reading = {.query.check = &check};
-    while (kind == &check_report && reading.check_options < check_option_count)
-        array_push(&reading.options, (struct command_option){check_options[reading.check_options++].help, 0});
-    for (size_t i = 0; i < query_option_count; i++)
-        if (query_options[i].group & kind->option_groups)
-            array_push(&reading.options, (struct command_option){query_options[i].help, 0});
-    struct command_syntax syntax = {kind->option_groups & OPTIONS_DIFF ? "OLD [NEW]" : "FILE",
-                                    kind->purpose,
-                                    reading.options.items,
-                                    reading.options.count,
-                                    false,
-                                    set_option};
-    int rc = arguments_parse(&syntax, argc, argv, &reading);
+    struct reading reading = {command, {.check = &check}, kind == &check_report ? check_option_count : 0};
+    int rc = arguments_parse(command, argc, argv, set_option, &reading);
     if (rc > 0)
         rc = report_on(kind, &reading.query, argv + rc, argc - rc);
     check_free(&check);
     query_free(&reading.query);
-    array_free(&reading.options);
     return rc < 0 ? complain() : rc;
+}
+
+struct command command_read(const struct report_kind *kind)
+{
+    struct command command = {.name = kind->name,
+                              .operands = kind->option_groups & OPTIONS_DIFF ? "OLD [NEW]" : "FILE",
+                              .purpose = kind->purpose,
+                              .run = run_report};
+    for (size_t i = 0; kind == &check_report && i < check_option_count; i++)
+        array_push(&command.options, (struct command_option){check_options[i].help, 0});
+    for (size_t i = 0; i < query_option_count; i++)
+        if (query_options[i].group & kind->option_groups)
+            array_push(&command.options, (struct command_option){query_options[i].help, 0});
+    return command;
 }

@@ -288,12 +288,10 @@ static int run(struct judder_record_options record, struct live *live)
     return status;
 }
 
-int command_record(int argc, char **argv)
+static int run_record(const struct command *command, int argc, char **argv)
 {
-    static const struct command_syntax syntax = {
-        "(-- COMMAND... | -p PID|NAME)", "record a program", options, COUNT_OF(options), true, set_option};
     struct request request = {.record = {.size = sizeof request.record, .output = "capture.judder"}};
-    int first_operand = arguments_parse(&syntax, argc, argv, &request);
+    int first_operand = arguments_parse(command, argc, argv, set_option, &request);
     if (first_operand == argc && !request.record.process)
         first_operand = fail(-EINVAL, "name a program to record: judder record -- ./game");
     request.record.command = (const char *const *)argv + MAX(first_operand, 0);
@@ -301,4 +299,16 @@ int command_record(int argc, char **argv)
     array_free(&request.includes);
     array_free(&request.excludes);
     return status;
+}
+
+struct command command_record(void)
+{
+    struct command command = {.name = "record",
+                              .operands = "(-- COMMAND... | -p PID|NAME)",
+                              .purpose = "record a program",
+                              .operand_ends_options = true,
+                              .run = run_record};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        array_push(&command.options, options[i]);
+    return command;
 }

@@ -12,7 +12,7 @@ enum {
 };
 
 struct view {
-    ARRAY(struct command_option) options;
+    const struct command *command;
     struct query input;
     struct viewer viewer;
 };
@@ -20,7 +20,7 @@ struct view {
 static int set_option(void *context, size_t option, const char *value)
 {
     struct view *view = context;
-    const char *name = view->options.items[option].help.name;
+    const char *name = view->command->options.items[option].help.name;
     view->viewer.opens_no_browser |= option == NO_OPEN;
     if (option == PORT && viewer_set_port(&view->viewer, value) < 0)
         return fail(-EINVAL, "--port: %s", error_message());
@@ -53,26 +53,28 @@ static int view_files(struct view *view, char **files, int count)
     return viewer_wait(viewer, false);
 }
 
-int command_view(int argc, char **argv)
+static int run_view(const struct command *command, int argc, char **argv)
 {
-    struct view view = {0};
-    array_push(&view.options, (struct command_option){PORT_HELP, 0});
-    array_push(&view.options, (struct command_option){NO_OPEN_HELP, 0});
-    for (size_t i = 0; i < query_option_count; i++)
-        if (option_is_setting(query_options[i].help.name) || query_options[i].group & OPTIONS_INPUT)
-            array_push(&view.options, (struct command_option){query_options[i].help, 0});
-    struct command_syntax syntax = {"(FILE | OLD NEW)",
-                                    "explore a capture in the browser, or compare two",
-                                    view.options.items,
-                                    view.options.count,
-                                    false,
-                                    set_option};
-    int rc = arguments_parse(&syntax, argc, argv, &view);
+    struct view view = {.command = command};
+    int rc = arguments_parse(command, argc, argv, set_option, &view);
     if (rc > 0)
         rc = view_files(&view, argv + rc, argc - rc);
     int status = rc < 0 ? complain() : 0;
     viewer_close(&view.viewer);
     query_free(&view.input);
-    array_free(&view.options);
     return status;
+}
+
+struct command command_view(void)
+{
+    struct command command = {.name = "view",
+                              .operands = "(FILE | OLD NEW)",
+                              .purpose = "explore a capture in the browser, or compare two",
+                              .run = run_view};
+    array_push(&command.options, (struct command_option){PORT_HELP, 0});
+    array_push(&command.options, (struct command_option){NO_OPEN_HELP, 0});
+    for (size_t i = 0; i < query_option_count; i++)
+        if (option_is_setting(query_options[i].help.name) || query_options[i].group & OPTIONS_INPUT)
+            array_push(&command.options, (struct command_option){query_options[i].help, 0});
+    return command;
 }
