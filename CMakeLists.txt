@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(judder VERSION 0.1.0 LANGUAGES C)
+project(judder VERSION 0.2.0 LANGUAGES C)
 
 option(JUDDER_PROBE_ONLY "Build only the probe, which needs nothing but a C compiler" OFF)
 option(JUDDER_TESTS "Build the tests and benchmarks" OFF)
@@ -8,6 +8,7 @@ set(JUDDER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,u
 
 include(GNUInstallDirs)
 include(cmake/Settings.cmake)
+include(cmake/SymbolVersions.cmake)
 
 add_subdirectory(src/probe)
 if(PROJECT_IS_TOP_LEVEL AND NOT JUDDER_PROBE_ONLY)

@@ -7,11 +7,12 @@ target_link_libraries(judder_kit PUBLIC judder_export)
 judder_sanitize(judder_kit)
 
 add_library(judder-kit SHARED)
-set_target_properties(judder-kit PROPERTIES VERSION 1.0.0 SOVERSION 1 EXPORT_NAME kit)
+set_target_properties(judder-kit PROPERTIES EXPORT_NAME kit)
+judder_version_symbols(judder-kit judder-kit.map judder-kit.h judder-navigator.h judder-profile.h judder-stats.h)
 target_link_libraries(judder-kit PRIVATE judder_kit)
 target_include_directories(judder-kit INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-# Static libraries such as libiberty would otherwise export their names through ours. A signal handler may stay behind.
-target_link_options(judder-kit PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+# A signal handler may stay behind.
+target_link_options(judder-kit PRIVATE LINKER:-z,nodelete)
 judder_sanitize(judder-kit)
 add_library(judder::kit ALIAS judder-kit)

@@ -10,10 +10,9 @@ judder_sanitize(judder_probe)
 
 add_library(judder SHARED $<TARGET_OBJECTS:judder_probe>)
 add_library(judder_static STATIC $<TARGET_OBJECTS:judder_probe>)
-set_target_properties(judder PROPERTIES VERSION 1.0.0 SOVERSION 1)
+judder_version_symbols(judder judder.map judder.h)
 set_target_properties(judder_static PROPERTIES OUTPUT_NAME judder EXPORT_NAME static)
-target_link_options(judder PRIVATE
-  LINKER:-z,nodelete LINKER:-z,now LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/judder.map)
+target_link_options(judder PRIVATE LINKER:-z,nodelete LINKER:-z,now)
 
 foreach(library judder judder_static)
   target_include_directories(${library} INTERFACE

@@ -1,0 +1,25 @@
+# Links a shared library with a version script, which must list all that the headers declare. The linker would hide
+# a forgotten function without a word.
+function(judder_version_symbols target map)
+  cmake_path(ABSOLUTE_PATH map)
+  set(headers ${ARGN})
+  list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/include/)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${map} ${headers})
+  file(READ ${map} listed)
+  foreach(header ${headers})
+    file(READ ${header} text)
+    # From here on, each declared name is followed by the first bracket of its declaration.
+    string(REPLACE "(*" " " text "${text}")
+    string(REGEX REPLACE "[;)]" "(" text "${text}")
+    string(REGEX MATCHALL "_API [^(]*judder_[a-z0-9_]+\\(" declarations "${text}")
+    foreach(declaration ${declarations})
+      string(REGEX REPLACE ".*[ *\n](judder_[a-z0-9_]+)\\($" "\\1" name "${declaration}")
+      if(NOT listed MATCHES " ${name};")
+        message(SEND_ERROR "${name} has no symbol version. Add \"${name};\" to the last node of ${map}, or to a new "
+          "node if that one has been released.")
+      endif()
+    endforeach()
+  endforeach()
+  target_link_options(${target} PRIVATE LINKER:--version-script=${map} LINKER:--no-undefined-version)
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${map} VERSION 1.1.0 SOVERSION 1)
+endfunction()
