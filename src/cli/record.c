@@ -1,6 +1,7 @@
 /* `judder record`: its options, and what it tells the user meanwhile. */
 #include "record/record.h"
 
+#include "analysis/loop_guess.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -220,6 +221,17 @@ static void show_warning(void *context, const char *message)
     free(escaped);
 }
 
+static void tell_how_to_get_frames(struct capture *capture)
+{
+    char *functions = loop_guess(capture), *escaped = text_escape(functions ? functions : "");
+    fprintf(stderr,
+            "judder: no frames: the program marked and presented none; name its loop with --frame-on "
+            "FUNCTION%s%s\n",
+            functions ? ", such as " : "", escaped);
+    free(escaped);
+    free(functions);
+}
+
 /* Returns how many frames there are. */
 static size_t describe_frames(const char *path)
 {
@@ -236,9 +248,7 @@ static size_t describe_frames(const char *path)
                     plural(count), worst,
                     spell_duration(selected_frame(&selection, worst)->duration_ns).text);
         else
-            fputs("judder: no frames: the program marked and presented none; name its loop with --frame-on "
-                  "FUNCTION\n",
-                  stderr);
+            tell_how_to_get_frames(capture);
         selection_free(&selection);
     }
     capture_close(capture);

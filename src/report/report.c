@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include "analysis/gaps.h"
+#include "analysis/loop_guess.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -94,6 +95,16 @@ void report_suggest(struct report *report, const char *purpose, const char *comm
     free(unambiguous);
 }
 
+static void tell_how_to_get_frames(struct report *report)
+{
+    report_line(report, "No frames. Record with --frame-on FUNCTION, mark them with JUDDER_FRAME(), or "
+                        "name a zone with --frame-zone.");
+    char *functions = loop_guess(report->capture);
+    if (functions)
+        report_line(report, "For --frame-on, try what a loop calls again and again: %s.", functions);
+    free(functions);
+}
+
 void report_no_frames(struct report *report)
 {
     const struct frames *frames = &report->selection.frames;
@@ -102,8 +113,7 @@ void report_no_frames(struct report *report)
     else if (frames->origin)
         report_line(report, "No whole frame lies between %s.", frames->origin);
     else
-        report_line(report, "No frames. Record with --frame-on FUNCTION, mark them with JUDDER_FRAME(), or "
-                            "name a zone with --frame-zone.");
+        tell_how_to_get_frames(report);
 }
 
 static void warn_of_losses(struct report *report, const struct capture *capture, const struct losses *lost)

@@ -230,3 +230,8 @@ def test_the_example_game_is_explained(judder):
     spikes = {spike["frame"]: spike["causes"] for spike in judder.json("why", "--budget", "18ms")["spikes"]}
     for frame, name in {50: "load_texture", 350: "load_texture", 120: "find_path", 210: "wait_for_physics"}.items():
         assert name in [cause["name"] for cause in spikes[frame]]
+
+
+def test_functions_are_proposed_where_there_are_no_frames(judder):
+    judder.record(judder.build("unmarked_loop.c", packages=()), flags=["--hz", "5000"])
+    assert judder.text("why").endswith("a loop calls again and again: think or rest.\n")
