@@ -1,5 +1,6 @@
 /* Gives wrappers to programs that look their present call up. Every other lookup goes to the loader as a tail
  * call, because RTLD_NEXT and RTLD_DEFAULT take their meaning from the return address. */
+#include "hooks/java_vm.h"
 #include "hooks/loader.h"
 #include "hooks/wrappers.h"
 
@@ -101,6 +102,11 @@ __attribute__((noinline)) static struct answer answer_lookup(void *handle, const
     struct request request = {call_named(name), name, version, return_address};
     if (wants_next_dlsym(handle, &request))
         return (struct answer){true, (void *)own_dlsym};
+    void *create = handle != RTLD_NEXT && !version && is_same_name(name, CREATE_JAVA_VM)
+                       ? loader_find(handle, name, NULL)
+                       : NULL;
+    if (create)
+        return (struct answer){true, java_vm_wrapper(create)};
     if (request.call == CALL_COUNT)
         return ask_loader;
     int callers_errno = errno;

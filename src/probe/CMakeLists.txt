@@ -1,5 +1,5 @@
 # The probe without its public functions, for the libraries that are loaded into unmodified programs.
-set(core blocks.c chosen_blocks.c events.c names.c process.c session.c stream.c table.c threads.c)
+set(core blocks.c chosen_blocks.c events.c names.c outlets.c process.c session.c stream.c table.c threads.c)
 list(TRANSFORM core PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(JUDDER_PROBE_CORE ${core} PARENT_SCOPE)
 

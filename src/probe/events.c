@@ -1,6 +1,7 @@
 /* Turns the program's calls into events. Zones have a fast path; everything else is a record. */
 #include "probe/blocks.h"
 #include "probe/names.h"
+#include "probe/outlets.h"
 #include "probe/process.h"
 #include "probe/table.h"
 #include "probe/threads.h"
@@ -149,4 +150,9 @@ const struct probe_table judder_own_table = {
     .free = judder_blocks_free,
     .free_all = judder_blocks_free_all,
     .reallocate = judder_blocks_reallocate,
+    .outlet_open = judder_outlet_open,
+    .outlet_is_read = judder_outlet_is_read,
+    .outlet_name = judder_outlet_name,
+    .outlet_write = judder_outlet_write,
+    .outlet_close = judder_outlet_close,
 };

@@ -41,6 +41,12 @@ struct probe_table {
     void (*free_all)(const char *type);
     void *(*reallocate)(void *(*real_realloc)(void *, size_t), void *block, size_t bytes,
                         const struct caller *caller);
+    /* See outlets.h. A copy of release 0.1 lacks these. */
+    struct stream *(*outlet_open)(void);
+    int (*outlet_is_read)(struct stream *outlet);
+    uint32_t (*outlet_name)(struct stream *outlet, const char *text, uint32_t file, uint32_t line);
+    void (*outlet_write)(struct stream *outlet, uint32_t wire_operation, const void *body, size_t body_bytes);
+    void (*outlet_close)(struct stream *outlet);
 };
 
 /* This copy's own functions. */

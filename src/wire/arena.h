@@ -119,6 +119,7 @@ struct wire_header {
     _Atomic int32_t only_pid;   /* unless 0, the children of this process stay out */
     _Atomic uint32_t exhausted; /* enum wire_chunk_size: those for which waiting is in vain */
     struct wire_wishes wishes;
+    _Atomic uint32_t java_vm_count; /* that the hooks saw created */
 };
 
 struct wire_arena {

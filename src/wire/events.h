@@ -38,6 +38,7 @@ enum wire_operation {
     WIRE_LOCK_WAIT_END = 24, /* likewise */
     WIRE_LOCK_RELEASE = 25,  /* likewise; some thread may be waiting for it */
     WIRE_MOVE_OUT = 26,      /* ends a zone that outlives the call around it, and begins again after that */
+    WIRE_JAVA = 31,          /* struct java_record */
     WIRE_FIRST_NAME = 32,
 };
 

@@ -1,0 +1,98 @@
+/* What the agent in a JVM is asked for, and what it tells. Both sides come from one installation, so this is
+ * no promise. */
+#ifndef JUDDER_WIRE_JAVA_H
+#define JUDDER_WIRE_JAVA_H
+
+#include <inttypes.h>
+
+#define JAVA_AGENT_FILE "libjudder-jvm.so"
+#define JAVA_AGENT_VARIABLE "JUDDER_JVM" /* the option that the hooks give each new JVM, or empty */
+#define JAVA_AGENT_THREAD "judder:agent"
+
+/* The agent's options are these four fields, with colons between. With none it only brings in the probe. */
+struct java_wishes {
+    unsigned flags;
+    int64_t period_ns;
+    int64_t alloc_interval_bytes; /* 0: no allocations */
+    char method[512];             /* whose calls make the frames, or empty */
+};
+
+enum {
+    JAVA_WANTS_SAMPLES = 1 << 0,
+    JAVA_WANTS_LOOKS = 1 << 1,
+    JAVA_WANTS_LOCKS = 1 << 2,
+    JAVA_WANTS_CALLS = 1 << 3, /* a frame lasts from the method's entry to its return */
+    JAVA_WANTS_NO_LOSS = 1 << 4,
+    JAVA_MAY_USE_PERF = 1 << 5,
+    JAVA_WANTS_ALL_THREADS = 1 << 6, /* nobody else can sample those that run no Java code */
+};
+
+/* What loading the agent into a running JVM returns. */
+enum java_outcome {
+    JAVA_STARTED = 0,
+    JAVA_NOT_READY = 101,
+    JAVA_NOT_HOTSPOT,
+    JAVA_OLD_PROBE,
+    JAVA_NO_RESOURCES,
+};
+
+/* The comments say what the fields of a record hold. */
+enum java_kind {
+    JAVA_PROGRESS, /* all that is older has been sent. It comes first, and last with a time of INT64_MAX. */
+    JAVA_LOSS,     /* amount: how many; detail: their kind */
+    JAVA_WARNING,  /* name */
+    JAVA_THREAD_BEGIN, /* name, if it is a Java thread. The agent samples it from now on. */
+    JAVA_THREAD_NAME,  /* name */
+    JAVA_THREAD_END,
+    JAVA_SAMPLE,     /* amount: how many periods; detail: enum java_mode; id: enum java_failure */
+    JAVA_LOOK,       /* at a thread off the processor. detail: enum java_state; amount: ns between looks */
+    JAVA_ALLOCATION, /* id; name: the class; amount: bytes */
+    JAVA_FREE,       /* id; name: likewise */
+    JAVA_LOCK_WAIT,  /* name: the lock's class */
+    JAVA_LOCK_WAIT_END,
+    JAVA_COLLECTION, /* amount: the pause in ns */
+    JAVA_METHOD_FOUND,
+    JAVA_MARK, /* amount: the call's length in ns, if that is wanted */
+    JAVA_KINDS
+};
+
+enum java_mode {
+    JAVA_IN_USER_MODE,
+    JAVA_IN_KERNEL,
+    JAVA_IN_FAULT,
+};
+
+enum java_state {
+    JAVA_RUNNABLE,
+    JAVA_BLOCKED,
+    JAVA_WAITING,
+    JAVA_TIMED_WAITING,
+    JAVA_STATES
+};
+
+/* Why a sample has no stack. Up to JAVA_AT_SAFEPOINT they are what AsyncGetCallTrace() returns, negated. */
+enum java_failure {
+    JAVA_NO_FRAMES = 0,
+    JAVA_AT_SAFEPOINT = 10,
+    JAVA_NATIVE_THREAD,
+    JAVA_OTHER_FAILURE,
+    JAVA_FAILURES
+};
+
+enum {
+    JAVA_MAX_DEPTH = 1024
+};
+
+/* The body of a WIRE_JAVA record. A stack follows it, from the leaf on: for each call a name with its file
+ * and line. A last 0 says that the stack is cut. */
+struct java_record {
+    uint32_t kind;
+    int32_t tid;
+    int64_t time_ns; /* on CLOCK_MONOTONIC */
+    int64_t amount;
+    uint64_t id;
+    uint32_t name;
+    uint32_t detail;
+};
+
+#endif
