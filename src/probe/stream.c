@@ -126,7 +126,8 @@ static bool make_room(struct stream *stream, uint32_t words)
 {
     if (stream->capacity - stream->used >= words)
         return true;
-    uint32_t returns = atomic_load_explicit(&stream->session->arena->header.returns, memory_order_relaxed);
+    /* Pairs with the release in the recorder's give_back(): the search below sees all that is counted. */
+    uint32_t returns = atomic_load_explicit(&stream->session->arena->header.returns, memory_order_acquire);
     if (stream->is_dropping && returns == stream->returns_seen)
         return false;
     int callers_errno = errno;

@@ -16,7 +16,8 @@ static void give_back(struct drain *drain, _Atomic uint64_t *free_bits, uint32_t
 {
     /* Pairs with the acquire in the probe's take_bit(). */
     atomic_fetch_or_explicit(&free_bits[index / 64], UINT64_C(1) << index % 64, memory_order_release);
-    atomic_fetch_add_explicit(&drain->arena->header.returns, 1, memory_order_relaxed);
+    /* Pairs with the acquire in the probe's make_room(). */
+    atomic_fetch_add_explicit(&drain->arena->header.returns, 1, memory_order_release);
 }
 
 void streams_give_back_slot(struct drain *drain, uint32_t index)

@@ -145,7 +145,10 @@ static_assert(sizeof(struct wire_arena) == 135065600, "shared with released prob
 static inline void wire_prefault(struct wire_arena *arena)
 {
     madvise(arena, offsetof(struct wire_arena, small_chunks[WIRE_SMALL_CHUNKS / 8]), MADV_POPULATE_WRITE);
-    madvise(arena->large_chunks, sizeof arena->large_chunks / 4, MADV_POPULATE_WRITE);
+    /* The address must start a page, which on aarch64 has up to 64 KiB. */
+    size_t before = offsetof(struct wire_arena, large_chunks) % 65536;
+    madvise((char *)arena + offsetof(struct wire_arena, large_chunks) - before,
+            before + sizeof arena->large_chunks / 4, MADV_POPULATE_WRITE);
 }
 
 static inline bool wire_is_recording(struct wire_arena *arena)
