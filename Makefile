@@ -23,10 +23,16 @@ endef
 # fails runs once more, alone, and must pass then.
 pytest = $(PYTHON) -m pytest -q --cache-clear $(1) $(2) || $(PYTHON) -m pytest -q --last-failed $(1)
 
-.PHONY: all demo test-build test bench lint clean
+.PHONY: all package abi-baseline demo test-build test bench lint clean
 
 all:
 	$(call compile,,OFF)
+
+package: all
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/packages
+
+abi-baseline: test-build
+	$(PYTHON) tests/abi/abi.py renew $(BUILD)
 
 demo: all
 	$(JUDDER) record -o $(BUILD)/demo.judder -- $(BUILD)/examples/game

@@ -5,9 +5,20 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
   endif()
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  include(GNUInstallDirs)
   # The build tree mirrors an installed one, so the recorder finds its hooks the same way in both.
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
   set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+  file(RELATIVE_PATH JUDDER_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${JUDDER_WERROR}>:-Werror>)
+else()
+  # The other project's warnings, instrumented calls and unity builds are for its own code.
+  set(instrumenting "-finstrument-functions([ ;>]|$)")
+  get_directory_property(inherited COMPILE_OPTIONS)
+  string(REGEX REPLACE "${instrumenting}" "\\1" inherited "${inherited}")
+  string(REGEX REPLACE "${instrumenting}" "\\1" CMAKE_C_FLAGS "${CMAKE_C_FLAGS}")
+  set_directory_properties(PROPERTIES COMPILE_OPTIONS "${inherited};-w")
+  set(CMAKE_UNITY_BUILD OFF)
 endif()
 
 set(CMAKE_C_STANDARD 11)
@@ -16,10 +27,7 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-file(RELATIVE_PATH JUDDER_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-
 add_compile_definitions(_GNU_SOURCE JUDDER_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${JUDDER_WERROR}>:-Werror>)
 include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 
 # Sanitizes one target; -O1 and -g1 keep that build short. Code that is preloaded into other programs must stay

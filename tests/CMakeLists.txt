@@ -1,6 +1,3 @@
-enable_language(CXX)
-set(CMAKE_CXX_STANDARD 17)
-set(CMAKE_CXX_EXTENSIONS OFF)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 # judder_unit_test(map base) builds unit/test_map.c against the layer judder_base.
@@ -12,12 +9,20 @@ function(judder_unit_test name layer)
 endfunction()
 
 judder_unit_test(series capture)
-judder_unit_test(damage analysis)
 judder_unit_test(excerpt capture)
-judder_unit_test(stats stats)
 judder_unit_test(format capture)
-judder_unit_test(import formats)
 judder_unit_test(zone_packing capture)
+if(JUDDER_CAPTURE_ONLY)
+  return()
+endif()
+
+enable_language(CXX)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+judder_unit_test(damage analysis)
+judder_unit_test(stats stats)
+judder_unit_test(import formats)
 judder_unit_test(navigator kit)
 
 # All that touches the arena is compiled again, for ThreadSanitizer, which mixes with no other sanitizer.

@@ -7,8 +7,9 @@
 #include <errno.h>
 
 /* speedscope's ending is asked before Chrome's, which it ends in. */
-static const struct exporter *const exporters[] = {&judder_exporter, &speedscope_exporter, &chrome_exporter,
-                                                   &pprof_exporter,  &folded_exporter,     &svg_exporter};
+const struct exporter *const exporters[] = {&judder_exporter, &speedscope_exporter, &chrome_exporter,
+                                            &pprof_exporter,  &folded_exporter,     &svg_exporter};
+const size_t exporter_count = COUNT_OF(exporters);
 
 /* report_write() makes the selection and warns of what it lacks. */
 struct job {
@@ -18,18 +19,18 @@ struct job {
 
 int exporter_find(const char *name, const struct exporter **out)
 {
-    for (size_t i = 0; i < COUNT_OF(exporters); i++)
+    for (size_t i = 0; i < exporter_count; i++)
         if (!strcasecmp((*out = exporters[i])->name, name))
             return 0;
     error_set("judder cannot write '%s'; choose from", name);
-    for (size_t i = 0; i < COUNT_OF(exporters); i++)
+    for (size_t i = 0; i < exporter_count; i++)
         error_list(i, exporters[i]->name);
     return -EINVAL;
 }
 
 const struct exporter *exporter_for_path(const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(exporters); i++)
+    for (size_t i = 0; i < exporter_count; i++)
         for (const char *const *ending = exporters[i]->endings; *ending; ending++)
             if (strlen(path) > strlen(*ending) && !strcasecmp(path + strlen(path) - strlen(*ending), *ending))
                 return exporters[i];

@@ -19,6 +19,8 @@ struct exporter {
 
 extern const struct exporter judder_exporter, chrome_exporter, pprof_exporter, folded_exporter,
     speedscope_exporter, svg_exporter;
+extern const struct exporter *const exporters[];
+extern const size_t exporter_count;
 
 /* Fails, with a list, for an unknown name. */
 int exporter_find(const char *name, const struct exporter **out);

@@ -1,3 +1,5 @@
+include(${PROJECT_SOURCE_DIR}/cmake/SymbolVersions.cmake)
+
 # The probe without its public functions, for the libraries that are loaded into unmodified programs.
 set(core blocks.c chosen_blocks.c events.c names.c outlets.c process.c session.c stream.c table.c threads.c)
 list(TRANSFORM core PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
