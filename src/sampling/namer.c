@@ -8,6 +8,12 @@
 #define ROUND_NS (20 * MILLISECOND_NS)
 #define RETRY_NS SECOND_NS
 
+/* Unpacking glibc's debug information takes 80 ms, just as the program starts. The few places that every
+ * stack passes through are not worth that. */
+enum {
+    BRIEF_ANSWERS = 24
+};
+
 struct question {
     uint32_t location;
     struct module_location place;
@@ -16,12 +22,18 @@ struct question {
 };
 typedef ARRAY(struct question) question_array;
 
+struct library {
+    size_t asked;
+    question_array answered_briefly;
+};
+
 struct namer {
     struct module_set *modules;
     struct symbolizer *symbolizer;
     pthread_t thread;
     question_array
         unnamed_jit; /* a JIT writes its map after the code has begun to run, or only at its exit */
+    ARRAY(struct library) libraries; /* the system's, by module */
 
     pthread_mutex_t lock;
     pthread_cond_t wake;
@@ -38,7 +50,7 @@ static bool is_our_own(const char *module, const struct source_function *functio
            !strcmp(basename(function->file), "judder.h");
 }
 
-static void answer(struct namer *namer, const struct question *question, bool is_retry)
+static void answer(struct namer *namer, const struct question *question, bool is_retry, bool is_brief)
 {
     const char *variable = question->label && question->place.module
                                ? symbolize_variable(namer->symbolizer, question->place)
@@ -47,7 +59,7 @@ static void answer(struct namer *namer, const struct question *question, bool is
     struct symbolized result =
         question->label
             ? (struct symbolized){.functions = &label, .count = 1, .module_name = "", .is_named = true}
-            : symbolize(namer->symbolizer, question->place);
+            : (is_brief ? symbolize_briefly : symbolize)(namer->symbolizer, question->place);
     const struct module *module =
         result.is_named ? NULL : module_set_get(namer->modules, question->place.module);
     if (module && module->kind == MODULE_JIT)
@@ -67,6 +79,21 @@ static void answer(struct namer *namer, const struct question *question, bool is
     pthread_mutex_unlock(&namer->lock);
 }
 
+static void answer_in_system(struct namer *namer, const struct question *question)
+{
+    array_extend(&namer->libraries, (size_t)question->place.module + 1);
+    struct library *library = &namer->libraries.items[question->place.module];
+    bool is_brief = ++library->asked <= BRIEF_ANSWERS;
+    answer(namer, question, false, is_brief);
+    if (is_brief) {
+        array_push(&library->answered_briefly, *question);
+        return;
+    }
+    array_each (earlier, &library->answered_briefly)
+        answer(namer, earlier, true, false);
+    array_free(&library->answered_briefly);
+}
+
 static void find_source(struct namer *namer, const struct question *question)
 {
     struct symbolized result = symbolize(namer->symbolizer, question->place);
@@ -79,10 +106,13 @@ static void find_source(struct namer *namer, const struct question *question)
 static void answer_all(struct namer *namer, question_array questions, bool is_retry)
 {
     array_each (question, &questions) {
+        const struct module *module = module_set_get(namer->modules, question->place.module);
         if (question->is_for_source)
             find_source(namer, question);
+        else if (module && module->is_system && !question->label)
+            answer_in_system(namer, question);
         else
-            answer(namer, question, is_retry);
+            answer(namer, question, is_retry, false);
     }
     array_free(&questions);
 }
@@ -178,6 +208,9 @@ void namer_free(struct namer *namer)
     namer_finish(namer);
     symbolizer_free(namer->symbolizer);
     array_free(&namer->unnamed_jit);
+    array_each (library, &namer->libraries)
+        array_free(&library->answered_briefly);
+    array_free(&namer->libraries);
     array_free(&namer->sources);
     findings_free(&namer->ready);
     free(namer);

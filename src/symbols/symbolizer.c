@@ -173,7 +173,8 @@ static void mark_certain_calls(struct symbolizer *symbolizer, struct module_read
         chain[i].always_calls = verdict == CERTAINTY_ALWAYS || i < certain;
 }
 
-struct symbolized symbolize(struct symbolizer *symbolizer, struct module_location location)
+static struct symbolized look_up(struct symbolizer *symbolizer, struct module_location location,
+                                 bool reads_dwarf)
 {
     const struct module *module = module_set_get(symbolizer->readers.modules, location.module);
     struct module_reader *reader = module_readers_get(&symbolizer->readers, location.module);
@@ -182,7 +183,7 @@ struct symbolized symbolize(struct symbolizer *symbolizer, struct module_locatio
                                 .function_start = location.address};
 
     symbolizer->scopes.count = 0;
-    if (reader)
+    if (reader && reads_dwarf)
         read_scopes(symbolizer, reader, location.address);
     if (!symbolizer->scopes.count)
         array_push(&symbolizer->scopes, (struct debug_scope){.function = "", .file = ""});
@@ -212,6 +213,16 @@ struct symbolized symbolize(struct symbolizer *symbolizer, struct module_locatio
     result.functions = symbolizer->chain.items;
     result.count = symbolizer->chain.count;
     return result;
+}
+
+struct symbolized symbolize(struct symbolizer *symbolizer, struct module_location location)
+{
+    return look_up(symbolizer, location, true);
+}
+
+struct symbolized symbolize_briefly(struct symbolizer *symbolizer, struct module_location location)
+{
+    return look_up(symbolizer, location, false);
 }
 
 const char *symbolize_variable(struct symbolizer *symbolizer, struct module_location location)

@@ -33,6 +33,9 @@ void symbolizer_free(struct symbolizer *symbolizer);
 /* The first address of a function gives that function alone, without what is inlined there. */
 struct symbolized symbolize(struct symbolizer *symbolizer, struct module_location location);
 
+/* The same from symbols alone, which are quick to load: without lines or inlined functions. */
+struct symbolized symbolize_briefly(struct symbolizer *symbolizer, struct module_location location);
+
 /* The global or static variable at a location, as "name" or "name+0x28", or NULL. */
 const char *symbolize_variable(struct symbolizer *symbolizer, struct module_location location);
 

@@ -208,3 +208,17 @@ def test_agrees_with_heaptrack_on_a_real_program(judder):
     heap = judder.json("heap")
     assert heap["count"] == int(re.search(r"calls to allocation functions: (\d+)", summary)[1]) > 10000
     assert heap["bytes"] == sum(size * count for size, count in sizes)
+
+
+@pytest.mark.parametrize("places, has_lines", [(3, False), (40, True)])
+def test_a_system_library_gets_lines_once_it_is_used_widely(judder, places, has_lines):
+    names = [f"part{number}" for number in range(places)]
+    source, library = judder.folder / "parts.c", judder.folder / "libstd-parts.so"
+    parts = "".join(f"void {name}(void) {{ free(malloc(1)); }}\n" for name in names)
+    source.write_text(f"#include <stdlib.h>\n{parts}")
+    judder.build(source, "-O0", "-fno-builtin", "-shared", "-fPIC", packages=()).rename(library)
+    main = judder.folder / "main.c"
+    main.write_text(f"int main(void) {{ {''.join(f'void {name}(void); {name}();' for name in names)} }}")
+    judder.record(judder.build(main, library, packages=()), flags=["--alloc", "--no-sample"])
+    rows = by_name(judder.json("stats", "--of", "allocs", "--view", "lines"))
+    assert [rows[name]["line"] for name in names] == [number + 2 if has_lines else None for number in range(places)]
