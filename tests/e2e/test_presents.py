@@ -8,6 +8,8 @@ import pytest
 
 from harness import PROGRAMS
 
+# The hooks are never sanitized, and other tests take the recorder along the same paths.
+pytestmark = pytest.mark.unsanitized
 COUNT = 12
 DUMMY = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 SHARED = ("-shared", "-fPIC")
