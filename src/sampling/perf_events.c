@@ -174,15 +174,18 @@ void perf_events_close(struct perf_events *events)
     map_free(&events->fault_ids);
 }
 
-void perf_events_refresh(struct perf_events *events)
+static bool lacks_room_for_sample(const struct perf_ring *ring, uint64_t head)
 {
-    array_each (ring, &events->rings)
-        ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+    return ring->holds_samples && head - ring->tail > ring->page->data_size - STACK_COPY_BYTES - 1024;
 }
 
-bool perf_ring_is_nearly_full(const struct perf_ring *ring)
+void perf_events_refresh(struct perf_events *events)
 {
-    return ring->holds_samples && ring->page->data_size - (ring->head - ring->tail) < STACK_COPY_BYTES + 1024;
+    array_each (ring, &events->rings) {
+        ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+        ring->was_full = ring->is_full_since_refresh || lacks_room_for_sample(ring, ring->head);
+        ring->is_full_since_refresh = false;
+    }
 }
 
 /* Records are made of aligned words, so one word never wraps. */
@@ -227,8 +230,11 @@ void perf_events_visit(struct perf_events *events, int64_t until_ns,
         visit(context,
               &(struct perf_record){header, (const void *)((const char *)header + stamp_offset(header)),
                                     ring->cpu, ring->holds_samples});
+        __atomic_store_n(&ring->page->data_tail, ring->tail + size, __ATOMIC_RELEASE);
+        /* If we were held up in this very record, the next refresh would find room again. */
+        ring->is_full_since_refresh |=
+            lacks_room_for_sample(ring, __atomic_load_n(&ring->page->data_head, __ATOMIC_RELAXED));
         ring->tail += size;
         ring->next_time_ns = 0;
-        __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
     }
 }

@@ -18,6 +18,8 @@ struct perf_ring {
     int fd;
     uint32_t cpu;
     bool holds_samples;
+    bool was_full; /* at some time between the last two refreshes */
+    bool is_full_since_refresh;
     struct perf_event_mmap_page *page;
     uint64_t head, tail;
     int64_t next_time_ns; /* of the record at the tail; 0: not read yet */
@@ -55,9 +57,8 @@ bool perf_events_see_kernel(void);
 int perf_events_follow(struct perf_events *events, pid_t tid);
 void perf_events_close(struct perf_events *events);
 
-/* Notes how far each ring is filled. */
+/* Notes how far each ring is filled, and whether the kernel may have dropped samples for lack of room. */
 void perf_events_refresh(struct perf_events *events);
-bool perf_ring_is_nearly_full(const struct perf_ring *ring);
 
 /* Visits the records up to `until_ns` that were there at the last refresh, and frees their room. */
 void perf_events_visit(struct perf_events *events, int64_t until_ns,

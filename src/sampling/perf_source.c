@@ -311,7 +311,7 @@ static void take_records(struct perf_source *source)
     source->round_ns = monotonic_ns();
     perf_events_refresh(&source->events);
     array_each (ring, &source->events.rings)
-        if (perf_ring_is_nearly_full(ring))
+        if (ring->was_full)
             source->cpus.items[ring->cpu].unreliable_until_ns = source->round_ns + WRITING_NS;
     perf_events_visit(&source->events, source->round_ns, take_record, source);
 }
