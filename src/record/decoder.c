@@ -212,8 +212,7 @@ static bool take_record(struct decoder *decoder, struct stream_state *stream, co
     return true;
 }
 
-/* An event from the future would hold up its stream for good. */
-static enum decoded judge_time(const struct decoder *decoder, uint64_t ticks)
+enum decoded decoder_judge_time(const struct decoder *decoder, uint64_t ticks)
 {
     if (ticks <= decoder->until_ticks)
         return DECODED_ALL;
@@ -234,8 +233,9 @@ static enum decoded take_traced(struct decoder *decoder, struct stream_state *st
                                 uint32_t head, uint32_t available)
 {
     struct wire_record record;
-    enum decoded outcome =
-        copy_record(words, head, available, &record) ? judge_time(decoder, record.ticks) : DECODED_GARBAGE;
+    enum decoded outcome = copy_record(words, head, available, &record)
+                               ? decoder_judge_time(decoder, record.ticks)
+                               : DECODED_GARBAGE;
     if (outcome != DECODED_ALL)
         return outcome;
     stream->ticks = record.ticks;
@@ -267,7 +267,7 @@ static enum decoded take_one(struct decoder *decoder, struct stream_state *strea
         ticks = record.ticks;
         due_ticks = operation == WIRE_STALL ? MAX(ticks, in.body.number) : ticks;
     }
-    enum decoded outcome = judge_time(decoder, due_ticks);
+    enum decoded outcome = decoder_judge_time(decoder, due_ticks);
     if (outcome != DECODED_ALL)
         return outcome;
     stream->ticks = ticks;

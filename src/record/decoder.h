@@ -50,6 +50,9 @@ enum decoded {
 enum decoded decoder_take_words(struct decoder *decoder, struct stream_state *stream, const uint32_t *words,
                                 uint32_t *at, uint32_t count);
 
+/* Whether a moment is due. One from the future is garbage, and would hold up its stream for good. */
+enum decoded decoder_judge_time(const struct decoder *decoder, uint64_t ticks);
+
 /* Whether a thread could have made this many events since the recording began. */
 bool decoder_is_possible_count(const struct decoder *decoder, uint64_t events);
 

@@ -144,6 +144,7 @@ static uint64_t run_round(struct drain *drain, bool is_last)
     streams_scan_slots(drain, &notices);
     uint64_t start_ticks = timebase_limit_ticks(drain->timebase);
     timebase_advance(drain->timebase);
+    uint64_t limit_ticks = drain->decoder.until_ticks = timebase_limit_ticks(drain->timebase);
     streams_scan_slots(drain, NULL);
 
     /* Allocations wait in memory until all streams have been read, so a backlog is taken in slices of time.
@@ -151,8 +152,7 @@ static uint64_t run_round(struct drain *drain, bool is_last)
     int64_t elapsed_ns = timebase_limit_ns(drain->timebase) - drain->previous_round_ns;
     uint64_t slices = drain->decoder.tracing ? 1 + (uint64_t)MIN(elapsed_ns / SLICE_NS, MOST_SLICES) : 1,
              words = 0;
-    uint64_t limit_ticks = timebase_limit_ticks(drain->timebase),
-             slice_ticks = (limit_ticks - MIN(start_ticks, limit_ticks)) / slices;
+    uint64_t slice_ticks = (limit_ticks - MIN(start_ticks, limit_ticks)) / slices;
     while (slices--)
         words += drain_until(drain, limit_ticks - slices * slice_ticks);
     tracing_end_round(drain->decoder.tracing);

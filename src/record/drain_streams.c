@@ -55,11 +55,7 @@ static void follow_stream(struct drain *drain, uint32_t index)
 {
     const struct wire_slot *slot = &drain->arena->slots[index];
     int64_t start_ns = timebase_ns(drain->timebase, slot->start_ticks);
-    /* A start after the latest reading has been moved back to it, perhaps to before the thread existed. */
-    int64_t alive_ns = start_ns < timebase_limit_ns(drain->timebase)
-                           ? start_ns
-                           : monotonic_ns() - drain->timebase->origin_ns;
-    struct process *process = roster_process(&drain->roster, identity_of(drain, slot), alive_ns);
+    struct process *process = roster_process(&drain->roster, identity_of(drain, slot), start_ns);
     struct stream_reader *stream = memory_zeroed(1, sizeof *stream);
     *stream = (struct stream_reader){
         .state.process = process, .slot = index, .tid = NO_NUMBER, .name_polled_ns = start_ns};
@@ -67,7 +63,7 @@ static void follow_stream(struct drain *drain, uint32_t index)
     stream->state.track =
         slot->kind == WIRE_SLOT_SHARED
             ? sampled_inner_track(drain->roster.sampled,
-                                  (struct inner_thread){process->pid_namespace, process->pid}, alive_ns)
+                                  (struct inner_thread){process->pid_namespace, process->pid}, start_ns)
             : 0;
     stream->is_shared = stream->state.track;
     if (slot->kind == WIRE_SLOT_FIBER) {
@@ -76,7 +72,7 @@ static void follow_stream(struct drain *drain, uint32_t index)
         stream->tid = (int32_t)slot->tid;
         uint32_t track =
             sampled_claim_track(drain->roster.sampled,
-                                (struct inner_thread){process->pid_namespace, (pid_t)stream->tid}, alive_ns);
+                                (struct inner_thread){process->pid_namespace, (pid_t)stream->tid}, start_ns);
         stream->state.track =
             track ? track : roster_add_track(&drain->roster, process, TRACK_THREAD, stream->tid, 0, start_ns);
     }
@@ -99,7 +95,8 @@ void streams_scan_slots(struct drain *drain, u32_array *notices)
                 continue;
             if (notices && slot->kind == WIRE_SLOT_IMAGE)
                 array_push(notices, index);
-            else if (!notices && slot->kind != WIRE_SLOT_IMAGE)
+            else if (!notices && slot->kind != WIRE_SLOT_IMAGE &&
+                     decoder_judge_time(&drain->decoder, slot->start_ticks) != DECODED_UP_TO_LIMIT)
                 follow_stream(drain, index);
         }
     }

@@ -35,7 +35,8 @@ struct drain {
 };
 
 /* Notices are collected first and applied last: all streams of the image that one replaces were published
- * before it, so the scan in between finds them. */
+ * before it, so the scan in between finds them. A stream that starts after the decoder's limit waits for the
+ * next round, since the sampler may not know its thread yet. */
 void streams_scan_slots(struct drain *drain, u32_array *notices);
 void streams_give_back_slot(struct drain *drain, uint32_t index);
 
