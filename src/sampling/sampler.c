@@ -33,7 +33,8 @@ struct sampler *sampler_new(const struct sampler_options *options)
     scene_start(&sampler->scene, options);
     symbol_lookup_start(&sampler->symbols, sampler->scene.modules, options->debug);
     sampler->perf_errno = perf_events_denial();
-    if (sampler->perf_errno && options->wants_running && options->target == TARGET_LAUNCHED)
+    if (sampler->perf_errno && (options->wants_running || options->is_traced) &&
+        options->target == TARGET_LAUNCHED)
         timer_source_open(&sampler->timers, &sampler->scene);
     return sampler;
 }

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* In a virtual machine, much of a fault's time is the host's and looks like user mode. */
@@ -20,6 +21,9 @@ static struct timer_ring own_ring;
 
 static struct timer_ring *share_ring(struct timer_source *source)
 {
+    struct rlimit limit; /* it applies to memory files too, and passing it raises SIGXFSZ */
+    if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur < sizeof(struct timer_ring))
+        return NULL;
     source->fd = memfd_create("judder-timers", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (source->fd < 0)
         return NULL;
@@ -54,6 +58,9 @@ bool timer_source_open(struct timer_source *source, struct scene *scene)
         ring->period_ns = 0;
         return false;
     }
+    ring->guards_traps = scene->options.is_traced;
+    if (!scene->options.wants_running)
+        ring->period_ns = 0;
     source->scene = scene;
     source->ring = ring;
     source->missed = ring->missed;

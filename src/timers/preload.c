@@ -1,6 +1,7 @@
 /* Preloaded where perf events are denied: gives every thread a CPU timer, and keeps its signal ours and
  * unblocked. A blocked one would stay pending, and interrupt the first ppoll() or sigsuspend() that unblocks
- * it. */
+ * it. While a function is watched it holds SIGTRAP likewise, so that the program outlives a killed watcher.
+ */
 #include "timers/timers.h"
 
 #include <dlfcn.h>
@@ -20,6 +21,8 @@
 static void *_Atomic next_pthread_create, *_Atomic next_pthread_sigmask, *_Atomic next_sigprocmask,
     *_Atomic next_sigaction, *_Atomic next_signal, *_Atomic next_dlclose;
 static struct timer_ring *ring;
+static bool guards_traps;
+static struct sigaction programs_trap_action;
 static pthread_key_t timer_key;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static __attribute__((tls_model("initial-exec"))) _Thread_local timer_t own_timer;
@@ -37,8 +40,10 @@ static void start_own_timer(void)
     sigset_t ours;
     sigemptyset(&ours);
     sigaddset(&ours, TIMER_SIGNAL);
+    if (guards_traps)
+        sigaddset(&ours, SIGTRAP);
     int64_t period_ns = ring->period_ns;
-    bool has_timer = period_ns > 0 && !NEXT(pthread_sigmask)(SIG_UNBLOCK, &ours, NULL) &&
+    bool has_timer = !NEXT(pthread_sigmask)(SIG_UNBLOCK, &ours, NULL) && period_ns > 0 &&
                      timers_start(gettid(), period_ns, &own_timer);
     pthread_setspecific(timer_key, has_timer ? &own_timer : NULL);
     errno = callers_errno;
@@ -64,6 +69,19 @@ static struct timer_ring *map_ring(void)
     return mapped == MAP_FAILED ? NULL : mapped;
 }
 
+/* Only a tracer can clear a debug register. The watcher takes each breakpoint's signal away before it gets
+ * here, so one that does is left over, and would otherwise be deadly. */
+static void on_trap(int signal, siginfo_t *info, void *context)
+{
+    if (info->si_code == TRAP_HWBKPT || timers_call_handler(&programs_trap_action, signal, info, context))
+        return;
+    /* One that an instruction raised cannot be ignored. */
+    if (programs_trap_action.sa_handler == SIG_DFL || info->si_code > 0) {
+        NEXT(sigaction)(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        raise(signal);
+    }
+}
+
 static void connect_to_ring(void)
 {
     int callers_errno = errno;
@@ -71,6 +89,8 @@ static void connect_to_ring(void)
     (void)NEXT(pthread_sigmask), (void)NEXT(sigprocmask), (void)NEXT(signal);
     struct timer_ring *mapped = map_ring();
     if (mapped && !pthread_key_create(&timer_key, delete_timer) && timers_install(mapped, NEXT(sigaction))) {
+        struct sigaction guard = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+        guards_traps = mapped->guards_traps && !NEXT(sigaction)(SIGTRAP, &guard, &programs_trap_action);
         ring = mapped;
         pthread_atfork(NULL, NULL, start_own_timer);
         start_own_timer();
@@ -124,6 +144,8 @@ static const sigset_t *without_ours(int how, const sigset_t *signals, sigset_t *
         return signals;
     *copy = *signals;
     sigdelset(copy, TIMER_SIGNAL);
+    if (guards_traps)
+        sigdelset(copy, SIGTRAP);
     return copy;
 }
 
@@ -137,13 +159,22 @@ EXPORTED int sigprocmask(int how, const sigset_t *signals, sigset_t *old)
     return NEXT(sigprocmask)(how, without_ours(how, signals, &(sigset_t){0}), old);
 }
 
+/* Where the program's wish for a signal is kept, or NULL if the signal is not one of ours. */
+static struct sigaction *kept_action(int number)
+{
+    return ring && number == TIMER_SIGNAL      ? &timers_programs_action
+           : guards_traps && number == SIGTRAP ? &programs_trap_action
+                                               : NULL;
+}
+
 EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    if (!ring || number != TIMER_SIGNAL)
+    struct sigaction *kept = kept_action(number);
+    if (!kept)
         return NEXT(sigaction)(number, action, old);
-    struct sigaction previous = timers_programs_action;
+    struct sigaction previous = *kept;
     if (action)
-        timers_programs_action = *action;
+        *kept = *action;
     if (old)
         *old = previous;
     return 0;
@@ -151,10 +182,18 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
 
 EXPORTED sighandler_t signal(int number, sighandler_t handler)
 {
-    if (!ring || number != TIMER_SIGNAL)
+    struct sigaction *kept = kept_action(number);
+    if (!kept)
         return NEXT(signal)(number, handler);
-    sighandler_t previous = timers_programs_action.sa_handler;
-    timers_programs_action = (struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART};
+    sighandler_t previous = kept->sa_handler;
+    *kept = (struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART};
     return previous;
+}
+
+/* What signal() is in a program that was compiled as strict ISO C. */
+EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler)
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)(SA_RESETHAND | SA_NODEFER)}, old;
+    return sigaction(number, &action, &old) ? SIG_ERR : old.sa_handler;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -83,16 +83,26 @@ static void take_sample(struct timer_ring *ring, const ucontext_t *context)
     ring->missed++;
 }
 
+bool timers_call_handler(struct sigaction *programs_action, int signal, siginfo_t *info, void *context)
+{
+    struct sigaction action = *programs_action;
+    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+        return false;
+    if (action.sa_flags & SA_RESETHAND)
+        programs_action->sa_handler = SIG_DFL;
+    if (action.sa_flags & SA_SIGINFO)
+        action.sa_sigaction(signal, info, context);
+    else
+        action.sa_handler(signal);
+    return true;
+}
+
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
     int callers_errno = errno;
     struct timer_ring *ring = current_ring;
-    struct sigaction action = timers_programs_action;
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &current_ring) {
-        if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN && action.sa_flags & SA_SIGINFO)
-            action.sa_sigaction(signal, info, context);
-        else if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
-            action.sa_handler(signal);
+        timers_call_handler(&timers_programs_action, signal, info, context);
     } else if (ring->period_ns) {
         take_sample(ring, context);
     } else {

@@ -17,6 +17,9 @@ bool timers_install(struct timer_ring *ring, sigaction_function *set_action);
 /* What the program wants done with a TIMER_SIGNAL that comes from no timer of ours. */
 extern struct sigaction timers_programs_action;
 
+/* Runs the program's handler in the kernel's place. Returns false if it has none. */
+bool timers_call_handler(struct sigaction *programs_action, int signal, siginfo_t *info, void *context);
+
 extern _Atomic uint64_t timers_unloads;
 
 bool timers_start(pid_t tid, int64_t period_ns, timer_t *out);

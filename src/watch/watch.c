@@ -38,7 +38,7 @@ static void close_from(int first)
         close((int)fd);
 }
 
-static _Noreturn void become_watcher(int line, const char *const *command)
+static _Noreturn void become_watcher(int line, const char *path, const char *const *command)
 {
     /* Its own session keeps the terminal's signals away. */
     setsid();
@@ -52,7 +52,7 @@ static _Noreturn void become_watcher(int line, const char *const *command)
             dup2(nothing, fd);
         line = dup2(line, WATCHER_SOCKET_FD);
         close_from(WATCHER_SOCKET_FD + 1);
-        execv(command[0], (char *const *)command);
+        execv(path, (char *const *)command);
     }
     struct packet failure = {.kind = PACKET_REPLY, .result = -errno};
     send(line, &failure, sizeof failure, MSG_NOSIGNAL);
@@ -120,7 +120,8 @@ int watch_open(struct watch **out, const struct watch_options *options)
     struct watch *watch = memory_zeroed(1, sizeof *watch);
     watch->line = ends[0];
     char *path = string_format("%s/" WATCHER_NAME, options->library_folder);
-    const char *command[] = {path,
+    /* Not its path, which `pkill -9 -f judder` would match. */
+    const char *command[] = {WATCHER_NAME,
                              options->function,
                              options->wants_returns ? "calls" : "entries",
                              options->debug.folder ? options->debug.folder : "",
@@ -128,7 +129,7 @@ int watch_open(struct watch **out, const struct watch_options *options)
                              NULL};
     pid_t go_between = fork();
     if (!go_between)
-        become_watcher(ends[1], command);
+        become_watcher(ends[1], path, command);
     int rc = go_between < 0 ? fail(-errno, "%s", strerror(errno)) : 0;
     close(ends[1]);
     if (!rc) {

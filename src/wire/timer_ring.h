@@ -39,6 +39,7 @@ struct timer_sample {
 struct timer_ring {
     _Atomic int64_t period_ns; /* 0: nobody reads any more */
     _Atomic uint64_t missed;
+    uint32_t guards_traps; /* a function is being watched with ptrace's breakpoints */
     _Atomic uint32_t states[TIMER_SLOTS];
     struct timer_slot {
         struct timer_sample sample;
