@@ -240,6 +240,13 @@ def test_zones_past_the_depth_limit_are_dropped_and_counted(judder):
     assert losses(judder) == {"events": 10}
 
 
+def test_end_without_a_begin_is_counted_and_reported(judder):
+    judder.record(judder.build("record_scenarios.c"), "stray_ends")
+    assert zones(judder) == {"balanced": (1, 0), "later": (1, 0)}
+    assert losses(judder) == {"stray_ends": 3}
+    assert "3 ends without a begin" in judder.run("stats", judder.capture).stderr
+
+
 def test_long_texts_are_cut_between_characters(judder):
     record(judder, "long_texts")
     name = "x" + "é" * 511

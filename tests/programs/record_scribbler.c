@@ -1,7 +1,10 @@
-/* A program with a wild pointer: it overwrites one part of its own arena with seeded garbage as it runs. */
+/* A program with a wild pointer: it overwrites one part of its shared memory with seeded garbage as it runs.
+ */
 #include "scenarios.h"
 #include "wire/arena.h"
+#include "wire/timer_ring.h"
 
+#include <fcntl.h>
 #include <judder.h>
 
 static struct wire_arena *arena;
@@ -29,8 +32,28 @@ static void scribble(void *start, size_t bytes, size_t times)
     }
 }
 
+/* Samples of this very thread, which are sound but for a few words, and then all that stands before them. */
+static void scribble_on_timers(void)
+{
+    static struct timer_ring *ring;
+    const char *path = getenv(TIMER_RING_VARIABLE);
+    REQUIRE(path);
+    ring = ring ? ring : mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR), 0);
+    REQUIRE(ring != MAP_FAILED);
+    for (int slot = 0; slot < TIMER_SLOTS; slot++) {
+        struct timer_sample *sample = &ring->slots[slot].sample;
+        *sample =
+            (struct timer_sample){getpid(), gettid(), (int64_t)judder_now_ns(), .cpu_ns = random_word()};
+        scribble(sample, sizeof *sample, 8);
+        ring->states[slot] = TIMER_SLOT_FULL;
+    }
+    scribble(ring, offsetof(struct timer_ring, states[4]), 2);
+}
+
 static void scribble_on(const char *part)
 {
+    if (!strcmp(part, "timers"))
+        scribble_on_timers();
     bool is_all = !strcmp(part, "all");
     if (is_all || !strcmp(part, "chunks")) {
         scribble(arena->small_chunks, 2 * sizeof *arena->small_chunks, 20);
