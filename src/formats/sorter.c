@@ -9,9 +9,10 @@
 enum {
     RUN_BYTES = 24 << 20,
     READ_BYTES = 32 * 1024,
+    LONGEST_PACKED_ITEM = 5 * 10,
 };
 
-/* In the file, each is followed by its payload: the fields, the text and padding. */
+/* Its payload is the fields, the text and padding. */
 struct sort_item {
     struct sort_key key;
     uint32_t at; /* in `payloads` */
@@ -21,7 +22,8 @@ struct sort_item {
 struct run {
     int64_t offset, end;
     byte_array buffer;
-    size_t at;
+    size_t at; /* of the head's payload */
+    struct sort_item head;
 };
 
 static size_t payload_bytes(const struct sort_item *item)
@@ -59,6 +61,26 @@ static void sort_items(struct sorter *sorter)
             merge(items + at, items + at + width, items + MIN(at + 2 * width, count), sorter->spare.items);
 }
 
+/* A third of the plain size, which spares the kernel most of its work on the file's pages. */
+static void pack_item(byte_array *to, const struct sort_item *item, struct sort_key before)
+{
+    bytes_put(to, (uint64_t)item->key.time_ns - (uint64_t)before.time_ns);
+    bytes_put(to, fold_sign(item->key.duration_ns));
+    bytes_put(to, fold_sign((int64_t)(item->key.order - before.order)));
+    bytes_put(to, item->field_bytes);
+    bytes_put(to, item->text_bytes);
+}
+
+/* `item` holds the one before. */
+static void unpack_item(struct cursor *from, struct sort_item *item)
+{
+    item->key.time_ns = (int64_t)((uint64_t)item->key.time_ns + cursor_get(from));
+    item->key.duration_ns = unfold_sign(cursor_get(from));
+    item->key.order += (uint64_t)unfold_sign(cursor_get(from));
+    item->field_bytes = cursor_get(from);
+    item->text_bytes = cursor_get(from);
+}
+
 static void spill(struct sorter *sorter)
 {
     int fd = sorter->file || sorter->error ? 0 : temporary_file();
@@ -70,7 +92,7 @@ static void spill(struct sorter *sorter)
         sort_items(sorter);
         byte_array batch = {0};
         array_each (item, &sorter->items) {
-            bytes_append(&batch, item, sizeof *item);
+            pack_item(&batch, item, item == sorter->items.items ? (struct sort_key){0} : item[-1].key);
             bytes_append(&batch, sorter->payloads.items + item->at, payload_bytes(item));
             if (batch.count >= (size_t)8 * READ_BYTES || item == array_last(&sorter->items)) {
                 fwrite(batch.items, 1, batch.count, sorter->file);
@@ -101,37 +123,39 @@ void sorter_add(struct sorter *sorter, struct sort_key key, const void *fields, 
         spill(sorter);
 }
 
-static const struct sort_item *head_of(const struct run *run)
-{
-    return (const void *)(run->buffer.items + run->at);
-}
-
-static bool buffer_at_least(struct sorter *sorter, struct run *run, size_t least)
+/* Or all that the run has left. */
+static void buffer_at_least(struct sorter *sorter, struct run *run, size_t least)
 {
     size_t kept = run->buffer.count - run->at;
-    if (kept >= least)
-        return true;
+    if (kept >= least || run->offset == run->end)
+        return;
     size_t wanted = MIN(MAX(least, READ_BYTES), (size_t)(run->end - run->offset));
     array_reserve(&run->buffer, kept + wanted);
     memmove(run->buffer.items, run->buffer.items + run->at, kept);
     if (pread(fileno(sorter->file), run->buffer.items + kept, wanted, run->offset) != (ssize_t)wanted)
         sorter->error = EIO;
-    *run = (struct run){run->offset + (int64_t)wanted, run->end, run->buffer, 0};
+    run->offset += (int64_t)wanted;
+    run->at = 0;
     run->buffer.count = kept + wanted;
-    return wanted && !sorter->error;
 }
 
 static bool load_head(struct sorter *sorter, struct run *run)
 {
-    return buffer_at_least(sorter, run, sizeof(struct sort_item)) &&
-           buffer_at_least(sorter, run, sizeof(struct sort_item) + payload_bytes(head_of(run)));
+    buffer_at_least(sorter, run, LONGEST_PACKED_ITEM);
+    if (run->at == run->buffer.count || sorter->error)
+        return false;
+    struct cursor packed = {.at = run->buffer.items + run->at, .left = run->buffer.count - run->at};
+    unpack_item(&packed, &run->head);
+    run->at = run->buffer.count - packed.left;
+    buffer_at_least(sorter, run, payload_bytes(&run->head));
+    return !sorter->error;
 }
 
 static void sift_down(struct run **heap, size_t count, size_t at)
 {
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && comes_before(head_of(heap[child + 1]), head_of(heap[child]));
-        if (!comes_before(head_of(heap[child]), head_of(heap[at])))
+        child += child + 1 < count && comes_before(&heap[child + 1]->head, &heap[child]->head);
+        if (!comes_before(&heap[child]->head, &heap[at]->head))
             break;
         array_swap(&heap[at], &heap[child]);
     }
@@ -155,9 +179,14 @@ static void merge_runs(struct sorter *sorter, sorted_visitor *visit, void *conte
     }
     for (size_t at = count / 2; at--;)
         sift_down(heap, count, at);
-    while (count && !sorter->error && give(head_of(*heap), head_of(*heap) + 1, visit, context)) {
-        heap[0]->at += sizeof(struct sort_item) + payload_bytes(head_of(*heap));
-        if (!load_head(sorter, *heap))
+    while (count && !sorter->error) {
+        struct run *run = *heap;
+        sorter->payloads.count = 0; /* a copy, for the sake of its alignment */
+        bytes_append(&sorter->payloads, run->buffer.items + run->at, payload_bytes(&run->head));
+        run->at += sorter->payloads.count;
+        if (!give(&run->head, sorter->payloads.items, visit, context))
+            break;
+        if (!load_head(sorter, run))
             *heap = heap[--count];
         sift_down(heap, count, 0);
     }
