@@ -2,14 +2,14 @@
 #include <judder.h>
 #include <poll.h>
 
-__attribute__((noipa)) static void load_level(void)
+__attribute__((noinline)) static void load_level(void)
 {
     JUDDER_ZONE("load_level");
     while (poll(NULL, 0, 150))
         continue;
 }
 
-__attribute__((noipa)) static void tick(int frame)
+__attribute__((noinline)) static void tick(int frame)
 {
     JUDDER_FRAME();
     if (frame == 6)
