@@ -31,6 +31,8 @@ enum {
     JUDDER_RECORD_ALLOCATIONS = 1 << 4,
     JUDDER_RECORD_LOCKS = 1 << 5, /* waits for contended mutexes and read-write locks */
     JUDDER_RECORD_CALLS = 1 << 6, /* a zone for each call in code built with -finstrument-functions */
+    /* Loads an agent into each JVM. Stacks, allocations, locks and the frames' function are then Java's. */
+    JUDDER_RECORD_JVM = 1 << 7,
 };
 
 /* Which threads are sampled. A thread that is ready but preempted counts as blocked. */
@@ -38,6 +40,10 @@ enum {
     JUDDER_STATE_ANY = 0,
     JUDDER_STATE_RUNNING = 1,
     JUDDER_STATE_BLOCKED = 2,
+    /* With JUDDER_RECORD_JVM, only the waits of Java threads in that java.lang.Thread.State. */
+    JUDDER_STATE_JAVA_BLOCKED = 3,
+    JUDDER_STATE_JAVA_WAITING = 4,
+    JUDDER_STATE_JAVA_TIMED_WAITING = 5,
 };
 
 struct judder_progress {

@@ -30,6 +30,7 @@ enum record_option {
     ALLOC,
     ALLOC_INTERVAL,
     LOCKS,
+    JVM,
     CALLS,
     CALL_INCLUDE,
     CALL_EXCLUDE,
@@ -51,13 +52,16 @@ static const struct command_option options[] = {
     [FRAME_CALL] = {{"frame-call", "FUNCTION", "make each call a frame, from entry to return"}, 0},
     [DURATION] = {{"duration", "D", "stop after this long, such as 30s; the program runs on"}, 0},
     [RATE] = {{"hz", "N", "stack samples a second, from 1 to 10000; the default is 1000"}, 0},
-    [STATE] = {{"state", "running|blocked|any", "which threads to sample; the default is any"}, 0},
+    [STATE] = {{"state", "running|blocked|any",
+                "the default is any; with --jvm also BLOCKED, WAITING or TIMED_WAITING"},
+               0},
     [NO_SAMPLE] = {{"no-sample", NULL, "take no samples, waits or faults"}, 0},
     [ALLOC] = {{"alloc", NULL, "record every allocation and free"}, 0},
     [ALLOC_INTERVAL] = {{"alloc-interval", "BYTES",
                          "or only one in this many bytes on average, such as 512K"},
                         0},
     [LOCKS] = {{"locks", NULL, "record waits for contended mutexes and read-write locks"}, 0},
+    [JVM] = {{"jvm", NULL, "load an agent into each JVM, for Java's stacks, objects and locks"}, 0},
     [CALLS] = {{"calls", NULL, "make a zone of each call; build with -finstrument-functions"}, 0},
     [CALL_INCLUDE] = {{"call-include", "PATTERN", "only of these functions, such as 'World::*'; repeatable"},
                       0},
@@ -117,8 +121,11 @@ static int set_value(struct request *request, enum record_option option, const c
         record->hz = (uint32_t)hz;
         break;
     case STATE:
-        rc = parse_choice(value, (const char *const[]){"any", "running", "blocked", NULL}, &choice);
-        record->states = (uint32_t)choice;
+        rc = parse_choice(
+            value,
+            (const char *const[]){"any", "running", "blocked", "BLOCKED", "WAITING", "TIMED_WAITING", NULL},
+            &choice);
+        record->states = strcmp(value, "BLOCKED") ? (uint32_t)choice : JUDDER_STATE_JAVA_BLOCKED;
         break;
     case DEBUG_FOLDER:
         record->debug_folder = value;
@@ -153,6 +160,9 @@ static int set_value(struct request *request, enum record_option option, const c
         return parse_size(value, &record->alloc_interval_bytes);
     case LOCKS:
         record->flags |= JUDDER_RECORD_LOCKS;
+        break;
+    case JVM:
+        record->flags |= JUDDER_RECORD_JVM;
         break;
     case CALLS:
         record->flags |= JUDDER_RECORD_CALLS;

@@ -4,6 +4,8 @@ judder_layer(record
           sampled.c timebase.c watched.c zone_batch.c
           # Allocations, locks and calls
           block_table.c heaps.c lock_waits.c reported_stacks.c traced_calls.c tracing.c
+          # The JVM
+          java_agent.c java_attach.c java_events.c java_names.c java_stacks.c
   USES capture sampling watch)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 target_include_directories(judder_record SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})

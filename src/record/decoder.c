@@ -179,6 +179,9 @@ static bool take_record(struct decoder *decoder, struct stream_state *stream, co
         return take_note(decoder, event, in);
     case WIRE_SPAN:
         return take_span(decoder, stream, event, in);
+    case WIRE_JAVA:
+        return java_events_take(decoder->java, &decoder->names, decoder->roster, stream->process,
+                                in->shared_body, in->body_bytes);
     case WIRE_PAUSE:
     case WIRE_RESUME:
     case WIRE_ASYNC_BEGIN:

@@ -4,6 +4,7 @@
 
 #include "record/arena_names.h"
 #include "record/async_spans.h"
+#include "record/java_events.h"
 #include "record/traced_calls.h"
 #include "record/tracing.h"
 
@@ -35,8 +36,9 @@ struct decoder {
     uint64_t until_ticks; /* at most the timebase's limit */
     struct roster *roster;
     struct arena_names names;
-    struct tracing *tracing; /* either may be NULL */
+    struct tracing *tracing; /* any of these three may be NULL */
     struct traced_calls *calls;
+    struct java_events *java;
     ARRAY(struct process_event) process_events;
 };
 

@@ -7,6 +7,7 @@
 #include "record/timebase.h"
 #include "sampling/perf_events.h"
 #include "sampling/procfs.h"
+#include "sampling/timer_source.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -49,13 +50,11 @@ static struct child_access try_on_child(void)
 static void examine_sampling(diagnosis_array *diagnoses, int perf_errno, struct child_access access)
 {
     const char *remedy = perf_errno ? perf_remedy(perf_errno) : NULL;
-    struct timespec tick;
-    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     if (perf_errno)
         add(diagnoses, "samples", HEALTH_REDUCED,
             string_format(
                 "perf events are denied (%s); CPU timers give %ld Hz, and only in launched programs",
-                strerror(perf_errno), SECOND_NS / tick.tv_nsec),
+                strerror(perf_errno), SECOND_NS / timer_tick_ns()),
             remedy);
     else
         add(diagnoses, "samples", HEALTH_OK,
@@ -134,6 +133,16 @@ static void examine_installation(diagnosis_array *diagnoses)
     free(folder);
 }
 
+static void examine_java(diagnosis_array *diagnoses)
+{
+    char *path = NULL;
+    bool has_agent = java_agent_find(&path) >= 0;
+    add(diagnoses, "--jvm", has_agent ? HEALTH_OK : HEALTH_REDUCED,
+        string_copy(has_agent ? "an agent for HotSpot" : "no agent, so Java methods get no names"),
+        has_agent ? NULL : "build judder with a JDK installed");
+    free(path);
+}
+
 void doctor_examine(diagnosis_array *diagnoses)
 {
     int perf_errno = perf_events_denial();
@@ -148,6 +157,7 @@ void doctor_examine(diagnosis_array *diagnoses)
     examine_installation(diagnoses);
     examine_sampling(diagnoses, perf_errno, access);
     examine_functions(diagnoses, perf_errno, access);
+    examine_java(diagnoses);
 }
 
 void diagnoses_free(diagnosis_array *diagnoses)

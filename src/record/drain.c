@@ -33,6 +33,11 @@ void drain_trace_calls(struct drain *drain, struct traced_calls *calls)
     drain->decoder.calls = calls;
 }
 
+void drain_follow_java(struct drain *drain, struct java_events *java)
+{
+    drain->decoder.java = java;
+}
+
 /* A stream that has written since the pause has reported its own cut. The quiet ones are cut here. */
 static void pause_process(struct drain *drain, struct process *process, int64_t time_ns)
 {
@@ -93,6 +98,7 @@ static void close_ended(struct drain *drain, bool is_last_round)
             continue;
         async_spans_cut(&drain->async, *process, (*process)->end_ns);
         tracing_end_process(drain->decoder.tracing, *process);
+        java_events_end_process(drain->decoder.java, *process);
     }
     roster_forget_ended(&drain->roster);
 }
@@ -132,6 +138,7 @@ static uint64_t drain_until(struct drain *drain, uint64_t ticks)
         apply_process_event(drain, event);
     drain->decoder.process_events.count = 0;
     tracing_apply(drain->decoder.tracing);
+    java_events_apply(drain->decoder.java);
     return words;
 }
 

@@ -16,6 +16,8 @@ struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, st
 void drain_grant_wishes(struct drain *drain, struct wire_wishes wishes);
 struct traced_calls;
 void drain_trace_calls(struct drain *drain, struct traced_calls *calls);
+struct java_events;
+void drain_follow_java(struct drain *drain, struct java_events *java);
 
 /* Advances the timebase and takes every event before that moment. Returns how many words those were. */
 uint64_t drain_round(struct drain *drain);

@@ -35,8 +35,9 @@ static char *find_hooks_folder(void)
     return folder;
 }
 
-/* The loader splits LD_PRELOAD at spaces and colons, and has no way to quote them. The link stays, because
- * programs that outlive the recording go on passing its name to their children. */
+/* The loader splits LD_PRELOAD at spaces and colons, a JVM its agent's path at '=', and neither can quote
+ * them. The link stays, because programs that outlive the recording go on passing its name to their children.
+ */
 static int link_under_plain_name(char **folder)
 {
     char *links = string_format("/tmp/judder-%u", geteuid());
@@ -68,7 +69,7 @@ int environment_library_folder(char **out)
             -ENOENT,
             "cannot find " HOOKS_FILE " under " JUDDER_BIN_TO_LIB
             "/judder, seen from the judder program; move or install the whole tree, not the program alone");
-    else if (strpbrk(folder, " :$"))
+    else if (strpbrk(folder, " :$="))
         rc = link_under_plain_name(&folder);
     if (rc < 0)
         free(folder);
@@ -118,7 +119,8 @@ static void add_library(char **preload, const char *folder, const char *file)
     *preload = longer;
 }
 
-int environment_build(environment *out, const struct arena_host *host, const char *timer_locator)
+int environment_build(environment *out, const struct arena_host *host, const char *timer_locator,
+                      const struct java_agent *java)
 {
     char *folder = NULL;
     int rc = environment_library_folder(&folder);
@@ -142,6 +144,10 @@ int environment_build(environment *out, const struct arena_host *host, const cha
     set_variable(out, WIRE_PRELOAD_VARIABLE, preload, NULL);
     if (timer_locator)
         set_variable(out, TIMER_RING_VARIABLE, timer_locator, NULL);
+    char *java_option = java_agent_option(java);
+    if (java_option || getenv(JAVA_AGENT_VARIABLE))
+        set_variable(out, JAVA_AGENT_VARIABLE, java_option, NULL);
+    free(java_option);
     /* Without this, a program built with AddressSanitizer refuses to start under any preloaded library. */
     set_variable(out, "ASAN_OPTIONS", "verify_asan_link_order=0", getenv("ASAN_OPTIONS"));
     add_vulkan_layer(out, folder);

@@ -3,11 +3,12 @@
 #define JUDDER_RECORD_ENVIRONMENT_H
 
 #include "base/memory.h"
-#include "record/arena_host.h"
+#include "record/java_agent.h"
 
 typedef ARRAY(char *) environment; /* ends with NULL */
 
-int environment_build(environment *out, const struct arena_host *host, const char *timer_locator);
+int environment_build(environment *out, const struct arena_host *host, const char *timer_locator,
+                      const struct java_agent *java);
 
 /* Finds lib/judder of this installation, under a name that a list of paths can hold. The caller frees it. */
 int environment_library_folder(char **out);

@@ -1,5 +1,7 @@
 #include "record/heaps.h"
 
+#include <math.h>
+
 #define UNRECORDED_NS INT64_C(-1) /* the birth of a block from a pause, which is kept only for its free */
 
 struct pool *heaps_pool(struct process *process, uint32_t label)
@@ -28,11 +30,14 @@ static struct entry entry_of(const struct heaps *heaps, const struct pool *pool,
                           .state = STATE_ALLOCATED,
                           .label = pool->label,
                           .born_ns = block->born_ns};
-    if (block->bytes < heaps->sampling_bytes) {
-        uint64_t bytes = MAX(block->bytes, 1),
-                 lot = ((uint64_t)block->born_ns ^ block->address) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-        entry.weight = block->bytes ? (int64_t)heaps->sampling_bytes : 0;
-        entry.count = (uint32_t)((heaps->sampling_bytes + (lot * bytes >> 32)) / bytes);
+    uint64_t bytes = MAX(block->bytes, 1), weight = heaps->sampling_bytes;
+    /* A JVM draws the gaps between its samples at random, so a block of any size may be passed over. */
+    if (heaps->is_java)
+        weight = (uint64_t)llround((double)bytes / -expm1(-(double)bytes / (double)heaps->sampling_bytes));
+    if (block->bytes < weight) {
+        uint64_t lot = ((uint64_t)block->born_ns ^ block->address) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+        entry.weight = block->bytes ? (int64_t)weight : 0;
+        entry.count = (uint32_t)((weight + (uint64_t)(__extension__(unsigned __int128) lot * bytes >> 32)) / bytes);
     }
     return entry;
 }
@@ -113,6 +118,7 @@ void heaps_end_process(struct heaps *heaps, struct process *process)
         process->pools = pool->next;
         struct ending ending = {heaps, pool, process->fate == PROCESS_REPLACED ? STATE_FREED : STATE_LEAKED,
                                 .time_ns = process->end_ns};
-        block_table_drain(&pool->blocks, process->fate == PROCESS_RUNS_ON ? NULL : end_block, &ending);
+        /* What a collector has not come round to is no leak. */
+        block_table_drain(&pool->blocks, process->fate == PROCESS_RUNS_ON || heaps->is_java ? NULL : end_block, &ending);
     }
 }

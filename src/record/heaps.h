@@ -14,11 +14,12 @@ struct pool {
     struct pool *next;
 };
 
-/* Zeroed but for the first three fields, it is ready. */
+/* Zeroed but for the first four fields, it is ready. */
 struct heaps {
     struct series_writer *writer;
     uint32_t series;
     uint64_t sampling_bytes;
+    bool is_java;       /* a JVM chooses the blocks, and its collector frees them */
     int64_t settled_ns; /* earlier rounds have covered the time before this */
     struct event unknown_frees;
 };

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "record/drain.h"
+#include "record/java_events.h"
 #include "record/recording.h"
 #include "record/traced_calls.h"
 
@@ -29,6 +30,7 @@ struct session {
     struct sampled *sampled; /* any of these three may be NULL */
     struct drain *drain;
     struct traced_calls *calls;
+    struct java_events *java; /* NULL without --jvm */
     bool is_paused;
 };
 
@@ -121,6 +123,7 @@ static int64_t run_round(struct session *session)
     else
         timebase_advance(&recording->timebase);
     check_arena(session);
+    recording_warn(recording, java_agent_hint(&recording->java, recording->host.arena));
     watched_round(&recording->watched, INT64_MAX);
     traced_calls_round(session->calls, timebase_limit_ns(&recording->timebase));
     if (session->sampled)
@@ -157,6 +160,8 @@ static int finish(struct session *session)
     arena_host_close(&recording->host);
     int64_t end_ns = timebase_limit_ns(&recording->timebase);
     char *failure = watched->watch && watch_finish(watched->watch) < 0 ? string_copy(error_message()) : NULL;
+    if (java_events_close(session->java, session->writer) < 0)
+        failure = string_copy(error_message());
     watched_round(watched, end_ns);
     if (session->sampled) {
         sampler_finish_names(recording->sampler);
@@ -186,11 +191,15 @@ static int record_until_over(struct recording *recording)
         session.sampled = sampled_open(recording->sampler, &recording->reach, session.writer, origin_ns);
     if (recording->host.settings.wishes.call_depth)
         session.calls = traced_calls_open(recording->options, recording->sampler, session.writer);
+    if (recording->java.path)
+        session.java = java_events_open(recording->options, &recording->java.wishes, session.sampled,
+                                        &recording->timebase);
     if (recording->host.arena) {
         session.drain =
             drain_open(recording->host.arena, &recording->timebase, session.writer, session.sampled);
         drain_grant_wishes(session.drain, recording->host.settings.wishes);
         drain_trace_calls(session.drain, session.calls);
+        drain_follow_java(session.drain, session.java);
     }
     recording->watched = (struct watched){recording->options, recording->watched.watch, session.writer,
                                           session.sampled, .origin_ns = origin_ns};

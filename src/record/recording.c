@@ -42,14 +42,14 @@ static int check_options(const struct judder_record_options *options)
                                          : "no program to record");
     if (!options->output)
         return fail(-EINVAL, "no file to record to");
-    int rc = check_sampling_options(options->hz, options->states);
+    int rc = check_sampling_options(options->hz, java_agent_plain_states(options));
     if (rc >= 0)
         rc = traced_calls_check(options);
     if (rc < 0)
         return rc;
     if (options->alloc_interval_bytes > LARGEST_ALLOC_INTERVAL_BYTES)
         return fail(-EINVAL, "the interval between sampled allocations is at most 1G");
-    if (options->process && options->flags & JUDDER_RECORD_LOCKS)
+    if (options->process && options->flags & JUDDER_RECORD_LOCKS && !(options->flags & JUDDER_RECORD_JVM))
         return fail(
             -EINVAL,
             "--locks must launch the program; of a running one, the waits still show where it blocks");
@@ -66,26 +66,34 @@ static struct sampler_options sampler_options_of(const struct judder_record_opti
     bool samples = !(options->flags & JUDDER_RECORD_NO_SAMPLING);
     return (struct sampler_options){options->process ? TARGET_RUNNING : TARGET_LAUNCHED,
                                     options->hz ? options->hz : DEFAULT_HZ,
-                                    samples && options->states != JUDDER_STATE_BLOCKED,
+                                    samples && options->states <= JUDDER_STATE_RUNNING,
                                     samples && options->states != JUDDER_STATE_RUNNING,
                                     debug_options_of(options),
-                                    options->frame_on || options->frame_call};
+                                    (options->frame_on || options->frame_call) &&
+                                        !(options->flags & JUDDER_RECORD_JVM),
+                                    options->flags & JUDDER_RECORD_JVM};
 }
 
-static struct wire_wishes wishes_of(const struct judder_record_options *options)
+static struct wire_wishes wishes_of(const struct judder_record_options *options,
+                                    const struct java_agent *java)
 {
-    uint64_t call_depth = options->call_depth ? options->call_depth : UINT64_MAX;
+    uint64_t call_depth = !traced_calls_are_wanted(options) ? 0
+                          : options->call_depth             ? options->call_depth
+                                                            : UINT64_MAX;
+    if (java->path)
+        return (struct wire_wishes){.sampling_bytes = (uint64_t)java->wishes.alloc_interval_bytes,
+                                    .call_depth = call_depth};
     return (struct wire_wishes){.blocks = options->flags & JUDDER_RECORD_ALLOCATIONS ||
                                           options->alloc_interval_bytes,
                                 .locks = !!(options->flags & JUDDER_RECORD_LOCKS),
                                 .sampling_bytes = options->alloc_interval_bytes,
-                                .call_depth = traced_calls_are_wanted(options) ? call_depth : 0};
+                                .call_depth = call_depth};
 }
 
 static int open_watch(struct recording *recording)
 {
     const struct judder_record_options *options = recording->options;
-    if (!options->frame_on && !options->frame_call)
+    if ((!options->frame_on && !options->frame_call) || recording->java.path)
         return 0;
     char *folder;
     int rc = environment_library_folder(&folder);
@@ -128,7 +136,8 @@ static int launch_program(struct recording *recording, const struct sampler_opti
     int rc = arena_host_open(&recording->host, settings);
     if (rc >= 0)
         rc = environment_build(&variables, &recording->host,
-                               recording->sampler ? sampler_timer_locator(recording->sampler) : NULL);
+                               recording->sampler ? sampler_timer_locator(recording->sampler) : NULL,
+                               &recording->java);
     if (rc >= 0)
         rc = launch_open(&recording->launch, options->command, variables.items, recording->host.fd,
                          watch ? watch_tracer(watch) : 0);
@@ -157,7 +166,10 @@ static int attach_to_program(struct recording *recording, const struct sampler_o
     if (recording->sampler)
         sampler_start(recording->sampler, pid, &recording->reach);
     const struct sampler_reach *reach = &recording->reach;
-    int probe_rc = arena_host_attach(&recording->host, pid, settings);
+    int probe_rc = recording->java.path ? java_agent_attach(&recording->java, &recording->host, pid, settings)
+                                        : arena_host_attach(&recording->host, pid, settings);
+    if (probe_rc < 0 && recording->java.path)
+        return probe_rc;
     if (probe_rc < 0 && settings.wishes.blocks)
         return fail(
             probe_rc,
@@ -189,6 +201,8 @@ int recording_start(struct recording *recording)
     if (rc >= 0 && options->process)
         rc = process_search(options->process, &pid);
     if (rc >= 0)
+        rc = java_agent_open(&recording->java, options, pid);
+    if (rc >= 0)
         rc = output_file_open(&recording->file, options->output);
     if (rc >= 0)
         rc = open_watch(recording);
@@ -198,12 +212,12 @@ int recording_start(struct recording *recording)
         recording_warn(recording, string_copy("with --no-sample, --hz and --state have no effect"));
     recording->title = title_of(options, pid);
     struct sampler_options sampling = sampler_options_of(options);
-    struct arena_settings settings = {!(options->flags & JUDDER_RECORD_MONOTONIC_CLOCK) &&
-                                          time_stamp_counter_is_trusted(),
-                                      options->flags & JUDDER_RECORD_LOSSLESS, wishes_of(options)};
+    struct arena_settings settings = {
+        !(options->flags & JUDDER_RECORD_MONOTONIC_CLOCK) && time_stamp_counter_is_trusted(),
+        options->flags & JUDDER_RECORD_LOSSLESS, wishes_of(options, &recording->java)};
     /* The other sources need the sampler's knowledge of threads and of code. */
     if (sampling.wants_running || sampling.wants_blocked || recording->watched.watch ||
-        settings.wishes.blocks || settings.wishes.locks || settings.wishes.call_depth)
+        recording->java.path || settings.wishes.blocks || settings.wishes.locks || settings.wishes.call_depth)
         recording->sampler = sampler_new(&sampling);
     return pid ? attach_to_program(recording, &sampling, settings, pid)
                : launch_program(recording, &sampling, settings);
@@ -227,5 +241,6 @@ int recording_close(struct recording *recording)
     recording_detach(recording);
     launch_close(&recording->launch);
     free(recording->title);
+    java_agent_free(&recording->java);
     return output_file_close(&recording->file);
 }

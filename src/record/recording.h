@@ -3,6 +3,7 @@
 #define JUDDER_RECORD_RECORDING_H
 
 #include "record/arena_host.h"
+#include "record/java_agent.h"
 #include "record/launch.h"
 #include "record/output_file.h"
 #include "record/timebase.h"
@@ -17,6 +18,7 @@ struct recording {
     struct sampler *sampler; /* NULL when neither samples nor a watched function are wanted */
     struct sampler_reach reach;
     struct watched watched;
+    struct java_agent java;
     char *title;
 };
 

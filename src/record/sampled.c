@@ -8,12 +8,22 @@ enum {
     ENTRY_STEP_NS = 100 /* far finer than an interrupt, and it keeps the time between samples to two bytes */
 };
 
+#define NAMING_NS (50 * MILLISECOND_NS)
+#define AGENT_PATIENCE_NS (2 * SECOND_NS)
+
 /* One thread from its start, or an exec, to its end. */
 struct life {
     uint32_t track, process;
     uint32_t earlier[2]; /* the lives that had its outer and its inner id before */
     int64_t start_ns, end_ns;
-    bool is_claimed, is_released;
+    pid_t tid;
+    bool is_claimed, is_released, is_named, is_agent;
+};
+
+/* In a JVM a track is held back for a moment, since the thread may turn out to be the agent's own. */
+struct newborn {
+    uint32_t life;
+    struct track track;
 };
 
 enum id_kind {
@@ -38,6 +48,11 @@ struct sampled {
     struct map latest_life[2], life_of_track;
     u32_array ending; /* lives whose tracks have yet to end */
     ARRAY(struct pause) pauses;
+
+    struct java_stacks java; /* in use if it has a sampler */
+    entry_array unjoined[SAMPLED_SERIES];
+    ARRAY(struct newborn) newborns;
+    int64_t trimmed_ns;
 };
 
 uint32_t sampled_add_series(struct sampled *sampled, const char *name, const char *unit, struct series flags)
@@ -84,14 +99,33 @@ static uint64_t inner_key(struct inner_thread thread)
     return map_key((uint32_t)thread.pid_namespace, (uint32_t)thread.tid);
 }
 
+/* Gives tracks to the newborns that began by `time_ns`, and to that of `life`. */
+static void add_tracks(struct sampled *sampled, int64_t time_ns, const struct life *life)
+{
+    size_t kept = 0;
+    array_each (newborn, &sampled->newborns) {
+        struct life *own = &sampled->lives.items[newborn->life];
+        if (own->is_agent)
+            continue;
+        if (own->start_ns > time_ns && own != life) {
+            sampled->newborns.items[kept++] = *newborn;
+            continue;
+        }
+        own->track = writer_add_track(sampled->writer, newborn->track);
+        map_put(&sampled->life_of_track, own->track, newborn->life);
+    }
+    sampled->newborns.count = kept;
+}
+
 static void begin_life(struct sampled *sampled, const struct thread_news *news)
 {
-    struct life life = {.process = 2 * news->process - 1, .start_ns = capture_time(sampled, news->time_ns)};
-    life.track = writer_add_track(sampled->writer,
-                                  (struct track){TRACK_THREAD, life.process, news->pid, news->tid,
-                                                 writer_text(sampled->writer, news->name.text),
-                                                 writer_text(sampled->writer, news->process_name.text),
-                                                 .start_ns = life.start_ns});
+    struct life life = {
+        .process = 2 * news->process - 1, .start_ns = capture_time(sampled, news->time_ns), .tid = news->tid};
+    array_push(&sampled->newborns, (struct newborn){news->thread,
+                                                    {TRACK_THREAD, life.process, news->pid, news->tid,
+                                                     writer_text(sampled->writer, news->name.text),
+                                                     writer_text(sampled->writer, news->process_name.text),
+                                                     .start_ns = life.start_ns}});
     const uint64_t keys[] = {[OUTER_ID] = (uint64_t)news->tid,
                              [INNER_ID] =
                                  inner_key((struct inner_thread){news->pid_namespace, news->inner_tid})};
@@ -99,8 +133,9 @@ static void begin_life(struct sampled *sampled, const struct thread_news *news)
         life.earlier[kind] = map_get(&sampled->latest_life[kind], keys[kind]);
         map_put(&sampled->latest_life[kind], keys[kind], news->thread);
     }
-    map_put(&sampled->life_of_track, life.track, news->thread);
     array_push(&sampled->lives, life);
+    if (!sampled->java.sampler)
+        add_tracks(sampled, INT64_MAX, NULL);
 }
 
 /* A short thread can end before the probe's stream of it has been seen, but not before `limit_ns`. */
@@ -109,25 +144,28 @@ static void end_tracks(struct sampled *sampled, int64_t limit_ns)
     size_t kept = 0;
     array_each (serial, &sampled->ending) {
         const struct life *life = &sampled->lives.items[*serial];
-        if (life->end_ns <= limit_ns && life->is_claimed == life->is_released)
-            writer_end_track(sampled->writer, life->track, life->end_ns);
-        else
+        if (life->end_ns > limit_ns || life->is_claimed != life->is_released)
             sampled->ending.items[kept++] = *serial;
+        else if (life->track)
+            writer_end_track(sampled->writer, life->track, life->end_ns);
     }
     sampled->ending.count = kept;
 }
 
 static void take_news(struct sampled *sampled, const struct thread_news *news)
 {
-    if (news->change == THREAD_BEGAN) {
+    if (news->change == THREAD_BEGAN)
         begin_life(sampled, news);
-        return;
-    }
     struct life *life = &sampled->lives.items[news->thread];
+    life->is_agent |= !life->track && !strcmp(news->name.text, JAVA_AGENT_THREAD);
     if (news->change == THREAD_ENDED) {
         life->end_ns = capture_time(sampled, news->time_ns);
         array_push(&sampled->ending, news->thread);
-    } else if (!life->is_claimed) {
+    } else if (!life->track) {
+        array_each (newborn, &sampled->newborns)
+            if (newborn->life == news->thread)
+                newborn->track.name = writer_text(sampled->writer, news->name.text);
+    } else if (news->change == THREAD_RENAMED && !life->is_claimed && !life->is_named) {
         writer_rename_track(sampled->writer, life->track, writer_text(sampled->writer, news->name.text));
     }
 }
@@ -168,9 +206,10 @@ static void collect(struct sampled *sampled, bool catch_up)
                                      .duration_ns = capture_time(sampled, missed->end_ns) - start_ns,
                                      .value = missed->count});
     }
+    entry_array *queues = sampled->java.sampler ? sampled->unjoined : sampled->held;
     for (int series = 0; series < SAMPLED_SERIES; series++)
         array_each (entry, &findings->entries[series])
-            array_push(&sampled->held[series], *entry);
+            array_push(&queues[series], *entry);
 }
 
 void sampled_collect(struct sampled *sampled)
@@ -214,14 +253,50 @@ static void write_entry(struct sampled *sampled, enum sampled_series series, str
     sampled_write_entry(sampled, sampled->series[series], life->process, entry, end_ns);
 }
 
+static int64_t end_of(const struct sampled *sampled, enum sampled_series series, const struct entry *entry)
+{
+    return capture_time(sampled, entry->time_ns + (series == SERIES_WAITS ? entry->weight : 1));
+}
+
+static bool waits_for_agent(const struct sampled *sampled, const struct life *life, int64_t end_ns,
+                            int64_t limit_ns)
+{
+    return !life->track || end_ns > limit_ns ||
+           (end_ns > limit_ns - AGENT_PATIENCE_NS && !java_stacks_are_known(&sampled->java, life->process, end_ns));
+}
+
+static void join_java(struct sampled *sampled, int64_t limit_ns)
+{
+    add_tracks(sampled, limit_ns - NAMING_NS, NULL);
+    for (enum sampled_series series = 0; series < SAMPLED_SERIES; series++) {
+        entry_array *unjoined = &sampled->unjoined[series];
+        size_t kept = 0;
+        array_each (entry, unjoined) {
+            const struct life *life = &sampled->lives.items[entry->track];
+            if (life->is_agent)
+                continue;
+            if (waits_for_agent(sampled, life, end_of(sampled, series, entry), limit_ns))
+                unjoined->items[kept++] = *entry;
+            else if (java_stacks_join(&sampled->java, life->track, series, capture_time(sampled, entry->time_ns),
+                                      entry))
+                array_push(&sampled->held[series], *entry);
+        }
+        unjoined->count = kept;
+    }
+    if (limit_ns - sampled->trimmed_ns > SECOND_NS)
+        java_stacks_trim(&sampled->java, (sampled->trimmed_ns = limit_ns) - 2 * AGENT_PATIENCE_NS);
+    collect(sampled, false); /* the joined stacks */
+}
+
 static void write_held(struct sampled *sampled, int64_t limit_ns, bool is_last)
 {
+    if (sampled->java.sampler)
+        join_java(sampled, is_last ? INT64_MAX : limit_ns);
     for (int series = 0; series < SAMPLED_SERIES; series++) {
         entry_array *held = &sampled->held[series];
         size_t kept = 0;
         array_each (entry, held) {
-            int64_t end_ns =
-                capture_time(sampled, entry->time_ns + (series == SERIES_WAITS ? entry->weight : 1));
+            int64_t end_ns = end_of(sampled, (enum sampled_series)series, entry);
             if (end_ns <= limit_ns || is_last)
                 write_entry(sampled, (enum sampled_series)series, *entry, MIN(end_ns, limit_ns));
             else
@@ -229,7 +304,7 @@ static void write_held(struct sampled *sampled, int64_t limit_ns, bool is_last)
         }
         held->count = kept;
     }
-    end_tracks(sampled, limit_ns);
+    end_tracks(sampled, limit_ns - (sampled->java.sampler && !is_last ? AGENT_PATIENCE_NS : 0));
     /* The sampler hands over every wait within a second or so. */
     size_t kept = 0;
     array_each (pause, &sampled->pauses)
@@ -267,8 +342,12 @@ void sampled_free(struct sampled *sampled)
         return;
     series_writer_free(&sampled->series_writer);
     findings_free(&sampled->findings);
-    for (int series = 0; series < SAMPLED_SERIES; series++)
+    for (int series = 0; series < SAMPLED_SERIES; series++) {
         array_free(&sampled->held[series]);
+        array_free(&sampled->unjoined[series]);
+    }
+    java_stacks_free(&sampled->java);
+    array_free(&sampled->newborns);
     array_free(&sampled->lives);
     array_free(&sampled->ending);
     array_free(&sampled->pauses);
@@ -288,7 +367,32 @@ static struct life *life_at(struct sampled *sampled, enum id_kind kind, uint64_t
     struct life *life = &sampled->lives.items[map_get(&sampled->latest_life[kind], key)];
     while (life->start_ns > time_ns && life->earlier[kind])
         life = &sampled->lives.items[life->earlier[kind]];
+    if (!life->track)
+        add_tracks(sampled, -1, life);
     return life;
+}
+
+struct java_stacks *sampled_follow_java(struct sampled *sampled, enum java_state only_state)
+{
+    sampled->java = (struct java_stacks){sampled->sampler, .only_state = only_state};
+    return &sampled->java;
+}
+
+void sampled_leave_to_agent(struct sampled *sampled, uint32_t track, bool is_left)
+{
+    sampler_leave_to_agent(sampled->sampler, sampled->lives.items[map_get(&sampled->life_of_track, track)].tid,
+                           is_left);
+}
+
+void sampled_write_sample(struct sampled *sampled, uint32_t process, struct entry entry)
+{
+    sampled_write_entry(sampled, sampled->series[SERIES_SAMPLES], process, entry, entry.time_ns + 1);
+}
+
+void sampled_name_track(struct sampled *sampled, uint32_t track, uint32_t name)
+{
+    sampled->lives.items[map_get(&sampled->life_of_track, track)].is_named = true;
+    writer_rename_track(sampled->writer, track, name);
 }
 
 uint32_t sampled_process(struct sampled *sampled, struct inner_thread thread, int64_t time_ns)

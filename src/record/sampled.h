@@ -3,7 +3,7 @@
 #define JUDDER_RECORD_SAMPLED_H
 
 #include "capture/series_writer.h"
-#include "sampling/sampler.h"
+#include "record/java_stacks.h"
 
 struct sampled;
 
@@ -35,6 +35,15 @@ void sampled_collect(struct sampled *sampled);
 /* Writes the parts of an entry that lie outside its process's pauses. */
 void sampled_write_entry(struct sampled *sampled, uint32_t series, uint32_t process, struct entry entry,
                          int64_t end_ns);
+
+/* These four serve the agents in JVMs. Call the first before any round: the sampler's entries then wait for
+ * what the agents tell. */
+struct java_stacks *sampled_follow_java(struct sampled *sampled, enum java_state only_state);
+void sampled_leave_to_agent(struct sampled *sampled, uint32_t track, bool is_left);
+void sampled_write_sample(struct sampled *sampled, uint32_t process, struct entry entry);
+
+/* The system's shorter name then no longer counts. */
+void sampled_name_track(struct sampled *sampled, uint32_t track, uint32_t name);
 
 /* A thread as the probe inside it knows it. */
 struct inner_thread {

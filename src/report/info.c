@@ -12,11 +12,9 @@ static const char *const track_kind_names[TRACK_KINDS] = {"thread", "fiber", "sp
 
 static void write_overview(struct report *report)
 {
-    static const char *const properties[][2] = {{"title", "Program"},
-                                                {"started", "Started"},
-                                                {"clock", "Clock"},
-                                                {"sampler", "Sampler"},
-                                                {"writer", "Written by"}};
+    static const char *const properties[][2] = {{"title", "Program"},     {"started", "Started"},
+                                                {"clock", "Clock"},       {"sampler", "Sampler"},
+                                                {"no_stack", "No stack"}, {"writer", "Written by"}};
     const struct capture *capture = report->capture;
     const struct selection *selection = &report->selection;
     const char *hz = capture_property(capture, "hz");

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #define OWN_THREAD_PREFIX "judder:"
+#define LABEL_PREEMPTED "[preempted]"
 
 enum sampled_series {
     SERIES_SAMPLES,

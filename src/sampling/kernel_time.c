@@ -9,6 +9,8 @@ void kernel_time_advance(struct scene *scene, struct seen_thread *thread, struct
                          int64_t until_ns)
 {
     int64_t period_ns = scene->period_ns, overdue_ns = period_ns + period_ns / 2;
+    if (thread->is_left_to_agent)
+        thread->accounted_ns = MAX(thread->accounted_ns, until_ns);
     if (until_ns <= thread->accounted_ns || !scene->options.wants_running)
         return;
     array_extend(&thread->unsampled_ns, (size_t)thread->cpu + 1);

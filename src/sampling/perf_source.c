@@ -128,12 +128,13 @@ static void take_sample(struct perf_source *source, const struct perf_record *re
 {
     struct scene *scene = source->scene;
     struct seen_thread *thread = running_thread(source, record);
-    if (!thread || thread->is_ours)
+    bool is_fault = map_get(&source->events.fault_ids, record->stamp->id);
+    if (!thread || thread->is_ours || (thread->is_left_to_agent && !is_fault))
         return;
     const uint64_t *abi = (const uint64_t *)(record->stamp + 1);
     const struct user_registers *registers = (const void *)(abi + 1);
     struct kernel_clue sample = {.time_ns = (int64_t)record->stamp->time_ns};
-    if (*abi == PERF_SAMPLE_REGS_ABI_64) {
+    if (*abi == PERF_SAMPLE_REGS_ABI_64 && !thread->is_left_to_agent) {
         const uint64_t *room = (const uint64_t *)(registers + 1);
         struct stack_copy copy = {room + 1, *room ? room[1 + *room / sizeof *room] : 0};
         struct unwind_result result = unwind_running(scene->unwinder, thread->process->space, registers, copy,
@@ -154,7 +155,7 @@ static void take_sample(struct perf_source *source, const struct perf_record *re
 
     struct entry entry = {
         .time_ns = sample.time_ns, .weight = scene->period_ns, .stack = sample.stack, .count = 1};
-    if (map_get(&source->events.fault_ids, record->stamp->id)) {
+    if (is_fault) {
         entry.weight = FAULT_PERIOD;
         scene_add_entry(scene, SERIES_FAULTS, thread, entry);
         kernel_time_faulted(scene, thread, sample.time_ns, sample.stack);
@@ -350,7 +351,7 @@ void perf_source_round(struct perf_source *source)
             kernel_time_look(scene, thread, now_ns);
         kernel_time_hand_over(scene, thread, now_ns - CLUE_PATIENCE_NS);
         wait_hand_over_if_old(scene, thread, now_ns);
-        if (thread->state == THREAD_READY && thread->may_have_woken_it && thread->sp &&
+        if (thread->state == THREAD_READY && thread->may_have_woken_it && thread->sp && !thread->is_left_to_agent &&
             !thread->look.time_ns && scene->options.wants_blocked &&
             now_ns - thread->since_ns >= SETTLED_WAIT_NS && looks_left[true]-- > 0)
             look_at_waker(scene, thread);

@@ -36,6 +36,8 @@ struct sampler *sampler_new(const struct sampler_options *options)
     if (sampler->perf_errno && (options->wants_running || options->is_traced) &&
         options->target == TARGET_LAUNCHED)
         timer_source_open(&sampler->timers, &sampler->scene);
+    if (sampler->perf_errno && options->has_agent)
+        sampler->scene.period_ns = MAX(sampler->scene.period_ns, timer_tick_ns());
     return sampler;
 }
 
@@ -97,7 +99,7 @@ void sampler_start(struct sampler *sampler, pid_t pid, struct sampler_reach *rea
         timer_source_open(&sampler->timers, scene);
     sampler->polling = (struct poll_source){.scene = scene, .timers = &sampler->timers, .pid = pid};
 
-    bool has_samples = options->wants_running && (sampler->perf || sampler->timers.ring);
+    bool has_samples = options->wants_running && (sampler->perf || sampler->timers.ring || options->has_agent);
     bool has_waits = options->wants_blocked &&
                      (sampler->perf || procfs_scheduler_times(pid, pid, &(struct scheduler_times){0}));
     *reach = (struct sampler_reach){sampler->perf_errno,
@@ -161,6 +163,50 @@ uint32_t sampler_add_label(struct sampler *sampler, struct module_location varia
     uint32_t location = stack_table_add_label(&sampler->scene.stacks, variable, label);
     pthread_mutex_unlock(&sampler->lock);
     return location;
+}
+
+uint32_t sampler_add_location(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    uint32_t location = stack_table_add_location(&sampler->scene.stacks);
+    pthread_mutex_unlock(&sampler->lock);
+    return location;
+}
+
+uint32_t sampler_add_named_stack(struct sampler *sampler, const uint32_t *calls, size_t count, bool is_cut)
+{
+    struct stack_table *table = &sampler->scene.stacks;
+    pthread_mutex_lock(&sampler->lock);
+    uint32_t stack = is_cut ? stack_with_label(table, 0, LABEL_CUT) : 0;
+    while (count--)
+        stack = stack_with_location(table, stack, calls[count]);
+    pthread_mutex_unlock(&sampler->lock);
+    return stack;
+}
+
+uint32_t sampler_add_leaf(struct sampler *sampler, uint32_t parent, const char *label)
+{
+    return sampler_move_leaf(sampler, parent, 0, label);
+}
+
+uint32_t sampler_move_leaf(struct sampler *sampler, uint32_t parent, uint32_t other, const char *label)
+{
+    struct stack_table *table = &sampler->scene.stacks;
+    pthread_mutex_lock(&sampler->lock);
+    struct stack leaf = other ? table->stacks.items[other - 1] : (struct stack){0};
+    uint32_t stack =
+        leaf.parent ? stack_with_location(table, parent, leaf.location) : stack_with_label(table, parent, label);
+    pthread_mutex_unlock(&sampler->lock);
+    return stack;
+}
+
+void sampler_leave_to_agent(struct sampler *sampler, pid_t tid, bool is_left)
+{
+    pthread_mutex_lock(&sampler->lock);
+    struct seen_thread *thread = scene_thread(&sampler->scene, tid);
+    if (thread)
+        thread->is_left_to_agent = is_left;
+    pthread_mutex_unlock(&sampler->lock);
 }
 
 char *sampler_symbol_at(struct sampler *sampler, struct module_location start)

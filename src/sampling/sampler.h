@@ -22,6 +22,7 @@ struct sampler_options {
     bool wants_running, wants_blocked;
     struct debug_options debug;
     bool is_traced; /* by the watcher of a function */
+    bool has_agent; /* in each JVM, which samples its Java threads itself */
 };
 
 /* What the sampler can do here, which may be less than was asked. */
@@ -61,6 +62,21 @@ uint32_t sampler_add_module(struct sampler *sampler, pid_t pid, const struct map
 uint32_t sampler_add_stack(struct sampler *sampler, const struct module_location *calls, size_t count,
                            bool is_cut);
 uint32_t sampler_add_label(struct sampler *sampler, struct module_location variable, const char *label);
+
+/* The next five serve an agent in a JVM. The caller names the locations that it adds. */
+uint32_t sampler_add_location(struct sampler *sampler);
+
+/* `calls` starts at the leaf. */
+uint32_t sampler_add_named_stack(struct sampler *sampler, const uint32_t *calls, size_t count, bool is_cut);
+
+/* `label` lasts for good. */
+uint32_t sampler_add_leaf(struct sampler *sampler, uint32_t parent, const char *label);
+
+/* Adds the leaf of another stack, or `label` if that has only a root. */
+uint32_t sampler_move_leaf(struct sampler *sampler, uint32_t parent, uint32_t other, const char *label);
+
+/* Meanwhile the thread gives only waits and faults. */
+void sampler_leave_to_agent(struct sampler *sampler, pid_t tid, bool is_left);
 
 /* These three are for the start of a function, and for one thread. The name is a new string, and comes at
  * once from the symbol table. File and line come later, under the tag that they were asked for with. */

@@ -59,9 +59,9 @@ static void announce(struct scene *scene, struct seen_thread *thread, enum threa
 {
     const struct seen_process *process = thread->process;
     bool needs_inner_tid = change == THREAD_BEGAN && process->pid_namespace != scene->own_pid_namespace;
-    thread->is_ours = scene->options.target == TARGET_SELF &&
-                      (process->pid != getpid() ||
-                       !strncmp(thread->name.text, OWN_THREAD_PREFIX, strlen(OWN_THREAD_PREFIX)));
+    bool has_our_name = !strncmp(thread->name.text, OWN_THREAD_PREFIX, strlen(OWN_THREAD_PREFIX));
+    thread->is_ours = scene->options.target == TARGET_SELF ? has_our_name || process->pid != getpid()
+                                                           : has_our_name && scene->options.has_agent;
     array_push(
         &scene->found.threads,
         (struct thread_news){change, time_ns, thread->serial, process->serial, process->pid, thread->tid,

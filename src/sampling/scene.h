@@ -56,6 +56,7 @@ struct seen_thread {
     struct seen_process *process;
     struct task_name name;
     bool is_ours;
+    bool is_left_to_agent; /* which takes its CPU samples and knows its stacks */
 
     enum thread_state state;
     int64_t since_ns;

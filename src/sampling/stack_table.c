@@ -6,8 +6,7 @@ static uint32_t location_number(struct stack_table *table, struct map *numbers, 
                                 struct module_location place, const char *label)
 {
     uint32_t number = map_get(numbers, key);
-    if (!number && table->location_count + 1 < ID_LIMIT) {
-        number = ++table->location_count;
+    if (!number && (number = stack_table_add_location(table))) {
         map_put(numbers, key, number);
         namer_ask(table->namer, number, place, label);
     }
@@ -15,7 +14,7 @@ static uint32_t location_number(struct stack_table *table, struct map *numbers, 
 }
 
 /* Once the table is full, new stacks end at their last known caller. */
-static uint32_t child_stack(struct stack_table *table, uint32_t parent, uint32_t location)
+uint32_t stack_with_location(struct stack_table *table, uint32_t parent, uint32_t location)
 {
     uint32_t number = map_get(&table->stack_numbers, map_key(parent, location));
     if (number || !location || table->stacks.count + 1 >= STACK_LIMIT)
@@ -27,7 +26,7 @@ static uint32_t child_stack(struct stack_table *table, uint32_t parent, uint32_t
 
 uint32_t stack_with_label(struct stack_table *table, uint32_t parent, const char *label)
 {
-    return child_stack(
+    return stack_with_location(
         table, parent,
         location_number(table, &table->label_numbers, (uintptr_t)label, (struct module_location){0}, label));
 }
@@ -38,19 +37,24 @@ uint32_t stack_of_unwound(struct stack_table *table, struct unwind_result result
     for (size_t i = result.count; i--;) {
         struct module_location place = table->unwound[i];
         array_extend(&table->location_numbers, (size_t)place.module + 1);
-        stack = child_stack(
+        stack = stack_with_location(
             table, stack,
             location_number(table, &table->location_numbers.items[place.module], place.address, place, NULL));
     }
     return stack;
 }
 
+uint32_t stack_table_add_location(struct stack_table *table)
+{
+    return table->location_count + 1 < ID_LIMIT ? ++table->location_count : 0;
+}
+
 uint32_t stack_table_add_label(struct stack_table *table, struct module_location place, const char *label)
 {
-    if (table->location_count + 1 >= ID_LIMIT)
+    if (!stack_table_add_location(table))
         return 0;
     array_push(&table->copied_labels, string_copy(label));
-    namer_ask(table->namer, ++table->location_count, place, *array_last(&table->copied_labels));
+    namer_ask(table->namer, table->location_count, place, *array_last(&table->copied_labels));
     return table->location_count;
 }
 

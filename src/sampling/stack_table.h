@@ -29,6 +29,11 @@ uint32_t stack_of_unwound(struct stack_table *table, struct unwind_result result
 /* Adds a leaf that stands for no function. `label` lasts for good, and is known by its address. */
 uint32_t stack_with_label(struct stack_table *table, uint32_t parent, const char *label);
 
+uint32_t stack_with_location(struct stack_table *table, uint32_t parent, uint32_t location);
+
+/* A new location that the caller names, or 0 if there are too many. */
+uint32_t stack_table_add_location(struct stack_table *table);
+
 /* A new location outside any stack. It is named after the variable at `place`, or else `label`, which is
  * copied. */
 uint32_t stack_table_add_label(struct stack_table *table, struct module_location place, const char *label);

@@ -39,11 +39,16 @@ static struct timer_ring *share_ring(struct timer_source *source)
     return NULL;
 }
 
-bool timer_source_open(struct timer_source *source, struct scene *scene)
+int64_t timer_tick_ns(void)
 {
     struct timespec tick;
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-    int64_t period_ns = MAX(scene->period_ns, tick.tv_nsec);
+    return tick.tv_nsec;
+}
+
+bool timer_source_open(struct timer_source *source, struct scene *scene)
+{
+    int64_t tick_ns = timer_tick_ns(), period_ns = MAX(scene->period_ns, tick_ns);
     bool is_own = scene->options.target == TARGET_SELF;
     struct timer_ring *ring = is_own ? &own_ring : share_ring(source);
     static pid_t own_ring_pid;
@@ -52,7 +57,7 @@ bool timer_source_open(struct timer_source *source, struct scene *scene)
     own_ring_pid = getpid();
     /* A period just short of the tick fires at every one. */
     if (!ring || !atomic_compare_exchange_strong(&ring->period_ns, &(int64_t){0},
-                                                 period_ns == tick.tv_nsec ? period_ns * 3 / 4 : period_ns))
+                                                 period_ns == tick_ns ? period_ns * 3 / 4 : period_ns))
         return false;
     if (is_own && !timers_install(ring, sigaction)) {
         ring->period_ns = 0;
@@ -108,7 +113,8 @@ static void add_samples(struct scene *scene, struct seen_thread *thread, const s
     thread->faults = sample->faults;
     if (weight_ns <= 0 || weight_ns > 1000 * SECOND_NS || faults < 0 || faults > weight_ns)
         return;
-    struct unwind_result result = unwind(scene, thread->process, sample, stack);
+    struct unwind_result result = thread->is_left_to_agent ? (struct unwind_result){.status = UNWIND_FAILED}
+                                                           : unwind(scene, thread->process, sample, stack);
     thread->stack = stack_of_unwound(&scene->stacks, result);
     struct entry entry = {.time_ns = sample->time_ns, .weight = faults, .stack = thread->stack, .count = 1};
     scene_add_entry(scene, SERIES_FAULTS, thread, entry);

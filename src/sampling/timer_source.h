@@ -13,6 +13,8 @@ struct timer_source {
     uint64_t missed;
 };
 
+int64_t timer_tick_ns(void);
+
 /* Such timers fire only at the kernel's tick, which lowers the scene's rate. Only one profile of the own
  * process can have them at a time. */
 bool timer_source_open(struct timer_source *source, struct scene *scene);

@@ -99,7 +99,7 @@ void wait_hand_over(struct scene *scene, struct seen_thread *thread, int64_t unt
         entry.other_track = thread->displaced_by;
         bool has_look = thread->look.state == STATE_PREEMPTED && thread->look.stack;
         entry.stack =
-            stack_with_label(&scene->stacks, has_look ? thread->look.stack : thread->stack, "[preempted]");
+            stack_with_label(&scene->stacks, has_look ? thread->look.stack : thread->stack, LABEL_PREEMPTED);
     } else if (thread->look.stack) {
         entry.state = thread->look.state;
         entry.stack = thread->look.stack;

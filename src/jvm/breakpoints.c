@@ -1,0 +1,190 @@
+#include "jvm/breakpoints.h"
+
+#include "jvm/methods.h"
+#include "jvm/outbox.h"
+#include "jvm/queue.h"
+#include "jvm/threads.h"
+
+#include <classfile_constants.h>
+#include <string.h>
+
+enum {
+    MOST_BREAKPOINTS = 1024
+};
+
+static struct breakpoint {
+    _Atomic jmethodID method; /* stored last */
+    jlocation location;
+    bool starts_with_loop;
+} breakpoints[MOST_BREAKPOINTS];
+static _Atomic size_t count;
+static bool is_claimed;
+static _Atomic bool is_searching;
+
+/* "pkg.Class.method(I)V" in parts. The descriptor may be cut short, or be empty. */
+static struct java_name wanted_class, wanted_method, wanted_descriptor;
+
+void breakpoints_claim(void)
+{
+    is_claimed = !JVMTI(AddCapabilities,
+                        &(jvmtiCapabilities){.can_generate_breakpoint_events = 1, .can_get_bytecodes = 1});
+}
+
+void breakpoints_start(void)
+{
+    const char *whole = agent.wishes.method, *descriptor = strchrnul(whole, '('),
+               *dot = memrchr(whole, '.', (size_t)(descriptor - whole));
+    if (!dot)
+        return;
+    if (!is_claimed) {
+        outbox_warn("there are no frames: a debugger or another agent has the JVM's breakpoints");
+        return;
+    }
+    memcpy(wanted_class.text, whole, (size_t)(dot - whole));
+    memcpy(wanted_method.text, dot + 1, (size_t)(descriptor - dot - 1));
+    memcpy(wanted_descriptor.text, descriptor, strlen(descriptor));
+    agent_set_event(JVMTI_EVENT_BREAKPOINT, true);
+    is_searching = true;
+}
+
+void breakpoints_stop(void)
+{
+    if (!atomic_exchange(&is_searching, false))
+        return;
+    agent_set_event(JVMTI_EVENT_BREAKPOINT, false);
+    for (size_t i = 0; i < count && i < MOST_BREAKPOINTS; i++)
+        JVMTI(ClearBreakpoint, breakpoints[i].method, breakpoints[i].location);
+}
+
+static void add(jmethodID method, jlocation location, bool starts_with_loop)
+{
+    size_t at = count++;
+    if (at >= MOST_BREAKPOINTS)
+        return;
+    breakpoints[at].location = location;
+    breakpoints[at].starts_with_loop = starts_with_loop;
+    breakpoints[at].method = method;
+    JVMTI(SetBreakpoint, method, location);
+}
+
+static jint signed_operand(const unsigned char *code, int bytes)
+{
+    jint value = (signed char)*code; /* NOLINT(bugprone-signed-char-misuse,cert-str34-c): its sign is meant */
+    while (--bytes)
+        value = value * 256 + *++code;
+    return value;
+}
+
+/* The JVM has verified the code. */
+static jint next_instruction(const unsigned char *code, jint at)
+{
+    static const unsigned char lengths[JVM_OPC_MAX + 1] = JVM_OPCODE_LENGTH_INITIALIZER;
+    jint table = at / 4 * 4 + 4;
+    switch (code[at]) {
+    case JVM_OPC_tableswitch:
+        return table + 16 + 4 * (signed_operand(code + table + 8, 4) - signed_operand(code + table + 4, 4));
+    case JVM_OPC_lookupswitch:
+        return table + 8 + 8 * signed_operand(code + table + 4, 4);
+    case JVM_OPC_wide:
+        return at + (code[at + 1] == JVM_OPC_iinc ? 6 : 4);
+    default:
+        return at + (code[at] <= JVM_OPC_MAX && lengths[code[at]] ? lengths[code[at]] : 1);
+    }
+}
+
+static bool jumps_to_start(const unsigned char *code, jint at)
+{
+    bool is_near = (code[at] >= JVM_OPC_ifeq && code[at] <= JVM_OPC_goto) || code[at] == JVM_OPC_ifnull ||
+                   code[at] == JVM_OPC_ifnonnull;
+    return (is_near || code[at] == JVM_OPC_goto_w) && signed_operand(code + at + 1, is_near ? 2 : 4) == -at;
+}
+
+static bool is_way_out(unsigned char operation)
+{
+    return (operation >= JVM_OPC_ireturn && operation <= JVM_OPC_return) || operation == JVM_OPC_athrow;
+}
+
+/* Where a method starts with a loop, each turn passes its first instruction. Its returns tell the calls
+ * apart. */
+static void watch(jmethodID method)
+{
+    jint length;
+    unsigned char *code;
+    if (JVMTI(GetBytecodes, method, &length, &code))
+        return;
+    bool starts_with_loop = false;
+    for (jint at = 0; at < length; at = next_instruction(code, at))
+        starts_with_loop |= jumps_to_start(code, at);
+    for (jint at = 0; at < length; at = next_instruction(code, at))
+        if (!at || ((starts_with_loop || agent_wants(JAVA_WANTS_CALLS)) && is_way_out(code[at])))
+            add(method, at, starts_with_loop);
+    agent_free(code);
+    if (length)
+        queue_put(&(struct event){.record = {JAVA_METHOD_FOUND}});
+}
+
+/* The package, or its first parts, may be left out, and a nested class may follow a dot. */
+static bool is_wanted_class(const char *name)
+{
+    size_t length = strlen(name), wanted = strlen(wanted_class.text);
+    if (length < wanted || (length > wanted && !strchr(".$", name[length - wanted - 1])))
+        return false;
+    name += length - wanted;
+    while (wanted && (name[wanted - 1] == wanted_class.text[wanted - 1] ||
+                      (name[wanted - 1] == '$' && wanted_class.text[wanted - 1] == '.')))
+        wanted--;
+    return !wanted;
+}
+
+/* A bridge only calls the method that it has its name from. */
+static bool is_wanted_method(jmethodID method)
+{
+    char *name, *descriptor;
+    jint modifiers;
+    if (JVMTI(GetMethodModifiers, method, &modifiers) || modifiers & (JVM_ACC_BRIDGE | JVM_ACC_ABSTRACT) ||
+        JVMTI(GetMethodName, method, &name, &descriptor, NULL))
+        return false;
+    bool is_wanted = !strcmp(name, wanted_method.text) &&
+                     !strncmp(descriptor, wanted_descriptor.text, strlen(wanted_descriptor.text));
+    agent_free(name);
+    agent_free(descriptor);
+    return is_wanted;
+}
+
+void breakpoints_search(jclass class)
+{
+    jint method_count;
+    jmethodID *methods;
+    if (!is_searching || !is_wanted_class(class_name(class).text) ||
+        JVMTI(GetClassMethods, class, &method_count, &methods))
+        return;
+    for (jint i = 0; i < method_count; i++)
+        if (is_wanted_method(methods[i]))
+            watch(methods[i]);
+    agent_free(methods);
+}
+
+static bool starts_with_loop(jmethodID method)
+{
+    for (size_t i = 0; i < count && i < MOST_BREAKPOINTS; i++)
+        if (breakpoints[i].method == method)
+            return breakpoints[i].starts_with_loop;
+    return false;
+}
+
+void JNICALL breakpoints_on_hit(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jmethodID method,
+                                jlocation location)
+{
+    struct java_thread *own = threads_enter();
+    if (!own)
+        return;
+    int64_t now_ns = agent_now_ns(), start_ns = own->call_start_ns;
+    bool is_entry = !location && !(start_ns && starts_with_loop(method));
+    if (is_entry || location)
+        own->call_start_ns = is_entry ? now_ns : 0;
+    if (is_entry && !agent_wants(JAVA_WANTS_CALLS))
+        queue_put(&(struct event){.record = {JAVA_MARK, own->tid, now_ns}});
+    else if (location && start_ns && agent_wants(JAVA_WANTS_CALLS))
+        queue_put(&(struct event){.record = {JAVA_MARK, own->tid, start_ns, now_ns - start_ns}});
+    threads_leave(own);
+}

@@ -1,0 +1,19 @@
+/* Marks a frame at each call of the wished method. */
+#ifndef JUDDER_JVM_BREAKPOINTS_H
+#define JUDDER_JVM_BREAKPOINTS_H
+
+#include "jvm/agent.h"
+
+/* A JVM grants breakpoints only while it starts. */
+void breakpoints_claim(void);
+
+/* Call it with each class that is prepared. */
+void breakpoints_search(jclass class);
+void JNICALL breakpoints_on_hit(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jmethodID method,
+                                jlocation location);
+
+/* These two are for the agent's thread. */
+void breakpoints_start(void);
+void breakpoints_stop(void);
+
+#endif

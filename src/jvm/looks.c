@@ -1,0 +1,44 @@
+#include "jvm/looks.h"
+
+#include "jvm/outbox.h"
+#include "jvm/threads.h"
+
+#include <sys/param.h>
+
+static enum java_state state_of(jint bits)
+{
+    return bits & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER ? JAVA_BLOCKED
+           : bits & JVMTI_THREAD_STATE_WAITING_WITH_TIMEOUT   ? JAVA_TIMED_WAITING
+           : bits & JVMTI_THREAD_STATE_WAITING                ? JAVA_WAITING
+                                                              : JAVA_RUNNABLE;
+}
+
+/* Whatever Java calls a thread, it runs only if its CPU time moves. */
+static void look_at(JNIEnv *jni, struct java_thread *thread, int64_t interval_ns)
+{
+    static jvmtiFrameInfo frames[JAVA_MAX_DEPTH];
+    int64_t cpu_ns = cpu_time_ns(thread->tid);
+    jint bits, depth;
+    if (cpu_ns == thread->looked_at_cpu_ns || cpu_ns != cpu_time_ns(thread->tid) ||
+        JVMTI(GetThreadState, thread->object, &bits))
+        return;
+    thread->looked_at_cpu_ns = cpu_ns;
+    /* One that was preempted in Java code would have to run on to a safepoint first. */
+    if ((state_of(bits) == JAVA_RUNNABLE && !(bits & JVMTI_THREAD_STATE_IN_NATIVE)) ||
+        JVMTI(GetStackTrace, thread->object, 0, JAVA_MAX_DEPTH, frames, &depth))
+        return;
+    struct java_record look = {JAVA_LOOK, thread->tid, agent_now_ns(), interval_ns, .detail = state_of(bits)};
+    if (cpu_ns == cpu_time_ns(thread->tid))
+        outbox_send_with_stack(jni, look, frames, depth);
+}
+
+int64_t looks_take(JNIEnv *jni, int64_t period_ns)
+{
+    static int64_t busy_ns;
+    int64_t start_ns = cpu_time_ns(0), interval_ns = MIN(MAX(period_ns, 10 * busy_ns), 100 * MILLISECOND_NS);
+    for (struct java_thread *thread = NULL; (thread = threads_next(thread));)
+        if (thread->stage == THREAD_LIVE && thread->object && thread->is_reported)
+            look_at(jni, thread, interval_ns);
+    busy_ns += (cpu_time_ns(0) - start_ns - busy_ns) / 8;
+    return interval_ns;
+}

@@ -1,0 +1,158 @@
+#include "jvm/methods.h"
+
+#include "jvm/outbox.h"
+
+#include <stdio.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+enum {
+    KNOWN_BITS = 16
+};
+
+struct method {
+    jmethodID id;
+    UT_hash_handle hh;
+    char *name;
+    uint32_t file;
+    jint line_count;
+    struct line {
+        jint start, number;
+        uint32_t place; /* 0 until it is needed */
+    } lines[];
+};
+
+static struct method *methods;
+static _Atomic jmethodID known[1 << KNOWN_BITS];
+
+static const char *primitive_name(char letter)
+{
+    static const char *const names[] = {['B'] = "byte", ['C'] = "char", ['D'] = "double", ['F'] = "float",
+                                        ['I'] = "int",  ['J'] = "long", ['S'] = "short",  ['Z'] = "boolean"};
+    return letter >= 'B' && letter <= 'Z' && names[(int)letter] ? names[(int)letter] : "void";
+}
+
+struct java_name class_name(jclass class)
+{
+    struct java_name name = {""};
+    char *signature;
+    if (!class || JVMTI(GetClassSignature, class, &signature, NULL))
+        return name;
+    size_t dimensions = strspn(signature, "[");
+    const char *start =
+        signature[dimensions] == 'L' ? signature + dimensions + 1 : primitive_name(signature[dimensions]);
+    /* The number of a lambda and the address of a hidden class differ between runs, which would spoil diffs.
+     */
+    const char *lambda = strstr(start, "$$Lambda");
+    size_t length = lambda ? (size_t)(lambda - start) + strlen("$$Lambda") : strcspn(start, ".;"), at = 0;
+    for (; at < length && at + 1 < sizeof name.text; at++)
+        name.text[at] = start[at] == '/' ? '.' : start[at];
+    for (; dimensions-- && at + 2 < sizeof name.text; at += 2)
+        strcpy(name.text + at, "[]"); /* NOLINT(clang-analyzer-security.*) */
+    agent_free(signature);
+    return name;
+}
+
+void methods_prepare(jclass class)
+{
+    jint count;
+    jmethodID *ids;
+    if (agent_wants(JAVA_WANTS_SAMPLES) && !JVMTI(GetClassMethods, class, &count, &ids))
+        agent_free(ids);
+}
+
+static _Atomic jmethodID *known_slot(jmethodID id)
+{
+    return &known[(uintptr_t)id * UINT64_C(0x9e3779b97f4a7c15) >> (64 - KNOWN_BITS)];
+}
+
+bool methods_are_known(const jvmtiFrameInfo *frames, jint depth)
+{
+    while (depth && atomic_load_explicit(known_slot(frames[depth - 1].method), memory_order_relaxed) ==
+                        frames[depth - 1].method)
+        depth--;
+    return !depth;
+}
+
+/* A class file names its source without the folders, which follow the package. */
+static uint32_t file_of(jclass class, struct java_name path)
+{
+    char *file;
+    if (JVMTI(GetSourceFileName, class, &file))
+        return 0;
+    char *end = path.text;
+    for (char *dot; (dot = strchr(end, '.')); end = dot + 1)
+        *dot = '/';
+    snprintf(end, sizeof path.text - (size_t)(end - path.text), "%s", file);
+    agent_free(file);
+    return outbox_name(path.text);
+}
+
+static struct method *describe(jclass class, jmethodID id, const char *own_name)
+{
+    jint count = 0;
+    jvmtiLineNumberEntry *table = NULL;
+    if (JVMTI(GetLineNumberTable, id, &count, &table))
+        count = 0;
+    struct java_name owner = class_name(class);
+    struct method *method = calloc(1, sizeof *method + ((size_t)count + 1) * sizeof *method->lines);
+    if (method && asprintf(&method->name, "%s.%s", owner.text, own_name) >= 0) {
+        method->id = id;
+        method->file = file_of(class, owner);
+        method->line_count = count;
+        for (jint i = 0; i < count; i++)
+            method->lines[i] = (struct line){(jint)table[i].start_location, table[i].line_number, 0};
+        HASH_ADD_PTR(methods, id, method);
+    } else {
+        free(method);
+        method = NULL;
+    }
+    agent_free(table);
+    return method;
+}
+
+/* HotSpot refuses the id of an unloaded method. The reference to the class keeps it from becoming one. */
+static struct method *method_of(JNIEnv *jni, jmethodID id)
+{
+    struct method *method;
+    jclass class;
+    char *name;
+    HASH_FIND_PTR(methods, &id, method);
+    if (!method && id && !JVMTI(GetMethodDeclaringClass, id, &class)) {
+        if (!JVMTI(GetMethodName, id, &name, NULL, NULL)) {
+            method = describe(class, id, name);
+            agent_free(name);
+        }
+        JNI(DeleteLocalRef, class);
+    }
+    atomic_store_explicit(known_slot(id), id, memory_order_relaxed);
+    return method;
+}
+
+uint32_t methods_place(JNIEnv *jni, jvmtiFrameInfo frame)
+{
+    struct method *method = method_of(jni, frame.method);
+    if (!method)
+        return outbox_name("[unknown method]");
+    /* The table is in no order. A method's entry has a negative location, and takes the first line. */
+    struct line *best = method->lines;
+    for (struct line *line = best; line < method->lines + method->line_count; line++)
+        if (line->start <= frame.location && (line->start > best->start || best->start > frame.location))
+            best = line;
+    if (!best->place)
+        best->place = outbox_place(method->name, method->file, (uint32_t)best->number);
+    return best->place;
+}
+
+void methods_forget(void)
+{
+    struct method *method = methods;
+    HASH_CLEAR(hh, methods);
+    for (struct method *next; method; method = next) {
+        next = method->hh.next;
+        *known_slot(method->id) = NULL;
+        free(method->name);
+        free(method);
+    }
+}

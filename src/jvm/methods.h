@@ -1,0 +1,25 @@
+/* The names and lines of methods, which are kept for the whole run, also after their classes are unloaded. */
+#ifndef JUDDER_JVM_METHODS_H
+#define JUDDER_JVM_METHODS_H
+
+#include "jvm/agent.h"
+#include "wire/events.h"
+
+struct java_name {
+    char text[WIRE_MAX_NAME_BYTES];
+};
+
+/* As in the source: "java.lang.String[]". It is empty if the class is NULL. */
+struct java_name class_name(jclass class);
+
+/* A signal handler cannot make the ids of methods, so each class must pass here first. */
+void methods_prepare(jclass class);
+
+/* Safe in a signal handler. It may err towards false. */
+bool methods_are_known(const jvmtiFrameInfo *frames, jint depth);
+
+/* These two are for the agent's thread. */
+uint32_t methods_place(JNIEnv *jni, jvmtiFrameInfo frame);
+void methods_forget(void);
+
+#endif

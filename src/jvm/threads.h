@@ -1,0 +1,50 @@
+/* The threads that the agent follows. */
+#ifndef JUDDER_JVM_THREADS_H
+#define JUDDER_JVM_THREADS_H
+
+#include "jvm/cpu.h"
+
+enum thread_stage {
+    THREAD_UNUSED,
+    THREAD_LIVE,
+    THREAD_ENDED, /* until the agent's thread has reported that */
+};
+
+struct java_thread {
+    _Atomic enum thread_stage stage; /* stored after the next five */
+    pid_t tid;
+    JNIEnv *jni;    /* NULL if it runs no Java code */
+    jthread object; /* likewise */
+    int64_t since_ns, until_ns;
+
+    /* For the thread itself. */
+    _Atomic bool is_in_agent;
+    jvmtiFrameInfo *scratch; /* room for a stack */
+    struct cpu_clocks clocks;
+    int64_t call_start_ns;
+
+    /* For the agent's thread. */
+    bool is_reported;
+    uint32_t name;
+    int64_t looked_at_cpu_ns;
+};
+
+/* Gives the calling thread, which stays valid until it leaves. Gives NULL outside a run, for a thread that is
+ * not followed, and to a signal handler that interrupts the agent's own work. */
+struct java_thread *threads_enter(void);
+void threads_leave(struct java_thread *thread);
+
+void JNICALL threads_on_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread object);
+void JNICALL threads_on_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread object);
+
+/* The rest is for the agent's thread. After the stop, no other is still inside the agent. */
+void threads_start(JNIEnv *jni);
+void threads_stop(void);
+
+/* Tells the recorder of those that have begun, been renamed or ended. */
+void threads_report(JNIEnv *jni, bool is_last);
+
+/* The next one in use after `thread`, which is NULL at first. */
+struct java_thread *threads_next(struct java_thread *thread);
+
+#endif

@@ -1,0 +1,321 @@
+#include "record/java_events.h"
+
+#include "base/error.h"
+#include "base/units.h"
+#include "record/heaps.h"
+#include "record/java_agent.h"
+#include "record/java_names.h"
+#include "record/lock_waits.h"
+#include "sampling/kernel_time.h"
+
+#include <errno.h>
+
+#define LARGEST_AMOUNT (INT64_C(1) << 44)
+#define LONGEST_SAMPLE_NS SECOND_NS
+
+static const char *const failure_labels[JAVA_FAILURES] = {
+    "[no Java frames]",          "[agent not ready]", "[during a collection]", "[unknown native code]",
+    "[unwalkable native code]",  "[unknown Java code]", "[unwalkable Java code]", "[unknown state]",
+    "[thread exiting]",          "[deoptimizing]",      "[at a safepoint]",       "[native thread]",
+    "[unknown reason]"};
+
+/* A record with its ids in the capture. */
+struct java_event {
+    struct java_record record;
+    struct process *process;
+    int64_t time_ns;
+    uint32_t track, stack, label;
+};
+
+struct java_events {
+    const struct judder_record_options *options;
+    const struct java_wishes *wishes;
+    struct sampled *sampled;
+    const struct timebase *timebase;
+    struct java_stacks *stacks;
+    struct java_names names;
+    struct heaps heaps;
+    struct lock_waits locks;
+    ARRAY(struct java_event) waiting; /* for their stacks to be written */
+    struct map unseen_tracks;
+    struct map first_begin_us; /* by track; it is never 0 */
+    int64_t heap_ns;
+    uint64_t failures[JAVA_FAILURES];
+    bool has_agent, has_method;
+};
+
+struct java_events *java_events_open(const struct judder_record_options *options, const struct java_wishes *wishes,
+                                     struct sampled *sampled, const struct timebase *timebase)
+{
+    struct java_events *java = memory_zeroed(1, sizeof *java);
+    *java = (struct java_events){
+        options,
+        wishes,
+        sampled,
+        timebase,
+        sampled_follow_java(sampled, java_agent_only_state(options)),
+        .names.sampled = sampled,
+        .heaps = {sampled_series_writer(sampled), .sampling_bytes = (uint64_t)wishes->alloc_interval_bytes,
+                  .is_java = true},
+        .locks.sampled = sampled};
+    if (wishes->alloc_interval_bytes)
+        java->heaps.series = sampled_add_series(sampled, "allocs", "bytes", (struct series){.is_heap = true});
+    if (wishes->flags & JAVA_WANTS_LOCKS)
+        java->locks.series = sampled_add_series(sampled, "locks", "ns", (struct series){.weights_last = true});
+    return java;
+}
+
+/* Where threads are found by polling, a short one may have gone unseen. */
+static uint32_t track_of(struct java_events *java, struct roster *roster, const struct java_event *event)
+{
+    pid_t tid = event->record.tid;
+    uint64_t key = map_key(event->process->serial, (uint32_t)tid);
+    uint32_t track = map_get(&java->unseen_tracks, key);
+    if (!track)
+        track = sampled_inner_track(java->sampled, (struct inner_thread){event->process->pid_namespace, tid},
+                                    event->time_ns);
+    if (!track)
+        map_put(&java->unseen_tracks, key,
+                track = roster_add_track(roster, event->process, TRACK_THREAD, tid, 0, event->time_ns));
+    return track;
+}
+
+/* One thread of the system may be several Java threads in turn, as "main" ends up as "DestroyJavaVM". The first
+ * gives it its name. */
+static void take_thread(struct java_events *java, const struct java_event *event)
+{
+    enum java_kind kind = event->record.kind;
+    if (kind != JAVA_THREAD_NAME) {
+        java_stacks_follow(java->stacks, event->track, kind == JAVA_THREAD_BEGIN, event->time_ns);
+        sampled_leave_to_agent(java->sampled, event->track, kind == JAVA_THREAD_BEGIN);
+    }
+    uint32_t begin_us = (uint32_t)(event->time_ns / MICROSECOND_NS) | 1,
+             first_us = map_get(&java->first_begin_us, event->track);
+    if (!event->record.name || (first_us && first_us != begin_us))
+        return;
+    map_put(&java->first_begin_us, event->track, begin_us);
+    sampled_name_track(java->sampled, event->track, arena_names_string(java->names.names, event->record.name));
+}
+
+static void take_sample(struct java_events *java, struct java_event *event)
+{
+    struct sampler *sampler = sampled_sampler(java->sampled);
+    struct java_record *record = &event->record;
+    record->amount = MIN(record->amount, LONGEST_SAMPLE_NS / java->wishes->period_ns);
+    if (event->stack) {
+        java_stacks_add(java->stacks, event->track, (struct sighting){event->time_ns, .stack = event->stack});
+    } else {
+        size_t failure = MIN(record->id, JAVA_OTHER_FAILURE);
+        java->failures[failure] += (uint64_t)record->amount;
+        event->stack =
+            sampler_add_leaf(sampler, sampler_add_leaf(sampler, 0, LABEL_NO_STACK), failure_labels[failure]);
+    }
+    if (record->detail != JAVA_IN_USER_MODE)
+        event->stack =
+            sampler_add_leaf(sampler, event->stack, record->detail == JAVA_IN_FAULT ? LABEL_FAULT : LABEL_KERNEL);
+}
+
+static void write_loss(struct writer *writer, const struct java_event *event, int64_t since_ns)
+{
+    enum java_kind lost = event->record.detail;
+    struct event loss = {lost == JAVA_SAMPLE ? EVENT_MISSED_SAMPLES : EVENT_DROPPED, .time_ns = since_ns,
+                         .duration_ns = event->time_ns - since_ns, .value = (uint64_t)event->record.amount};
+    writer_event(writer, &loss);
+    loss.kind = EVENT_DROPPED_MARKS;
+    if (lost == JAVA_MARK)
+        writer_event(writer, &loss);
+}
+
+static void write_collection(struct roster *roster, const struct java_event *event)
+{
+    struct writer *writer = roster->writer;
+    struct site site = {writer_text(writer, "garbage collection"), .category = writer_text(writer, "gc")};
+    writer_event(writer, &(struct event){EVENT_SPAN,
+                                         roster_keyed_track(roster, event->process, TRACK_SPANS,
+                                                            writer_text(writer, "GC"), event->time_ns),
+                                         event->time_ns, event->record.amount, .subject = writer_site(writer, site)});
+}
+
+static void write_mark(const struct java_events *java, struct writer *writer, const struct java_event *event)
+{
+    writer_event(writer, &(struct event){EVENT_MARK, event->track, event->time_ns, event->record.amount,
+                                         writer_text(writer, java->wishes->method),
+                                         .value = java->wishes->flags & JAVA_WANTS_CALLS ? MARK_CALL : MARK_FUNCTION});
+}
+
+static void warn(const struct java_events *java, const char *warning)
+{
+    if (java->options->on_warning)
+        java->options->on_warning(java->options->context, warning);
+}
+
+static bool take_event(struct java_events *java, struct roster *roster, struct java_event *event)
+{
+    const struct java_record *record = &event->record;
+    struct writer *writer = roster->writer;
+    switch (record->kind) {
+    case JAVA_PROGRESS:
+        java->has_agent = true;
+        java_stacks_progress(java->stacks, event->process->serial,
+                             record->time_ns == INT64_MAX ? INT64_MAX : event->time_ns);
+        return true;
+    case JAVA_LOSS:
+        write_loss(writer, event, MAX(event->time_ns - 10 * MILLISECOND_NS, 0));
+        return true;
+    case JAVA_WARNING:
+        warn(java, writer_string_text(writer, arena_names_string(java->names.names, record->name)));
+        return true;
+    case JAVA_THREAD_BEGIN:
+    case JAVA_THREAD_NAME:
+    case JAVA_THREAD_END:
+        take_thread(java, event);
+        return true;
+    case JAVA_LOOK:
+        java_stacks_add(java->stacks, event->track,
+                        (struct sighting){event->time_ns, event->stack, record->detail % JAVA_STATES, record->amount});
+        return true;
+    case JAVA_COLLECTION:
+        write_collection(roster, event);
+        return true;
+    case JAVA_METHOD_FOUND:
+        java->has_method = true;
+        return true;
+    case JAVA_MARK:
+        write_mark(java, writer, event);
+        return true;
+    case JAVA_SAMPLE:
+        take_sample(java, event);
+        break;
+    default:
+        if (!(record->kind <= JAVA_FREE ? java->heaps.series && record->id : java->locks.series))
+            return false;
+        event->label = record->name ? java_location(&java->names, record->name) : 0;
+        event->stack =
+            event->stack ? event->stack : sampler_add_leaf(sampled_sampler(java->sampled), 0, LABEL_NO_STACK);
+    }
+    array_push(&java->waiting, *event);
+    return true;
+}
+
+static bool has_thread(enum java_kind kind)
+{
+    return kind == JAVA_MARK || (kind >= JAVA_THREAD_BEGIN && kind <= JAVA_LOCK_WAIT_END && kind != JAVA_FREE);
+}
+
+bool java_events_take(struct java_events *java, struct arena_names *names, struct roster *roster,
+                      struct process *process, const void *body, size_t body_bytes)
+{
+    struct java_event event = {.process = process};
+    struct java_record *record = &event.record;
+    if (!java || body_bytes < sizeof *record)
+        return false;
+    memcpy(record, body, sizeof *record);
+    int64_t origin_ns = java->timebase->origin_ns, limit_ns = timebase_limit_ns(java->timebase);
+    event.time_ns = MIN(MAX(record->time_ns, origin_ns) - origin_ns, limit_ns);
+    if (record->kind >= JAVA_KINDS || record->amount < 0 || record->amount > LARGEST_AMOUNT ||
+        (has_thread(record->kind) && record->tid <= 0))
+        return false;
+    if (record->kind == JAVA_COLLECTION || record->kind == JAVA_MARK)
+        record->amount = MIN(record->amount, limit_ns - event.time_ns);
+    java->names.names = names;
+    event.track = has_thread(record->kind) ? track_of(java, roster, &event) : 0;
+    event.stack = java_stack(&java->names, (const char *)body + sizeof *record,
+                             (body_bytes - sizeof *record) / sizeof(uint32_t));
+    return take_event(java, roster, &event);
+}
+
+/* A tick stands for the periods before it, and is spread back over them. */
+static void write_samples(struct java_events *java, const struct java_event *event)
+{
+    enum java_mode mode = event->record.detail;
+    struct entry entry = {.weight = java->wishes->period_ns,
+                          .track = event->track,
+                          .stack = event->stack,
+                          .count = 1,
+                          .state = mode == JAVA_IN_USER_MODE ? STATE_USER
+                                   : mode == JAVA_IN_FAULT   ? STATE_FAULT
+                                                             : STATE_KERNEL};
+    for (int64_t period = event->record.amount; period--;) {
+        entry.time_ns = MAX(event->time_ns - period * entry.weight, 0);
+        sampled_write_sample(java->sampled, event->process->serial, entry);
+    }
+}
+
+static void write_traced(struct java_events *java, const struct java_event *event)
+{
+    enum java_kind kind = event->record.kind;
+    struct traced_event traced = {.address = event->record.id, .track = event->track, .stack = event->stack};
+    if (kind == JAVA_ALLOCATION || kind == JAVA_FREE) {
+        traced.operation = kind == JAVA_FREE ? WIRE_FREE : WIRE_ALLOCATE;
+        traced.pool = heaps_pool(event->process, event->label);
+        traced.bytes = (uint64_t)event->record.amount;
+        heaps_apply(&java->heaps, &traced, java->heap_ns = MAX(java->heap_ns, event->time_ns));
+    } else {
+        traced.operation = kind == JAVA_LOCK_WAIT ? WIRE_LOCK_WAIT : WIRE_LOCK_WAIT_END;
+        traced.process = event->process;
+        traced.lock_label = event->label;
+        lock_waits_apply(&java->locks, &traced, event->time_ns);
+    }
+}
+
+void java_events_apply(struct java_events *java)
+{
+    if (!java || !java->waiting.count)
+        return;
+    sampled_collect(java->sampled);
+    array_each (event, &java->waiting) {
+        if (event->record.kind == JAVA_SAMPLE)
+            write_samples(java, event);
+        else
+            write_traced(java, event);
+    }
+    java->waiting.count = 0;
+}
+
+void java_events_end_process(struct java_events *java, struct process *process)
+{
+    if (!java)
+        return;
+    heaps_end_process(&java->heaps, process);
+    lock_waits_end_process(&java->locks, process);
+    java_stacks_progress(java->stacks, process->serial, INT64_MAX);
+}
+
+static void describe_failures(const struct java_events *java, struct writer *writer)
+{
+    char *list = NULL;
+    for (size_t failure = 0; failure < JAVA_FAILURES; failure++) {
+        if (!java->failures[failure])
+            continue;
+        char *longer = string_format("%s%s%s %s", list ? list : "", list ? ", " : "",
+                                     spell_count(java->failures[failure]).text, failure_labels[failure]);
+        free(list);
+        list = longer;
+    }
+    if (list)
+        writer_property(writer, "no_stack", list);
+    free(list);
+}
+
+int java_events_close(struct java_events *java, struct writer *writer)
+{
+    if (!java)
+        return 0;
+    describe_failures(java, writer);
+    int rc = 0;
+    if (!java->has_agent)
+        warn(java, "no JVM loaded the agent, so there are no Java stacks; --jvm needs HotSpot 11 or later, and a "
+                   "launcher that keeps the environment");
+    else if (*java->wishes->method && !java->has_method)
+        rc = fail(-ESRCH,
+                  "no JVM has loaded a method '%s', so there are no frames; `judder stats --of samples` lists "
+                  "those that ran",
+                  java->wishes->method);
+    array_free(&java->waiting);
+    array_free(&java->locks.open);
+    map_free(&java->names.locations);
+    map_free(&java->unseen_tracks);
+    map_free(&java->first_begin_us);
+    free(java);
+    return rc;
+}

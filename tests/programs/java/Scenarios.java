@@ -1,0 +1,240 @@
+package planted;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.nio.channels.Selector;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
+
+/** Programs with planted answers. The first argument names one. */
+public class Scenarios {
+    interface Task {
+        void run() throws Exception;
+    }
+
+    static volatile long sink;
+    static volatile Object escaped;
+
+    static Thread start(String name, Task task) {
+        Thread thread = new Thread(() -> {
+            try {
+                task.run();
+            } catch (Exception failure) {
+                throw new IllegalStateException(failure);
+            }
+        }, name);
+        thread.setDaemon(true);
+        thread.start();
+        return thread;
+    }
+
+    /** A counted loop without calls, in which compiled code has no safepoint. */
+    static void spin(int turns) {
+        long state = sink;
+        for (int i = 0; i < turns; i++)
+            state = (state ^ state >>> 29) * 0x9e3779b97f4a7c15L + i;
+        sink = state;
+    }
+
+    static void large() {
+        spin(600_000); // the line of large
+    }
+
+    static void medium() {
+        spin(300_000);
+    }
+
+    static void small() {
+        spin(100_000);
+    }
+
+    static void shares(int rounds) {
+        for (int i = 0; i < rounds; i++) {
+            large();
+            medium();
+            small();
+        }
+    }
+
+    static void recurse(int depth) {
+        if (depth == 0)
+            spin(10_000_000);
+        else
+            recurse(depth - 1);
+    }
+
+    static void readZeroes() throws IOException {
+        byte[] buffer = new byte[4 << 20];
+        try (InputStream zeroes = new java.io.FileInputStream("/dev/urandom")) {
+            for (int i = 0; i < 10; i++)
+                zeroes.read(buffer);
+        }
+    }
+
+    /** Each loader of this class has a copy of Plugin to itself. */
+    static class Loader extends ClassLoader {
+        Runnable plugin() throws Exception {
+            byte[] code = Scenarios.class.getResourceAsStream("Scenarios$Plugin.class").readAllBytes();
+            return (Runnable) defineClass(null, code, 0, code.length).getConstructor().newInstance();
+        }
+    }
+
+    public static class Plugin implements Runnable {
+        static long state;
+
+        public void run() {
+            for (int i = 0; i < 10_000_000; i++)
+                state = state * 31 + i;
+        }
+    }
+
+    static void unload() throws Exception {
+        Loader loader = new Loader();
+        var weak = new java.lang.ref.WeakReference<>(loader);
+        loader.plugin().run();
+        loader = null;
+        while (weak.get() != null)
+            System.gc();
+    }
+
+    static void cpu() throws Exception {
+        start("a worker with a long name", () -> shares(300)).join();
+        start("deep", () -> recurse(2000)).join();
+        start("kernel", Scenarios::readZeroes).join();
+        start("unloader", Scenarios::unload).join();
+        start("unnamed", () -> Thread.currentThread().setName("renamed")).join();
+        System.out.println("done");
+    }
+
+    static class Ledger {}
+
+    static final Ledger ledger = new Ledger();
+    static final ReentrantLock lock = new ReentrantLock();
+
+    static void enterMonitor() {
+        synchronized (ledger) {
+            sink++;
+        }
+    }
+
+    static void takeLock() {
+        lock.lock();
+        lock.unlock();
+    }
+
+    static void readSocket() throws IOException {
+        try (ServerSocket server = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+             Socket socket = new Socket(server.getInetAddress(), server.getLocalPort())) {
+            socket.getInputStream().read();
+        }
+    }
+
+    static void awaitState(Thread thread, Thread.State state) throws InterruptedException {
+        while (thread.getState() != state)
+            Thread.sleep(1);
+    }
+
+    /** A thread in each state. Two of them wait for locks for at least 300 ms. */
+    static void states() throws Exception {
+        start("reader", Scenarios::readSocket);
+        start("selector", () -> Selector.open().select());
+        start("sleeper", () -> Thread.sleep(1_000_000));
+        start("idler", () -> new ArrayBlockingQueue<Object>(1).take());
+        Thread blocked, parked;
+        lock.lock();
+        synchronized (ledger) {
+            awaitState(blocked = start("blocked", Scenarios::enterMonitor), Thread.State.BLOCKED);
+            awaitState(parked = start("parked", Scenarios::takeLock), Thread.State.WAITING);
+            spin(20_000_000);
+            Thread.sleep(300);
+        }
+        lock.unlock();
+        blocked.join();
+        parked.join();
+    }
+
+    /** 32 bytes, with compressed pointers. */
+    static class Crumb {
+        long first, second;
+    }
+
+    static final List<long[]> kept = new ArrayList<>();
+
+    static void dropCrumbs() {
+        for (int i = 0; i < 4_000_000; i++)
+            escaped = new Crumb();
+    }
+
+    static void keepArrays() {
+        for (int i = 0; i < 1000; i++)
+            kept.add(new long[8190]); // 64 KiB
+    }
+
+    static void allocate() throws Exception {
+        start("dropper", Scenarios::dropCrumbs).join();
+        start("keeper", Scenarios::keepArrays).join();
+        System.gc();
+    }
+
+    static void loadLevel() {
+        spin(60_000_000);
+    }
+
+    static void waitForDisk() {
+        LockSupport.parkNanos(100_000_000);
+    }
+
+    static void tick(int frame) throws Exception {
+        Thread.sleep(2);
+        if (frame == 10)
+            loadLevel();
+        if (frame == 25)
+            start("collector's friend", System::gc).join();
+        if (frame == 40)
+            waitForDisk();
+    }
+
+    /** Each turn of its loop passes its first instruction. */
+    static void drain(int items) {
+        while (items-- > 0)
+            spin(1000);
+    }
+
+    static void frames() throws Exception {
+        Object[] ballast = new Object[1_500_000];
+        for (int i = 0; i < ballast.length; i++)
+            ballast[i] = new Crumb();
+        escaped = ballast;
+        for (int frame = 0; frame <= 50; frame++) {
+            tick(frame);
+            drain(5);
+        }
+    }
+
+    /** Computes, allocates and contends until its input ends. */
+    static void busy() throws Exception {
+        for (int i = 0; i < 2; i++) {
+            start("busy " + i, () -> {
+                for (;; Thread.sleep(1)) {
+                    lock.lock();
+                    shares(1);
+                    lock.unlock();
+                    escaped = new long[100_000];
+                }
+            });
+        }
+        System.out.println("ready");
+        System.in.read();
+        System.out.println("done");
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        Scenarios.class.getDeclaredMethod(arguments[0]).invoke(null);
+    }
+}
