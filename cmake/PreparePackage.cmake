@@ -18,9 +18,12 @@ foreach(file ${files})
   endif()
 endforeach()
 
-# CPack's own stripping would miss the preloaded libraries and the archive. Unwinding needs none of what goes.
-run(${CPACK_JUDDER_STRIP} --strip-unneeded --remove-section=.comment ${binaries})
-run(${CPACK_JUDDER_STRIP} --strip-debug --enable-deterministic-archives ${archives})
+# CPack's own stripping would miss the preloaded libraries and the archive. Those libraries keep their symbols: they
+# stand in the program's stacks, and `why` knows a wait for the GPU by the names of the Vulkan layer's functions.
+set(strippable ${binaries})
+list(FILTER strippable EXCLUDE REGEX "/judder/[^/]*/libjudder-[^/]*$")
+run(${CPACK_JUDDER_STRIP} --strip-debug --enable-deterministic-archives ${binaries} ${archives})
+run(${CPACK_JUDDER_STRIP} --strip-unneeded --remove-section=.comment ${strippable})
 
 if(CPACK_GENERATOR STREQUAL DEB)
   run(gzip -9n usr/share/man/man1/judder.1)

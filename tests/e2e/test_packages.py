@@ -47,6 +47,7 @@ def check_tree(judder, prefix):
             traces = [os.fsencode(SOURCE) + b"/", os.fsencode(BUILD) + b"/"]
             assert not [trace for trace in traces if trace in path.read_bytes()], path
     assert ".debug_" not in judder.execute("readelf", "-SW", *prefix.glob("lib*/**/lib*"), judder.program).stdout
+    assert " vkWaitForFences\n" in judder.execute("nm", *prefix.glob("lib*/**/libjudder-hooks.so")).stdout
     assert_explains(judder, judder.build("one_stall.c", "-DJUDDER_DISABLE", "-Wl,--as-needed"), "--frame-on", "tick")
 
 
