@@ -31,3 +31,8 @@ target_link_libraries(bench-updates PRIVATE judder::kit)
 add_executable(bench-busy-game busy_game.c)
 set_target_properties(bench-busy-game PROPERTIES OUTPUT_NAME busy-game)
 target_link_libraries(bench-busy-game PRIVATE judder::judder)
+
+add_executable(bench-night night.c)
+set_target_properties(bench-night PROPERTIES OUTPUT_NAME night)
+target_compile_options(bench-night PRIVATE -O2 -g)
+target_link_libraries(bench-night PRIVATE judder::judder)

@@ -46,6 +46,8 @@ enum {
     JUDDER_STATE_JAVA_TIMED_WAITING = 5,
 };
 
+#define JUDDER_KEEP_SLOW_AUTO INT64_C(-1) /* the frames that stand out from those before them */
+
 struct judder_progress {
     size_t size;
     int64_t elapsed_ns;
@@ -81,6 +83,11 @@ struct judder_record_options {
     /* Is asked every few milliseconds. While it returns nonzero, nothing but frees is recorded of any
      * process. */
     int (*wants_pause)(void *context);
+    /* With either of the next two, SIGUSR1 is taken as well, and saves the last seconds like JUDDER_SAVE().
+     */
+    int64_t keep_slow_ns; /* keeps detail only around longer frames; or JUDDER_KEEP_SLOW_AUTO. 0: keeps all */
+    uint64_t max_bytes;   /* the file is never larger; at least 65,536. 0: no cap */
+    int64_t save_last_ns; /* how far a save reaches back; 0: 10 s */
 };
 
 /* Runs a program and records it. `*program_status` becomes its exit status, 128 + N after signal N, or 0 if
@@ -188,6 +195,9 @@ JUDDER_KIT_API size_t judder_frames_count(const struct judder_frames *frames);
 JUDDER_KIT_API size_t judder_frames_index(const struct judder_frames *frames, size_t position);
 JUDDER_KIT_API int64_t judder_frames_start_ns(const struct judder_frames *frames, size_t position);
 JUDDER_KIT_API int64_t judder_frames_duration_ns(const struct judder_frames *frames, size_t position);
+
+/* 0 where --keep-slow or --max-size left the frame's detail out, and past the end. */
+JUDDER_KIT_API int judder_frames_has_detail(const struct judder_frames *frames, size_t position);
 
 /* The position of the longest frame, or SIZE_MAX without frames. */
 JUDDER_KIT_API size_t judder_frames_worst(const struct judder_frames *frames);

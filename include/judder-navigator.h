@@ -74,6 +74,9 @@ JUDDER_KIT_API size_t judder_navigator_index(const struct judder_navigator *navi
 JUDDER_KIT_API int64_t judder_navigator_start_ns(const struct judder_navigator *navigator, size_t index);
 JUDDER_KIT_API int64_t judder_navigator_duration_ns(const struct judder_navigator *navigator, size_t index);
 
+/* 0 where --keep-slow or --max-size left the frame's detail out, and past the end. */
+JUDDER_KIT_API int judder_navigator_has_detail(const struct judder_navigator *navigator, size_t index);
+
 /* The current frame's view. Each function gives NULL past the end. What they give lasts until the navigator
  * is next updated or changed. */
 

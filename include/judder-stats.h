@@ -49,6 +49,10 @@ JUDDER_KIT_API void judder_stats_free(struct judder_stats *stats);
 JUDDER_KIT_API const char *judder_stats_title(const struct judder_stats *stats);
 JUDDER_KIT_API const char *judder_stats_series(const struct judder_stats *stats);
 
+/* Returns 1 if they cover only the part of their selection of which --keep-slow or --max-size kept the
+ * detail. */
+JUDDER_KIT_API int judder_stats_is_partial(const struct judder_stats *stats);
+
 /* Returns 1 for a diff, and sets the titles, either of which may be NULL. Else returns 0. */
 JUDDER_KIT_API int judder_stats_is_diff(const struct judder_stats *stats, const char **old_title,
                                         const char **new_title);

@@ -56,6 +56,10 @@ struct judder_fiber;
 #define JUDDER_VALUE(name, number) JUDDER_WHEN_(JUDDER_GATE_EVENTS_, JUDDER_NUMBER_(name, number))
 #define JUDDER_MESSAGE(level, text) JUDDER_WHEN_(JUDDER_GATE_EVENTS_, judder_message(level, text))
 
+/* Makes a recording with --keep-slow or --max-size keep the last seconds in full. The reason becomes a
+ * message. */
+#define JUDDER_SAVE(reason) JUDDER_WHEN_(JUDDER_GATE_EVENTS_, judder_save(reason))
+
 /* A span that the caller timed on the clock of judder_now_ns(), such as a GPU pass, on a track of its own.
  * Spans may come late and in any order. One that lies within another on its track becomes its child. */
 #define JUDDER_SPAN(track, name, start_ns, end_ns)                   \
@@ -146,6 +150,7 @@ JUDDER_API void judder_frame(const char *name);
 JUDDER_API void judder_value_integer(const char *name, int64_t value);
 JUDDER_API void judder_value_real(const char *name, double value);
 JUDDER_API void judder_message(enum judder_level level, const char *text);
+JUDDER_API void judder_save(const char *reason);
 JUDDER_API void judder_span(struct judder_site *site, const char *track, const char *name, uint64_t start_ns,
                             uint64_t end_ns);
 JUDDER_API void judder_async_begin(struct judder_site *site, const char *name, uint64_t id);
@@ -266,6 +271,7 @@ JUDDER_HELPER_ static inline void judder_scope_end_(const int *began)
 #define judder_value_integer(name, value) JUDDER_NUMBER_(name, value)
 #define judder_value_real(name, value) JUDDER_NUMBER_(name, value)
 #define judder_message(level, text) (JUDDER_UNUSED_(level), JUDDER_UNUSED_(text))
+#define judder_save(reason) JUDDER_UNUSED_(reason)
 #define judder_span(site, track, name, start_ns, end_ns) \
     (JUDDER_NUMBER_(track, start_ns), JUDDER_NUMBER_(name, end_ns))
 #define judder_async_begin(site, name, id) JUDDER_NUMBER_(name, id)

@@ -36,6 +36,9 @@ int frames_update(struct frames *frames, struct capture *capture, const struct q
 {
     static const struct query by_marks;
     query = has_marks_for_zones(capture, query) ? &by_marks : query;
+    if (frames->progress.edition != capture->edition ||
+        (frames->progress.zone_offset && frames->progress.revision != capture->revision))
+        frames_free(frames);
     frames->unchanged = frames->all.count;
     bool wants_zones = query->frame_zone || query->frame_depth || query->lockstep;
     bool wants_marks = query->frame_name || query->has_frame_source;
@@ -54,6 +57,8 @@ int frames_update(struct frames *frames, struct capture *capture, const struct q
     else if (rc >= 0)
         rc = frames_from_zones(frames, capture, query, chosen, byte_limit);
     free(chosen);
+    frames->progress.edition = capture->edition;
+    frames->progress.revision = capture->revision;
     if (rc < 0)
         frames_free(frames);
     return rc;
@@ -103,6 +108,7 @@ void frames_copy(struct frames *copy, const struct frames *frames, struct captur
     copy->origin = frames->origin ? string_copy(frames->origin) : NULL;
     copy->function =
         frames->function ? capture_text(capture, intern_string(&capture->texts, frames->function)) : NULL;
+    copy->opening = frames->opening;
     copy->left_out = frames->left_out;
     copy->capture = capture;
 }

@@ -7,7 +7,8 @@
 
 struct frame {
     int64_t start_ns, duration_ns;
-    uint32_t track; /* 0: it belongs to every thread */
+    uint32_t track;   /* 0: it belongs to every thread */
+    bool is_averaged; /* its time is the mean of a run of frames */
 };
 
 static inline int64_t frame_end_ns(const struct frame *frame)
@@ -37,9 +38,9 @@ struct frames_progress {
     struct map loop_numbers;
     size_t marks, calls, gaps;
     struct loop loop;
-    size_t threads;       /* that mark it */
-    struct frame opening; /* the latest mark */
+    size_t threads; /* that mark it */
     bool has_opening;
+    uint32_t edition, revision; /* of the capture */
 
     size_t sites; /* that match */
     uint64_t zone_offset, span_offset;
@@ -53,6 +54,7 @@ struct frames {
     char *origin;         /* what they were cut by, in words; NULL if there is nothing */
     const char *function; /* whose calls they are, or NULL */
     size_t left_out;      /* stretches between two marks that overlap a pause or lost marks */
+    struct frame opening; /* the latest mark, where marks begin frames; else its track is 0 */
     size_t unchanged;     /* how many the latest update left as they were */
     bool has_backlog;     /* that update stopped at its limit */
     const struct capture *capture;
@@ -77,6 +79,7 @@ size_t frames_first_after(const struct frames *frames, int64_t time_ns);
 void frames_free(struct frames *frames);
 
 /* The default loop comes first. */
+int loops_best_first(const void *a, const void *b);
 void frames_list_loops(const struct capture *capture, loop_array *loops);
 
 /* For frames_update(). `chosen` is by track, or NULL for the default. */
@@ -84,6 +87,10 @@ int frames_from_marks(struct frames *frames, const struct capture *capture, cons
                       const bool *chosen);
 int frames_from_zones(struct frames *frames, struct capture *capture, const struct query *query,
                       const bool *chosen, uint64_t byte_limit);
+
+/* Adds those of the calls that are new and on these tracks, or with NULL on any. */
+void frames_take_calls(struct frames *frames, const struct capture *capture, const event_array *calls,
+                       const bool *marking);
 
 /* Merges the frames from `first_new` on into those before. */
 void frames_sort_new(struct frames *frames, size_t first_new);

@@ -9,12 +9,12 @@
 /* A named loop is often a side one, such as audio, so it comes after present calls. */
 static int rank(const struct loop *loop)
 {
-    static const int of_source[MARK_SOURCES] = {
-        [MARK_PROBE] = 2, [MARK_PRESENT] = 1, [MARK_FUNCTION] = 3, [MARK_CALL] = 3};
+    static const int of_source[] = {
+        [MARK_PROBE] = 2, [MARK_PRESENT] = 1, [MARK_FUNCTION] = 3, [MARK_CALL] = 3, [MARK_ZONE] = -1};
     return loop->name && loop->source == MARK_PROBE ? 0 : of_source[loop->source];
 }
 
-static int best_first(const void *a, const void *b)
+int loops_best_first(const void *a, const void *b)
 {
     const struct loop *first = a, *second = b;
     if (rank(first) != rank(second))
@@ -42,7 +42,7 @@ static void count_marks(struct frames_progress *progress, const struct capture *
     }
     array_each (loop, &progress->loops)
         array_push(loops, *loop);
-    array_sort(loops, best_first);
+    array_sort(loops, loops_best_first);
 }
 
 void frames_list_loops(const struct capture *capture, loop_array *loops)
@@ -93,9 +93,10 @@ static bool is_of_loop(const struct mark *mark, const struct loop *loop, const b
 }
 
 /* Whether the frames so far stand, so that the new marks only add to them. */
-static bool can_go_on(const struct frames_progress *progress, const struct capture *capture,
-                      const struct loop *loop, const bool *marking, size_t threads)
+static bool can_go_on(const struct frames *frames, const struct capture *capture, const struct loop *loop,
+                      const bool *marking, size_t threads)
 {
+    const struct frames_progress *progress = &frames->progress;
     bool can = threads == progress->threads && loop->source == progress->loop.source &&
                loop->name == progress->loop.name && (threads > 1 || loop->track == progress->loop.track);
     for (size_t at = progress->gaps; can && at < capture->gaps.count; at++) {
@@ -105,7 +106,7 @@ static bool can_go_on(const struct frames_progress *progress, const struct captu
     }
     for (size_t at = progress->marks; can && at < capture->marks.count; at++)
         can = !is_of_loop(&capture->marks.items[at], loop, marking) ||
-              capture->marks.items[at].time_ns >= progress->opening.start_ns;
+              capture->marks.items[at].time_ns >= frames->opening.start_ns;
     return can;
 }
 
@@ -117,19 +118,21 @@ static void cut_at_marks(struct frames *frames, const struct capture *capture, c
     size_t first = all->count, kept = first;
     bool is_in_order = true;
     if (progress->has_opening)
-        array_push(all, progress->opening);
+        array_push(all, frames->opening);
     for (size_t at = progress->marks; at < capture->marks.count; at++) {
         const struct mark *mark = &capture->marks.items[at];
         if (!is_of_loop(mark, loop, marking))
             continue;
         is_in_order &= all->count == first || array_last(all)->start_ns <= mark->time_ns;
-        array_push(all, (struct frame){.start_ns = mark->time_ns, .track = mark->track});
+        array_push(all, (struct frame){.start_ns = mark->time_ns,
+                                       .track = mark->track,
+                                       .is_averaged = mark->is_averaged});
     }
     if (!is_in_order)
         qsort(all->items + first, all->count - first, sizeof *all->items, by_time);
     progress->has_opening = all->count > first;
     if (progress->has_opening)
-        progress->opening = *array_last(all);
+        frames->opening = *array_last(all);
 
     /* Across a pause or a lost mark, two marks would bound a false spike. */
     interval_array breaks = {0};
@@ -141,26 +144,29 @@ static void cut_at_marks(struct frames *frames, const struct capture *capture, c
         if (intervals_overlap(&breaks, opening.start_ns, closing.start_ns))
             frames->left_out++;
         else
-            all->items[kept++] =
-                (struct frame){opening.start_ns, closing.start_ns - opening.start_ns, closing.track};
+            all->items[kept++] = (struct frame){opening.start_ns, closing.start_ns - opening.start_ns,
+                                                closing.track, closing.is_averaged};
     }
     all->count = kept;
     array_free(&breaks);
 }
 
-static void take_calls(struct frames *frames, const struct capture *capture, const bool *marking)
+void frames_take_calls(struct frames *frames, const struct capture *capture, const event_array *calls,
+                       const bool *marking)
 {
     interval_array pauses = {0};
     size_t first_new = frames->all.count;
     gaps_add_paused(capture, marking, &pauses);
     intervals_merge(&pauses);
-    for (; frames->progress.calls < capture->calls.count; frames->progress.calls++) {
-        const struct event *call = &capture->calls.items[frames->progress.calls];
-        if (marking[call->track] &&
-            intervals_overlap(&pauses, call->time_ns, call->time_ns + call->duration_ns))
+    for (; frames->progress.calls < calls->count; frames->progress.calls++) {
+        const struct event *call = &calls->items[frames->progress.calls];
+        if (marking && !marking[call->track])
+            continue;
+        if (intervals_overlap(&pauses, call->time_ns, call->time_ns + call->duration_ns))
             frames->left_out++;
-        else if (marking[call->track])
-            array_push(&frames->all, (struct frame){call->time_ns, call->duration_ns, call->track});
+        else
+            array_push(&frames->all, (struct frame){call->time_ns, call->duration_ns, call->track,
+                                                    call->kind == EVENT_MARK_RUN});
     }
     frames_sort_new(frames, first_new);
     array_free(&pauses);
@@ -170,12 +176,13 @@ static void take_loop(struct frames *frames, const struct capture *capture, cons
                       const bool *marking, size_t threads)
 {
     struct frames_progress *progress = &frames->progress;
-    if (!can_go_on(progress, capture, loop, marking, threads)) {
+    if (!can_go_on(frames, capture, loop, marking, threads)) {
         frames->all.count = frames->unchanged = frames->left_out = progress->marks = progress->calls = 0;
         progress->has_opening = frames->has_backlog = false;
+        frames->opening = (struct frame){0};
     }
     if (loop->source == MARK_CALL)
-        take_calls(frames, capture, marking);
+        frames_take_calls(frames, capture, &capture->calls, marking);
     else
         cut_at_marks(frames, capture, loop, marking);
     progress->loop = *loop;

@@ -25,7 +25,7 @@ static void take_zone(void *context, const struct whole_zone *zone)
     search->frames->progress.tracks.items[zone->track].has_any = true;
     if (zone->is_finished)
         array_push(&search->frames->all,
-                   (struct frame){zone->start_ns, zone->end_ns - zone->start_ns, zone->track});
+                   (struct frame){zone->start_ns, zone->end_ns - zone->start_ns, .track = zone->track});
 }
 
 static void take_zone_blocks(struct search *search, uint64_t end_offset)
@@ -81,7 +81,8 @@ static void join_in_lockstep(struct frames *frames, size_t first_new)
             array_push(&progress->joined, *frame);
         struct frame *joined = &progress->joined.items[number];
         int64_t start_ns = MIN(joined->start_ns, frame->start_ns);
-        *joined = (struct frame){start_ns, MAX(frame_end_ns(joined), frame_end_ns(frame)) - start_ns, 0};
+        *joined =
+            (struct frame){start_ns, MAX(frame_end_ns(joined), frame_end_ns(frame)) - start_ns, .track = 0};
         frames->unchanged = MIN(frames->unchanged, number);
     }
     size_t count = progress->joined.count;
@@ -125,12 +126,27 @@ static char *describe(const char *name, const struct query *query, bool lockstep
     return description;
 }
 
+/* A thinned capture has the times of all zones named "frame", but few of the zones. */
+static void take_stored_zones(struct frames *frames, const struct capture *capture, const struct query *query,
+                              const bool *chosen)
+{
+    if (frames->progress.zone_offset)
+        frames_free(frames);
+    frames_take_calls(frames, capture, &capture->frame_zones, chosen);
+    free(frames->origin);
+    frames->origin = describe("frame", query, false);
+}
+
 int frames_from_zones(struct frames *frames, struct capture *capture, const struct query *query,
                       const bool *chosen, uint64_t byte_limit)
 {
     bool lockstep = query->lockstep || (!query->no_lockstep && capture_property(capture, PROPERTY_LOCKSTEP));
     const char *name =
         query->frame_zone || query->frame_depth || query->frames_any_zone ? query->frame_zone : "frame";
+    if (capture->frame_zones.count && name && !strcmp(name, "frame") && !query->frame_depth && !lockstep) {
+        take_stored_zones(frames, capture, query, chosen);
+        return 0;
+    }
     struct search search = {
         frames, capture, name ? intern_find(&capture->texts, name) : 0, query->frame_depth, chosen, 0};
     size_t sites = count_sites(capture, search.name);

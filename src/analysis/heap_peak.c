@@ -1,5 +1,6 @@
 #include "analysis/heap_peak.h"
 
+#include "analysis/coverage.h"
 #include "analysis/walk_entries.h"
 
 void heap_replay(struct capture *capture, int64_t end_ns, const char *label,
@@ -7,12 +8,15 @@ void heap_replay(struct capture *capture, int64_t end_ns, const char *label,
 {
     entry_array loaded = {0};
     int64_t size = 0;
+    interval_array kept = {0};
+    bool is_thinned = coverage_find_kept(capture, &kept);
     array_each (block, &capture_heap(capture)->blocks) {
         if (block->first_ns >= end_ns)
             continue;
         capture_load_entries(capture, block, &loaded);
         array_each (entry, &loaded) {
-            if (entry->time_ns >= end_ns || !entry_has_label(capture, entry, label))
+            if (entry->time_ns >= end_ns || !entry_has_label(capture, entry, label) ||
+                (is_thinned && !intervals_touch(&kept, entry->born_ns, entry->born_ns)))
                 continue;
             /* An allocation may have lain in a damaged block. */
             size = MAX(size + (entry_ends_block(entry) ? -entry->weight : entry->weight), 0);
@@ -20,6 +24,7 @@ void heap_replay(struct capture *capture, int64_t end_ns, const char *label,
         }
     }
     array_free(&loaded);
+    array_free(&kept);
 }
 
 struct holding {

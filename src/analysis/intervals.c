@@ -36,3 +36,27 @@ bool intervals_overlap(const interval_array *intervals, int64_t start_ns, int64_
     size_t at = intervals_first_after(intervals, start_ns);
     return at < intervals->count && intervals->items[at].start_ns < end_ns;
 }
+
+void intervals_subtract(const interval_array *intervals, const interval_array *others, interval_array *to)
+{
+    array_each (interval, intervals) {
+        int64_t start_ns = interval->start_ns;
+        for (size_t at = intervals_first_after(others, start_ns);
+             at < others->count && others->items[at].start_ns < interval->end_ns; at++) {
+            if (others->items[at].start_ns > start_ns)
+                array_push(to, (struct interval){start_ns, others->items[at].start_ns});
+            start_ns = others->items[at].end_ns;
+        }
+        if (start_ns < interval->end_ns)
+            array_push(to, (struct interval){start_ns, interval->end_ns});
+    }
+}
+
+void intervals_intersect(const interval_array *intervals, const interval_array *others, interval_array *to)
+{
+    array_each (interval, intervals)
+        for (size_t at = intervals_first_after(others, interval->start_ns);
+             at < others->count && others->items[at].start_ns < interval->end_ns; at++)
+            array_push(to, (struct interval){MAX(interval->start_ns, others->items[at].start_ns),
+                                             MIN(interval->end_ns, others->items[at].end_ns)});
+}

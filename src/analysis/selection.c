@@ -1,5 +1,6 @@
 #include "analysis/selection.h"
 
+#include "analysis/coverage.h"
 #include "analysis/gaps.h"
 #include "analysis/percentile.h"
 #include "analysis/spikes.h"
@@ -99,6 +100,7 @@ int selection_make(struct selection *selection, struct capture *capture, const s
                    bool needs_frames)
 {
     *selection = (struct selection){.capture = capture, .query = query};
+    selection->is_thinned = coverage_find_kept(capture, &selection->kept);
     int rc = 0;
     if (query->threads.count)
         selection->chosen = memory_zeroed(capture->tracks.count, sizeof *selection->chosen);
@@ -125,6 +127,7 @@ void selection_free(struct selection *selection)
     array_free(&selection->numbers);
     array_free(&selection->windows);
     array_free(&selection->trimmed);
+    array_free(&selection->kept);
     map_free(&selection->categories);
     free(selection->chosen);
     selection->chosen = NULL;

@@ -5,6 +5,13 @@
 #include "analysis/frames.h"
 #include "analysis/intervals.h"
 
+/* What the figures of a report stand for, where the capture is thinned. */
+enum covered {
+    COVERS_KEPT,
+    COVERS_FRAMES, /* all of them */
+    COVERS_TOTALS, /* of the whole run */
+};
+
 struct selection {
     struct capture *capture;
     const struct query *query;
@@ -14,6 +21,8 @@ struct selection {
     interval_array
         windows; /* unless the user picked frames, also the time before the first and after the last */
     interval_array trimmed; /* known once the frames are */
+    interval_array kept;    /* the time that has detail */
+    bool is_thinned;        /* some has none */
     struct map categories;  /* their texts; empty when the user chose none */
     bool *chosen;           /* by track; NULL when the user chose none */
 };

@@ -50,7 +50,9 @@ static uint32_t position_of(const block_array *blocks, const struct block *block
     size_t low = 0, high = blocks->count;
     while (low + 1 < high) {
         size_t middle = low + (high - low) / 2;
-        *(blocks->items[middle].offset <= block->offset ? &low : &high) = middle;
+        const struct block *other = &blocks->items[middle];
+        int64_t order = other->first_ns + other->last_ns - block->first_ns - block->last_ns;
+        *((order ? order < 0 : other->offset <= block->offset) ? &low : &high) = middle;
     }
     return (uint32_t)low;
 }
@@ -191,10 +193,12 @@ static void take_event(void *context, const struct event *event)
                                      .is_unfinished = kind == STEP_BEGIN_UNFINISHED ||
                                                       kind == STEP_END_UNFINISHED ||
                                                       kind == EVENT_UNFINISHED_SPAN};
-    bool is_due = intervals_touch(&timeline->selection->windows, event->time_ns, event->time_ns);
+    bool is_due = event->time_ns >= timeline->resumed_ns &&
+                  intervals_touch(&timeline->selection->windows, event->time_ns, event->time_ns);
     if (kind >= STEP_END) {
         state->path = timeline->paths->all.items[moment.path].parent;
-        is_due = state->told_open.count && *array_last(&state->told_open) == moment.path;
+        is_due = state->told_open.count && event->time_ns >= timeline->resumed_ns &&
+                 *array_last(&state->told_open) == moment.path;
         state->told_open.count -= is_due;
         moment.kind = MOMENT_END;
     } else if (kind >= STEP_INTO_BLOCK) {
@@ -216,7 +220,7 @@ static void take_event(void *context, const struct event *event)
 static void add_new_blocks(struct timeline *timeline, const block_array *blocks)
 {
     array_each (block, blocks)
-        if (block->offset >= timeline->known_bytes)
+        if (block->offset >= timeline->known_bytes && block->last_ns >= timeline->resumed_ns)
             array_push(&timeline->waiting, *block);
 }
 
@@ -238,10 +242,25 @@ static bool is_needed(const struct timeline *timeline, const struct block *block
            intervals_touch(&selection->windows, block->first_ns, last_ns);
 }
 
+/* A compacted file has other blocks, so what was not given yet is read anew. */
+static void resume_in_new_edition(struct timeline *timeline)
+{
+    event_queue_free(&timeline->queue);
+    timeline->queue = (struct event_queue){0};
+    timeline->waiting.count = timeline->known_bytes = 0;
+    timeline->resumed_ns = timeline->given_ns;
+    timeline->edition = timeline->selection->capture->edition;
+    array_each (track, &timeline->tracks)
+        track->ahead = track->spans.count = 0;
+}
+
 void timeline_advance(struct timeline *timeline, int64_t horizon_ns)
 {
     struct capture *capture = timeline->selection->capture;
     struct event_queue *queue = &timeline->queue;
+    if (timeline->edition != capture->edition)
+        resume_in_new_edition(timeline);
+    timeline->given_ns = MAX(timeline->given_ns, horizon_ns);
     queue->visit = take_event;
     queue->context = timeline;
     timeline->is_growing = horizon_ns != INT64_MAX;

@@ -36,6 +36,8 @@ struct timeline {
     /* The timeline's own. */
     bool is_growing;
     uint64_t known_bytes;
+    uint32_t edition;
+    int64_t given_ns, resumed_ns; /* the latest horizon, and the one before the latest edition */
     block_array waiting;
     struct event_queue queue;
     ARRAY(struct timeline_track) tracks;

@@ -79,7 +79,7 @@ static bool is_doubtful(const struct spike *spike)
 static void fill_pools(struct pools *pools, const struct why *why)
 {
     array_each (spike, &why->spikes) {
-        pools->doubtful_spikes += is_doubtful(spike);
+        pools->doubtful_spikes += is_doubtful(spike) && !spike->lacks_detail;
         array_each (cause, &spike->causes) {
             if (!cause->is_sampled || (!is_doubtful(spike) && !is_convincing(cause)))
                 continue;
@@ -104,10 +104,10 @@ static bool is_borne_out(struct pools *pools, const struct spike *spike, const s
            pool->samples - expected >= MAX(CONVINCING_SAMPLES, 2 * sqrt(expected));
 }
 
-static void settle(struct pools *pools, struct spike *spike, const struct frame *frame)
+static void settle(struct pools *pools, struct spike *spike)
 {
     cause_array kept = {0};
-    int64_t explained_ns = spike->pacing_ns, excess_ns = spike->duration_ns - spike->typical_ns;
+    int64_t explained_ns = spike->pacing_ns, excess_ns = spike->seen.duration_ns - spike->typical_ns;
     array_each (cause, &spike->causes) {
         if (is_borne_out(pools, spike, cause)) {
             array_push(&kept, *cause);
@@ -120,7 +120,7 @@ static void settle(struct pools *pools, struct spike *spike, const struct frame 
             array_swap(&kept, &spike->by_zone);
         else
             array_push(&kept,
-                       (struct cause){.culprit = {.track = frame->track,
+                       (struct cause){.culprit = {.track = spike->seen.track,
                                                   .excess_ns = excess_ns - (kept.count ? explained_ns : 0)}});
         array_sort(&kept, compare_causes);
     }
@@ -129,12 +129,12 @@ static void settle(struct pools *pools, struct spike *spike, const struct frame 
     spike->causes = kept;
 }
 
-void settle_causes(struct why *why, const struct frame *frames)
+void settle_causes(struct why *why)
 {
     struct pools pools = {.functions = &why->paths.functions};
     fill_pools(&pools, why);
     array_each (spike, &why->spikes)
-        settle(&pools, spike, &frames[spike->frame]);
+        settle(&pools, spike);
     array_free(&pools.all);
     map_free(&pools.numbers);
 }

@@ -10,6 +10,6 @@ int64_t remove_pacing_wait(cause_array *causes, const struct comparison *compari
 
 /* Drops the causes that too few samples bear out, even with those of other spikes. A spike that is left with
  * little gets what zones say of it, or else an unknown cause. */
-void settle_causes(struct why *why, const struct frame *frames);
+void settle_causes(struct why *why);
 
 #endif

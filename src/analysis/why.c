@@ -1,8 +1,10 @@
 #include "analysis/why.h"
 
 #include "analysis/alloc_blame.h"
+#include "analysis/coverage.h"
 #include "analysis/gaps.h"
 #include "analysis/gc_blame.h"
+#include "analysis/hang.h"
 #include "analysis/percentile.h"
 #include "analysis/stack_blame.h"
 #include "analysis/verdicts.h"
@@ -21,6 +23,7 @@ enum {
     /* These bound memory, however many spikes there are. */
     BATCH_ZONE_LEDGERS = 512,
     BATCH_LEDGERS = 4096,
+    LEVEL_SEARCH_FRAMES = 4096, /* a thinned capture has typical frames at least half as far apart */
 };
 
 typedef ARRAY(size_t) number_array;
@@ -56,12 +59,60 @@ static void find_ordinary(struct inquiry *inquiry, const struct baseline *baseli
         int64_t budget_ns = leniency ? 0 : selection->query->budget_ns;
         for (size_t number = 0; number < selection->frames.all.count; number++) {
             const struct frame *frame = &inquiry->frames[number];
-            if (frame->start_ns >= selection->query->skip_ns && !selection_lacks_frame(selection, frame) &&
-                (!budget_ns || frame->duration_ns <= budget_ns) &&
+            if (frame_has_detail(&selection->kept, frame) && frame->start_ns >= selection->query->skip_ns &&
+                !selection_lacks_frame(selection, frame) && (!budget_ns || frame->duration_ns <= budget_ns) &&
                 (leniency == 2 || !overlaps(lossy, frame)) && !baseline_is_spike(baseline, number))
                 array_push(&inquiry->ordinary, number);
         }
     }
+}
+
+/* A part is explained if it would be a spike by itself. */
+static void add_spike(struct inquiry *inquiry, struct spike spike, const struct frame *frame)
+{
+    const interval_array *kept = &inquiry->selection->kept;
+    spike.seen = coverage_of_frame(kept, frame);
+    spike.lacks_detail = !frame_has_detail(kept, frame) && spike.seen.duration_ns <= spike.threshold_ns;
+    spike.seen.duration_ns = spike.lacks_detail ? 0 : spike.seen.duration_ns;
+    array_push(&inquiry->why->spikes, spike);
+}
+
+/* Moves on into the slow phase, to a frame like it that has detail. */
+static void add_level_change(struct inquiry *inquiry, struct level_change *change)
+{
+    const struct selection *selection = inquiry->selection;
+    int64_t slow_ns = MAX(change->from_ns, change->to_ns);
+    for (size_t step = 0; selection->is_thinned && step < LEVEL_SEARCH_FRAMES; step++) {
+        size_t number = change->slow_frame + (change->to_ns > change->from_ns ? step : -step);
+        if (number < selection->frames.all.count &&
+            frame_has_detail(&selection->kept, &inquiry->frames[number]) &&
+            llabs(inquiry->frames[number].duration_ns - slow_ns) <
+                llabs(change->to_ns - change->from_ns) / 3) {
+            change->slow_frame = number;
+            break;
+        }
+    }
+    const struct frame *frame = &inquiry->frames[change->slow_frame];
+    add_spike(
+        inquiry,
+        (struct spike){change->slow_frame, change->fast_frame, frame->duration_ns, .threshold_ns = slow_ns},
+        frame);
+}
+
+static void add_hang(struct inquiry *inquiry)
+{
+    const struct selection *selection = inquiry->selection;
+    struct why *why = inquiry->why;
+    size_t number = selection->frames.all.count;
+    struct frame frame;
+    int64_t known_ns;
+    why->has_hang = (!selection->query->has_frame || selection->query->frame == number) &&
+                    hang_find(selection, MAX(why->threshold_ns, 4 * MIN(why->typical_ns, TIME_LIMIT_NS / 4)),
+                              &frame, &known_ns);
+    if (why->has_hang)
+        add_spike(inquiry,
+                  (struct spike){number, number, frame.duration_ns, .threshold_ns = why->threshold_ns},
+                  &(struct frame){frame.start_ns, known_ns, .track = frame.track});
 }
 
 static void find_spikes(struct inquiry *inquiry)
@@ -77,30 +128,31 @@ static void find_spikes(struct inquiry *inquiry)
     intervals_merge(&lossy);
     intervals_merge(&stalled);
 
-    size_t only = query->frame, count = query->has_frame ? 1 : selection->numbers.count;
+    size_t only = query->frame,
+           count = query->has_frame ? only < selection->frames.all.count : selection->numbers.count;
     const size_t *numbers = query->has_frame ? &only : selection->numbers.items;
     why->threshold_ns =
-        query->budget_ns ? query->budget_ns : baseline_threshold(&baseline, numbers[count / 2]);
-    for (const size_t *number = numbers; number < numbers + count; number++) {
-        const struct frame *frame = &inquiry->frames[*number];
+        query->budget_ns || !count ? query->budget_ns : baseline_threshold(&baseline, numbers[count / 2]);
+    for (size_t i = 0; i < count; i++) {
+        const struct frame *frame = &inquiry->frames[numbers[i]];
         if (!query->has_frame && !(query->budget_ns ? frame->duration_ns > query->budget_ns
-                                                    : baseline_is_spike(&baseline, *number)))
+                                                    : baseline_is_spike(&baseline, numbers[i])))
             continue;
-        int64_t threshold_ns = query->budget_ns ? query->budget_ns : baseline_threshold(&baseline, *number);
+        int64_t threshold_ns =
+            query->budget_ns ? query->budget_ns : baseline_threshold(&baseline, numbers[i]);
         why->threshold_ns = MIN(why->threshold_ns, threshold_ns);
-        array_push(&why->spikes, (struct spike){.frame = *number,
-                                                .around = *number,
-                                                .duration_ns = frame->duration_ns,
-                                                .threshold_ns = threshold_ns,
-                                                .lacks_events = overlaps(&lossy, frame),
-                                                .has_stall = overlaps(&stalled, frame)});
+        add_spike(inquiry,
+                  (struct spike){numbers[i], numbers[i], frame->duration_ns, baseline.levels_ns[numbers[i]],
+                                 threshold_ns, .lacks_events = overlaps(&lossy, frame),
+                                 .has_stall = overlaps(&stalled, frame)},
+                  frame);
     }
-    baseline_find_changes(&baseline, numbers[0], numbers[count - 1], &why->level_changes);
+    if (count)
+        baseline_find_changes(&baseline, numbers[0], numbers[count - 1], &why->level_changes);
     /* These are explained along with the spikes, and set apart afterwards. */
     array_each (change, &why->level_changes)
-        array_push(&why->spikes,
-                   (struct spike){change->slow_frame, change->fast_frame,
-                                  .duration_ns = inquiry->frames[change->slow_frame].duration_ns});
+        add_level_change(inquiry, change);
+    add_hang(inquiry);
     if (why->spikes.count)
         find_ordinary(inquiry, &baseline, &lossy);
     array_free(&lossy);
@@ -165,18 +217,24 @@ static struct typical_frames alike_near(const struct inquiry *inquiry, size_t fr
     return alike;
 }
 
-static const struct ledger *ledger_of(struct batch *batch, const struct inquiry *inquiry, size_t frame,
-                                      bool wants_cells)
+static const struct ledger *ledger_for(struct batch *batch, size_t key, const struct frame *frame,
+                                       bool wants_cells)
 {
-    uint32_t number = map_get(&batch->ledger_of_frame, frame);
+    uint32_t number = map_get(&batch->ledger_of_frame, key);
     if (!number)
-        map_put(&batch->ledger_of_frame, frame, number = (uint32_t)batch->ledgers.count + 1);
+        map_put(&batch->ledger_of_frame, key, number = (uint32_t)batch->ledgers.count + 1);
     array_extend(&batch->ledgers, number);
     struct ledger *ledger = &batch->ledgers.items[number - 1];
-    ledger->frame = &inquiry->frames[frame];
+    ledger->frame = frame;
     batch->with_zones += wants_cells && !ledger->wants_cells;
     ledger->wants_cells |= wants_cells;
     return ledger;
+}
+
+static const struct ledger *ledger_of(struct batch *batch, const struct inquiry *inquiry, size_t frame,
+                                      bool wants_cells)
+{
+    return ledger_for(batch, frame, &inquiry->frames[frame], wants_cells);
 }
 
 static void explain(struct inquiry *inquiry, struct batch *batch, struct spike *spike)
@@ -190,10 +248,17 @@ static void explain(struct inquiry *inquiry, struct batch *batch, struct spike *
         sum_ns += (double)ledgers[i]->frame->duration_ns;
     }
     spike->typical_ns = typical.count ? (int64_t)(sum_ns / (double)typical.count) : spike->duration_ns;
+    /* A hang in the very first frame is held against nothing. */
+    const struct ledger nothing = {.frame = &(struct frame){.track = spike->seen.track}};
+    bool is_alone = !typical.count && spike->frame == inquiry->selection->frames.all.count;
+    if (is_alone) {
+        ledgers[0] = sampled_ledgers[0] = &nothing;
+        spike->typical_ns = 0;
+    }
     struct comparison comparison = {&inquiry->why->paths,
-                                    ledger_of(batch, inquiry, spike->frame, true),
+                                    ledger_for(batch, spike->frame, &spike->seen, true),
                                     ledgers,
-                                    typical.count,
+                                    typical.count + is_alone,
                                     spike->typical_ns,
                                     inquiry->selection->chosen};
     blame_zones(&comparison, &spike->by_zone);
@@ -201,7 +266,7 @@ static void explain(struct inquiry *inquiry, struct batch *batch, struct spike *
 
     struct comparison by_samples = comparison;
     by_samples.typical = sampled_ledgers;
-    by_samples.typical_count = alike.count;
+    by_samples.typical_count = alike.count + is_alone;
     for (size_t i = 0; i < alike.count; i++)
         sampled_ledgers[i] = ledger_of(batch, inquiry, alike.numbers[i], false);
     blame_stacks(&by_samples, &spike->by_zone, &spike->causes);
@@ -222,10 +287,12 @@ static size_t explain_batch(struct inquiry *inquiry, size_t first)
     for (; end < why->spikes.count && batch.with_zones < BATCH_ZONE_LEDGERS &&
            batch.ledgers.count < BATCH_LEDGERS;
          end++) {
-        size_t frame = why->spikes.items[end].frame, around = why->spikes.items[end].around;
-        struct typical_frames typical = typical_near(inquiry, around),
-                              alike = alike_near(inquiry, around, &typical);
-        ledger_of(&batch, inquiry, frame, true);
+        const struct spike *spike = &why->spikes.items[end];
+        if (spike->lacks_detail)
+            continue;
+        struct typical_frames typical = typical_near(inquiry, spike->around),
+                              alike = alike_near(inquiry, spike->around, &typical);
+        ledger_for(&batch, spike->frame, &spike->seen, true);
         for (size_t i = 0; i < typical.count; i++)
             ledger_of(&batch, inquiry, typical.numbers[i], true);
         for (size_t i = 0; i < alike.count; i++)
@@ -233,7 +300,8 @@ static size_t explain_batch(struct inquiry *inquiry, size_t first)
     }
     ledgers_fill(batch.ledgers.items, batch.ledgers.count, inquiry->selection->capture, &why->paths);
     for (size_t position = first; position < end; position++)
-        explain(inquiry, &batch, &why->spikes.items[position]);
+        if (!why->spikes.items[position].lacks_detail)
+            explain(inquiry, &batch, &why->spikes.items[position]);
     array_each (ledger, &batch.ledgers)
         ledger_free(ledger);
     array_free(&batch.ledgers);
@@ -296,19 +364,20 @@ static void group_spikes(struct why *why)
 int why_compute(struct why *why, const struct selection *selection)
 {
     const struct query *query = selection->query;
-    int rc = query->has_frame ? selection_check_frame(selection, query->frame) : 0;
-    if (rc >= 0 && query->has_frame &&
+    bool asks_for_hang = query->has_frame && query->frame == selection->frames.all.count;
+    int rc = query->has_frame && !asks_for_hang ? selection_check_frame(selection, query->frame) : 0;
+    if (rc >= 0 && query->has_frame && !asks_for_hang &&
         selection_lacks_frame(selection, &selection->frames.all.items[query->frame]))
         rc = fail(-ERANGE, "frame %zu was trimmed from %s", (size_t)query->frame, selection->capture->path);
     if (rc < 0)
         return rc;
     *why = (struct why){0};
     ledger_paths_start(&why->paths, selection->capture, selection->frames.function);
-    if (!selection->numbers.count)
+    if (!selection->numbers.count && selection->frames.all.count)
         return 0;
     i64_array sorted = {0};
     selection_sorted_durations(selection, &sorted);
-    why->typical_ns = percentile_of_sorted(sorted.items, sorted.count, 50);
+    why->typical_ns = sorted.count ? percentile_of_sorted(sorted.items, sorted.count, 50) : 0;
     array_free(&sorted);
 
     struct inquiry inquiry = {why, selection, selection->frames.all.items, {0}};
@@ -316,7 +385,13 @@ int why_compute(struct why *why, const struct selection *selection)
     for (size_t next = 0; next < why->spikes.count;)
         next = explain_batch(&inquiry, next);
     array_free(&inquiry.ordinary);
-    settle_causes(why, inquiry.frames);
+    settle_causes(why);
+    if (asks_for_hang && !why->has_hang) {
+        why_free(why);
+        return selection_check_frame(selection, query->frame);
+    }
+    if (why->has_hang)
+        why->hang = why->spikes.items[--why->spikes.count];
     why->spikes.count -= why->level_changes.count;
     for (size_t i = 0; i < why->level_changes.count; i++)
         array_push(&why->slow_levels, why->spikes.items[why->spikes.count + i]);
@@ -332,6 +407,7 @@ void why_free(struct why *why)
     array_each (spike, &why->slow_levels)
         array_free(&spike->causes);
     array_free(&why->slow_levels);
+    array_free(&why->hang.causes);
     array_each (group, &why->groups)
         array_free(&group->spikes);
     array_free(&why->spikes);

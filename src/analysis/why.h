@@ -12,7 +12,9 @@ struct spike {
     int64_t duration_ns;
     int64_t typical_ns, threshold_ns; /* near this frame */
     int64_t pacing_ns; /* of its excess, spent waiting for the next beat after it had missed one */
-    bool lacks_events, has_stall;
+    struct frame seen; /* the part that is explained: less where the rest has no detail, and nothing if it all
+                          lacks it */
+    bool lacks_detail, lacks_events, has_stall;
     cause_array causes;  /* largest first; none for a frame that is no longer than typical ones */
     cause_array by_zone; /* what zones alone say, until the causes are settled */
 };
@@ -31,6 +33,8 @@ struct why {
     ARRAY(struct spike_group) groups; /* largest excess first */
     level_change_array level_changes;
     ARRAY(struct spike) slow_levels; /* for each change, its slow frame held against the other side */
+    bool has_hang;
+    struct spike hang; /* has the number that it would get */
 };
 
 int why_compute(struct why *why, const struct selection *selection);

@@ -1,6 +1,6 @@
 judder_layer(capture
   SOURCES block.c damage.c definitions.c entry_coding.c event_order.c heap_coding.c reader.c records.c
-          excerpt.c excerpt_events.c excerpt_series.c excerpt_zones.c follower.c
+          excerpt.c excerpt_events.c excerpt_series.c excerpt_zones.c follower.c totals.c
           series_reader.c series_writer.c writer.c writer_zones.c zone_decoder.c zone_encoder.c zone_packing.c zone_sieve.c
   USES base
   PACKAGES libzstd)

@@ -30,6 +30,11 @@ uint32_t block_check(const void *bytes, size_t length)
     return (uint32_t)XXH3_64bits(bytes, length);
 }
 
+static bool has_wide_count(const struct block *block)
+{
+    return block->type == BLOCK_ENTRIES || block->type == BLOCK_TOTALS;
+}
+
 void block_encode_header(const struct block *block, uint8_t to[BLOCK_HEADER_BYTES])
 {
     uint8_t *at = mempcpy(to, BLOCK_SYNC, 4);
@@ -41,7 +46,7 @@ void block_encode_header(const struct block *block, uint8_t to[BLOCK_HEADER_BYTE
     put(&at, (uint64_t)block->last_ns, 8);
     put(&at, (uint64_t)block->total, 8);
     put(&at, block->count, 4);
-    put(&at, block->type == BLOCK_ENTRIES ? block->count >> 32 : block->open_zones, 4);
+    put(&at, has_wide_count(block) ? block->count >> 32 : block->open_zones, 4);
     put(&at, block->payload_check, 4);
     put(&at, block_check(to, CHECKED_HEADER_BYTES), 4);
 }
@@ -56,8 +61,8 @@ bool block_decode_header(const uint8_t from[BLOCK_HEADER_BYTES], struct block *b
     block->first_ns = (int64_t)get(&at, 8);
     block->last_ns = (int64_t)get(&at, 8);
     block->total = (int64_t)get(&at, 8);
-    block->count = get(&at, block->type == BLOCK_ENTRIES ? 8 : 4);
-    block->open_zones = (uint32_t)get(&at, block->type == BLOCK_ENTRIES ? 0 : 4);
+    block->count = get(&at, has_wide_count(block) ? 8 : 4);
+    block->open_zones = (uint32_t)get(&at, has_wide_count(block) ? 0 : 4);
     block->payload_check = (uint32_t)get(&at, 4);
     return !memcmp(from, BLOCK_SYNC, 4) && get(&at, 4) == block_check(from, CHECKED_HEADER_BYTES) &&
            block->payload_bytes <= BLOCK_PAYLOAD_LIMIT && block->track < ID_LIMIT && block->first_ns >= 0 &&

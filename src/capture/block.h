@@ -37,6 +37,8 @@ enum block_type {
     BLOCK_ENTRIES = 15,
     BLOCK_HEAP = 16,
     BLOCK_NUMBERS = 17,
+    BLOCK_TOTALS = 18,
+    BLOCK_SCATTERED_STACKS = 19,
     BLOCK_TYPES
 };
 
@@ -45,7 +47,7 @@ struct block {
     uint16_t series;
     uint32_t payload_bytes;
     uint32_t track;
-    uint64_t count; /* zones that begin here, or records; only that of entries may pass 32 bits */
+    uint64_t count; /* zones that begin here, or records; only that of entries or totals may pass 32 bits */
     int64_t first_ns, last_ns;
     int64_t total; /* of zones: the time that they cover */
     union {

@@ -4,6 +4,11 @@
 #include "capture/records.h"
 #include "capture/series_reader.h"
 
+/* A few bytes stand for many such frames, so a small file could fill the memory. */
+enum {
+    MOST_AVERAGED_FRAMES = 1 << 26
+};
+
 static uint32_t keep_text(struct capture *capture, struct cursor bytes)
 {
     char *text = text_from_bytes(bytes.at, bytes.left);
@@ -103,8 +108,37 @@ static void take_gap(struct capture *capture, struct event event)
         if (number)
             capture->open_spans.items[number - 1].track = 0;
     } else {
+        capture->revision += event.kind == EVENT_KEPT && event.time_ns < capture->watermark_ns;
         array_push(&capture->gaps, event);
     }
+}
+
+static void take_mark(struct capture *capture, struct event event)
+{
+    if (event.value < MARK_SOURCES)
+        array_push(&capture->marks,
+                   (struct mark){event.time_ns, event.track, capture_text_of_string(capture, event.subject),
+                                 (uint32_t)event.value, event.kind == EVENT_MARK_RUN});
+    if (event.value == MARK_CALL)
+        array_push(&capture->calls, event);
+    if (event.value == MARK_ZONE)
+        array_push(&capture->frame_zones, event);
+}
+
+static bool take_mark_run(struct capture *capture, const struct event *event)
+{
+    struct mark_run run = mark_run_unpack(event->value);
+    if (capture->marks.count + capture->frame_zones.count > MOST_AVERAGED_FRAMES ||
+        event->time_ns + event->duration_ns > capture->duration_ns)
+        return false;
+    for (int64_t step = 1; step <= run.count; step++) {
+        int64_t end_ns = event->time_ns + event->duration_ns / run.count * step +
+                         event->duration_ns % run.count * step / run.count,
+                duration_ns = MIN(run.mean_ns, end_ns);
+        take_mark(capture, (struct event){EVENT_MARK_RUN, event->track, end_ns - duration_ns, duration_ns,
+                                          event->subject, .value = run.source});
+    }
+    return true;
 }
 
 static bool take_event(struct capture *capture, struct cursor *records, int64_t *previous_ns)
@@ -113,15 +147,11 @@ static bool take_event(struct capture *capture, struct cursor *records, int64_t 
     record_get_event(records, &event, previous_ns);
     if (records->broken || !capture_know_track(capture, event.track))
         return false;
-    if (event.kind == EVENT_MARK && event.value < MARK_SOURCES)
-        array_push(&capture->marks,
-                   (struct mark){event.time_ns, event.track, capture_text_of_string(capture, event.subject),
-                                 (uint32_t)event.value});
+    if (event.kind == EVENT_MARK)
+        take_mark(capture, event);
     else if (block_type_of_event(event.kind) == BLOCK_GAPS)
         take_gap(capture, event);
-    if (event.kind == EVENT_MARK && event.value == MARK_CALL)
-        array_push(&capture->calls, event);
-    return true;
+    return event.kind != EVENT_MARK_RUN || take_mark_run(capture, &event);
 }
 
 static bool take_records(struct capture *capture, enum block_type type)
@@ -149,9 +179,26 @@ static bool take_zone_summary(struct capture *capture, const struct block *block
         block->total > block->last_ns - block->first_ns)
         return false;
     block_array *blocks = &capture->tracks.items[block->track].zone_blocks;
-    if (blocks->count && block->first_ns < array_last(blocks)->last_ns)
-        return false;
+    /* A thinned capture may gain a stretch before those that it has. */
+    size_t at = blocks->count;
+    while (at && block->first_ns < blocks->items[at - 1].last_ns)
+        if (block->last_ns > blocks->items[--at].first_ns || !capture_property(capture, PROPERTY_THINNED))
+            return false;
     array_push(blocks, *block);
+    memmove(blocks->items + at + 1, blocks->items + at, (blocks->count - 1 - at) * sizeof *block);
+    blocks->items[at] = *block;
+    capture->revision += at + 1 < blocks->count;
+    return true;
+}
+
+static bool take_totals(struct capture *capture, const struct block *block)
+{
+    uint64_t room = TIME_LIMIT_NS - capture->totals_weight,
+             weight = MAX(block->count, (uint64_t)block->total);
+    if (block->series > capture->series.count || !capture_know_track(capture, block->track) || weight > room)
+        return false;
+    capture->totals_weight += weight;
+    array_push(&capture->totals, *block);
     return true;
 }
 
@@ -172,9 +219,12 @@ bool capture_take_block(struct capture *capture, const struct block *block)
     case BLOCK_SERIES:
     case BLOCK_LOCATIONS:
     case BLOCK_STACKS:
+    case BLOCK_SCATTERED_STACKS:
     case BLOCK_ENTRIES:
     case BLOCK_HEAP:
         return capture_take_series_block(capture, block);
+    case BLOCK_TOTALS:
+        return take_totals(capture, block);
     case BLOCK_NUMBERS:
         capture->numbers = *block;
         return true;

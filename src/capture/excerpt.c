@@ -196,15 +196,3 @@ void excerpt_cut(struct excerpt_source *source, int64_t time_ns)
     }
     excerpt_cut_spans(source, time_ns + source->shift_ns);
 }
-
-void capture_forget_data(struct capture *capture)
-{
-    array_each (track, &capture->tracks)
-        array_free(&track->zone_blocks);
-    array_each (series, &capture->series) {
-        series->blocks.count = 0;
-        series->total = 0;
-    }
-    capture->marks.count = capture->calls.count = capture->gaps.count = 0;
-    capture->note_blocks.count = capture->span_blocks.count = 0;
-}

@@ -65,7 +65,4 @@ bool excerpt_awaits_names(const struct excerpt_source *source);
 /* Takes NULL. */
 void excerpt_source_free(struct excerpt_source *source);
 
-/* Drops all that the reader knows but definitions and open spans. */
-void capture_forget_data(struct capture *capture);
-
 #endif

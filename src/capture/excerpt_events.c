@@ -46,6 +46,8 @@ static bool wants_gap(const struct excerpt_source *source, const struct event *g
     case EVENT_GARBLED:
     case EVENT_DAMAGE:
         return true;
+    case EVENT_KEPT:
+        return false;
     case EVENT_STRAY_ENDS: /* without what began before the start, these prove nothing */
     case EVENT_UNKNOWN_FREES:
         return source->filter->keeps_begun && excerpt_wants_track(source, gap->track);

@@ -14,7 +14,10 @@
 #define PROPERTY_CUT "cut"                     /* what it was imported from was cut short */
 #define PROPERTY_LOCKSTEP "lockstep"           /* frames from zones are in lockstep */
 #define PROPERTY_FRAME_OPTIONS "frame_options" /* the marks stand for the zones that these options chose */
+#define PROPERTY_THINNED "thinned" /* only the stretches of EVENT_KEPT have detail; names the recording */
 
+#define PROPERTY_KEEP_SLOW "keep_slow" /* nanoseconds, or "auto" */
+#define PROPERTY_MAX_SIZE "max_size"
 #define PROPERTY_UNHOOKED "unhooked"
 #define UNHOOKED_WARNING \
     "a program is linked statically or lost LD_PRELOAD, so its allocations and locks are missing"
@@ -58,7 +61,8 @@ enum {
 /* Everything sparser than zones is an event. The comments say what `subject` and `value` hold. */
 enum event_kind {
     /* Marks, which a reader keeps in memory. Their subject is the string that names the loop, or 0. */
-    EVENT_MARK = 0, /* value: enum mark_source */
+    EVENT_MARK = 0,     /* value: enum mark_source */
+    EVENT_MARK_RUN = 1, /* value: a struct mark_run, whose frames end at even steps up to the event's end */
 
     /* Gaps and other facts about the recording itself, which a reader keeps in memory too. */
     EVENT_PAUSE = 16, /* of the track's whole process, or without a track of all */
@@ -75,6 +79,9 @@ enum event_kind {
     EVENT_MISSED_SAMPLES = 27, /* value: how many */
     EVENT_UNKNOWN_FREES = 28,  /* likewise */
     EVENT_TRIMMED = 29,        /* all but the marks of this stretch was left out */
+    EVENT_KEPT = 30,           /* a thinned capture has this stretch in detail; value 1: and all after it */
+    EVENT_SAVE = 31,           /* the user or the program asked for the last seconds */
+    EVENT_FRAME_OPEN = 32,     /* a call or zone that will be a frame began then, and is taking long */
 
     /* Notes. */
     EVENT_INTEGER = 48, /* subject: its name; value: its bits */
@@ -99,8 +106,30 @@ enum mark_source {
     MARK_PRESENT = 1,
     MARK_FUNCTION = 2, /* a function was entered */
     MARK_CALL = 3,     /* with a duration: one call of a function, which is a whole frame */
-    MARK_SOURCES
+    MARK_SOURCES,
+    MARK_ZONE = 7, /* with a duration: a zone named "frame", which a thinned capture may lack otherwise */
 };
+
+/* Frames of which only the mean time is known. */
+struct mark_run {
+    enum mark_source source;
+    uint32_t count;
+    int64_t mean_ns; /* of calls and zones */
+};
+
+enum {
+    MARK_RUN_LIMIT = 1 << 16
+};
+
+static inline uint64_t mark_run_pack(struct mark_run run)
+{
+    return (uint64_t)run.mean_ns << 19 | (run.count - 1) << 3 | run.source;
+}
+
+static inline struct mark_run mark_run_unpack(uint64_t value)
+{
+    return (struct mark_run){value & 7, (value >> 3) % MARK_RUN_LIMIT + 1, (int64_t)(value >> 19)};
+}
 
 struct event {
     enum event_kind kind;

@@ -96,8 +96,52 @@ static int take_next(struct capture *capture)
     return 1;
 }
 
+void capture_forget_data(struct capture *capture)
+{
+    array_each (track, &capture->tracks)
+        array_free(&track->zone_blocks);
+    array_each (series, &capture->series) {
+        series->blocks.count = 0;
+        series->total = 0;
+    }
+    capture->marks.count = capture->calls.count = capture->frame_zones.count = capture->gaps.count = 0;
+    capture->note_blocks.count = capture->span_blocks.count = capture->totals.count = 0;
+}
+
+/* Compaction renames a new file over the old. Both begin with the same block, which no other recording has.
+ */
+static bool move_to_next_edition(struct capture *capture)
+{
+    struct stat own, named;
+    if (capture->has_ended || !capture_property(capture, PROPERTY_MAX_SIZE) || fstat(capture->fd, &own) ||
+        stat(capture->path, &named) || !S_ISREG(named.st_mode) || named.st_ino == own.st_ino)
+        return false;
+    uint8_t old_head[FILE_HEADER_BYTES + BLOCK_HEADER_BYTES], head[sizeof old_head];
+    int fd = open(capture->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return false;
+    bool has_moved = pread(fd, head, sizeof head, 0) == sizeof head &&
+                     pread(capture->fd, old_head, sizeof head, 0) == sizeof head &&
+                     !memcmp(head, old_head, sizeof head) && dup3(fd, capture->fd, O_CLOEXEC) >= 0;
+    close(fd);
+    if (!has_moved)
+        return false;
+    capture_forget_data(capture);
+    array_each (series, &capture->series)
+        series->count = 0;
+    map_free(&capture->open_span_index);
+    capture->open_spans.count = capture->open_damage = capture->totals_weight = capture->watermark_ns = 0;
+    capture->is_searching = false;
+    capture->next_offset = FILE_HEADER_BYTES;
+    capture->edition++;
+    capture->revision++;
+    return true;
+}
+
 int capture_update(struct capture *capture, int block_limit)
 {
+    if (block_limit > 0 && move_to_next_edition(capture))
+        block_limit = INT_MAX;
     int taken = 0, rc = 0, fed = capture->feed ? capture->feed->status(capture->feed) : 1;
     while (taken < block_limit && (rc = take_next(capture)) > 0)
         taken++;
@@ -132,15 +176,22 @@ int capture_check_header(const char *path, const uint8_t *header, size_t length)
     return 0;
 }
 
-static int open_fd(struct capture **out, int fd, const char *name, bool skims)
+struct capture *capture_new(const char *name)
 {
     struct capture *capture = memory_zeroed(1, sizeof *capture);
     capture->path = string_copy(name);
-    capture->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    capture->fd = -1;
     capture->next_offset = FILE_HEADER_BYTES;
-    capture->skims = skims;
     capture->unknown_text = intern_string(&capture->texts, "(name lost)");
     array_extend(&capture->tracks, 1);
+    return capture;
+}
+
+static int open_fd(struct capture **out, int fd, const char *name, bool skims)
+{
+    struct capture *capture = capture_new(name);
+    capture->skims = skims;
+    capture->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     uint8_t header[FILE_HEADER_BYTES];
     ssize_t got = capture->fd < 0 ? fail(-EMFILE, "cannot open %s: %s", name, strerror(errno))
                                   : read_at(capture, 0, header, sizeof header);
@@ -192,6 +243,8 @@ void capture_close(struct capture *capture)
     array_free(&capture->locations);
     array_free(&capture->located_functions);
     array_free(&capture->calls);
+    array_free(&capture->frame_zones);
+    array_free(&capture->totals);
     array_free(&capture->marks);
     array_free(&capture->gaps);
     array_free(&capture->open_spans);
@@ -210,6 +263,9 @@ bool capture_has_zones(const struct capture *capture)
 {
     array_each (track, &capture->tracks)
         if (track->zone_blocks.count)
+            return true;
+    array_each (block, &capture->totals)
+        if (!block->series)
             return true;
     return capture->span_blocks.count || capture->open_spans.count;
 }

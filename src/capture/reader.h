@@ -23,7 +23,7 @@ struct capture_track {
 struct mark {
     int64_t time_ns;
     uint32_t track;
-    uint32_t name : 28, source : 4;
+    uint32_t name : 28, source : 3, is_averaged : 1;
 };
 
 /* Series that are not stored, but follow from the first heap. */
@@ -62,6 +62,7 @@ struct capture {
     ARRAY(struct capture_track) tracks; /* by id; covers every track that a mark, gap or zone names */
     ARRAY(struct mark) marks;           /* each track's are in order */
     event_array calls;                  /* marks of MARK_CALL, which are among `marks` too */
+    event_array frame_zones;            /* those of MARK_ZONE; averaged ones of both are EVENT_MARK_RUN */
     event_array gaps;
     event_array open_spans; /* as unfinished spans without a duration; closed ones have the track 0 */
     block_array note_blocks, span_blocks;
@@ -71,6 +72,9 @@ struct capture {
     ARRAY(struct capture_location) locations;
     ARRAY(struct located_function) located_functions;
     struct block numbers; /* the latest statistics that a program gave its profile, or type 0 */
+    block_array totals;   /* of all series, in a thinned capture */
+    uint32_t edition;     /* counts the compacted files that took the place of the first; ids hold in all */
+    uint32_t revision;    /* counts those, and the times that detail came for a time that had passed */
     int64_t duration_ns;
     int64_t watermark_ns; /* data before this time is complete */
     bool is_complete;
@@ -89,6 +93,7 @@ struct capture {
     size_t open_damage;       /* the number in `gaps` of damage that no watermark has followed yet, or 0 */
     u32_array text_of_string;
     uint32_t unknown_text;
+    uint64_t totals_weight; /* bounds every sum of them */
     struct map properties, open_span_index;
     struct block_contents contents;
 };
@@ -101,13 +106,19 @@ int capture_open_fd(struct capture **out, int fd, const char *name); /* `fd` sta
  * loaded. */
 int capture_skim_fd(struct capture **out, int fd, const char *name);
 
+/* One without a file, for a caller that gives it blocks itself. */
+struct capture *capture_new(const char *name);
+
 /* Fails unless these are the first bytes of a capture that this release reads. */
 int capture_check_header(const char *path, const uint8_t *header, size_t length);
 
 /* Takes in at most `block_limit` blocks that were written since, and returns how many it took. When a
- * feed has failed, the call after its last block returns that failure, once. */
+ * feed has failed, the call after its last block returns that failure, once. When the recorder has compacted
+ * the file, it takes in all of the new one. */
 int capture_update(struct capture *capture, int block_limit);
 
+/* Drops all that it knows but definitions and open spans. */
+void capture_forget_data(struct capture *capture);
 void capture_close(struct capture *capture);
 
 /* Loads a block's columns. A block that cannot be loaded is counted as damaged. */

@@ -50,18 +50,33 @@ static bool take_location(struct capture *capture, struct cursor *records)
     return true;
 }
 
+static void take_stack(struct capture *capture, struct cursor *records, uint32_t id)
+{
+    uint32_t distance = (uint32_t)cursor_get_below(records, id);
+    array_extend(&capture->stacks, id + 1);
+    capture->stacks.items[id] =
+        (struct stack){distance ? id - distance : 0, (uint32_t)cursor_get_below(records, ID_LIMIT)};
+}
+
 static bool take_stacks(struct capture *capture, struct cursor *records)
 {
     uint32_t id = (uint32_t)cursor_get_below(records, STACK_LIMIT);
     if (!id || id > capture->stacks.count + LARGEST_ID_JUMP)
         return false;
-    for (; records->left && !records->broken && id < STACK_LIMIT; id++) {
-        uint32_t distance = (uint32_t)cursor_get_below(records, id);
-        array_extend(&capture->stacks, id + 1);
-        capture->stacks.items[id] =
-            (struct stack){distance ? id - distance : 0, (uint32_t)cursor_get_below(records, ID_LIMIT)};
-    }
+    for (; records->left && !records->broken && id < STACK_LIMIT; id++)
+        take_stack(capture, records, id);
     return !records->left;
+}
+
+static bool take_scattered_stacks(struct capture *capture, struct cursor *records)
+{
+    for (uint64_t id = 0; records->left && !records->broken;) {
+        id += (uint64_t)unfold_sign(cursor_get(records));
+        if (!id || id >= STACK_LIMIT || id > capture->stacks.count + LARGEST_ID_JUMP)
+            return false;
+        take_stack(capture, records, (uint32_t)id);
+    }
+    return true;
 }
 
 static bool take_entry_summary(struct capture *capture, const struct block *block)
@@ -89,7 +104,8 @@ bool capture_take_series_block(struct capture *capture, const struct block *bloc
     while (is_sound && records.left && !records.broken)
         is_sound = (block->type == BLOCK_SERIES      ? take_series
                     : block->type == BLOCK_LOCATIONS ? take_location
-                                                     : take_stacks)(capture, &records);
+                    : block->type == BLOCK_STACKS    ? take_stacks
+                                                     : take_scattered_stacks)(capture, &records);
     return is_sound && !records.broken;
 }
 

@@ -26,6 +26,7 @@ static void emit_definitions(struct series_writer *writer)
     emit(writer, (struct block){.type = BLOCK_SERIES}, &writer->definitions);
     emit(writer, (struct block){.type = BLOCK_LOCATIONS}, &writer->locations);
     emit(writer, (struct block){.type = BLOCK_STACKS}, &writer->stacks);
+    emit(writer, (struct block){.type = BLOCK_SCATTERED_STACKS}, &writer->scattered_stacks);
 }
 
 static void emit_entries(struct series_writer *writer, uint32_t series)
@@ -67,6 +68,17 @@ uint32_t series_writer_add_stack(struct series_writer *writer, struct stack stac
     if (writer->stacks.count >= DEFINITION_BLOCK_BYTES)
         emit_definitions(writer);
     return id;
+}
+
+void series_writer_define_stack(struct series_writer *writer, uint32_t id, struct stack stack)
+{
+    byte_array *bytes = &writer->scattered_stacks;
+    bytes_put(bytes, fold_sign((int64_t)id - (bytes->count ? writer->last_scattered_stack : 0)));
+    bytes_put(bytes, stack.parent ? id - stack.parent : 0);
+    bytes_put(bytes, stack.location);
+    writer->last_scattered_stack = id;
+    if (bytes->count >= DEFINITION_BLOCK_BYTES)
+        emit_definitions(writer);
 }
 
 void series_writer_name_location(struct series_writer *writer, uint32_t location,
@@ -142,5 +154,6 @@ void series_writer_free(struct series_writer *writer)
     array_free(&writer->definitions);
     array_free(&writer->locations);
     array_free(&writer->stacks);
+    array_free(&writer->scattered_stacks);
     array_free(&writer->scratch);
 }

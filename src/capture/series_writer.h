@@ -10,12 +10,15 @@
 struct series_writer {
     struct writer *writer;
     ARRAY(struct series_state) series;
-    uint32_t stack_count;
-    byte_array definitions, locations, stacks, scratch;
+    uint32_t stack_count, last_scattered_stack;
+    byte_array definitions, locations, stacks, scattered_stacks, scratch;
 };
 
 uint32_t series_writer_add_series(struct series_writer *writer, struct series series);
 uint32_t series_writer_add_stack(struct series_writer *writer, struct stack stack);
+
+/* In place of that, for a caller that has its own ids. */
+void series_writer_define_stack(struct series_writer *writer, uint32_t id, struct stack stack);
 
 /* A location may be named after it was used, and more than once: the last naming holds. */
 void series_writer_name_location(struct series_writer *writer, uint32_t location,

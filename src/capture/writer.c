@@ -12,6 +12,10 @@ enum {
 
 static void write_output(struct writer *writer)
 {
+    if (writer->sink && !writer->error) {
+        writer->error = writer->sink(writer->sink_context, writer->output.items, writer->output.count);
+        writer->output.count = 0;
+    }
     for (size_t done = 0; !writer->error && done < writer->output.count;) {
         ssize_t written = write(writer->fd, writer->output.items + done, writer->output.count - done);
         if (written >= 0) {
@@ -70,6 +74,28 @@ void writer_block(struct writer *writer, struct block block, byte_array *columns
         column->count = 0;
     }
     writer_emit_block(writer, block);
+}
+
+byte_array *writer_copy_record(struct writer *writer, int block_type)
+{
+    if (writer->pending[block_type].bytes.count >= RECORD_BLOCK_BYTES)
+        writer_emit_records(writer, BLOCK_PROPERTIES, block_type);
+    writer->pending[block_type].summary.count++;
+    return &writer->pending[block_type].bytes;
+}
+
+void writer_copy_block(struct writer *writer, struct block block, const uint8_t *payload)
+{
+    writer_emit_records(writer, BLOCK_PROPERTIES, BLOCK_GAPS);
+    bytes_append(&writer->payload, payload, block.payload_bytes);
+    writer_emit_block(writer, block);
+}
+
+void writer_divert(struct writer *writer, writer_sink *sink, void *context, bool wants_signature)
+{
+    writer->output.count = wants_signature ? writer->output.count : 0;
+    writer->sink = sink;
+    writer->sink_context = context;
 }
 
 struct writer *writer_open(int fd, const char *path, int64_t step_ns)

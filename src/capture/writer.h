@@ -13,6 +13,10 @@ struct writer *writer_open(int fd, const char *path, int64_t step_ns);
 /* Adds properties or an end to the capture that `fd` holds already. It knows none of the ids in there. */
 struct writer *writer_append(int fd, const char *path);
 
+/* Gives its bytes, always whole blocks, to `sink` in place of the file. That returns 0 or an errno. */
+typedef int writer_sink(void *context, const uint8_t *bytes, size_t length);
+void writer_divert(struct writer *writer, writer_sink *sink, void *context, bool wants_signature);
+
 /* Writes all that is pending and says that the data is complete up to `watermark_ns`. */
 int writer_flush(struct writer *writer, int64_t watermark_ns);
 
@@ -72,6 +76,11 @@ void writer_event(struct writer *writer, const struct event *event);
 /* Writes a block after every definition and gap so far, and empties its columns. */
 struct block;
 void writer_block(struct writer *writer, struct block block, byte_array *columns, size_t count);
+
+/* These two copy from another capture, with its ids. The caller appends one definition to what the first
+ * returns. */
+byte_array *writer_copy_record(struct writer *writer, int block_type);
+void writer_copy_block(struct writer *writer, struct block block, const uint8_t *payload);
 
 struct writer_totals {
     uint64_t bytes;

@@ -22,6 +22,8 @@ struct track_state {
 
 struct writer {
     int fd;
+    writer_sink *sink;
+    void *sink_context;
     char *path;
     int error;
     int64_t step_ns;

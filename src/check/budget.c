@@ -154,7 +154,7 @@ static void measure(struct measuring *measuring)
         array_each (window, &selection->windows)
             if (window->start_ns <= selection->capture->duration_ns)
                 array_push(&stretches,
-                           (struct frame){window->start_ns, window->end_ns - window->start_ns, 0});
+                           (struct frame){window->start_ns, window->end_ns - window->start_ns, .track = 0});
         measure_frames(measuring, stretches.items, stretches.count);
     } else {
         stretches.items = frames_of_selection(selection);

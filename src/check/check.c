@@ -1,5 +1,6 @@
 #include "check/check.h"
 
+#include "analysis/coverage.h"
 #include "analysis/gaps.h"
 #include "base/error.h"
 #include "capture/series_reader.h"
@@ -117,6 +118,38 @@ static void doubt_if_lossy(struct check *check, const struct selection *selectio
     }
 }
 
+/* Times of whole frames are all there. Anything else is known of the kept frames, which are no fair sample:
+ * only a breach of a maximum or a total stands. */
+static int judge_thinned(const struct budget *budget, const struct selection *selection,
+                         finding_array *findings)
+{
+    struct selection kept;
+    struct coverage coverage = coverage_of(selection);
+    array_free(&coverage.kept);
+    bool is_of_frames =
+        !*budget->name && budget->quantity != QUANTITY_ALLOCS && budget->quantity != QUANTITY_BYTES;
+    int rc = selection_make(&kept, selection->capture, selection->query, true);
+    if (rc < 0)
+        return rc;
+    selection_keep_to_detail(&kept);
+    rc = budget_judge(budget, is_of_frames ? selection : &kept, findings);
+    selection_free(&kept);
+    if (rc < 0)
+        return rc;
+    struct finding_of_check *finding = array_last(findings);
+    bool is_ranked = budget->statistic == STATISTIC_PERCENTILE && budget->quantity != QUANTITY_FRAMES,
+         is_maximum = is_ranked && budget->rank == RANK_OF_MAXIMUM;
+    if (is_of_frames
+            ? !coverage.averaged_frames || !is_ranked || is_maximum
+            : !coverage.left_out_ns || (finding->verdict == VERDICT_FAIL && !budget->is_lower_bound &&
+                                        (is_maximum || budget->statistic == STATISTIC_TOTAL)))
+        return 0;
+    finding->verdict = VERDICT_INCONCLUSIVE;
+    finding_append(finding, is_of_frames ? "; but some frames have only their mean time"
+                                         : "; but that is only where detail was kept");
+    return 0;
+}
+
 static int open_baseline(struct selection *out, const char *path, const struct query *query)
 {
     struct capture *capture;
@@ -138,7 +171,15 @@ static int compare_with_baselines(struct check *check, const struct selection *s
     while (count <= check->baselines.count &&
            (rc = open_baseline(&all[count], check->baselines.items[count - 1], selection->query)) >= 0)
         count++;
-    if (rc >= 0)
+    const struct selection *thinned = NULL;
+    for (size_t i = count; i--;)
+        thinned = all[i].is_thinned ? &all[i] : thinned;
+    if (rc >= 0 && thinned)
+        finding_add(&check->findings, VERDICT_INCONCLUSIVE, BASELINE_RULE, "",
+                    "%s has detail mostly of slow frames; "
+                    "compare its totals with `judder diff`, or record without --keep-slow and --max-size",
+                    thinned->capture->path);
+    else if (rc >= 0)
         regressions_find(check, all, count, &check->findings);
     for (size_t i = 1; i < count; i++) {
         struct capture *capture = all[i].capture;
@@ -158,7 +199,8 @@ int check_run(struct check *check, const struct selection *selection)
                              "--budget-file or a --baseline");
     int rc = 0;
     for (size_t i = 0; rc >= 0 && i < check->budgets.count; i++)
-        rc = budget_judge(&check->budgets.items[i], selection, &check->findings);
+        rc = (selection->is_thinned ? judge_thinned : budget_judge)(&check->budgets.items[i], selection,
+                                                                    &check->findings);
     if (rc >= 0 && check->baselines.count)
         rc = compare_with_baselines(check, selection);
     if (rc < 0)

@@ -24,6 +24,9 @@ enum record_option {
     FRAME_ON,
     FRAME_CALL,
     DURATION,
+    KEEP_SLOW,
+    MAX_SIZE,
+    SAVE_LAST,
     RATE,
     STATE,
     NO_SAMPLE,
@@ -51,6 +54,9 @@ static const struct command_option options[] = {
     [FRAME_ON] = {{"frame-on", "FUNCTION", "mark a frame at each call of this function"}, 0},
     [FRAME_CALL] = {{"frame-call", "FUNCTION", "make each call a frame, from entry to return"}, 0},
     [DURATION] = {{"duration", "D", "stop after this long, such as 30s; the program runs on"}, 0},
+    [KEEP_SLOW] = {{"keep-slow", "D|auto", "keep detail only around longer frames, such as 20ms"}, 0},
+    [MAX_SIZE] = {{"max-size", "BYTES", "cap the file, such as 64M; the worst spikes stay longest"}, 0},
+    [SAVE_LAST] = {{"save-last", "D", "what SIGUSR1 or JUDDER_SAVE() keeps; the default is 10s"}, 0},
     [RATE] = {{"hz", "N", "stack samples a second, from 1 to 10000; the default is 1000"}, 0},
     [STATE] = {{"state", "running|blocked|any",
                 "the default is any; with --jvm also BLOCKED, WAITING or TIMED_WAITING"},
@@ -146,6 +152,16 @@ static int set_value(struct request *request, enum record_option option, const c
         break;
     case DURATION:
         return parse_positive_duration(value, &record->duration_ns);
+    case KEEP_SLOW:
+        record->keep_slow_ns = JUDDER_KEEP_SLOW_AUTO;
+        rc = strcmp(value, "auto") ? parse_positive_duration(value, &record->keep_slow_ns) : 0;
+        return rc < 0 ? fail(rc, "%s; or give auto", error_message()) : 0;
+    case MAX_SIZE:
+        rc = parse_size(value, &record->max_bytes);
+        record->max_bytes = MAX(record->max_bytes, 1); /* 0 would be no cap */
+        break;
+    case SAVE_LAST:
+        return parse_positive_duration(value, &record->save_last_ns);
     case LOSSLESS:
         record->flags |= JUDDER_RECORD_LOSSLESS;
         break;

@@ -51,6 +51,7 @@ int export_stats(const struct exporter *exporter, const struct stats *stats, str
     int rc = exporter->write_stacks ? outline_make(&outline, stats) : refuse_table(exporter);
     if (rc < 0)
         return rc;
+    report->covers = stats->covers;
     if (outline.nodes.count == 1)
         report_warn(report, "the selection holds no %s", stats->series);
     exporter->write_stacks(&outline, report);
@@ -107,6 +108,7 @@ int export_report(const struct exporter *exporter, struct report *report)
     query.by = query.by || report->old_capture ? query.by : exporter->default_grouping;
     struct job job = {*report, exporter};
     job.report.query = &query;
+    job.report.is_export = true;
     return report_write(&(struct report_kind){.write = report->old_capture      ? write_diff
                                                        : exporter->write_stacks ? write_stacks
                                                                                 : write_timeline},

@@ -41,6 +41,9 @@ static void write_mark(const struct trim *trim, struct event mark, const char *n
 {
     if (mark.time_ns + mark.duration_ns > trim->end_ns)
         return;
+    if (mark.kind == EVENT_MARK_RUN)
+        mark = (struct event){mark.kind, mark.track, mark.time_ns + mark.duration_ns,
+                              .value = mark_run_pack((struct mark_run){mark.value, 1, mark.duration_ns})};
     mark.track = excerpt_track(trim->source, mark.track);
     mark.subject = writer_text(trim->writer, name);
     writer_event(trim->writer, &mark);
@@ -65,21 +68,51 @@ static void write_marks(const struct trim *trim)
     }
     array_each (mark, &capture->marks)
         if (mark->source != MARK_CALL)
-            write_mark(trim, (struct event){EVENT_MARK, mark->track, mark->time_ns, .value = mark->source},
+            write_mark(trim,
+                       (struct event){mark->is_averaged ? EVENT_MARK_RUN : EVENT_MARK, mark->track,
+                                      mark->time_ns, .value = mark->source},
                        capture_text(capture, mark->name));
     array_each (call, &capture->calls)
         write_mark(trim, *call, capture_text(capture, capture_text_of_string(capture, call->subject)));
+    array_each (zone, &capture->frame_zones)
+        write_mark(trim, *zone, "");
 }
 
 /* Of such a stretch, only pauses and the frees of earlier blocks pass. */
-static void leave_out(const struct trim *trim, int64_t start_ns, int64_t end_ns)
+static void leave_out(struct trim *trim, int64_t end_ns)
 {
-    if (start_ns >= end_ns)
-        return;
-    writer_event(trim->writer, &(struct event){EVENT_TRIMMED, 0, start_ns, end_ns - start_ns, .value = 0});
-    excerpt_copy(trim->source,
-                 &(struct excerpt_filter){start_ns, end_ns, (const char *[]){NULL},
-                                          .chosen = trim->selection->chosen, .is_half_open = true});
+    if (trim->end_ns < end_ns)
+        excerpt_copy(trim->source,
+                     &(struct excerpt_filter){trim->end_ns, end_ns, (const char *[]){NULL},
+                                              .chosen = trim->selection->chosen, .is_half_open = true});
+    trim->end_ns = end_ns;
+}
+
+static void note_stretch(const struct trim *trim, enum event_kind kind, int64_t start_ns, int64_t end_ns)
+{
+    if (start_ns < end_ns)
+        writer_event(trim->writer, &(struct event){kind, 0, start_ns, end_ns - start_ns, .value = 0});
+}
+
+/* Of a thinned capture, the filter gets each stretch that has detail. */
+static void copy_window(struct trim *trim, struct interval window, struct excerpt_filter filter)
+{
+    const struct capture *capture = trim->selection->capture;
+    interval_array parts = {0};
+    intervals_intersect(&(interval_array){&window, 1, 0}, &trim->selection->kept, &parts);
+    note_stretch(trim, EVENT_TRIMMED, trim->end_ns, window.start_ns);
+    array_each (part, &parts) {
+        filter.start_ns = part->start_ns;
+        filter.end_ns = part->end_ns;
+        leave_out(trim, part->start_ns);
+        excerpt_copy(trim->source, &filter);
+        trim->end_ns = MIN(part->end_ns, capture->duration_ns);
+        excerpt_cut(trim->source, trim->end_ns);
+        if (capture_property(capture, PROPERTY_THINNED))
+            note_stretch(trim, EVENT_KEPT, part->start_ns, trim->end_ns);
+    }
+    leave_out(trim, MIN(window.end_ns, capture->duration_ns));
+    array_free(&parts);
 }
 
 static void copy_windows(struct trim *trim)
@@ -97,13 +130,12 @@ static void copy_windows(struct trim *trim)
     array_each (window, &selection->windows) {
         if (window->start_ns > capture->duration_ns)
             break;
-        leave_out(trim, trim->end_ns, window->start_ns);
-        excerpt_copy(trim->source,
-                     &(struct excerpt_filter){window->start_ns, window->end_ns, query->series ? names : NULL,
-                                              *categories ? categories : NULL, selection->chosen,
-                                              .keeps_begun = true, .is_half_open = true});
-        trim->end_ns = MIN(window->end_ns, capture->duration_ns);
-        excerpt_cut(trim->source, trim->end_ns);
+        copy_window(trim, *window,
+                    (struct excerpt_filter){.series = query->series ? names : NULL,
+                                            *categories ? categories : NULL,
+                                            selection->chosen,
+                                            .keeps_begun = true,
+                                            .is_half_open = true});
     }
     free(categories);
 }

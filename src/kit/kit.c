@@ -1,4 +1,5 @@
 /* The public face of the layers below: opaque types, sized structs and defaults. */
+#include "analysis/coverage.h"
 #include "base/error.h"
 #include "formats/import.h"
 #include "judder-kit.h"
@@ -145,6 +146,12 @@ int64_t judder_frames_duration_ns(const struct judder_frames *frames, size_t pos
 {
     return position < judder_frames_count(frames) ? selected_frame(&frames->selection, position)->duration_ns
                                                   : -1;
+}
+
+int judder_frames_has_detail(const struct judder_frames *frames, size_t position)
+{
+    return position < judder_frames_count(frames) &&
+           frame_has_detail(&frames->selection.kept, selected_frame(&frames->selection, position));
 }
 
 size_t judder_frames_worst(const struct judder_frames *frames)

@@ -155,6 +155,11 @@ int64_t judder_navigator_duration_ns(const struct judder_navigator *navigator, s
     return index < judder_navigator_count(navigator) ? navigator->is.frames.all.items[index].duration_ns : -1;
 }
 
+int judder_navigator_has_detail(const struct judder_navigator *navigator, size_t index)
+{
+    return navigator_has_detail(&navigator->is, index);
+}
+
 static const struct thread_view *thread_at(struct judder_navigator *navigator, size_t position)
 {
     const struct frame *frame = navigator_frame(&navigator->is);

@@ -119,6 +119,11 @@ const char *judder_stats_series(const struct judder_stats *stats)
     return stats->table->series;
 }
 
+int judder_stats_is_partial(const struct judder_stats *stats)
+{
+    return stats->table->is_partial;
+}
+
 int judder_stats_is_diff(const struct judder_stats *stats, const char **old_title, const char **new_title)
 {
     if (stats->table->is_diff && old_title)

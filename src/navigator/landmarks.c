@@ -8,6 +8,8 @@ enum {
     GROUP_FRAMES = 256,
     SPIKE_REACH = 160, /* no frame further away than this has a say in whether one is a spike */
     TYPICAL_SAMPLES = 255,
+    NEARBY_FRAMES = 31,
+    FURTHEST_FRAMES = 1 << 14,
 };
 
 static size_t worse(const struct frames *frames, size_t earlier, size_t later)
@@ -64,6 +66,7 @@ void landmarks_update(struct landmarks *landmarks, const struct capture *capture
         size_t worst = landmarks_worst(landmarks, frames, first, first + GROUP_FRAMES);
         array_push(&landmarks->worst_of_group, worst);
     }
+    landmarks->is_thinned = coverage_find_kept(capture, &landmarks->kept);
     find_spikes(landmarks, capture, frames, unchanged, budget_ns);
 }
 
@@ -89,8 +92,27 @@ size_t frames_typical(const struct frames *frames, size_t first, size_t end)
     return first;
 }
 
+size_t landmarks_typical_near(const struct landmarks *landmarks, const struct frames *frames, size_t frame)
+{
+    size_t count = frames->all.count, end = MIN(MAX(frame + NEARBY_FRAMES / 2 + 1, NEARBY_FRAMES), count);
+    if (!count || !landmarks->is_thinned)
+        return count ? frames_typical(frames, end - MIN(end, NEARBY_FRAMES), end) : SIZE_MAX;
+    size_t numbers[NEARBY_FRAMES];
+    struct frame nearest[NEARBY_FRAMES];
+    struct frames found = {.all.items = nearest};
+    for (size_t step = 1; step < 2 * FURTHEST_FRAMES && found.all.count < NEARBY_FRAMES; step++) {
+        size_t number = step % 2 ? frame + step / 2 : frame - step / 2;
+        if (number < count && frame_has_detail(&landmarks->kept, &frames->all.items[number])) {
+            numbers[found.all.count] = number;
+            nearest[found.all.count++] = frames->all.items[number];
+        }
+    }
+    return found.all.count ? numbers[frames_typical(&found, 0, found.all.count)] : SIZE_MAX;
+}
+
 void landmarks_free(struct landmarks *landmarks)
 {
+    array_free(&landmarks->kept);
     array_free(&landmarks->worst_of_group);
     array_free(&landmarks->is_spike);
 }

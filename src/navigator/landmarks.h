@@ -2,7 +2,7 @@
 #ifndef JUDDER_NAVIGATOR_LANDMARKS_H
 #define JUDDER_NAVIGATOR_LANDMARKS_H
 
-#include "analysis/frames.h"
+#include "analysis/coverage.h"
 #include "base/bytes.h"
 
 /* Zeroed, it is ready. */
@@ -10,6 +10,8 @@ struct landmarks {
     ARRAY(size_t) worst_of_group;
     byte_array is_spike; /* by frame */
     size_t spike_count;
+    interval_array kept; /* the time that has detail */
+    bool is_thinned;
 };
 
 /* Frames before `unchanged` are as they were at the last call. A budget, unless 0, tells the spikes. */
@@ -25,6 +27,9 @@ size_t landmarks_spike_beside(const struct landmarks *landmarks, size_t frame, b
 
 /* Of up to 255 frames spread evenly over that range, the one of median length. */
 size_t frames_typical(const struct frames *frames, size_t first, size_t end);
+
+/* The same of the nearest frames that have detail, or SIZE_MAX if there are none. */
+size_t landmarks_typical_near(const struct landmarks *landmarks, const struct frames *frames, size_t frame);
 void landmarks_free(struct landmarks *landmarks);
 
 #endif

@@ -54,7 +54,7 @@ int navigator_update(struct navigator *navigator, int block_limit, uint64_t byte
 {
     bool is_catching_up = navigator->frames.has_backlog;
     int taken = capture_update(navigator->capture, is_catching_up ? 0 : block_limit);
-    if (navigator->seen_offset == navigator->capture->next_offset && !is_catching_up)
+    if (navigator->seen_offset == navigator->capture->next_offset && !is_catching_up && taken <= 0)
         return taken;
     take_frames(navigator,
                 frames_update(&navigator->frames, navigator->capture, navigator->query, byte_limit),

@@ -43,6 +43,18 @@ static inline const struct frame *navigator_frame(const struct navigator *naviga
     return navigator->frames.all.count ? &navigator->frames.all.items[navigator->index] : NULL;
 }
 
+static inline bool navigator_has_detail(const struct navigator *navigator, size_t index)
+{
+    return index < navigator->frames.all.count &&
+           frame_has_detail(&navigator->landmarks.kept, &navigator->frames.all.items[index]);
+}
+
+static inline bool navigator_has_some_detail(const struct navigator *navigator, size_t index)
+{
+    const struct frame *frame = &navigator->frames.all.items[index];
+    return intervals_touch(&navigator->landmarks.kept, frame->start_ns, frame_end_ns(frame));
+}
+
 void navigator_free(struct navigator *navigator);
 
 #endif

@@ -141,6 +141,8 @@ void plot_zone(struct lines *lines, const struct selection *selection, struct zo
     struct timing timing = {.selection = selection, .times = times};
     if (!selection->numbers.count)
         return;
+    times->frames.count = times->revision == capture->revision ? times->frames.count : 0;
+    times->revision = capture->revision;
     array_extend(&times->by_frame, selection->frames.all.count);
     array_extend(&times->frames, selection->frames.all.count);
     array_each (number, &selection->numbers) {

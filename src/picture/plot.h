@@ -14,6 +14,7 @@ int plot_heap(struct lines *lines, const struct selection *selection);
 struct zone_times {
     i64_array by_frame;
     frame_array frames; /* that those are of, where they are final */
+    uint32_t revision;  /* of the capture */
 };
 
 void plot_zone(struct lines *lines, const struct selection *selection, struct zone_times *times);

@@ -11,6 +11,7 @@ struct tiles {
     struct intern numbers;
     ARRAY(struct tile) all;
     size_t bytes;
+    uint32_t revision; /* of the capture */
 };
 
 struct scene_request {

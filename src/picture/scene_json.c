@@ -1,3 +1,4 @@
+#include "analysis/coverage.h"
 #include "analysis/gaps.h"
 #include "picture/scene_parts.h"
 
@@ -127,9 +128,12 @@ static void write_frames(const struct scene *scene, struct json *json)
 
 typedef ARRAY(struct event) gap_array;
 
-static const char *const gap_names[EVENT_KINDS] = {
-    [EVENT_PAUSE] = "paused",  [EVENT_DROPPED] = "lost",   [EVENT_GARBLED] = "damaged",
-    [EVENT_STALL] = "stalled", [EVENT_DAMAGE] = "damaged", [EVENT_MISSED_SAMPLES] = "samples"};
+#define GAP_LEFT_OUT EVENT_KINDS /* between the stretches that a thinned capture keeps */
+
+static const char *const gap_names[GAP_LEFT_OUT + 1] = {
+    [EVENT_PAUSE] = "paused",   [EVENT_DROPPED] = "lost",   [EVENT_GARBLED] = "damaged",
+    [EVENT_STALL] = "stalled",  [EVENT_DAMAGE] = "damaged", [EVENT_MISSED_SAMPLES] = "samples",
+    [GAP_LEFT_OUT] = "left_out"};
 
 /* Those of one kind and track that lie close together become one. Past the limit, so do all of a kind. */
 static void add_gap(const struct scene *scene, gap_array *gaps, struct map *latest, struct event gap)
@@ -162,6 +166,13 @@ static void write_gaps(const struct scene *scene, struct json *json)
         add_gap(scene, &gaps, &latest,
                 (struct event){EVENT_PAUSE, .time_ns = pause->start_ns,
                                .duration_ns = pause->end_ns - pause->start_ns});
+    interval_array left_out = {0};
+    coverage_add_left_out(scene->is.capture, &left_out);
+    array_each (stretch, &left_out)
+        add_gap(scene, &gaps, &latest,
+                (struct event){GAP_LEFT_OUT, .time_ns = stretch->start_ns,
+                               .duration_ns = stretch->end_ns - stretch->start_ns});
+    array_free(&left_out);
     array_each (gap, &scene->is.capture->gaps)
         if (gap->kind != EVENT_PAUSE)
             add_gap(scene, &gaps, &latest, *gap);

@@ -1,4 +1,5 @@
 /* What threads were doing: their stacks, their states and their waits for locks. */
+#include "analysis/coverage.h"
 #include "analysis/gaps.h"
 #include "analysis/stack_paths.h"
 #include "analysis/tracks.h"
@@ -188,6 +189,7 @@ void scene_add_samples(struct scene *scene)
     interval_array windows = {.items = &window, .count = 1};
     paths_start(&sampling.paths, capture);
     gaps_add_paused(capture, NULL, &sampling.pauses);
+    coverage_add_left_out(capture, &sampling.pauses);
     intervals_merge(&sampling.pauses);
     array_each (series, &capture->series) {
         sampling.series = has_stacks_in_time(capture, series) ? series : NULL;

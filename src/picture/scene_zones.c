@@ -180,8 +180,9 @@ void scene_add_zones(struct scene *scene)
     scene->is_omitted[OMITTED_FIND] = needs_tiles && scene->is_sought.count;
     while (gathering.tile_grain_ns <= MIN(scene->grain_ns, TIME_LIMIT_NS / TILE_GRAINS) / 4)
         gathering.tile_grain_ns *= 4;
-    if (scene->is.tiles->bytes > MOST_TILE_BYTES)
+    if (scene->is.tiles->bytes > MOST_TILE_BYTES || scene->is.tiles->revision != scene->is.capture->revision)
         tiles_free(scene->is.tiles);
+    scene->is.tiles->revision = scene->is.capture->revision;
     for (struct lane *lane = scene->lanes; lane < scene->lanes + scene->lane_count; lane++) {
         const struct capture_track *track = &scene->is.capture->tracks.items[lane->track];
         size_t block = zone_blocks_first_reaching(track, scene->is.window.start_ns);

@@ -83,6 +83,11 @@ void judder_message(enum judder_level level, const char *text)
     server()->text(WIRE_MESSAGE, level, text);
 }
 
+void judder_save(const char *reason)
+{
+    server()->text(WIRE_MESSAGE, WIRE_SAVE_LEVEL, reason ? reason : "");
+}
+
 void judder_span(struct judder_site *site, const char *track, const char *name, uint64_t start_ns,
                  uint64_t end_ns)
 {

@@ -53,7 +53,7 @@ int judder_profile_save(struct judder_profile *profile, const char *path)
         return rc;
     struct output_file file;
     bool needs_numbers = snapshot.numbers.count || snapshot.contents.has_numbers;
-    rc = output_file_open(&file, path);
+    rc = output_file_open(&file, path, false);
     if (rc >= 0)
         rc = output_file_start(&file);
     if (rc >= 0)

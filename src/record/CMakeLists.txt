@@ -6,7 +6,7 @@ judder_layer(record
           block_table.c heaps.c lock_waits.c reported_stacks.c traced_calls.c tracing.c
           # The JVM
           java_agent.c java_attach.c java_events.c java_names.c java_stacks.c
-  USES capture sampling watch)
+  USES night sampling watch)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 target_include_directories(judder_record SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})
 target_compile_definitions(judder_record PRIVATE JUDDER_BIN_TO_LIB="${JUDDER_BIN_TO_LIB}")

@@ -111,7 +111,10 @@ static bool take_note(struct decoder *decoder, struct event event, const struct 
             sizeof in->body.text + in->body.text.length > in->body_bytes)
             return false;
         event.kind = EVENT_MESSAGE;
-        event.value = in->body.text.level;
+        bool saves = in->operation == WIRE_MESSAGE && in->body.text.level == WIRE_SAVE_LEVEL;
+        if (saves)
+            writer_event(decoder->writer, &(struct event){EVENT_SAVE, event.track, .time_ns = event.time_ns});
+        event.value = saves ? 0 : in->body.text.level;
         event.text = in->shared_body + sizeof in->body.text;
         event.text_bytes = in->body.text.length;
     } else {

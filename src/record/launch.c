@@ -27,6 +27,8 @@ static int take_signals(struct launch *launch)
     const int always[] = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT, SIGXFSZ, SIGPIPE};
     for (size_t i = 0; i < sizeof always / sizeof *always; i++)
         sigaddset(&taken, always[i]);
+    if (launch->takes_saves)
+        sigaddset(&taken, SIGUSR1);
     struct sigaction hangup;
     if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
         sigaddset(&taken, SIGHUP);
@@ -61,7 +63,8 @@ static _Noreturn void run_child(const struct launch *launch, int line, const cha
 int launch_open(struct launch *launch, const char *const *command, char *const *environment, int inherited_fd,
                 pid_t tracer)
 {
-    *launch = (struct launch){.program = command[0], .line = -1, .is_open = true};
+    *launch = (struct launch){
+        .program = command[0], .line = -1, .takes_saves = launch->takes_saves, .is_open = true};
     /* Orphans become our children, which is how we know when the last descendant has gone. */
     prctl(PR_GET_CHILD_SUBREAPER, &launch->was_subreaper);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -87,7 +90,8 @@ int launch_open(struct launch *launch, const char *const *command, char *const *
 
 int launch_follow_running(struct launch *launch, pid_t pid)
 {
-    *launch = (struct launch){.pid = pid, .line = -1, .is_open = true, .is_foreign = true};
+    *launch = (struct launch){
+        .pid = pid, .line = -1, .takes_saves = launch->takes_saves, .is_open = true, .is_foreign = true};
     prctl(PR_GET_CHILD_SUBREAPER, &launch->was_subreaper);
     launch->signal_fd = take_signals(launch);
     return launch->signal_fd < 0 ? fail(-errno, "cannot follow process %d: %s", pid, strerror(errno)) : 0;
@@ -143,7 +147,9 @@ static void request_stop(struct launch *launch, const struct signalfd_siginfo *s
 void launch_check(struct launch *launch)
 {
     for (struct signalfd_siginfo signal; read(launch->signal_fd, &signal, sizeof signal) == sizeof signal;)
-        if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGXFSZ && signal.ssi_signo != SIGPIPE)
+        if (signal.ssi_signo == SIGUSR1)
+            launch->wants_save = true;
+        else if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGXFSZ && signal.ssi_signo != SIGPIPE)
             request_stop(launch, &signal);
     if (launch->is_foreign)
         return;

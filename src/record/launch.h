@@ -17,7 +17,8 @@ struct launch {
     pid_array earlier_children;
     bool is_foreign; /* it ran already, and is only followed until it exits */
     bool has_exited, are_all_gone;
-    int status; /* as a shell reports it */
+    int status;                   /* as a shell reports it */
+    bool takes_saves, wants_save; /* SIGUSR1; the caller sets the first before it opens this */
     int stop_signal, stop_requests;
     int64_t stop_requested_ns;
 

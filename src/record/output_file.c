@@ -1,6 +1,7 @@
 #include "record/output_file.h"
 
 #include "base/error.h"
+#include "night/keeper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,13 +21,13 @@ static bool is_regular(const struct output_file *file)
     return !fstat(file->fd, &status) && S_ISREG(status.st_mode);
 }
 
-int output_file_open(struct output_file *file, const char *path)
+int output_file_open(struct output_file *file, const char *path, bool is_compacted)
 {
     *file = (struct output_file){.path = path, .fd = -1};
     if (!strcmp(path, "-"))
         return fail(-EINVAL, "standard output belongs to the program; give the capture a file name");
     bool is_new = access(path, F_OK) != 0;
-    int low_fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
+    int low_fd = open(path, (is_compacted ? O_RDWR : O_WRONLY) | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
     if (low_fd < 0)
         return cannot_write(file);
     /* A launcher may start us with standard error closed, and warnings must not land in the capture. */
@@ -37,7 +38,7 @@ int output_file_open(struct output_file *file, const char *path)
     if (is_regular(file) && flock(file->fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
         return fail(-EBUSY, "another recorder is writing %s; choose a different file with -o", path);
     file->is_new = is_new;
-    return 0;
+    return is_compacted ? keeper_check_file(file->fd, path) : 0;
 }
 
 int output_file_start(struct output_file *file)

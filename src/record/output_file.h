@@ -10,7 +10,8 @@ struct output_file {
     bool is_new, is_started;
 };
 
-int output_file_open(struct output_file *file, const char *path);
+/* One that `is_compacted` is read back, and replaced. */
+int output_file_open(struct output_file *file, const char *path, bool is_compacted);
 
 /* Empties it. */
 int output_file_start(struct output_file *file);

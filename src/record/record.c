@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "night/keeper.h"
 #include "record/drain.h"
 #include "record/java_events.h"
 #include "record/recording.h"
@@ -27,7 +28,8 @@ enum {
 struct session {
     struct recording *recording;
     struct writer *writer;
-    struct sampled *sampled; /* any of these three may be NULL */
+    struct keeper *keeper; /* any of these four may be NULL */
+    struct sampled *sampled;
     struct drain *drain;
     struct traced_calls *calls;
     struct java_events *java; /* NULL without --jvm */
@@ -54,17 +56,17 @@ static void describe(const struct session *session)
         writer_property(session->writer, "sampler", recording->reach.perf_errno ? "polling" : "perf events");
 }
 
-static void report_progress(const struct session *session)
+static void report_progress(const struct session *session, uint64_t file_bytes)
 {
     const struct judder_record_options *options = session->recording->options;
     const struct writer_totals *totals = writer_totals(session->writer);
     if (options->on_progress)
-        options->on_progress(
-            options->context,
-            &(struct judder_progress){sizeof(struct judder_progress),
-                                      timebase_limit_ns(&session->recording->timebase), totals->bytes,
-                                      totals->events[EVENT_MARK], totals->zones, totals->dropped,
-                                      sampled_count(session->sampled), totals->missed_samples});
+        options->on_progress(options->context,
+                             &(struct judder_progress){sizeof(struct judder_progress),
+                                                       timebase_limit_ns(&session->recording->timebase),
+                                                       file_bytes, totals->events[EVENT_MARK], totals->zones,
+                                                       totals->dropped, sampled_count(session->sampled),
+                                                       totals->missed_samples});
 }
 
 static int flush(struct session *session)
@@ -75,7 +77,8 @@ static int flush(struct session *session)
         sampled_flush(session->sampled);
     int rc = writer_flush(session->writer, timebase_limit_ns(&session->recording->timebase));
     if (rc >= 0)
-        report_progress(session);
+        report_progress(session, session->keeper ? keeper_file_bytes(session->keeper)
+                                                 : writer_totals(session->writer)->bytes);
     return rc;
 }
 
@@ -111,6 +114,15 @@ static void follow_wish_to_pause(struct session *session)
     session->is_paused = !session->is_paused;
     writer_set_paused(session->writer, session->is_paused, now_ns);
     sampled_set_paused(session->sampled, ALL_PROCESSES, session->is_paused, now_ns);
+}
+
+static void follow_wish_to_save(struct session *session)
+{
+    struct recording *recording = session->recording;
+    if (recording->launch.wants_save)
+        writer_event(session->writer,
+                     &(struct event){.kind = EVENT_SAVE, .time_ns = timebase_limit_ns(&recording->timebase)});
+    recording->launch.wants_save = false;
 }
 
 /* Returns how long to rest. */
@@ -149,6 +161,7 @@ static int finish(struct session *session)
 {
     struct recording *recording = session->recording;
     struct watched *watched = &recording->watched;
+    follow_wish_to_save(session);
     check_hooks(session);
     if (recording->sampler)
         sampler_stop(recording->sampler);
@@ -169,8 +182,11 @@ static int finish(struct session *session)
     }
     traced_calls_close(session->calls);
     int rc = writer_finish(session->writer, end_ns);
+    uint64_t file_bytes = writer_totals(session->writer)->bytes;
+    int keeper_rc = session->keeper ? keeper_close(session->keeper, &file_bytes) : 0;
+    rc = keeper_rc < 0 ? keeper_rc : rc;
     if (rc >= 0)
-        report_progress(session);
+        report_progress(session, file_bytes);
     if (rc >= 0 && failure)
         rc = fail(-ESRCH, "%s", failure);
     free(failure);
@@ -179,14 +195,29 @@ static int finish(struct session *session)
     return rc;
 }
 
+static int open_writer(struct session *session)
+{
+    const struct judder_record_options *options = session->recording->options;
+    const struct output_file *file = &session->recording->file;
+    if (!recording_is_thinned(options)) {
+        session->writer = writer_open(file->fd, file->path, STEP_NS);
+        return 0;
+    }
+    return keeper_open(&session->keeper, &session->writer,
+                       &(struct keeper_options){file->fd, file->path, !options->keep_slow_ns,
+                                                MAX(options->keep_slow_ns, 0), options->save_last_ns,
+                                                options->max_bytes, options->flags & JUDDER_RECORD_LOSSLESS},
+                       STEP_NS);
+}
+
 static int record_until_over(struct recording *recording)
 {
+    struct session session = {.recording = recording};
     int rc = output_file_start(&recording->file);
+    rc = rc < 0 ? rc : open_writer(&session);
     if (rc < 0)
         return rc;
     int64_t origin_ns = recording->timebase.origin_ns;
-    struct session session = {recording,
-                              .writer = writer_open(recording->file.fd, recording->file.path, STEP_NS)};
     if (recording->sampler)
         session.sampled = sampled_open(recording->sampler, &recording->reach, session.writer, origin_ns);
     if (recording->host.settings.wishes.call_depth)
@@ -208,6 +239,7 @@ static int record_until_over(struct recording *recording)
     for (int64_t rest_ns = 0, flush_due_ns = 0; rc >= 0 && rest(recording, rest_ns);) {
         rest_ns = run_round(&session);
         follow_wish_to_pause(&session);
+        follow_wish_to_save(&session);
         if (timebase_limit_ns(&recording->timebase) >= flush_due_ns) {
             flush_due_ns = timebase_limit_ns(&recording->timebase) + FLUSH_INTERVAL_NS;
             rc = flush(&session);

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "night/keeper.h"
 #include "record/environment.h"
 #include "record/permissions.h"
 #include "record/process_search.h"
@@ -53,6 +54,12 @@ static int check_options(const struct judder_record_options *options)
         return fail(
             -EINVAL,
             "--locks must launch the program; of a running one, the waits still show where it blocks");
+    if (options->keep_slow_ns < JUDDER_KEEP_SLOW_AUTO || options->save_last_ns < 0)
+        return fail(-EINVAL, "the durations of --keep-slow and --save-last are not negative");
+    if (options->max_bytes && options->max_bytes < LEAST_MAX_BYTES)
+        return fail(-EINVAL, "--max-size is at least %dK", LEAST_MAX_BYTES >> 10);
+    if (options->save_last_ns && !recording_is_thinned(options))
+        return fail(-EINVAL, "--save-last goes with --keep-slow or --max-size; without them all is saved");
     if (options->frame_on && options->frame_call)
         return fail(-EINVAL, "frames come from --frame-on or from --frame-call, not both");
     if (!*(options->frame_on ? options->frame_on : options->frame_call ? options->frame_call : " "))
@@ -203,13 +210,14 @@ int recording_start(struct recording *recording)
     if (rc >= 0)
         rc = java_agent_open(&recording->java, options, pid);
     if (rc >= 0)
-        rc = output_file_open(&recording->file, options->output);
+        rc = output_file_open(&recording->file, options->output, options->max_bytes);
     if (rc >= 0)
         rc = open_watch(recording);
     if (rc < 0)
         return rc;
     if (options->flags & JUDDER_RECORD_NO_SAMPLING && (options->hz || options->states))
         recording_warn(recording, string_copy("with --no-sample, --hz and --state have no effect"));
+    recording->launch.takes_saves = recording_is_thinned(options);
     recording->title = title_of(options, pid);
     struct sampler_options sampling = sampler_options_of(options);
     struct arena_settings settings = {

@@ -22,6 +22,11 @@ struct recording {
     char *title;
 };
 
+static inline bool recording_is_thinned(const struct judder_record_options *options)
+{
+    return options->keep_slow_ns || options->max_bytes;
+}
+
 /* A rate of 0 stands for the default. */
 int check_sampling_options(uint32_t hz, uint32_t states);
 

@@ -23,6 +23,8 @@ static void write_event(struct watched *watched, const struct watch_event *event
         stored.kind = EVENT_DROPPED;
         writer_event(watched->writer, &stored);
         stored.kind = EVENT_DROPPED_MARKS;
+    } else if (event->kind == WATCH_LONG_CALL) {
+        stored.kind = EVENT_FRAME_OPEN;
     } else {
         stored.kind = EVENT_MARK;
         stored.subject =

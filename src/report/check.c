@@ -65,6 +65,7 @@ static int write_check(struct report *report)
     int rc = check_run(check, &report->selection);
     if (rc < 0)
         return rc;
+    report->covers = COVERS_FRAMES;
     enum verdict verdict = findings_verdict(&check->findings);
     if (report_is(report, FORMAT_JSON))
         json_string(report_json(report), "verdict", verdict_names[verdict]);

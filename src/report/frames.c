@@ -1,3 +1,4 @@
+#include "analysis/coverage.h"
 #include "analysis/percentile.h"
 #include "base/units.h"
 #include "report/frame_charts.h"
@@ -38,8 +39,14 @@ static void write_rows(struct report *report, const size_t *numbers, size_t coun
     table_column(&table, "start_ns", "Start");
     table_column(&table, "duration_ns", "Duration");
     table_column(&table, NULL, "Against p50");
+    const struct selection *selection = &report->selection;
+    if (selection->is_thinned) {
+        table_column(&table, "detail", NULL);
+        table_column(&table, "averaged", NULL);
+        table_column(&table, NULL, "Detail");
+    }
     for (size_t i = 0; i < count; i++) {
-        const struct frame *frame = &report->selection.frames.all.items[numbers[i]];
+        const struct frame *frame = &selection->frames.all.items[numbers[i]];
         char ratio[32] = "";
         if (median_ns)
             snprintf(ratio, sizeof ratio, "%.1fx", (double)frame->duration_ns / (double)median_ns);
@@ -47,6 +54,15 @@ static void write_rows(struct report *report, const size_t *numbers, size_t coun
         cell_time(&table, frame->start_ns);
         cell_duration(&table, frame->duration_ns);
         cell_text(&table, ratio);
+        if (selection->is_thinned) {
+            bool has_detail = frame_has_detail(&selection->kept, frame);
+            cell_bool(&table, has_detail);
+            cell_bool(&table, frame->is_averaged);
+            cell_text(&table, has_detail ? "kept"
+                              : intervals_overlap(&selection->kept, frame->start_ns + 1, frame_end_ns(frame))
+                                  ? "in part"
+                                  : "left out");
+        }
     }
     table_end(&table);
 }
@@ -99,6 +115,7 @@ static int write_frames(struct report *report)
 {
     const struct selection *selection = &report->selection;
     i64_array sorted = {0};
+    report->covers = COVERS_FRAMES;
     selection_sorted_durations(selection, &sorted);
     if (report_is(report, FORMAT_JSON))
         write_summary(report, &sorted);

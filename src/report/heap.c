@@ -163,6 +163,8 @@ static int write_heap(struct report *report)
 {
     struct heap_summary summary;
     bool is_text = report_is(report, FORMAT_TEXT);
+    if (report->selection.is_thinned)
+        report_line(report, "Of the blocks that were allocated while detail was kept:");
     int rc = heap_summarize(&summary, &report->selection, is_text ? CHART_COLUMNS : STRETCHES);
     if (rc < 0)
         return rc;
@@ -176,6 +178,8 @@ static int write_heap(struct report *report)
         write_growths(report, &summary);
     }
     report_line(report, "%s", "");
+    if (report->selection.is_thinned)
+        report_suggest(report, "For the whole run's allocs, leaks or temporary", "stats", "--of allocs");
     report_suggest(report, "For whole stacks, of allocs, peak, leaks or temporary", "stats",
                    "--of peak --view tree");
     heap_summary_free(&summary);

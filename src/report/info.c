@@ -1,7 +1,9 @@
+#include "analysis/coverage.h"
 #include "analysis/gaps.h"
 #include "analysis/tracks.h"
 #include "analysis/walk.h"
 #include "base/units.h"
+#include "capture/totals.h"
 #include "report/table.h"
 
 enum {
@@ -59,7 +61,12 @@ static void write_series(struct report *report)
 {
     uint64_t count;
     int64_t total_ns;
-    walk_summarize_zones(report->capture, &count, &total_ns);
+    bool has_totals = report->selection.is_thinned && report->capture->totals.count;
+    report->covers = has_totals ? COVERS_TOTALS : COVERS_KEPT;
+    if (has_totals)
+        capture_sum_totals(report->capture, 0, &count, &total_ns);
+    else
+        walk_summarize_zones(report->capture, &count, &total_ns);
     struct table table = table_begin(report, "series");
     table_column(&table, "name", "Series");
     table_column(&table, "unit", NULL);
@@ -69,10 +76,15 @@ static void write_series(struct report *report)
         report_line(report, "%s", "");
     if (count)
         add_series(&table, "zones", "ns", count, total_ns, 1);
-    array_each (series, &report->capture->series)
+    array_each (series, &report->capture->series) {
+        int64_t total = series->total;
+        count = series->count;
+        if (has_totals)
+            capture_sum_totals(report->capture, (uint32_t)(series - report->capture->series.items) + 1,
+                               &count, &total);
         add_series(&table, capture_text(report->capture, series->is.name),
-                   capture_text(report->capture, series->is.unit), series->count, series->total,
-                   series_divisor(&series->is));
+                   capture_text(report->capture, series->is.unit), count, total, series_divisor(&series->is));
+    }
     table_end(&table);
 }
 
@@ -114,6 +126,8 @@ static void write_tracks(struct report *report, bool are_threads)
     u32_array listed = {0};
     for (uint32_t track = 1; track < capture->tracks.count; track++)
         if ((capture->tracks.items[track].is.kind == TRACK_THREAD) == are_threads &&
+            !(report->selection.is_thinned &&
+              capture->tracks.items[track].is.name == capture->unknown_text) &&
             selection_has_track(&report->selection, track))
             array_push(&listed, track);
     size_t shown = report_row_limit(report, listed.count, TEXT_ROWS);
@@ -139,6 +153,34 @@ static void write_tracks(struct report *report, bool are_threads)
     array_free(&listed);
 }
 
+/* JSON has them under "detail". */
+static void write_kept(struct report *report)
+{
+    const struct frames *frames = &report->selection.frames;
+    struct coverage coverage = coverage_of(&report->selection);
+    size_t shown = report_row_limit(report, coverage.kept.count, TEXT_ROWS);
+    struct table table = table_begin(report, NULL);
+    table_column(&table, NULL, "Detail from");
+    table_column(&table, NULL, "For");
+    table_column(&table, NULL, "Frames");
+    for (size_t i = 0; i < shown; i++) {
+        struct interval kept = coverage.kept.items[i];
+        size_t first = frames_first_after(frames, kept.start_ns),
+               end = frames_first_after(frames, kept.end_ns);
+        char numbers[48] = "";
+        if (first < end)
+            snprintf(numbers, sizeof numbers, "%zu-%zu", first, end - 1);
+        cell_time(&table, kept.start_ns);
+        cell_duration(&table, kept.end_ns - kept.start_ns);
+        cell_text(&table, numbers);
+    }
+    if (shown)
+        report_line(report, "%s", "");
+    table_end(&table);
+    report_rest(report, shown, coverage.kept.count, "part");
+    array_free(&coverage.kept);
+}
+
 static int write_info(struct report *report)
 {
     /* CSV has room for one table. */
@@ -150,6 +192,8 @@ static int write_info(struct report *report)
     write_tracks(report, true);
     if (!report_is(report, FORMAT_CSV))
         write_tracks(report, false);
+    if (report_is(report, FORMAT_TEXT) && report->selection.is_thinned)
+        write_kept(report);
     return 0;
 }
 

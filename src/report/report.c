@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "capture/follower.h"
 #include "capture/series_reader.h"
+#include "report/left_out.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -212,6 +213,27 @@ static void warn_of_estimates(struct report *report, const struct report_kind *k
                 spell_size(strtoull(interval, NULL, 10)).text);
 }
 
+/* The new side, or the only one, comes first. */
+static void find_left_out(struct report *report, struct left_out left_out[2])
+{
+    struct capture *captures[] = {report->capture, report->old_capture};
+    for (size_t side = 0; side < 2; side++) {
+        const struct frame_choice *range = &report->query->side_frames[!side];
+        struct query query = *report->query;
+        struct selection own;
+        query.has_frame_range = true;
+        query.first_frame = range->first;
+        query.last_frame = range->last;
+        bool is_own = range->is_given || (side && captures[side] != captures[0]);
+        left_out[side] = is_own || side ? (struct left_out){0} : left_out_of(&report->selection);
+        if (is_own && captures[side] && capture_property(captures[side], PROPERTY_THINNED) &&
+            selection_make(&own, captures[side], range->is_given ? &query : report->query, false) >= 0) {
+            left_out[side] = left_out_of(&own);
+            selection_free(&own);
+        }
+    }
+}
+
 int report_write(const struct report_kind *kind, struct report *report)
 {
     int rc = await_selection(report, kind->needs_frames);
@@ -220,6 +242,8 @@ int report_write(const struct report_kind *kind, struct report *report)
                        &(struct losses){0}); /* damage may be why something is missing */
         return rc;
     }
+    struct left_out left_out[2];
+    find_left_out(report, left_out);
     rc = kind->write(report);
     if (rc >= 0)
         warn_of_estimates(report, kind);
@@ -230,6 +254,14 @@ int report_write(const struct report_kind *kind, struct report *report)
         lost[side] = gaps_sum(sides[side]->capture, &sides[side]->windows, sides[side]->chosen);
         if (report->json)
             write_losses(report->json, side ? "old_lost" : "lost", sides[side]->capture, &lost[side]);
+    }
+    for (size_t side = 0; side < COUNT_OF(left_out); side++) {
+        if (report->json)
+            left_out_write_json(report->json, side ? "old_detail" : "detail", &left_out[side],
+                                report->covers);
+        if (rc >= 0)
+            left_out_tell(report, &left_out[side]);
+        array_free(&left_out[side].coverage.kept);
     }
     rc = rc < 0 || report_finish(report) >= 0 ? rc : -EIO;
     for (size_t side = 0; side < side_count; side++) {

@@ -125,6 +125,8 @@ static void write_json_heading(struct report *report, const struct stats *stats)
         json_string(json, "unit", unit);
     }
     json_bool(json, "diff", stats->is_diff);
+    if (stats->is_partial)
+        json_bool(json, "partial", true);
     if (stats->frames.count && !stats->is_diff) {
         json_integer(json, "frames", (int64_t)stats->frames.count);
         json_integer(json, "first_frame", (int64_t)stats->frames.first);
@@ -160,9 +162,14 @@ static void write_text_heading(struct report *report, const struct stats *stats,
     bool is_plain = strcmp(stats->unit, "ns") != 0 && strcmp(stats->unit, "bytes") != 0;
     const struct query *query = report->query;
     if (has_rows || count || total)
-        report_line(report, "%s: %s, %s%s%s in all%s", stats->series, spell_amount(count, "count").text,
+        report_line(report, "%s: %s, %s%s%s in %s%s", stats->series, spell_amount(count, "count").text,
                     spell_amount(total, stats->unit).text, is_plain ? " " : "", is_plain ? stats->unit : "",
+                    stats->is_partial                ? "the part that was kept"
+                    : stats->covers == COVERS_TOTALS ? "the whole run"
+                                                     : "all",
                     range);
+    else if (stats->is_partial)
+        report_line(report, "No %s were kept here.", stats->series);
     else if (!frames->count && (query->only_spikes || query->slower_than_ns))
         report_line(report, "No frame is that slow.");
     else if (report->capture && MAX(query->skip_ns, query->start_ns) > report->capture->duration_ns)
@@ -241,6 +248,7 @@ int stats_write(struct report *report, const struct stats *stats, const u32_arra
         rc = stats_order(stats, report->query, ROWS_MAIN, as_tree, &ordered);
     if (rc < 0)
         return rc;
+    report->covers = stats->covers;
     if (report_is(report, FORMAT_JSON))
         write_json_heading(report, stats);
     if (stats->is_diff)

@@ -88,15 +88,17 @@ static void json_causes(struct json *json, const struct why *why, const struct s
     json_close_array(json);
 }
 
-static void json_spike(struct json *json, const struct why *why, const struct spike *spike)
+static void json_spike(struct json *json, const char *key, const struct why *why, const struct spike *spike)
 {
-    json_open_object(json, NULL);
+    json_open_object(json, key);
     json_integer(json, "frame", (int64_t)spike->frame);
     json_integer(json, "duration_ns", spike->duration_ns);
     json_integer(json, "typical_ns", spike->typical_ns);
     json_integer(json, "threshold_ns", spike->threshold_ns);
     json_integer(json, "pacing_ns", spike->pacing_ns);
     json_bool(json, "lacks_events", spike->lacks_events);
+    json_bool(json, "lacks_detail", spike->lacks_detail);
+    json_integer(json, "explained_ns", spike->seen.duration_ns);
     json_causes(json, why, spike);
     json_close_object(json);
 }
@@ -136,8 +138,10 @@ static void write_json(struct report *report, const struct why *why)
     }
     json_open_array(json, "spikes");
     for (size_t i = 0; i < report_row_limit(report, why->spikes.count, 0); i++)
-        json_spike(json, why, &why->spikes.items[i]);
+        json_spike(json, NULL, why, &why->spikes.items[i]);
     json_close_array(json);
+    if (why->has_hang)
+        json_spike(json, "hang", why, &why->hang);
     json_open_array(json, "groups");
     for (size_t i = 0; i < report_row_limit(report, why->groups.count, 0); i++)
         json_group(json, why, &why->groups.items[i]);
@@ -183,8 +187,8 @@ static void write_csv(struct report *report, const struct why *why)
     struct table table = table_begin(report, NULL);
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         table_column(&table, keys[i], NULL);
-    for (size_t i = 0; i < report_row_limit(report, why->spikes.count, 0); i++) {
-        const struct spike *spike = &why->spikes.items[i];
+    for (size_t i = 0; i < why->has_hang + report_row_limit(report, why->spikes.count, 0); i++) {
+        const struct spike *spike = i < why->has_hang ? &why->hang : &why->spikes.items[i - why->has_hang];
         array_each (cause, &spike->causes)
             add_csv_row(&table, why, spike, cause);
         if (!spike->causes.count)
@@ -199,6 +203,7 @@ static int write_why(struct report *report)
     int rc = why_compute(&why, &report->selection);
     if (rc < 0)
         return rc;
+    report->covers = COVERS_FRAMES;
     (report_is(report, FORMAT_JSON)  ? write_json
      : report_is(report, FORMAT_CSV) ? write_csv
                                      : why_write_text)(report, &why);

@@ -318,6 +318,11 @@ void write_causes(struct report *report, const struct why *why, const struct spi
         if (cause->behind.track)
             write_culprit(report, why, lead_of_behind(cause), &cause->behind, true);
     }
+    if (spike->lacks_detail)
+        report_line(report, "   Its detail was left out, so no cause can be named.");
+    else if (spike->seen.duration_ns < spike->duration_ns - spike->duration_ns / 16)
+        report_line(report, "   That is in the %s of it that the capture has in detail.",
+                    spell_duration(spike->seen.duration_ns).text);
     if (spike->pacing_ns)
         report_line(report, "   So it missed its beat, and waited %s more than usual for the next.",
                     spell_duration(spike->pacing_ns).text);

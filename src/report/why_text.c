@@ -42,7 +42,9 @@ static void write_level_changes(struct report *report, const struct why *why)
         report_line(report, "At frame %zu the level changes from %s to %s. A slow one is frame %zu%s",
                     change->frame, spell_duration(change->from_ns).text, spell_duration(change->to_ns).text,
                     change->slow_frame,
-                    why->slow_levels.items[i].causes.count ? ":" : ", where no single cause stands out.");
+                    why->slow_levels.items[i].causes.count || why->slow_levels.items[i].lacks_detail
+                        ? ":"
+                        : ", where no single cause stands out.");
         write_causes(report, why, &why->slow_levels.items[i], SHOWN_LEVEL_CAUSES);
     }
     if (count <= SHOWN_CHANGES)
@@ -58,6 +60,8 @@ static void write_one_frame(struct report *report, const struct why *why, const 
                 spell_duration(spike->duration_ns).text, spell_duration(spike->typical_ns).text,
                 spike->duration_ns > spike->threshold_ns ? "" : " It is no spike.");
     write_causes(report, why, spike, SIZE_MAX);
+    if (spike->lacks_detail)
+        return;
     char range[64];
     snprintf(range, sizeof range, "--frames %zu-%zu --view tree", spike->frame, spike->frame);
     report_line(report, "%s", "");
@@ -83,8 +87,45 @@ static void write_headline(struct report *report, const struct why *why)
         report_suggest(report, "Typical frames are over it too; for where their time goes", "stats", "");
 }
 
+static void write_hang(struct report *report, const struct why *why)
+{
+    const struct capture *capture = report->capture;
+    bool may_go_on = !capture->has_ended && !capture->tracks.items[why->hang.seen.track].is.has_ended;
+    report_line(report,
+                may_go_on
+                    ? "Frame %zu hangs: it has not ended after %s."
+                    : "Frame %zu hung: it had not ended after %s, when its thread or the recording did.",
+                why->hang.frame, spell_duration(why->hang.duration_ns).text);
+    write_causes(report, why, &why->hang, report->query->has_frame ? SIZE_MAX : SHOWN_CAUSES);
+}
+
+/* Returns the worst spike that has detail, or NULL. */
+static const struct spike *write_spikes_without_detail(struct report *report, const struct why *why)
+{
+    const struct spike *worst[2] = {0};
+    size_t count = 0;
+    array_each (spike, &why->spikes) {
+        worst[spike->lacks_detail] = worst[spike->lacks_detail] ? worst[spike->lacks_detail] : spike;
+        count += spike->lacks_detail;
+    }
+    if (count) {
+        report_line(report, "%s", "");
+        report_line(report,
+                    "Detail was left out of %s spike%s, so no cause is known. The worst is frame %zu, at %s.",
+                    spell_count(count).text, plural(count), worst[1]->frame,
+                    spell_duration(worst[1]->duration_ns).text);
+    }
+    return worst[0];
+}
+
 void why_write_text(struct report *report, const struct why *why)
 {
+    if (why->has_hang) {
+        write_hang(report, why);
+        if (report->query->has_frame || !report->selection.numbers.count)
+            return;
+        report_line(report, "%s", "");
+    }
     if (!report->selection.numbers.count) {
         report_no_frames(report);
         return;
@@ -100,12 +141,12 @@ void why_write_text(struct report *report, const struct why *why)
     if (shown < why->groups.count)
         report_line(report, "%s", "");
     report_rest(report, shown, why->groups.count, "cause");
+    const struct spike *worst = write_spikes_without_detail(report, why);
     write_level_changes(report, why);
     const struct selection *selection = &report->selection;
     char option[32];
     snprintf(option, sizeof option, "--frame %zu",
-             why->spikes.count ? why->spikes.items[0].frame
-                               : selection->numbers.items[selection_worst(selection)]);
+             worst ? worst->frame : selection->numbers.items[selection_worst(selection)]);
     report_line(report, "%s", "");
-    report_suggest(report, why->spikes.count ? "For one frame" : "For the worst frame", "why", option);
+    report_suggest(report, worst ? "For one frame" : "For the worst frame", "why", option);
 }

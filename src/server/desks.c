@@ -48,7 +48,9 @@ int desk_refresh(struct desk *desk, struct viewing *viewing, struct query *query
         query_set(query, words->items[at], words->items[at + 1]);
     query->known_frames = &desk->frames;
 
-    uint64_t offset = viewing->navigator.capture->next_offset;
+    /* A compacted file is shorter. */
+    uint64_t offset =
+        capture_property(desk->capture, PROPERTY_MAX_SIZE) ? 0 : viewing->navigator.capture->next_offset;
     rc = viewing_check_file(viewing);
     pthread_mutex_unlock(&viewing->lock);
     /* Afterwards, so that the reader has at least what the frames came from. */

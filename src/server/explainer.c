@@ -33,7 +33,8 @@ static bool choose_frames(const struct viewing *viewing, struct query *query, i6
                                                   : landmarks_spike_beside(&navigator->landmarks, 0, false);
          frame < end && keys->count < MOST_SPIKES;
          frame = landmarks_spike_beside(&navigator->landmarks, frame, false)) {
-        if (map_get(&viewing->spike_kinds, key_of(&navigator->frames, frame)))
+        if (map_get(&viewing->spike_kinds, key_of(&navigator->frames, frame)) ||
+            !navigator_has_some_detail(navigator, frame))
             continue;
         query->first_frame = keys->count ? query->first_frame : frame;
         query->last_frame = frame;

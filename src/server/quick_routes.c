@@ -12,7 +12,6 @@
 #define LONGEST_WAIT_NS (10 * SECOND_NS)
 
 enum {
-    NEARBY_FRAMES = 31,
     DEFAULT_DEPTH = 48,
     MOST_DEPTH = 256,
 };
@@ -43,6 +42,8 @@ static void json_frame(struct json *json, const char *key, const struct navigato
     json_integer(json, "start_ns", navigator->frames.all.items[index].start_ns);
     json_integer(json, "duration_ns", navigator->frames.all.items[index].duration_ns);
     json_bool(json, "spike", navigator->landmarks.is_spike.items[index]);
+    if (navigator->landmarks.is_thinned)
+        json_bool(json, "detail", navigator_has_detail(navigator, index));
     json_close_object(json);
 }
 
@@ -51,13 +52,6 @@ static void json_capture(struct json *json, const struct capture *capture)
     const char *title = capture_property(capture, "title");
     json_bytes(json, "title", title ? title : capture->path);
     json_bytes(json, "file", capture->path);
-}
-
-static size_t typical_nearby(const struct navigator *navigator)
-{
-    size_t count = navigator->frames.all.count,
-           end = MIN(MAX(navigator->index + NEARBY_FRAMES / 2 + 1, NEARBY_FRAMES), count);
-    return count ? frames_typical(&navigator->frames, end - MIN(end, NEARBY_FRAMES), end) : SIZE_MAX;
 }
 
 static int write_state(struct request *request)
@@ -95,7 +89,8 @@ static int write_state(struct request *request)
     json_position(json, "spikes", navigator->landmarks.spike_count);
     json_position(json, "worst", navigator_worst(navigator));
     json_frame(json, "frame", navigator, navigator->index);
-    json_frame(json, "typical", navigator, typical_nearby(navigator));
+    json_frame(json, "typical", navigator,
+               landmarks_typical_near(&navigator->landmarks, &navigator->frames, navigator->index));
     json_finish(json);
     return 0;
 }
@@ -183,10 +178,13 @@ static void write_column(struct json *json, const struct viewing *viewing, size_
     json_position(json, NULL, index);
     json_integer(json, NULL, frame->duration_ns);
     json_integer(json, NULL, frame->start_ns);
+    const char *unexplained = navigator_has_some_detail(&viewing->navigator, index) ? "pending" : "left_out";
     json_string(json, NULL,
                 !viewing->navigator.landmarks.is_spike.items[index] ? NULL
                 : kind                                              ? cause_kind_names[kind - 1]
-                                                                    : "pending");
+                                                                    : unexplained);
+    if (viewing->navigator.landmarks.is_thinned)
+        json_bool(json, NULL, navigator_has_detail(&viewing->navigator, index));
     json_close_array(json);
 }
 

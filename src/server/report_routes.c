@@ -1,4 +1,5 @@
 /* The commands' reports and the plots, which are worked out at a desk. */
+#include "analysis/coverage.h"
 #include "analysis/why.h"
 #include "base/error.h"
 #include "base/units.h"
@@ -47,10 +48,10 @@ static int write_why_with_places(struct report *report)
     if (rc < 0 || !report->json || !report->query->has_frame ||
         (rc = why_compute(&why, &report->selection)) < 0)
         return rc;
-    const struct frame *frame = &report->selection.frames.all.items[report->query->frame];
     json_open_array(report->json, "places");
     array_each (spike, &why.spikes)
         array_each (cause, &spike->causes) {
+            const struct frame *frame = &spike->seen;
             int64_t end_ns = cause->culprit.end_ns ? cause->culprit.end_ns : frame_end_ns(frame);
             json_open_object(report->json, NULL);
             json_integer(report->json, "track", cause->culprit.track);
@@ -155,8 +156,10 @@ static int write_plot(struct request *request, struct desk *desk, FILE *to)
         rc = plot_heap(&lines, sides);
     if (rc >= 0 && kind == PLOT_VALUES)
         plot_values(&lines, sides);
-    if (rc >= 0 && kind == PLOT_ZONE)
+    if (rc >= 0 && kind == PLOT_ZONE) {
+        selection_keep_to_detail(sides);
         plot_zone(&lines, sides, desk->kept);
+    }
     if (rc >= 0 && kind == PLOT_DURATIONS)
         plot_durations(&lines, sides, side_count);
     if (rc >= 0) {

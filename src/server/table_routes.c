@@ -130,6 +130,7 @@ static int write_table(struct report *report)
     if (rc < 0 || (rc = update_table(tabling)) < 0)
         return rc;
     struct kept_table *table = tabling->desk->kept;
+    report->covers = stats_of(table)->covers;
     if (is_flame(tabling->request))
         flame_write(stats_of(table), root, tabling->request->width, report_json(report));
     else if (report_is(report, FORMAT_JSON))

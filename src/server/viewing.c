@@ -100,6 +100,8 @@ int viewing_check_file(struct viewing *viewing)
 {
     const struct capture *capture = viewing->navigator.capture;
     uint8_t head[sizeof viewing->head];
+    viewing->head_bytes = viewing->edition == capture->edition ? viewing->head_bytes : 0;
+    viewing->edition = capture->edition;
     ssize_t got = pread(capture->fd, head, sizeof head, 0);
     viewing->is_overwritten |=
         got < (ssize_t)viewing->head_bytes || memcmp(head, viewing->head, viewing->head_bytes) != 0;

@@ -46,6 +46,7 @@ struct viewing {
     char *failure;     /* why the capture is followed no further */
     uint8_t head[256]; /* of its file */
     size_t head_bytes;
+    uint32_t edition; /* of the capture, when that was read */
     bool is_overwritten;
     bool wants_worst; /* once all frames are found */
     int64_t grew_ns;

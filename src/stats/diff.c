@@ -1,5 +1,6 @@
 #include "stats/diff.h"
 
+#include "analysis/coverage.h"
 #include "base/error.h"
 #include "capture/series_reader.h"
 
@@ -165,7 +166,7 @@ static int join(struct diff *diff)
         noise.unit = main->is->unit;
         stats_add_column(stats, &noise, main->id, stats->columns.items[0].is_real, IN_DATA);
     }
-    enum population population = noise_population(main->id);
+    enum population population = diff->takes_totals ? POPULATIONS : noise_population(main->id);
     if (population == OF_CALLS || (population != POPULATIONS && stats->is_per_frame))
         judge_noise(diff, population, sources);
     for (enum side side = 0; side < SIDES; side++)
@@ -203,12 +204,15 @@ static int measure_sides(struct diff *diff)
 {
     int rc = 0;
     for (enum side side = 0; rc >= 0 && side < SIDES; side++) {
-        if (diff->stats.is_per_frame)
+        if (diff->stats.is_per_frame && !diff->takes_totals)
             selection_keep_to_frames(&diff->selections[side]);
         rc = measure_update(diff->measures[side], &diff->selections[side]);
         describe_side(diff, side);
+        diff->stats.covers = MAX(side ? diff->stats.covers : 0, measure_stats(diff->measures[side])->covers);
     }
     diff->stats.frames = diff->stats.sides[SIDE_NEW].frames;
+    diff->stats.is_partial = measure_stats(diff->measures[SIDE_OLD])->is_partial ||
+                             measure_stats(diff->measures[SIDE_NEW])->is_partial;
     return rc < 0 ? rc : join(diff);
 }
 
@@ -220,7 +224,12 @@ static int start_sides(struct diff *diff, const struct query *query, const char 
     bool is_per_frame = diff->selections[SIDE_OLD].numbers.count &&
                         diff->selections[SIDE_NEW].numbers.count &&
                         !(found && (found->view == HEAP_PEAK || found->view == HEAP_LEAKS));
-    enum population population = noise_population(column_find(compared));
+    /* What a thinned capture has kept is mostly spikes, so its totals compare better, though without noise.
+     */
+    diff->takes_totals = column_population(column_find(compared)) == POPULATIONS &&
+                         (selection_has_totals(&diff->selections[SIDE_OLD]) ||
+                          selection_has_totals(&diff->selections[SIDE_NEW]));
+    enum population population = diff->takes_totals ? POPULATIONS : noise_population(column_find(compared));
     bool wanted[COLUMN_IDS] = {0};
     for (size_t i = 0; (population == OF_CALLS || (population != POPULATIONS && is_per_frame)) &&
                        i < COUNT_OF(noise_statistics);

@@ -11,7 +11,8 @@ struct diff {
     struct selection selections[SIDES];
     struct measure *measures[SIDES];
     u32_array adopted[SIDES]; /* by a side's row: the diff's */
-    bool named[COLUMN_IDS];   /* by the query */
+    bool takes_totals;
+    bool named[COLUMN_IDS]; /* by the query */
 };
 
 /* The captures, which may be one, and the query must outlive it, and it must stay where it is. Free it even

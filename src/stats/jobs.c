@@ -142,7 +142,9 @@ static void run_job(struct worker *worker)
         paths_start(&worker->paths, worker->measure->capture);
     worker->paths.keeps_sites_apart = true;
     worker->segment.time = (struct interval){0};
-    if (worker->measure->series) {
+    if (worker->measure->stats.covers == COVERS_TOTALS) {
+        pass_over_totals(worker);
+    } else if (worker->measure->series) {
         pass_over_entries(worker);
     } else {
         pass_over_zones(worker);
@@ -210,7 +212,10 @@ void jobs_run(struct measure *measure, struct job whole)
     if (whole.time.start_ns >= whole.time.end_ns || !measure->selection->windows.count)
         return;
     struct schedule schedule = {.measure = measure};
-    plan(&schedule, whole);
+    if (measure->stats.covers == COVERS_TOTALS)
+        array_push(&schedule.jobs, whole);
+    else
+        plan(&schedule, whole);
     cpu_set_t cores;
     size_t wanted = sched_getaffinity(0, sizeof cores, &cores) ? MOST_WORKERS : (size_t)CPU_COUNT(&cores),
            started = 0;

@@ -1,3 +1,4 @@
+#include "analysis/coverage.h"
 #include "analysis/walk_entries.h"
 #include "base/error.h"
 #include "base/units.h"
@@ -97,12 +98,33 @@ struct frame_range frame_range_of(const struct selection *selection)
                : (struct frame_range){0};
 }
 
+/* The totals of a thinned capture know nothing of frames, of percentiles or of the zones that entries fell
+ * in. */
+static void choose_coverage(struct measure *measure, struct selection *selection)
+{
+    measure->stats.covers = COVERS_KEPT;
+    measure->stats.is_partial = false;
+    if (!selection->is_thinned)
+        return;
+    const struct capture_series *series = capture_find_series(measure->capture, measure->stats.series);
+    bool needs_detail = measure->wants_frame_bags || measure->wants_bags[OF_CALLS] ||
+                        measure->query->by == BY_FRAME ||
+                        (series && (measure_needs_zones(measure) || series->view == HEAP_PEAK));
+    measure->stats.covers = !needs_detail && selection_has_totals(selection) ? COVERS_TOTALS : COVERS_KEPT;
+    struct coverage coverage = coverage_of(selection);
+    measure->stats.is_partial = measure->stats.covers == COVERS_KEPT && coverage.left_out_ns;
+    array_free(&coverage.kept);
+    (measure->stats.covers == COVERS_TOTALS ? selection_keep_to_totals : selection_keep_to_detail)(selection);
+}
+
 static int find_frames(struct measure *measure, struct selection *selection)
 {
     measure->earliest_starts.count = 0;
-    if (!measure->wants_frame_bags && measure->query->by != BY_FRAME)
+    bool needs_frames = measure->wants_frame_bags || measure->query->by == BY_FRAME;
+    int rc = needs_frames ? selection_find_frames(selection) : 0;
+    choose_coverage(measure, selection);
+    if (!needs_frames)
         return 0;
-    int rc = selection_find_frames(selection);
     array_extend(&measure->earliest_starts, selection->numbers.count);
     int64_t earliest_ns = INT64_MAX;
     for (size_t position = selection->numbers.count; position--;)

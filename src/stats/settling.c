@@ -69,6 +69,7 @@ static uint64_t fingerprint(const struct measure *measure)
     const struct settled *settled = &measure->settled;
     const struct selection *selection = measure->selection;
     uint64_t hash = measure->capture->damaged_blocks;
+    mix(&hash, map_key(measure->capture->revision, measure->stats.covers));
     mix_names(&hash, measure);
     /* A thread may join an imported stream late, with earlier times. */
     array_each (track, &measure->capture->tracks)
@@ -138,6 +139,8 @@ static int64_t settled_time(const struct measure *measure)
     const struct capture *capture = measure->capture;
     const interval_array *windows = &measure->selection->windows;
     enum heap_view view = measure->series ? measure->series->view : HEAP_NO_VIEW;
+    if (measure->stats.covers == COVERS_TOTALS)
+        return 0;
     if (capture->is_complete)
         return INT64_MAX;
     if (view == HEAP_PEAK || view == HEAP_LEAKS || !windows->count)
@@ -158,7 +161,7 @@ void settle(struct measure *measure)
     if (settled->until_ns && (fingerprint(measure) != settled->fingerprint || (is_late && !can_add) ||
                               unplaced_ns < settled->until_ns))
         start_over(measure);
-    else if (is_late)
+    else if (is_late && settled->until_ns)
         jobs_run(measure, (struct job){{0, settled->until_ns}, .first_block = settled->entry_blocks});
 
     int64_t until_ns = MAX(MIN(settled_time(measure), unplaced_ns), settled->until_ns);

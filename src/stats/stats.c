@@ -30,6 +30,8 @@ void stats_copy(struct stats *copy, const struct stats *stats)
     copy->is_own = stats->is_own;
     copy->frames = stats->frames;
     copy->cut_stacks = stats->cut_stacks;
+    copy->is_partial = stats->is_partial;
+    copy->covers = stats->covers;
     copy->is_diff = stats->is_diff;
     copy->is_per_frame = stats->is_per_frame;
     copy->compared = stats_keep(copy, stats->compared);

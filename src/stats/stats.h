@@ -4,6 +4,7 @@
 #define JUDDER_STATS_STATS_H
 
 #include "analysis/paths.h"
+#include "analysis/selection.h"
 #include "stats/columns.h"
 
 enum {
@@ -76,6 +77,8 @@ struct stats {
     bool is_zones, is_own;
     struct frame_range frames; /* none unless the query needed them */
     uint64_t cut_stacks;
+    bool is_partial; /* some of the selection was left out of the capture, and is not in the sums */
+    enum covered covers;
     ARRAY(struct stats_row) rows;
     ARRAY(struct stats_column) columns;
     uint32_t version; /* that changes get now */

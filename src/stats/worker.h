@@ -172,5 +172,6 @@ void worker_finish_job(struct worker *worker);
 void pass_over_zones(struct worker *worker);
 void pass_over_spans(struct worker *worker);
 void pass_over_entries(struct worker *worker);
+void pass_over_totals(struct worker *worker);
 
 #endif

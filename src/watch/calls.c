@@ -1,7 +1,10 @@
 #include "watch/calls.h"
 
+#include "base/units.h"
 #include "watch/outbox.h"
 #include "watch/tasks.h"
+
+#define LONG_CALL_NS (250 * MILLISECOND_NS)
 
 enum {
     MOST_HELD_CALLS = 1 << 16
@@ -106,6 +109,20 @@ void calls_abandon(pid_t pid, pid_t tid)
         caller->open.count = 0;
         settle(caller);
     }
+}
+
+void calls_report_if_long(pid_t pid, pid_t tid, struct open_call *call)
+{
+    if (!call->slot || call->is_known_as_long || monotonic_ns() - call->start_ns < LONG_CALL_NS)
+        return;
+    call->is_known_as_long = true;
+    outbox_call(WATCH_LONG_CALL, pid, tid, call->start_ns, call->start_ns);
+}
+
+void calls_report_long(void)
+{
+    array_each (caller, &callers)
+        calls_report_if_long(caller->pid, caller->tid, caller->open.items);
 }
 
 void calls_inspect_stacks(void)

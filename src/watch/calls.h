@@ -2,6 +2,7 @@
 #ifndef JUDDER_WATCH_CALLS_H
 #define JUDDER_WATCH_CALLS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -9,7 +10,12 @@ struct open_call {
     uint64_t slot; /* where the return address lies */
     uint64_t return_address;
     int64_t start_ns;
+    bool is_known_as_long;
 };
+
+/* Tells once of a call that may be hanging. The second does so for all that were entered here. */
+void calls_report_if_long(pid_t pid, pid_t tid, struct open_call *call);
+void calls_report_long(void);
 
 void calls_enter(pid_t pid, pid_t tid, struct open_call call);
 void calls_leave(pid_t tid, uint64_t slot, int64_t time_ns);

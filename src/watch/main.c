@@ -76,6 +76,9 @@ static void do_chores(void)
         calls_inspect_stacks();
     samples_take();
     calls_drop_overwritten();
+    calls_report_long();
+    array_each (thread, threads_all())
+        calls_report_if_long((*thread)->pid, (*thread)->tid, &(*thread)->call);
     processes_update();
     explain_check(launched_ns && !is_ending && monotonic_ns() - launched_ns > ABSENCE_WARNING_NS);
     outbox_flush();

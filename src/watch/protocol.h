@@ -25,7 +25,7 @@ struct request {
 };
 
 struct packed_call {
-    int32_t kind; /* WATCH_ENTRY, WATCH_CALL or WATCH_MISSED */
+    int32_t kind; /* enum watch_event_kind, up to WATCH_MISSED */
     int32_t pid, tid;
     uint32_t count;
     int64_t time_ns, duration_ns;

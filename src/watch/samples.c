@@ -9,8 +9,9 @@ static void take_sample(const struct ring_record *record, struct process *proces
     if (!record->is_entry)
         calls_leave(record->tid, record->stack_pointer, record->time_ns);
     else if (search_state()->wants_returns)
-        calls_enter(record->pid, record->tid,
-                    (struct open_call){record->stack_pointer, record->return_address, record->time_ns});
+        calls_enter(
+            record->pid, record->tid,
+            (struct open_call){record->stack_pointer, record->return_address, .start_ns = record->time_ns});
     else
         outbox_call(WATCH_ENTRY, record->pid, record->tid, record->time_ns, record->time_ns);
     if (process)

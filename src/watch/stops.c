@@ -63,7 +63,7 @@ static void enter(const struct process *process, struct thread *thread, uint64_t
     if (!search_state()->wants_returns) {
         outbox_call(WATCH_ENTRY, thread->pid, thread->tid, stop_ns, stop_ns);
     } else if (stack_pointer > thread->call.slot) {
-        thread->call = (struct open_call){stack_pointer, peek(thread->tid, stack_pointer), 0};
+        thread->call = (struct open_call){stack_pointer, peek(thread->tid, stack_pointer), 0, false};
         process_set_traps(process, thread);
         thread->call.start_ns = monotonic_ns();
     }

@@ -18,7 +18,8 @@ struct watch_options {
 
 enum watch_event_kind {
     WATCH_ENTRY,
-    WATCH_CALL,    /* from entry to return; of nested calls only the outermost */
+    WATCH_CALL,      /* from entry to return; of nested calls only the outermost */
+    WATCH_LONG_CALL, /* began at `time_ns`, and has not returned yet */
     WATCH_MISSED,  /* `count` entries or calls went unseen between `time_ns` and its end; tid 0: any thread's
                     */
     WATCH_WARNING, /* `text`, for the user */

@@ -76,6 +76,8 @@ struct wire_gap {
     uint64_t zones_kept; /* how many of the outermost zones stayed open throughout */
 };
 
+#define WIRE_SAVE_LEVEL 0x53415645u /* of a message that is information, and asks for the last seconds */
+
 struct wire_text {
     uint32_t level;
     uint32_t length;

@@ -51,7 +51,8 @@ class Script:
         thread.add("thread", name)
         return thread
 
-    def write(self, judder):
-        with judder.capture.open("wb") as capture:
-            subprocess.run([BUILD / "tests" / "tools" / "write_capture"], stdout=capture, check=True,
+    def write(self, judder, keep_slow=0, max_size=0):
+        thinning = [judder.capture, str(keep_slow), str(max_size)] if keep_slow or max_size else []
+        with judder.capture.open("w+b") as capture:
+            subprocess.run([BUILD / "tests" / "tools" / "write_capture", *thinning], stdout=capture, check=True,
                            input="".join(self.lines).encode(errors="surrogateescape"))

@@ -1,5 +1,5 @@
 add_executable(write_capture write_capture.c)
-target_link_libraries(write_capture PRIVATE judder_capture)
+target_link_libraries(write_capture PRIVATE judder_night)
 judder_sanitize(write_capture)
 
 add_executable(copy_capture copy_capture.c)

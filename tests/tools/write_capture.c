@@ -1,7 +1,9 @@
 /* Writes a capture with exact times to standard output, from the lines that tests/e2e/script.py makes:
- * a verb, a track, a time and a text. */
+ * a verb, a track, a time and a text. With the arguments PATH SLOW_NS MAX_BYTES it thins the capture as the
+ * recorder does, and standard output must be that file. */
 #include "base/memory.h"
 #include "capture/series_writer.h"
+#include "night/keeper.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -112,6 +114,19 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
         add_entry(series, verb, (struct entry){time_ns, 10000000, track, .count = 1}, text);
     } else if (!strcmp(verb, "sleep")) {
         add_sleep(series, track, time_ns, text);
+    } else if (!strcmp(verb, "span")) {
+        static uint32_t spans;
+        spans = spans ? spans
+                      : writer_add_track(
+                            writer, (struct track){.kind = TRACK_SPANS, .pid = NO_NUMBER, .tid = NO_NUMBER});
+        int64_t duration_ns = strtoll(strsep(&text, " "), NULL, 10);
+        writer_event(writer, &(struct event){EVENT_SPAN, spans, time_ns, duration_ns,
+                                             .subject = site_of(writer, text)});
+    } else if (!strcmp(verb, "save")) {
+        writer_event(writer, &(struct event){EVENT_SAVE, track, .time_ns = time_ns});
+    } else if (!strcmp(verb, "round")) {
+        series_writer_flush(series);
+        writer_flush(writer, time_ns);
     } else if (!strcmp(verb, "flush")) {
         writer_flush(writer, time_ns);
     } else if (!strcmp(verb, "value") || !strcmp(verb, "dropped")) {
@@ -127,9 +142,17 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    struct writer *writer = writer_open(STDOUT_FILENO, "standard output", 1);
+    struct keeper *keeper = NULL;
+    struct writer *writer = argc == 4 ? NULL : writer_open(STDOUT_FILENO, "standard output", 1);
+    int64_t slow_ns = writer ? 0 : strtoll(argv[2], NULL, 10);
+    if (!writer &&
+        keeper_open(&keeper, &writer,
+                    &(struct keeper_options){STDOUT_FILENO, argv[1], !slow_ns, MAX(slow_ns, 0),
+                                             .max_bytes = strtoull(argv[3], NULL, 10), .is_lossless = true},
+                    1) < 0)
+        return 1;
     struct series_writer series = {.writer = writer};
     int64_t end_ns = 0;
     for (char line[4096]; fgets(line, sizeof line, stdin);) {
@@ -142,5 +165,6 @@ int main(void)
     }
     series_writer_flush(&series);
     series_writer_free(&series);
-    return writer_close(writer, end_ns) < 0;
+    int rc = writer_close(writer, end_ns);
+    return (keeper && keeper_close(keeper, &(uint64_t){0}) < 0) || rc < 0;
 }

@@ -12,6 +12,7 @@ import { TablesPanel } from "./tables/TablesPanel";
 import { Timeline } from "./timeline/Timeline";
 import { losses } from "./ui/format";
 import { KeyList, listenToKeys } from "./ui/keys";
+import { KeptFrames } from "./ui/LeftOut";
 import { Tooltip } from "./ui/Tooltip";
 import { Why } from "./why/Why";
 
@@ -24,7 +25,8 @@ const PANELS: Partial<Record<string, FunctionComponent>> = {
 };
 
 function Tabs() {
-  const lost = losses(info.use({})?.lost);
+  const about = info.use({});
+  const lost = losses(about?.lost);
   return (
     <nav role="tablist">
       {tabs.value.map(([key, text]) => (
@@ -38,6 +40,7 @@ function Tabs() {
         </button>
       ))}
       <span class="spacer" />
+      <KeptFrames detail={about?.detail} />
       {lost && <span class="bad">This capture has {lost}</span>}
     </nav>
   );

@@ -5,6 +5,7 @@ export interface Frame {
   start_ns: number;
   duration_ns: number;
   spike: boolean;
+  detail?: boolean;
 }
 
 export interface State {
@@ -29,17 +30,28 @@ export interface State {
 
 export type Losses = Record<string, number>;
 
+/** Only on a capture of which detail was left out. */
+export interface Detail {
+  covers: "kept" | "frames" | "totals";
+  kept_ns: number;
+  left_out_ns: number;
+  frames: number;
+  detailed_frames: number;
+  averaged_frames: number;
+}
+
 export interface Info {
   series: { name: string; unit: string; count: number }[];
   loops: { source: string; name: string | null; thread: string; marks: number }[];
   threads: { name: string; tid: number | null }[];
   tracks: { name: string }[];
   lost: Losses;
+  detail?: Detail;
 }
 
 export type Percentiles = Record<"p50_ns" | "p95_ns" | "p99_ns" | "max_ns", number | null>;
 
-export type Column = [frame: number, durationNs: number, startNs: number, kind: string | null];
+export type Column = [frame: number, durationNs: number, startNs: number, kind: string | null, hasDetail?: boolean];
 
 export interface Strip {
   first: number | null;
@@ -107,11 +119,13 @@ export interface Spike {
   duration_ns: number;
   pacing_ns: number;
   lacks_events: boolean;
+  lacks_detail: boolean;
   causes: Culprit[];
 }
 
 export interface Why {
   spikes: Spike[];
+  hang?: Spike;
   groups: { kind: string; name: string; frames: number[]; excess_ns: number }[];
   level_changes: { frame: number; from_ns: number; to_ns: number; causes: Culprit[] }[];
   places?: ({ track: number; time_ns: number } | null)[];
@@ -127,6 +141,7 @@ export interface Flame {
   unit: string;
   per_frame: boolean;
   nodes: FlameNode[];
+  detail?: Detail;
 }
 
 export interface Line {
@@ -158,6 +173,7 @@ export interface Stats {
   cursor: string | number;
   reset: boolean;
   lost: Losses;
+  detail?: Detail;
 }
 
 export interface Log {

@@ -17,6 +17,7 @@ const AXIS_PX = 104;
 const WIDEST_BAR_PX = 24;
 const SNAP_PX = 4;
 const LEAST_FRAMES = 20;
+const PALE = 0.4;
 
 const strip = new Query<Reply>("strip", {
   askAgainInMs: ({ columns }) => columns.some((column) => column[3] === "pending") && 500,
@@ -67,7 +68,10 @@ function paintBars(pen: Pen, { reply, view, pitchPx }: Bars, budget: number | un
     width,
     height: BASE_PX - yOf(ns),
   });
-  reply.columns.forEach(([, ns, , kind], i) => kind ?? pen.fill(bar(i, ns, pitchPx - gapPx), color("bar")));
+  reply.columns.forEach(
+    ([, ns, , kind, hasDetail], i) =>
+      kind ?? pen.fill(bar(i, ns, pitchPx - gapPx), color("bar"), hasDetail === false ? PALE : 1),
+  );
   reply.columns.forEach(([, ns, , kind], i) => kind && pen.fill(bar(i, ns, Math.max(pitchPx - gapPx, 2)), color(kind)));
 
   const axisX = pen.width - AXIS_PX;
@@ -95,8 +99,13 @@ function moveStrip(motion: Motion): void {
   select({ strip: lengthOf(exactSpan) < count ? textOf(exactSpan) : null });
 }
 
-function describe([index, durationNs, startNs, kind]: Column) {
-  const facts = { Took: duration(durationNs), At: instant(startNs, 1e6), Spike: kind && <Kind kind={kind} /> };
+function describe([index, durationNs, startNs, kind, hasDetail]: Column) {
+  const facts = {
+    Took: duration(durationNs),
+    At: instant(startNs, 1e6),
+    Spike: kind && <Kind kind={kind} />,
+    Detail: hasDetail === false && !kind && "left out",
+  };
   return <Tip title={`Frame ${index}`} facts={facts} />;
 }
 

@@ -5,7 +5,7 @@ import { address, range, select, spanText, zoomNs } from "../data/address";
 import type { Params } from "../data/api";
 import { Query } from "../data/query";
 import type { Line, Plot, Stats } from "../data/replies";
-import { seriesNames, timeParam, wholeCapture } from "../data/scope";
+import { info, seriesNames, timeParam, wholeCapture } from "../data/scope";
 import { hasFrames, hasOld, move } from "../data/session";
 import { useSize } from "../draw/Canvas";
 import { Menu, Status } from "../ui/controls";
@@ -113,6 +113,9 @@ export function PlotsPanel() {
       <div class="scroller plots" ref={ref}>
         {width > 0 && (
           <>
+            {info.reply.value?.detail && (
+              <p class="muted">Zones, values and the heap are plotted only from what was kept in detail.</p>
+            )}
             {has("zones") && hasFrames.value && <ZoneAcrossFrames width={width} />}
             {has("allocs") && <Lines query={heap} params={{ of: "heap", ...stretch }} />}
             <Lines query={values} params={{ of: "values", ...stretch }} />

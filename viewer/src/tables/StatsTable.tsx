@@ -7,6 +7,7 @@ import { Icon, Status } from "../ui/controls";
 import { losses, number } from "../ui/format";
 import { columnsOf } from "./columns";
 import { type Column, Table } from "./Table";
+import { Coverage } from "../ui/LeftOut";
 
 const FIRST_LIMIT = 200;
 const MOST_INDENT = 32;
@@ -84,6 +85,7 @@ export function StatsTable({ query, params }: { query: Query<Stats>; params: Par
   return (
     <div class="stage">
       <div class="scroller">
+        <Coverage detail={stats?.detail} />
         {lost && <p class="more bad">These figures lack {lost}.</p>}
         {stats && stats.rows.length > 0 && <Rows key={`${stats.view} ${stats.of}`} stats={stats} />}
         {stats && stats.rows.length < stats.row_count && (

@@ -104,6 +104,7 @@ const KIND_NAMES: Partial<Record<string, string>> = {
   gc: "GC",
   faults: "page faults",
   alloc: "allocation",
+  left_out: "detail left out",
   pending: "not yet explained",
 };
 

@@ -95,7 +95,13 @@ export function Causes({ spike, excessNs }: { spike: Spike; excessNs: number }) 
           <Cause key={position} {...{ cause, position, mostNs }} />
         ))}
       </ol>
-      {spike.causes.length === 0 && <p class="muted">Nothing in it stands out from typical frames.</p>}
+      {spike.causes.length === 0 && (
+        <p class="muted">
+          {spike.lacks_detail
+            ? "Its detail was left out, so no cause can be named."
+            : "Nothing in it stands out from typical frames."}
+        </p>
+      )}
       {spike.pacing_ns > 0 && (
         <p class="muted">It missed its beat, and waited {duration(spike.pacing_ns)} more than usual for the next.</p>
       )}

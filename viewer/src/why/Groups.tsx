@@ -1,6 +1,6 @@
 import { range, spanText } from "../data/address";
 import { Query } from "../data/query";
-import type { Why } from "../data/replies";
+import type { Spike, Why } from "../data/replies";
 import { frameIndex, move } from "../data/session";
 import { Download, Kind, Status, tint } from "../ui/controls";
 import { counted, duration, shortName } from "../ui/format";
@@ -37,6 +37,23 @@ function Group({ group, why }: { group: Why["groups"][number]; why: Why }) {
   );
 }
 
+function Hang({
+  hang: {
+    frame,
+    duration_ns,
+    causes: [cause],
+  },
+}: {
+  hang: Spike;
+}) {
+  return (
+    <p class="bad">
+      Frame {frame} has not ended after {duration(duration_ns)}
+      {cause?.name && `; it is in ${shortName(cause.name)}`}.
+    </p>
+  );
+}
+
 /** All spikes of the capture or of the selected range, grouped by cause. */
 export function Groups() {
   const params = { frames: spanText(range.value), limit: 50 };
@@ -47,7 +64,10 @@ export function Groups() {
         <h3>{range.value ? "Spikes in the range" : "All spikes"}, by cause</h3>
         <Download route="why" params={params} />
       </header>
-      <Status query={allSpikes}>{why?.groups.length === 0 && "There are no spikes."}</Status>
+      {why?.hang && <Hang hang={why.hang} />}
+      <Status query={allSpikes}>
+        {why?.groups.length === 0 && (why.spikes.length ? "Their detail was left out." : "There are no spikes.")}
+      </Status>
       <ol>
         {why?.groups.map((group) => (
           <Group key={`${group.kind} ${group.name}`} group={group} why={why} />

@@ -1,0 +1,81 @@
+#include "analysis/hang.h"
+
+#include "analysis/gaps.h"
+#include "analysis/walk_entries.h"
+#include "base/units.h"
+#include "capture/series_reader.h"
+
+/* The oldest of the calls or zones that were said to take long, and that no frame of their thread has
+ * followed. */
+static struct frame oldest_open_call(const struct frames *frames, const struct capture *capture)
+{
+    int64_t *starts_ns = memory_zeroed(capture->tracks.count, sizeof *starts_ns); /* plus 1 */
+    array_each (gap, &capture->gaps)
+        if (gap->kind == EVENT_FRAME_OPEN)
+            starts_ns[gap->track] = MAX(starts_ns[gap->track], gap->time_ns + 1);
+    array_each (frame, &frames->all)
+        if (frame->track < capture->tracks.count && frame_end_ns(frame) >= starts_ns[frame->track])
+            starts_ns[frame->track] = 0;
+    struct frame oldest = {0};
+    for (uint32_t track = 1; track < capture->tracks.count; track++)
+        if (starts_ns[track] && (!oldest.track || starts_ns[track] <= oldest.start_ns))
+            oldest = (struct frame){starts_ns[track] - 1, .track = track};
+    free(starts_ns);
+    return oldest;
+}
+
+struct latest_entry {
+    const struct capture_series *series;
+    uint32_t track;
+    int64_t end_ns;
+};
+
+static void note_entry(void *context, const struct entry *entry, uint32_t zone)
+{
+    (void)zone;
+    struct latest_entry *latest = context;
+    if (entry->track == latest->track)
+        latest->end_ns = MAX(latest->end_ns, entry_end_ns(latest->series, entry));
+}
+
+/* A long wait reaches the file in parts, half a second apart. */
+static int64_t known_length_ns(struct capture *capture, const struct frame *frame)
+{
+    struct interval tail = {frame_end_ns(frame) - SECOND_NS, frame_end_ns(frame)};
+    struct latest_entry latest = {.track = frame->track};
+    const char *const names[] = {"samples", "waits"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        latest.series = capture_find_series(capture, names[i]);
+        walk_entries(&(struct entry_walk){capture, latest.series, &(interval_array){&tail, 1, 0}, NULL,
+                                          note_entry, .context = &latest});
+    }
+    return latest.end_ns > tail.start_ns ? MIN(latest.end_ns, tail.end_ns) - frame->start_ns
+                                         : frame->duration_ns;
+}
+
+bool hang_find(const struct selection *selection, int64_t least_ns, struct frame *frame, int64_t *known_ns)
+{
+    struct capture *capture = selection->capture;
+    const struct frames *frames = &selection->frames;
+    *frame = frames->opening.track ? frames->opening : oldest_open_call(frames, capture);
+    if (!frame->track || frame->track >= capture->tracks.count || query_picks_frames(selection->query))
+        return false;
+    const struct track *track = &capture->tracks.items[frame->track].is;
+    int64_t end_ns = track->has_ended ? MIN(track->end_ns, capture->duration_ns) : capture->duration_ns;
+    frame->duration_ns = end_ns - frame->start_ns;
+    if (frame->duration_ns <= MAX(least_ns, SECOND_NS) ||
+        !intervals_touch(&selection->windows, end_ns, end_ns))
+        return false;
+    bool *chosen = memory_zeroed(capture->tracks.count, sizeof *chosen);
+    interval_array breaks = {0};
+    chosen[frame->track] = true;
+    gaps_add_paused(capture, chosen, &breaks);
+    gaps_add_unmarked(capture, chosen, &breaks);
+    gaps_add_trimmed(capture, &breaks);
+    intervals_merge(&breaks);
+    bool is_hang = !intervals_overlap(&breaks, frame->start_ns, end_ns);
+    *known_ns = is_hang ? known_length_ns(capture, frame) : 0;
+    array_free(&breaks);
+    free(chosen);
+    return is_hang;
+}

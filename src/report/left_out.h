@@ -1,0 +1,25 @@
+/* Tells, below every report on a thinned capture, where that has detail and what the figures cover. */
+#ifndef JUDDER_REPORT_LEFT_OUT_H
+#define JUDDER_REPORT_LEFT_OUT_H
+
+#include "analysis/coverage.h"
+#include "report/report.h"
+
+/* What the capture has of the report's selection, or of the old side's. It is taken before the report narrows
+ * that. */
+struct left_out {
+    const struct capture *capture; /* NULL if nothing was left out of it */
+    struct coverage coverage;
+};
+
+struct left_out left_out_of(struct selection *selection);
+void left_out_write_json(struct json *json, const char *key, const struct left_out *left_out,
+                         enum covered covers);
+
+/* Below text, and else as warnings. */
+void left_out_tell(struct report *report, const struct left_out *left_out);
+
+/* The recorder's options that thinned it, such as "--keep-slow 20 ms". The caller frees them. */
+char *left_out_reason(const struct capture *capture);
+
+#endif
