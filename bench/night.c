@@ -38,7 +38,7 @@ static void plant(long frame, long spike)
 {
     char name[32];
     snprintf(name, sizeof name, "planted-%ld", spike);
-    printf("%ld %s %s\n", frame, name, spike % 2 ? "sleep_for_long" : "compute_for_long");
+    printf("%ld %s\n", frame, name);
     JUDDER_ZONE_DYNAMIC(name);
     (spike % 2 ? sleep_for_long : compute_for_long)(SPIKE_US + 1000 * (unsigned)(spike * 7 % SPIKES));
 }

@@ -7,6 +7,7 @@ import allocations
 import causes
 import check
 import imports
+import night
 import sampling
 import views
 import viewer
@@ -19,6 +20,7 @@ BENCHMARKS = {"zones": zones.measure, "views": views.measure,
               "check": check.measure, "check-pure": check.measure_pure, "check-functions": check.measure_functions,
               "imports": imports.measure,
               "viewer": viewer.measure, "viewer-live": viewer.measure_live,
+              "night": night.measure, "night-long": night.measure_long,
               "causes": causes.measure,
               "causes-without-perf": causes.measure_without_perf}
 

@@ -84,7 +84,7 @@ def test_the_program_saves_its_last_frames(judder, program):
     judder.record(program, "saving", flags=SLOW)
     kept = detailed(judder)
     assert kept >= set(range(302)) and not kept >= set(range(320, 590))
-    assert ("message", "info", "the player fell through the floor") in notes(judder)
+    assert ("info", None, "the player fell through the floor") in notes(judder)
     stats = judder.json("stats", "--frames", "0-299")
     assert by_name(stats)["update"]["count"] == 300 and not stats["lost"]["damaged_blocks"]
 
