@@ -4,6 +4,7 @@
 #include "analysis/walk.h"
 #include "base/error.h"
 #include "capture/series_reader.h"
+#include "check/budget_name.h"
 #include "check/frame_walk.h"
 
 #include <errno.h>
@@ -253,40 +254,10 @@ static const char *what_is_missing(const struct measuring *measuring)
                : "it was not seen to run in the part that was checked";
 }
 
-static int find_site_name(const struct capture *capture, const char *name, uint32_t *out)
-{
-    *out = intern_find(&capture->texts, name);
-    array_each (site, &capture->sites)
-        if (*out && site->name == *out)
-            return 0;
-    error_set("%s has no zone or function named '%s'%s", capture->path, name,
-              capture->sites.count ? "; it has" : ", nor any other");
-    /* Zones come first, since a list is cut short. */
-    bool *is_function = memory_zeroed(capture->sites.count, sizeof *is_function);
-    array_each (function, &capture->located_functions)
-        if (function->site < capture->sites.count)
-            is_function[function->site] = true;
-    struct map listed = {0};
-    for (size_t i = 0; i < 2 * capture->sites.count; i++) {
-        size_t id = i % capture->sites.count;
-        uint32_t other = capture->sites.items[id].name;
-        if (other && is_function[id] == (i != id) && !map_get(&listed, other)) {
-            error_list(listed.count, capture_text(capture, other));
-            map_put(&listed, other, 1);
-        }
-    }
-    map_free(&listed);
-    free(is_function);
-    return fail(-ENOENT,
-                "%s. A function is known only if it was sampled or allocated, so give one that must not "
-                "allocate a zone",
-                error_message());
-}
-
 int budget_judge(const struct budget *budget, const struct selection *selection, finding_array *findings)
 {
     struct measuring measuring = {.budget = budget, .selection = selection};
-    if (*budget->name && find_site_name(selection->capture, budget->name, &measuring.name) < 0)
+    if (*budget->name && budget_find_name(selection->capture, budget->name, &measuring.name) < 0)
         return fail(-ENOENT, "in '%s': %s", budget->text, error_message());
     paths_start(&measuring.zones.paths, selection->capture);
     paths_start(&measuring.functions.paths, selection->capture);

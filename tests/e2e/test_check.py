@@ -42,6 +42,14 @@ def hundred_frames(judder, extra=lambda main: None):
     script.write(judder)
 
 
+def test_outer_scopes_may_be_left_out_of_a_name(judder):
+    hundred_frames(judder, lambda main: [main.work(name, MS) for name in ("a.Game.save", "b::save", "autosave")])
+    assert budgets(judder, ["step<3>: max <= 1ms", "Game.save: total <= 2ms"]) == {
+        "step<3>: max <= 1ms": ("pass", 100 * US), "Game.save: total <= 2ms": ("pass", MS)}
+    refusal = judder.run("check", judder.capture, "--budget", "save: total <= 2ms", status=2).stderr
+    assert refusal.endswith("give one of them whole: a.Game.save, b::save\n")
+
+
 def test_budgets_measure_exactly(judder):
     hundred_frames(judder)
     expected = {
