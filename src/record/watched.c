@@ -1,5 +1,7 @@
 #include "record/watched.h"
 
+#include "base/units.h"
+
 static uint32_t track_of(struct watched *watched, const struct watch_event *event, int64_t time_ns)
 {
     uint32_t track = event->tid ? sampled_track(watched->sampled, event->tid, time_ns) : 0;
@@ -37,7 +39,11 @@ static void write_event(struct watched *watched, const struct watch_event *event
 void watched_round(struct watched *watched, int64_t end_ns)
 {
     const struct judder_record_options *options = watched->options;
-    for (struct watch_event event; watched->watch && watch_next(watched->watch, &event);) {
+    /* Each new call makes the sampler look for new threads. Among thousands that takes longer than a frame,
+     * so waiting for the calls to run out would never end. */
+    int64_t start_ns = monotonic_ns();
+    for (struct watch_event event = {0};
+         watched->watch && event.time_ns <= start_ns && watch_next(watched->watch, &event);) {
         int64_t time_ns = event.time_ns - watched->origin_ns;
         if (event.kind == WATCH_WARNING && options->on_warning)
             options->on_warning(options->context, event.text);

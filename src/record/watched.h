@@ -17,7 +17,7 @@ struct watched {
     struct map unseen_tracks; /* by thread id, for threads too brief for the sampler */
 };
 
-/* Writes all that has been reported, but for what lies after `end_ns`. */
+/* Writes all that had been reported when it was called, but for what lies after `end_ns`. */
 void watched_round(struct watched *watched, int64_t end_ns);
 void watched_free(struct watched *watched);
 

@@ -289,6 +289,16 @@ def test_two_thousand_threads_at_once(either_way):
     assert rows(judder, "allocs")["join_crowd"]["count"] == THREADS and not losses(judder)
 
 
+def test_recording_ends_though_a_look_at_all_threads_outlasts_a_frame(judder):
+    judder.deny_perf()
+    game = judder.start(survivor(judder), "starts_a_crowd", stdin=PIPE, env={"CROWD_PLAYS": "1"})
+    game.stdout.readline()
+    judder.run("record", "-o", judder.capture, "--frame-on", "tick", "--duration", "500ms", "-p", game.pid)
+    info = judder.json("info")
+    assert info["complete"] and len(info["threads"]) == THREADS + 1
+    assert "played" in game.communicate(timeout=TIMEOUT_S)[0]
+
+
 def test_recursion_ten_thousand_deep(judder):
     judder.record(survivor(judder), "recurses", flags=["--alloc"])
     level = rows(judder, "zones")["level"]

@@ -161,7 +161,7 @@ static void starts_a_crowd(void)
     calm_frames();
     for (intptr_t i = 0; i < THREADS; i++)
         REQUIRE(!pthread_create(&threads[i], &small, join_crowd, (void *)i));
-    calm_frames();
+    getenv("CROWD_PLAYS") ? plays() : calm_frames();
     pthread_barrier_wait(&all_started);
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
