@@ -5,8 +5,8 @@ judder_layer(symbols
     # Separate debug files
     certainty.c debug_file.c debuginfod.c
     # Unwinding
-    frame_tables.c function_bounds.c unwind_expression.c unwind_recovery.c unwind_rules.c unwind_step.c
-    unwinder.c x86_code.c x86_flow.c
+    cfi_screen.c cfi_table.c frame_tables.c function_bounds.c unwind_expression.c unwind_recovery.c unwind_rules.c
+    unwind_step.c unwinder.c x86_code.c x86_flow.c
     # Tail calls, and stacks without registers
     call_graph.c call_prospect.c dynamic_links.c function_pieces.c live_chain.c stack_window.c tail_call.c
     x86_decode.c

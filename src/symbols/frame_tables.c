@@ -1,5 +1,6 @@
 #include "symbols/frame_tables.h"
 
+#include "symbols/cfi_screen.h"
 #include "symbols/elf_file.h"
 #include "symbols/function_bounds.h"
 
@@ -12,6 +13,7 @@ struct frame_tables {
     Elf *elf;
     struct debug_options options;
     Dwarf_CFI *eh_frame;
+    struct cfi_table eh_frame_bytes;
 
     bool sought_debug_frame;
     struct debug_file debug_file;
@@ -28,7 +30,13 @@ struct frame_tables *frame_tables_open(const struct module *module, const struct
     tables->module = module;
     tables->elf = module->elf[MODULE_FOR_UNWINDER];
     tables->options.folder = options->folder; /* and no debuginfod: samples cannot wait for a download */
-    if (module_is_readable(module))
+    if (!module_is_readable(module))
+        return tables;
+    struct cfi_table *bytes = &tables->eh_frame_bytes;
+    *bytes = (struct cfi_table){.ident = module->image, .is_eh_frame = true};
+    /* Where there is an index, each entry is screened as it is used. */
+    if (cfi_find_eh_frame(module, tables->elf, bytes) &&
+        (cfi_look_up(module, tables->elf, 0, &(uint64_t){0}, &(uint64_t){0}) || cfi_table_is_sane(bytes)))
         tables->eh_frame = dwarf_getcfi_elf(tables->elf);
     return tables;
 }
@@ -56,7 +64,12 @@ static Dwarf *open_only_debug_frame(Elf *elf)
             gelf_update_shdr(section.handle, &section.header);
         }
     }
-    return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    struct cfi_table bytes = {.ident = (const unsigned char *)elf_getident(elf, NULL)};
+    if (dwarf && cfi_find_debug_frame(elf, &bytes) && cfi_table_is_sane(&bytes))
+        return dwarf;
+    dwarf_end(dwarf);
+    return NULL;
 }
 
 static Dwarf *debug_frame(struct frame_tables *tables)
@@ -73,12 +86,20 @@ static Dwarf *debug_frame(struct frame_tables *tables)
     return tables->debug_frame;
 }
 
+static bool has_sane_entry(struct frame_tables *tables, uint64_t address)
+{
+    uint64_t start, fde_address;
+    return !cfi_look_up(tables->module, tables->elf, address, &start, &fde_address) ||
+           cfi_entry_is_sane(&tables->eh_frame_bytes, fde_address - tables->eh_frame_bytes.address);
+}
+
 Dwarf_Frame *frame_tables_rules_at(struct frame_tables *tables, uint64_t address)
 {
     if (!module_is_readable(tables->module))
         return NULL;
     Dwarf_Frame *rules;
-    if (tables->eh_frame && !dwarf_cfi_addrframe(tables->eh_frame, address, &rules))
+    if (tables->eh_frame && has_sane_entry(tables, address) &&
+        !dwarf_cfi_addrframe(tables->eh_frame, address, &rules))
         return rules;
     Dwarf_CFI *other = debug_frame(tables) ? dwarf_getcfi(tables->debug_frame) : NULL;
     return other && !dwarf_cfi_addrframe(other, address, &rules) ? rules : NULL;
