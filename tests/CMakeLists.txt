@@ -38,6 +38,4 @@ endif()
 
 add_subdirectory(peers)
 add_subdirectory(symbols)
-if(JUDDER_SANITIZE MATCHES address)
-  add_subdirectory(fuzz)
-endif()
+add_subdirectory(fuzz)

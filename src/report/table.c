@@ -115,7 +115,8 @@ static void print_text_row(const struct table *table, const char *const *cells)
     size_t used = 0;
     int owed = 0; /* spaces are held back, so that no line ends in any */
     array_each (column, &table->columns) {
-        cells += cells && column->is_left_out;
+        if (cells && column->is_left_out)
+            cells++;
         if (!column->heading || column->is_left_out)
             continue;
         bool is_last = is_last_shown(table, column);

@@ -48,6 +48,7 @@ struct sampler *sampler_new_passive(void)
     pthread_mutex_init(&sampler->lock, NULL);
     pthread_cond_init(&sampler->wake, NULL);
     scene_start(scene, &(struct sampler_options){TARGET_SELF, .hz = DEFAULT_HZ});
+    symbol_lookup_start(&sampler->symbols, scene->modules, scene->options.debug);
     scene->stacks.namer = namer_start(scene->modules, &scene->options.debug);
     return sampler;
 }
@@ -99,7 +100,8 @@ void sampler_start(struct sampler *sampler, pid_t pid, struct sampler_reach *rea
         timer_source_open(&sampler->timers, scene);
     sampler->polling = (struct poll_source){.scene = scene, .timers = &sampler->timers, .pid = pid};
 
-    bool has_samples = options->wants_running && (sampler->perf || sampler->timers.ring || options->has_agent);
+    bool has_samples =
+        options->wants_running && (sampler->perf || sampler->timers.ring || options->has_agent);
     bool has_waits = options->wants_blocked &&
                      (sampler->perf || procfs_scheduler_times(pid, pid, &(struct scheduler_times){0}));
     *reach = (struct sampler_reach){sampler->perf_errno,
@@ -194,8 +196,8 @@ uint32_t sampler_move_leaf(struct sampler *sampler, uint32_t parent, uint32_t ot
     struct stack_table *table = &sampler->scene.stacks;
     pthread_mutex_lock(&sampler->lock);
     struct stack leaf = other ? table->stacks.items[other - 1] : (struct stack){0};
-    uint32_t stack =
-        leaf.parent ? stack_with_location(table, parent, leaf.location) : stack_with_label(table, parent, label);
+    uint32_t stack = leaf.parent ? stack_with_location(table, parent, leaf.location)
+                                 : stack_with_label(table, parent, label);
     pthread_mutex_unlock(&sampler->lock);
     return stack;
 }
