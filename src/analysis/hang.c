@@ -5,21 +5,29 @@
 #include "base/units.h"
 #include "capture/series_reader.h"
 
-/* The oldest of the calls or zones that were said to take long, and that no frame of their thread has
- * followed. */
-static struct frame oldest_open_call(const struct frames *frames, const struct capture *capture)
+static void close_calls(const event_array *calls, int64_t *starts_ns)
+{
+    array_each (call, calls)
+        if (call->time_ns + call->duration_ns >= starts_ns[call->track])
+            starts_ns[call->track] = 0;
+}
+
+/* The oldest of the calls or zones that were said to take long, and that have not ended since. They are
+ * frames only by default. */
+static struct frame oldest_open_call(const struct capture *capture, const struct query *query)
 {
     int64_t *starts_ns = memory_zeroed(capture->tracks.count, sizeof *starts_ns); /* plus 1 */
+    char *options = frames_spell_options(query);
     array_each (gap, &capture->gaps)
-        if (gap->kind == EVENT_FRAME_OPEN)
+        if (gap->kind == EVENT_FRAME_OPEN && !*options)
             starts_ns[gap->track] = MAX(starts_ns[gap->track], gap->time_ns + 1);
-    array_each (frame, &frames->all)
-        if (frame->track < capture->tracks.count && frame_end_ns(frame) >= starts_ns[frame->track])
-            starts_ns[frame->track] = 0;
+    close_calls(&capture->calls, starts_ns);
+    close_calls(&capture->frame_zones, starts_ns);
     struct frame oldest = {0};
     for (uint32_t track = 1; track < capture->tracks.count; track++)
         if (starts_ns[track] && (!oldest.track || starts_ns[track] <= oldest.start_ns))
             oldest = (struct frame){starts_ns[track] - 1, .track = track};
+    free(options);
     free(starts_ns);
     return oldest;
 }
@@ -57,7 +65,7 @@ bool hang_find(const struct selection *selection, int64_t least_ns, struct frame
 {
     struct capture *capture = selection->capture;
     const struct frames *frames = &selection->frames;
-    *frame = frames->opening.track ? frames->opening : oldest_open_call(frames, capture);
+    *frame = frames->opening.track ? frames->opening : oldest_open_call(capture, selection->query);
     if (!frame->track || frame->track >= capture->tracks.count || query_picks_frames(selection->query))
         return false;
     const struct track *track = &capture->tracks.items[frame->track].is;

@@ -14,6 +14,9 @@ static inline int64_t percentile_of_sorted(const int64_t *values, size_t count, 
     return values[MAX((count * percent + 99) / 100, 1) - 1];
 }
 
+/* For values that are not negative. Of millions, it is several times as fast as qsort(). */
+void values_sort(int64_t *values, size_t count);
+
 /* Sorts the values. */
 static inline int64_t percentile(int64_t *values, size_t count, unsigned percent)
 {

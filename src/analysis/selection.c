@@ -147,5 +147,5 @@ void selection_sorted_durations(const struct selection *selection, i64_array *ou
 {
     for (size_t position = 0; position < selection->numbers.count; position++)
         array_push(out, selected_frame(selection, position)->duration_ns);
-    array_sort(out, compare_values);
+    values_sort(out->items, out->count);
 }

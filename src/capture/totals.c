@@ -92,18 +92,19 @@ void capture_load_totals(struct capture *capture, const struct block *block, tot
     }
 }
 
-void capture_sum_totals(struct capture *capture, uint32_t series, uint64_t *count, int64_t *amount)
+struct total capture_sum_totals(struct capture *capture, const struct capture_series *series,
+                                enum entry_state first, enum entry_state last)
 {
     total_row_array rows = {0};
-    *count = *amount = 0;
+    struct total total = {0};
     array_each (block, &capture->totals) {
-        if (block->series != series)
+        if (block->series != (series ? series - capture->series.items + 1 : 0))
             continue;
         capture_load_totals(capture, block, &rows);
-        array_each (row, &rows) {
-            *count += row->of.state < STATE_FREED ? (uint64_t)row->count : 0;
-            *amount += row->of.state < STATE_FREED ? row->amount : 0;
-        }
+        array_each (row, &rows)
+            if (row->of.state >= first && row->of.state <= last)
+                total = (struct total){total.count + (uint64_t)row->count, total.amount + row->amount};
     }
     array_free(&rows);
+    return total;
 }

@@ -36,7 +36,13 @@ bool totals_decode(const byte_array *columns, const struct block *block, total_r
 /* The same for one of `capture->totals`, which is counted as damaged if it cannot be loaded. */
 void capture_load_totals(struct capture *capture, const struct block *block, total_row_array *rows);
 
-/* Of the whole run. Series 0 is the zones. */
-void capture_sum_totals(struct capture *capture, uint32_t series, uint64_t *count, int64_t *amount);
+struct total {
+    uint64_t count;
+    int64_t amount;
+};
+
+/* Of the whole run, in one of a range of states. A series of NULL is the zones. */
+struct total capture_sum_totals(struct capture *capture, const struct capture_series *series,
+                                enum entry_state first, enum entry_state last);
 
 #endif

@@ -22,9 +22,11 @@
 #define AVERAGED_MARKS_SHARE 0.12
 #define NEWEST_MARKS_SHARE 0.1 /* these stay exact */
 #define TOTALS_SHARE 0.15
+#define BREAKS_SHARE 0.15
 
 enum {
     TOTAL_ROW_BYTES = 40, /* with what it adds to the definitions */
+    BREAK_BYTES = 20,     /* of a pause or of lost marks, with the marks beside it */
     MOST_TRIES = 8,
 };
 
@@ -42,7 +44,7 @@ struct compaction {
     tally_array tallies;
     total_row_array rows;
     int64_t summed_ns;
-    i64_array last_zone_offsets; /* by track */
+    i64_array last_zone_offsets, frame_ends_ns; /* by track */
     interval_array chosen;
 };
 
@@ -93,6 +95,22 @@ static const event_array *events_of(struct compaction *compaction, const struct 
     return &compaction->sifter.events;
 }
 
+static void survey_events(struct compaction *compaction, const struct sifted_block *block)
+{
+    const event_array *events = events_of(compaction, block);
+    compaction->mark_bytes += block->header.type == BLOCK_MARKS ? block->header.payload_bytes : 0;
+    array_each (event, events) {
+        if (block->header.type == BLOCK_GAPS) {
+            array_push(&compaction->gaps, *event);
+            continue;
+        }
+        frame_times_count(&compaction->times, event);
+        array_extend(&compaction->frame_ends_ns, event->track + 1);
+        if (event->kind == EVENT_MARK && event->value >= MARK_CALL)
+            compaction->frame_ends_ns.items[event->track] = event->time_ns + event->duration_ns;
+    }
+}
+
 static void survey_totals(struct compaction *compaction, const struct sifted_block *block)
 {
     contents_unpack(&compaction->sifter.contents, &block->header, block->payload);
@@ -106,16 +124,8 @@ static void survey(struct compaction *compaction)
 {
     for (struct sifted_block block = {0}; read_next(compaction, &block);) {
         const struct block *header = &block.header;
-        const event_array *events = header->type == BLOCK_MARKS || header->type == BLOCK_GAPS
-                                        ? events_of(compaction, &block)
-                                        : &(event_array){0};
-        array_each (event, events) {
-            if (header->type == BLOCK_MARKS)
-                frame_times_count(&compaction->times, event);
-            else
-                array_push(&compaction->gaps, *event);
-        }
-        compaction->mark_bytes += header->type == BLOCK_MARKS ? header->payload_bytes : 0;
+        if (header->type == BLOCK_MARKS || header->type == BLOCK_GAPS)
+            survey_events(compaction, &block);
         if (header->type == BLOCK_TOTALS)
             survey_totals(compaction, &block);
         if (block_is_detail(header))
@@ -187,10 +197,10 @@ static void fill(struct compaction *compaction, double cap, struct outlet *outle
     interval_array exact = {0};
     array_each (stretch, &compaction->chosen)
         array_push(&exact, *stretch);
-    gaps_add_breaks(&compaction->gaps, &exact);
+    gaps_write_merged(&compaction->gaps, &compaction->chosen, (size_t)(cap * BREAKS_SHARE / BREAK_BYTES),
+                      &exact, outlet);
     intervals_merge(&exact);
     frame_times_start(&compaction->times, cap * AVERAGED_MARKS_SHARE, &exact, outlet);
-    gaps_write_merged(&compaction->gaps, &compaction->chosen, outlet);
     copy_blocks(compaction, averages ? mark_bytes - cap * NEWEST_MARKS_SHARE : 0, outlet);
     thinned_file_announce(outlet, &compaction->chosen, compaction->now_ns);
     array_free(&exact);
@@ -273,6 +283,7 @@ int thinned_file_compact(struct thinned_file *file, int64_t now_ns, int64_t comp
     wishes_rank(&file->wishes, SIZE_MAX);
     choice_start(&compaction->choice, &file->kept, &file->wishes, now_ns);
     survey(compaction);
+    gaps_drop_void(&compaction->gaps, &compaction->frame_ends_ns);
     double cap = (double)file->outlet->most_bytes;
     int rc = 0;
     for (int tries = 0; !rc && tries < MOST_TRIES; tries++)
@@ -295,10 +306,12 @@ int thinned_file_compact(struct thinned_file *file, int64_t now_ns, int64_t comp
     array_free(&compaction->payload);
     array_free(&compaction->gaps);
     array_free(&compaction->last_zone_offsets);
+    array_free(&compaction->frame_ends_ns);
     array_free(&compaction->chosen);
     free(compaction);
     return rc ? MIN(rc, 0)
-              : fail(-EFBIG, "the pauses, losses and threads of %s alone fill its --max-size of %s",
+              : fail(-EFBIG,
+                     "what must stay of %s, such as its threads and open spans, fills its --max-size of %s",
                      file->dictionary.capture->path, spell_size(file->outlet->most_bytes).text);
 }
 

@@ -1,61 +1,81 @@
 #include "night/gap_merging.h"
 
-static bool is_break(const struct event *gap)
+void gaps_drop_void(event_array *gaps, const i64_array *frame_ends_ns)
 {
-    return gap->kind == EVENT_PAUSE || gap->kind == EVENT_RESUME || gap->kind == EVENT_DROPPED_MARKS ||
-           gap->kind == EVENT_GARBLED;
-}
-
-void gaps_add_breaks(const event_array *gaps, interval_array *to)
-{
+    struct map closed_spans = {0};
     array_each (gap, gaps)
-        if (is_break(gap))
-            array_push(to, (struct interval){gap->time_ns, gap->time_ns + gap->duration_ns + 1});
-}
-
-static void merge(struct event *sum, const struct event *gap)
-{
-    int64_t end_ns = MAX(sum->time_ns + sum->duration_ns, gap->time_ns + gap->duration_ns);
-    sum->time_ns = MIN(sum->time_ns, gap->time_ns);
-    /* A stall's duration is its amount. */
-    sum->duration_ns = MIN(end_ns - sum->time_ns,
-                           gap->kind == EVENT_STALL ? sum->duration_ns + gap->duration_ns : INT64_MAX);
-    sum->value += gap->value;
-}
-
-void gaps_write_merged(const event_array *gaps, const interval_array *kept, struct outlet *outlet)
-{
-    struct map closed_spans = {0}, latest_open_frames = {0}, numbers = {0};
-    array_each (gap, gaps) {
         if (gap->kind == EVENT_SPAN_CLOSED)
             map_put(&closed_spans, gap->value, true);
-        if (gap->kind == EVENT_FRAME_OPEN)
-            map_put(&latest_open_frames, gap->track, (uint32_t)(gap - gaps->items) + 1);
+    size_t kept = 0;
+    array_each (gap, gaps) {
+        bool has_ended =
+            gap->kind == EVENT_FRAME_OPEN
+                ? gap->track < frame_ends_ns->count && frame_ends_ns->items[gap->track] > gap->time_ns
+                : gap->kind == EVENT_SPAN_OPENED && map_get(&closed_spans, gap->value);
+        if (!has_ended && gap->kind != EVENT_SPAN_CLOSED && gap->kind != EVENT_KEPT &&
+            gap->kind != EVENT_SAVE)
+            gaps->items[kept++] = *gap;
     }
+    gaps->count = kept;
+    map_free(&closed_spans);
+}
+
+static bool is_of_pause(const struct event *gap)
+{
+    return gap->kind == EVENT_PAUSE || gap->kind == EVENT_RESUME;
+}
+
+static bool is_break(const struct event *gap)
+{
+    return is_of_pause(gap) || gap->kind == EVENT_DROPPED_MARKS || gap->kind == EVENT_GARBLED;
+}
+
+/* Returns whether `gap` has become part of the one before it. A pause and the resume before it cancel out. */
+static bool merge(struct event *before, const struct event *gap)
+{
+    if (is_of_pause(gap)) {
+        bool cancels = before->kind == EVENT_RESUME && gap->kind == EVENT_PAUSE;
+        before->kind = cancels ? EVENT_KINDS : before->kind;
+        return cancels;
+    }
+    int64_t end_ns = MAX(before->time_ns + before->duration_ns, gap->time_ns + gap->duration_ns);
+    before->time_ns = MIN(before->time_ns, gap->time_ns);
+    /* A stall's duration is its amount. */
+    before->duration_ns = MIN(end_ns - before->time_ns,
+                              gap->kind == EVENT_STALL ? before->duration_ns + gap->duration_ns : INT64_MAX);
+    before->value += gap->value;
+    return true;
+}
+
+void gaps_write_merged(const event_array *gaps, const interval_array *kept, size_t most_breaks,
+                       interval_array *breaks, struct outlet *outlet)
+{
+    const struct capture_track *tracks = outlet->dictionary->capture->tracks.items;
+    size_t break_count = 0;
+    array_each (gap, gaps)
+        break_count += is_break(gap);
+    struct map latest = {0};
     event_array merged = {0};
     array_each (gap, gaps) {
-        bool is_kept = intervals_touch(kept, gap->time_ns, gap->time_ns + gap->duration_ns);
-        if (gap->kind == EVENT_KEPT || gap->kind == EVENT_SPAN_CLOSED ||
-            (gap->kind == EVENT_SAVE && !is_kept) ||
-            (gap->kind == EVENT_SPAN_OPENED && map_get(&closed_spans, gap->value)) ||
-            (gap->kind == EVENT_FRAME_OPEN &&
-             map_get(&latest_open_frames, gap->track) != gap - gaps->items + 1))
-            continue;
         uint64_t key =
-            map_key((uint32_t)intervals_first_after(kept, gap->time_ns), gap->track << 8 | gap->kind);
-        bool may_merge = !is_kept && !is_break(gap) && gap->kind != EVENT_SPAN_OPENED;
-        if (may_merge && map_get(&numbers, key)) {
-            merge(&merged.items[map_get(&numbers, key) - 1], gap);
+            map_key((uint32_t)intervals_first_after(kept, gap->time_ns),
+                    is_of_pause(gap) ? tracks[gap->track].is.process << 8 : gap->track << 8 | gap->kind);
+        bool may_merge = !intervals_touch(kept, gap->time_ns, gap->time_ns + gap->duration_ns) &&
+                         (is_break(gap) ? break_count > most_breaks
+                                        : gap->kind != EVENT_SPAN_OPENED && gap->kind != EVENT_FRAME_OPEN);
+        uint32_t before = may_merge ? map_get(&latest, key) : 0;
+        if (before && merge(&merged.items[before - 1], gap))
             continue;
-        }
         array_push(&merged, *gap);
         if (may_merge)
-            map_put(&numbers, key, (uint32_t)merged.count);
+            map_put(&latest, key, (uint32_t)merged.count);
     }
-    array_each (gap, &merged)
-        outlet_event(outlet, gap);
+    array_each (gap, &merged) {
+        if (is_break(gap))
+            array_push(breaks, (struct interval){gap->time_ns, gap->time_ns + gap->duration_ns + 1});
+        if (gap->kind != EVENT_KINDS)
+            outlet_event(outlet, gap);
+    }
     array_free(&merged);
-    map_free(&closed_spans);
-    map_free(&latest_open_frames);
-    map_free(&numbers);
+    map_free(&latest);
 }

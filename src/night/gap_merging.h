@@ -5,11 +5,14 @@
 #include "analysis/intervals.h"
 #include "night/outlet.h"
 
-/* Adds the times at which frames begin or cease to count. */
-void gaps_add_breaks(const event_array *gaps, interval_array *to);
+/* Removes what has become void: the news of spans and frames that have ended since, and of kept stretches.
+ * `frame_ends_ns` has the latest end of a frame for each track. */
+void gaps_drop_void(event_array *gaps, const i64_array *frame_ends_ns);
 
-/* Between two kept stretches, all losses of one kind and track become one. What has become void is left out.
- */
-void gaps_write_merged(const event_array *gaps, const interval_array *kept, struct outlet *outlet);
+/* Between two kept stretches, all losses of one kind and track become one. Pauses and lost marks only do
+ * where there are more than `most_breaks`, since the frames between them then cease to count. It adds the
+ * times of those that remain to `breaks`. */
+void gaps_write_merged(const event_array *gaps, const interval_array *kept, size_t most_breaks,
+                       interval_array *breaks, struct outlet *outlet);
 
 #endif

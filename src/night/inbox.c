@@ -2,10 +2,6 @@
 
 #include "night/sift.h"
 
-enum {
-    MOST_BYTES = 32 << 20
-};
-
 static void note_dropped(struct event *dropped, const struct block *block)
 {
     int64_t end_ns = MAX(dropped->time_ns + dropped->duration_ns, block->last_ns);
@@ -19,9 +15,9 @@ int inbox_put(void *context, const uint8_t *bytes, size_t length)
 {
     struct inbox *inbox = context;
     pthread_mutex_lock(&inbox->lock);
-    while (inbox->is_lossless && inbox->blocks.count >= MOST_BYTES && !inbox->error)
+    while (inbox->is_lossless && inbox->blocks.count >= inbox->most_bytes && !inbox->error)
         pthread_cond_wait(&inbox->has_changed, &inbox->lock);
-    bool is_full = inbox->blocks.count >= MOST_BYTES;
+    bool is_full = inbox->blocks.count >= inbox->most_bytes;
     struct block block;
     for (const uint8_t *end = bytes + length; bytes < end && block_decode_header(bytes, &block);
          bytes += BLOCK_HEADER_BYTES + block.payload_bytes) {

@@ -11,6 +11,7 @@
 struct inbox {
     pthread_mutex_t lock;
     pthread_cond_t has_changed;
+    size_t most_bytes;
     bool is_lossless; /* when it is full, it waits rather than drops detail */
     byte_array blocks;
     struct event dropped;

@@ -34,7 +34,7 @@ struct frame_break {
 
 struct judged_loop {
     struct loop is; /* for calls and zones, of all threads together */
-    bool has_opening, is_judged;
+    bool has_opening, is_watched, is_judged;
     struct open_frame opening;
     frame_array recent; /* up to twice RECENT_FRAMES */
     uint64_t frame_count, next_typical, typical_count;
@@ -212,7 +212,7 @@ static void take_mark(struct judge *judge, const struct event *mark)
             end_ns = mark->time_ns + mark->duration_ns;
     if ((has_durations(&loop->is) || loop->has_opening) && start_ns <= end_ns)
         take_frame(judge, loop, (struct frame){.start_ns = start_ns, end_ns - start_ns, mark->track});
-    loop->has_opening = !has_durations(&loop->is);
+    loop->has_opening = loop->is_watched = !has_durations(&loop->is);
     loop->opening = (struct open_frame){mark->track, .start_ns = end_ns};
     loop->latest_ns = end_ns;
 }
@@ -291,8 +291,9 @@ void judge_end_round(struct judge *judge, int64_t now_ns, bool is_last)
     watch_open_calls(judge, now_ns, is_last);
     size_t kept = 0;
     array_each (loop, &judge->loops) {
-        if (loop->has_opening && (loop->is_judged || !kept))
-            loop->has_opening = watch_open_frame(judge, loop, &loop->opening, now_ns, is_last);
+        loop->has_opening &= !is_broken(judge, loop->is.track, loop->opening.start_ns, now_ns);
+        if (loop->is_watched && (loop->is_judged || !kept))
+            loop->is_watched = watch_open_frame(judge, loop, &loop->opening, now_ns, is_last);
         if (kept && has_ended(judge, loop->is.track))
             array_free(&loop->recent);
         else

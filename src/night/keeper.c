@@ -17,8 +17,9 @@
 
 enum {
     MOST_HELD_BYTES = 32 << 20,
-    MOST_WISHES = 1 << 14,      /* of each kind */
-    RECENT_STRETCHES = 1 << 12, /* without a cap, only late data asks for older ones */
+    MOST_WAITING_BYTES = 32 << 20, /* or more for a large file, whose compaction takes longer */
+    MOST_WISHES = 1 << 14,         /* of each kind */
+    RECENT_STRETCHES = 1 << 12,    /* without a cap, only late data asks for older ones */
 };
 
 struct held_block {
@@ -273,7 +274,8 @@ int keeper_open(struct keeper **out, struct writer **writer, const struct keeper
     struct capture *known = capture_new(options->path);
     *keeper = (struct keeper){
         *options,
-        {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .is_lossless = options->is_lossless},
+        {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, MAX(MOST_WAITING_BYTES, options->max_bytes / 8),
+         .is_lossless = options->is_lossless},
         .file.dictionary.capture = known,
         .judge = {known, options->slow_ns, .save_ns = options->save_ns ? options->save_ns : DEFAULT_SAVE_NS},
         .summing.known = known};

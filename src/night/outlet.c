@@ -197,6 +197,7 @@ struct outlet *outlet_open(const struct dictionary *dictionary, const byte_array
     outlet->series.writer = outlet->writer;
     for (enum definition kind = 0; kind < DEFINITIONS; kind++)
         array_push(&outlet->is_used[kind], true);
+    array_push(&outlet->is_used[OF_SITE], true); /* ZONE_CUT is no site either */
     writer_divert(outlet->writer, write_if_room, outlet, true);
     write_properties(outlet, identity);
     if (dictionary->properties.count)

@@ -134,10 +134,13 @@ static void copy_zones(struct sifting_job *job, struct zone_decoder decoder)
 {
     array_each (zone, &job->sifter->open)
         outlet_use(job->outlet, OF_SITE, zone->site);
-    while (decoder.at < decoder.count) {
-        uint32_t operation = zone_decoder_next(&decoder);
-        outlet_use(job->outlet, OF_SITE, operation == ZONE_CUT ? 0 : operation);
-    }
+    /* Only a wide operation needs the decoder, which is several times as slow. */
+    size_t at = 0;
+    for (uint32_t operation;
+         at < decoder.count && (operation = decoder.low[at] | decoder.high[at] << 8) != WIDE_OPERATION; at++)
+        outlet_use(job->outlet, OF_SITE, operation);
+    while (at < decoder.count && decoder.at < decoder.count)
+        outlet_use(job->outlet, OF_SITE, zone_decoder_next(&decoder));
     write_zones(job, job->block->header, job->block->payload);
 }
 
@@ -165,7 +168,7 @@ static void sift_zones(struct sifting_job *job)
         if (sweep_touches(&wanted, before_ns, until_ns) && !sweep_touches(&written, before_ns, until_ns)) {
             if (!sifter->encoder.operations.count)
                 start_piece(job, before_ns);
-            outlet_use(job->outlet, OF_SITE, operation == ZONE_CUT ? 0 : operation);
+            outlet_use(job->outlet, OF_SITE, operation);
             zone_encoder_add(&sifter->encoder, &operation, &(int64_t){decoder.time_ns / decoder.step_ns}, 1);
         } else if (sifter->encoder.operations.count) {
             end_piece(job);

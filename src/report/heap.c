@@ -1,5 +1,8 @@
+#include "analysis/coverage.h"
 #include "analysis/heap_summary.h"
 #include "base/units.h"
+#include "capture/series_reader.h"
+#include "capture/totals.h"
 #include "report/frame_charts.h"
 #include "report/table.h"
 #include "report/why_causes.h"
@@ -69,6 +72,36 @@ static void write_text_totals(struct report *report, const struct heap_summary *
     else
         report_line(report, "No process has exited with any of them live.");
     free(in_frame);
+}
+
+static struct heap_amount total_in(struct capture *capture, enum entry_state state)
+{
+    struct total total = capture_sum_totals(capture, capture_heap(capture), state, state);
+    return (struct heap_amount){.count = total.count, .bytes = total.amount};
+}
+
+/* The rest of the report knows only the blocks that a thinned capture has kept. */
+static void write_whole_run(struct report *report)
+{
+    const struct query *query = report->query;
+    if (selection_has_totals(&report->selection) && !query->label && !query->threads.count) {
+        struct heap_amount allocated = total_in(report->capture, STATE_ALLOCATED),
+                           leaked = total_in(report->capture, STATE_LEAKED);
+        report_line(report, "The whole run made %s allocation%s of %s, and leaked %s.",
+                    spell_count(allocated.count).text, plural(allocated.count),
+                    spell_size((uint64_t)allocated.bytes).text, spell_size((uint64_t)leaked.bytes).text);
+        report_line(report, "%s", "");
+        if (report_is(report, FORMAT_JSON)) {
+            struct json *json = report_json(report);
+            json_open_object(json, "whole_run");
+            json_amount(json, allocated);
+            json_open_object(json, "leaked");
+            json_amount(json, leaked);
+            json_close_object(json);
+            json_close_object(json);
+        }
+    }
+    report_line(report, "Of the blocks that were allocated while detail was kept:");
 }
 
 static void write_chart(struct report *report, const struct heap_summary *summary)
@@ -163,11 +196,11 @@ static int write_heap(struct report *report)
 {
     struct heap_summary summary;
     bool is_text = report_is(report, FORMAT_TEXT);
-    if (report->selection.is_thinned)
-        report_line(report, "Of the blocks that were allocated while detail was kept:");
     int rc = heap_summarize(&summary, &report->selection, is_text ? CHART_COLUMNS : STRETCHES);
     if (rc < 0)
         return rc;
+    if (!report_is(report, FORMAT_CSV) && report->selection.is_thinned)
+        write_whole_run(report);
     if (!report_is(report, FORMAT_CSV))
         (is_text ? write_text_totals : write_json_totals)(report, &summary);
     (is_text ? write_chart : write_sizes)(report, &summary);

@@ -47,44 +47,44 @@ static void write_overview(struct report *report)
                 selection->frames.origin ? selection->frames.origin : "");
 }
 
-static void add_series(struct table *table, const char *name, const char *unit, uint64_t count, int64_t total,
+static void add_series(struct table *table, const char *name, const char *unit, struct total total,
                        int64_t divisor)
 {
     cell_text(table, name);
     cell_text(table, unit);
-    cell_count(table, count);
-    long double amount = (long double)total / divisor;
+    cell_count(table, total.count);
+    long double amount = (long double)total.amount / divisor;
     cell_value(table, amount, divisor > 1, spell_amount(amount, unit).text);
+}
+
+static struct total total_of(struct report *report, const struct capture_series *series)
+{
+    struct total total = {series ? series->count : 0, series ? series->total : 0};
+    if (report->covers == COVERS_TOTALS)
+        return capture_sum_totals(report->capture, series, STATE_USER, STATE_ALLOCATED);
+    if (!series)
+        walk_summarize_zones(report->capture, &total.count, &total.amount);
+    return total;
 }
 
 static void write_series(struct report *report)
 {
-    uint64_t count;
-    int64_t total_ns;
-    bool has_totals = report->selection.is_thinned && report->capture->totals.count;
-    report->covers = has_totals ? COVERS_TOTALS : COVERS_KEPT;
-    if (has_totals)
-        capture_sum_totals(report->capture, 0, &count, &total_ns);
-    else
-        walk_summarize_zones(report->capture, &count, &total_ns);
+    report->covers =
+        report->selection.is_thinned && report->capture->totals.count ? COVERS_TOTALS : COVERS_KEPT;
+    struct total zones = total_of(report, NULL);
     struct table table = table_begin(report, "series");
     table_column(&table, "name", "Series");
     table_column(&table, "unit", NULL);
     table_column(&table, "count", "Count");
     table_column(&table, "total", "Total");
-    if (count || report->capture->series.count)
+    if (zones.count || report->capture->series.count)
         report_line(report, "%s", "");
-    if (count)
-        add_series(&table, "zones", "ns", count, total_ns, 1);
-    array_each (series, &report->capture->series) {
-        int64_t total = series->total;
-        count = series->count;
-        if (has_totals)
-            capture_sum_totals(report->capture, (uint32_t)(series - report->capture->series.items) + 1,
-                               &count, &total);
+    if (zones.count)
+        add_series(&table, "zones", "ns", zones, 1);
+    array_each (series, &report->capture->series)
         add_series(&table, capture_text(report->capture, series->is.name),
-                   capture_text(report->capture, series->is.unit), count, total, series_divisor(&series->is));
-    }
+                   capture_text(report->capture, series->is.unit), total_of(report, series),
+                   series_divisor(&series->is));
     table_end(&table);
 }
 

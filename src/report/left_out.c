@@ -16,23 +16,25 @@ struct left_out left_out_of(struct selection *selection)
     return (struct left_out){selection->capture, coverage_of(selection)};
 }
 
-void left_out_write_json(struct json *json, const char *key, const struct left_out *left_out,
-                         enum covered covers)
+void left_out_write_json(struct report *report, const char *key, const struct left_out *left_out)
 {
     static const char *const covered_names[] = {"kept", "frames", "totals"};
     const struct coverage *coverage = &left_out->coverage;
-    if (!left_out->capture)
+    struct json *json = report->json;
+    if (!left_out->capture || !json)
         return;
     json_open_object(json, key);
-    json_string(json, "covers", covered_names[covers]);
+    json_string(json, "covers", covered_names[report->covers]);
     json_integer(json, "kept_ns", coverage->kept_ns);
     json_integer(json, "left_out_ns", coverage->left_out_ns);
     json_integer(json, "totals_until_ns", coverage->totals_ns);
     json_integer(json, "frames", (int64_t)coverage->frames);
     json_integer(json, "detailed_frames", (int64_t)coverage->detailed_frames);
     json_integer(json, "averaged_frames", (int64_t)coverage->averaged_frames);
+    json_integer(json, "stretches", (int64_t)coverage->kept.count);
     json_open_array(json, "kept");
-    array_each (stretch, &coverage->kept) {
+    for (size_t i = 0; i < report_row_limit(report, coverage->kept.count, 0); i++) {
+        const struct interval *stretch = &coverage->kept.items[i];
         json_open_object(json, NULL);
         json_integer(json, "start_ns", stretch->start_ns);
         json_integer(json, "end_ns", stretch->end_ns);
@@ -42,7 +44,7 @@ void left_out_write_json(struct json *json, const char *key, const struct left_o
     json_close_object(json);
 }
 
-char *left_out_reason(const struct capture *capture)
+static char *spell_reason(const struct capture *capture)
 {
     const char *slow = capture_property(capture, PROPERTY_KEEP_SLOW),
                *cap = capture_property(capture, PROPERTY_MAX_SIZE);
@@ -106,7 +108,7 @@ void left_out_tell(struct report *report, const struct left_out *left_out)
     const struct coverage *coverage = &left_out->coverage;
     if (!left_out->capture || !coverage->left_out_ns)
         return;
-    char *reason = left_out_reason(left_out->capture), *stretches = spell_stretches(&coverage->kept);
+    char *reason = spell_reason(left_out->capture), *stretches = spell_stretches(&coverage->kept);
     if (!report->is_export)
         report_line(report, "%s", "");
     if (coverage->frames)

@@ -13,13 +13,9 @@ struct left_out {
 };
 
 struct left_out left_out_of(struct selection *selection);
-void left_out_write_json(struct json *json, const char *key, const struct left_out *left_out,
-                         enum covered covers);
+void left_out_write_json(struct report *report, const char *key, const struct left_out *left_out);
 
 /* Below text, and else as warnings. */
 void left_out_tell(struct report *report, const struct left_out *left_out);
-
-/* The recorder's options that thinned it, such as "--keep-slow 20 ms". The caller frees them. */
-char *left_out_reason(const struct capture *capture);
 
 #endif

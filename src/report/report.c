@@ -256,9 +256,7 @@ int report_write(const struct report_kind *kind, struct report *report)
             write_losses(report->json, side ? "old_lost" : "lost", sides[side]->capture, &lost[side]);
     }
     for (size_t side = 0; side < COUNT_OF(left_out); side++) {
-        if (report->json)
-            left_out_write_json(report->json, side ? "old_detail" : "detail", &left_out[side],
-                                report->covers);
+        left_out_write_json(report, side ? "old_detail" : "detail", &left_out[side]);
         if (rc >= 0)
             left_out_tell(report, &left_out[side]);
         array_free(&left_out[side].coverage.kept);

@@ -87,14 +87,17 @@ static void write_headline(struct report *report, const struct why *why)
         report_suggest(report, "Typical frames are over it too; for where their time goes", "stats", "");
 }
 
+static bool still_hangs(const struct capture *capture, const struct why *why)
+{
+    return why->has_hang && !capture->has_ended && !capture->tracks.items[why->hang.seen.track].is.has_ended;
+}
+
 static void write_hang(struct report *report, const struct why *why)
 {
-    const struct capture *capture = report->capture;
-    bool may_go_on = !capture->has_ended && !capture->tracks.items[why->hang.seen.track].is.has_ended;
     report_line(report,
-                may_go_on
+                still_hangs(report->capture, why)
                     ? "Frame %zu hangs: it has not ended after %s."
-                    : "Frame %zu hung: it had not ended after %s, when its thread or the recording did.",
+                    : "Frame %zu never ended: it hung for %s, until its thread or the recording stopped.",
                 why->hang.frame, spell_duration(why->hang.duration_ns).text);
     write_causes(report, why, &why->hang, report->query->has_frame ? SIZE_MAX : SHOWN_CAUSES);
 }
@@ -120,10 +123,12 @@ static const struct spike *write_spikes_without_detail(struct report *report, co
 
 void why_write_text(struct report *report, const struct why *why)
 {
-    if (why->has_hang) {
+    if (why->has_hang && (report->query->has_frame || !report->selection.numbers.count)) {
         write_hang(report, why);
-        if (report->query->has_frame || !report->selection.numbers.count)
-            return;
+        return;
+    }
+    if (still_hangs(report->capture, why)) {
+        write_hang(report, why);
         report_line(report, "%s", "");
     }
     if (!report->selection.numbers.count) {
@@ -143,6 +148,11 @@ void why_write_text(struct report *report, const struct why *why)
     report_rest(report, shown, why->groups.count, "cause");
     const struct spike *worst = write_spikes_without_detail(report, why);
     write_level_changes(report, why);
+    /* It may be no more than the program's shutdown. */
+    if (why->has_hang && !still_hangs(report->capture, why)) {
+        report_line(report, "%s", "");
+        write_hang(report, why);
+    }
     const struct selection *selection = &report->selection;
     char option[32];
     snprintf(option, sizeof option, "--frame %zu",

@@ -110,6 +110,7 @@ def test_every_report_says_what_was_left_out(judder):
     assert judder.json("frames")["detail"]["detailed_frames"] == len(kept)
     assert "in the whole run" in judder.text("stats") and "that was kept" in judder.text("stats", "--skip", "1s")
     assert {group["frame"] for group in judder.json("stats", "--by", "frame")["groups"]} == kept
+    assert judder.json("heap")["whole_run"]["count"] == FRAMES > judder.json("heap")["count"]
     missing = min(set(range(FRAMES)) - kept)
     assert judder.json("why", "--frame", missing)["spikes"][0]["lacks_detail"]
     folded = judder.run("convert", judder.capture, "--to", "folded", "-o", "-", "--of", "samples")
@@ -219,3 +220,19 @@ def test_a_long_hang_keeps_its_start_glimpses_and_its_end(judder):
     (spike,) = judder.json("why")["spikes"]
     assert (spike["frame"], spike["causes"][0]["zone"]) == (40, "poll") and spike["explained_ns"] < 11_000 * MS
     assert by_name(judder.json("stats"))["poll"]["count"] == 1200
+
+
+def test_pauses_that_outgrow_the_cap_are_joined(judder):
+    script, chance = Script(), random.Random(9)
+    main = script.thread("main")
+    for turn in range(6000):
+        main.frames([MS + chance.randrange(MS), 90 * MS if turn == 50 else MS + chance.randrange(MS)])
+        main.add("pause")
+        main.idle(100 * MS + chance.randrange(MS))
+        main.add("resume")
+        main.idle(US)
+        main.add("round")
+    script.write(judder, 20 * MS, 64 << 10)
+    frames = judder.json("frames")
+    assert judder.capture.stat().st_size <= 64 << 10 and frames["max_ns"] == 90 * MS
+    assert frames["frames"][frames["worst"]]["detail"] and frames["count"] + frames["left_out"] == 3 * 6000 - 1
