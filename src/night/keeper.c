@@ -18,8 +18,9 @@
 enum {
     MOST_HELD_BYTES = 32 << 20,
     MOST_WAITING_BYTES = 32 << 20, /* or more for a large file, whose compaction takes longer */
-    MOST_WISHES = 1 << 14,         /* of each kind */
-    RECENT_STRETCHES = 1 << 12,    /* without a cap, only late data asks for older ones */
+    MOST_OVERFLOW_BYTES = 4 << 20,
+    MOST_WISHES = 1 << 14,      /* of each kind */
+    RECENT_STRETCHES = 1 << 12, /* without a cap, only late data asks for older ones */
 };
 
 struct held_block {
@@ -168,7 +169,8 @@ static bool pass_detail(struct keeper *keeper)
     return has_passed;
 }
 
-static int run_round(struct keeper *keeper, const struct block *watermark)
+/* With more rounds waiting, one compaction will do for several. */
+static int run_round(struct keeper *keeper, const struct block *watermark, bool is_behind)
 {
     struct thinned_file *file = &keeper->file;
     bool is_end = watermark->type == BLOCK_END;
@@ -185,16 +187,16 @@ static int run_round(struct keeper *keeper, const struct block *watermark)
     keeper->flushed_ns = keeper->now_ns;
     int64_t complete_ns = is_end || keeper->options.keeps_all ? watermark->last_ns : keeper->judge.settled_ns;
     int rc = outlet_flush(file->outlet, complete_ns, is_end);
-    if (rc >= 0 && file->outlet->overflow.count)
+    if (rc >= 0 && file->outlet->overflow.count > (is_behind && !is_end ? MOST_OVERFLOW_BYTES : 0))
         rc = thinned_file_compact(file, keeper->now_ns, complete_ns, is_end);
     keeper->file_bytes = file->outlet->bytes;
     return rc;
 }
 
-static int take_block(struct keeper *keeper, const struct block *block, const uint8_t *payload)
+static int take_block(struct keeper *keeper, const struct block *block, const uint8_t *payload, bool is_last)
 {
     if (block->type == BLOCK_WATERMARK || block->type == BLOCK_END)
-        return run_round(keeper, block);
+        return run_round(keeper, block, !is_last);
     if (block_is_detail(block))
         hold(keeper, block, payload);
     else if (block->type == BLOCK_MARKS || block->type == BLOCK_GAPS)
@@ -215,7 +217,8 @@ static void *keep(void *context)
         struct block block;
         for (size_t at = 0; rc >= 0 && at < blocks.count && block_decode_header(blocks.items + at, &block);
              at += BLOCK_HEADER_BYTES + block.payload_bytes)
-            rc = take_block(keeper, &block, blocks.items + at + BLOCK_HEADER_BYTES);
+            rc = take_block(keeper, &block, blocks.items + at + BLOCK_HEADER_BYTES,
+                            at + BLOCK_HEADER_BYTES == blocks.count);
     }
     keeper->failure = rc < 0 ? string_copy(error_message()) : NULL;
     inbox_close(&keeper->inbox, -rc);

@@ -102,7 +102,10 @@ int profile_reopen(struct judder_profile *profile)
     int rc = capture_open_fd(&old, profile->contents.fd, MEMORY_FILE_NAME);
     if (rc < 0)
         return rc;
-    if ((rc = profile_empty(profile)) >= 0) {
+    if (capture_property(old, PROPERTY_THINNED))
+        rc = fail(-ENOTSUP,
+                  "a capture of --keep-slow or --max-size cannot be added to; clear the profile first");
+    else if ((rc = profile_empty(profile)) >= 0) {
         struct excerpt_source *source = excerpt_source_new(profile->contents.excerpt, old, 0, true);
         excerpt_copy_properties(source);
         excerpt_copy(source, &(struct excerpt_filter){.end_ns = old->duration_ns, .keeps_begun = true});

@@ -91,7 +91,7 @@ static void tell_what_is_covered(struct report *report, const struct left_out *l
 {
     const struct coverage *coverage = &left_out->coverage;
     if (report->covers == COVERS_KEPT && coverage->kept_ns)
-        tell(report, "This covers only what was kept, which is mostly slow frames.");
+        tell(report, "This covers only what was kept, which is no fair sample of the run.");
     else if (report->covers == COVERS_TOTALS && coverage->totals_ns >= left_out->capture->duration_ns)
         tell(report, "The totals are of the whole run all the same.");
     else if (report->covers == COVERS_TOTALS)

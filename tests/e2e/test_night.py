@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import TIMEOUT_S, by_name, wait_until
+from harness import SOURCE, TIMEOUT_S, by_name, wait_until
 from recorded import Session, notes, wait_for_report
 from viewer import Viewer
 
@@ -63,7 +63,7 @@ def test_a_slow_frame_keeps_every_series(judder, program):
     (lock, *_) = (cause for cause in judder.json("why", "--frame", "150")["spikes"][0]["causes"] if "lock" in cause)
     assert (lock["lock"], lock["behind"]["name"]) == ("assets", "hold_assets")
     allocs = by_name(judder.json("stats", "--of", "allocs"))["play_frame"]
-    assert allocs["self"] + allocs["total"] >= 352 * 24 + 2 * 70001 and allocs["count"] >= 354
+    assert allocs["total"] >= 352 * 24 + 2 * 70001 and allocs["count"] >= 354
 
 
 @pytest.mark.parametrize("source", ["marks", "zones", "calls"])
@@ -87,6 +87,12 @@ def test_the_program_saves_its_last_frames(judder, program):
     assert ("info", None, "the player fell through the floor") in notes(judder)
     stats = judder.json("stats", "--frames", "0-299")
     assert by_name(stats)["update"]["count"] == 300 and not stats["lost"]["damaged_blocks"]
+
+
+def test_a_save_needs_no_probe_when_that_is_disabled(judder):
+    library = judder.build("present_library.c", "-shared", "-fPIC", packages=())
+    judder.execute(judder.build("night_scenarios.c", library, "-DJUDDER_DISABLE", f"-I{SOURCE / 'include'}", packages=()),
+                   "saving")
 
 
 def test_a_signal_saves_the_last_frames(judder, program):

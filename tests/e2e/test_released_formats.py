@@ -39,3 +39,15 @@ def test_heaps_and_locks_read_as_they_did(judder):
     waits = judder.json("stats", "--of", "locks", "--lock", "world_lock", "--by", "holder", "--name", "draw_world")
     assert [row["holder"] for row in waits["rows"]] == ["holder"] * 3
     assert waits["lost"]["damaged_blocks"] == 0
+
+
+def test_a_thinned_capture_reads_as_it_did(judder):
+    """Scripted, and compacted under a cap: it has totals, scattered stacks, averaged frames and a late save."""
+    judder.capture.write_bytes((FIXTURES / "version-1-thinned.judder").read_bytes())
+    frames, why = judder.json("frames"), judder.json("why")
+    assert (frames["count"], frames["worst"], frames["max_ns"]) == (10000, 77, 41_000_000)
+    assert [frames["detail"][key] for key in ("detailed_frames", "averaged_frames")] == [DETAILED, AVERAGED]
+    assert [(spike["frame"], spike["causes"][0]["zone"]) for spike in why["spikes"]] == [(77, "load")]
+    assert by_name(judder.json("stats"))["frame"]["count"] == 10000 and why["lost"]["damaged_blocks"] == 0
+    assert by_name(judder.json("stats", "--of", "samples"))["update"]["count"] == 10
+    assert by_name(judder.json("stats", "--frames", "9900-9909"))["frame"]["count"] == 10

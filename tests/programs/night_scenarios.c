@@ -3,7 +3,7 @@
 #include "scenarios.h"
 
 #include <judder.h>
-#include <stdbool.h>
+#include <time.h>
 
 void SDL_GL_SwapBuffers(void); /* of present_library.c */
 
@@ -20,9 +20,16 @@ enum trouble {
     BURST,
 };
 
+static long now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
 __attribute__((noinline)) static void compute(unsigned us)
 {
-    for (uint64_t end_ns = judder_now_ns() + us * 1000ul; judder_now_ns() < end_ns;)
+    for (long end_ns = now_ns() + us * 1000l; now_ns() < end_ns;)
         for (int i = 0; i < 100; i++)
             sink++;
 }

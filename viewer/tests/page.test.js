@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
-import { cleanUp, compile, eventually, open, serve, writeCapture, writeFile } from "./support.js";
+import { cleanUp, compile, eventually, open, serve, writeCapture, writeFile, writeThinnedCapture } from "./support.js";
 
 const MS = 1e6;
 const HTML = '<img src=x onerror="alert(1)">';
@@ -270,4 +270,19 @@ test("a live recording is followed, held and paused, and stays when the recorder
   await ui.tab("Timeline");
   await ui.finds(TIMELINE, 0.5, SECOND_ROW_Y + 8, /^tick/);
   await ui.says(".card", /assets/);
+});
+
+test("a thinned capture shows every frame, and says which lack their detail", async (t) => {
+  const { address } = await serve("view", writeThinnedCapture("thinned.judder", game(3), 30 * MS));
+  const ui = await visit(t, address);
+  await ui.isAt(80);
+  await ui.says(".card", /physics/);
+  await ui.says("[role=tablist]", /Detail was kept for \d\d of 120 frames/);
+  await ui.key("p");
+  await ui.isAt(30);
+  await ui.says(".why", /Its detail was left out/);
+  await ui.tab("Tables");
+  await ui.says(".stage", /totals of the whole run/);
+  await ui.click("This frame");
+  await ui.says(".stage", /The detail of this time was left out/);
 });

@@ -29,6 +29,15 @@ export function writeCapture(name, lines) {
   return writeFile(name, execFileSync(join(BUILD, "tests/tools/write_capture"), { input: `${lines.join("\n")}\n` }));
 }
 
+/** The same, with detail only around the frames that are longer than `slowNs`. */
+export function writeThinnedCapture(name, lines, slowNs) {
+  const words = [pathOf(name), String(slowNs), "0"];
+  return writeFile(
+    name,
+    execFileSync(join(BUILD, "tests/tools/write_capture"), words, { input: `${lines.join("\n")}\n` }),
+  );
+}
+
 export function compile(name) {
   const [source, libraries] = [join(SOURCE, "tests/programs", `${name}.c`), join(BUILD, "lib")];
   const flags = ["-g", "-pthread", `-I${SOURCE}/include`, `-L${libraries}`, `-Wl,-rpath,${libraries}`, "-ljudder"];
