@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 
 enum {
@@ -44,6 +45,17 @@ void left_out_write_json(struct report *report, const char *key, const struct le
     json_close_object(json);
 }
 
+/* As the user would have typed it. */
+static struct spelled spell_cap(uint64_t bytes)
+{
+    const char *suffix = " KMG";
+    for (; suffix[1] && bytes && bytes % 1024 == 0; suffix++)
+        bytes /= 1024;
+    struct spelled spelled;
+    snprintf(spelled.text, sizeof spelled.text, "%" PRIu64 "%.*s", bytes, *suffix != ' ', suffix);
+    return spelled;
+}
+
 static char *spell_reason(const struct capture *capture)
 {
     const char *slow = capture_property(capture, PROPERTY_KEEP_SLOW),
@@ -54,7 +66,7 @@ static char *spell_reason(const struct capture *capture)
                          : strcmp(slow, "auto") ? duration.text
                                                 : slow,
                          slow && cap ? ", " : "", cap ? "--max-size " : "",
-                         cap ? spell_size(strtoull(cap, NULL, 10)).text : "");
+                         cap ? spell_cap(strtoull(cap, NULL, 10)).text : "");
 }
 
 __attribute__((format(printf, 2, 3))) static void tell(struct report *report, const char *format, ...)

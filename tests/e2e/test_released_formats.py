@@ -46,7 +46,7 @@ def test_a_thinned_capture_reads_as_it_did(judder):
     judder.capture.write_bytes((FIXTURES / "version-1-thinned.judder").read_bytes())
     frames, why = judder.json("frames"), judder.json("why")
     assert (frames["count"], frames["worst"], frames["max_ns"]) == (10000, 77, 41_000_000)
-    assert [frames["detail"][key] for key in ("detailed_frames", "averaged_frames")] == [DETAILED, AVERAGED]
+    assert [frames["detail"][key] for key in ("detailed_frames", "averaged_frames")] == [2408, 7585]
     assert [(spike["frame"], spike["causes"][0]["zone"]) for spike in why["spikes"]] == [(77, "load")]
     assert by_name(judder.json("stats"))["frame"]["count"] == 10000 and why["lost"]["damaged_blocks"] == 0
     assert by_name(judder.json("stats", "--of", "samples"))["update"]["count"] == 10
