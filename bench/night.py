@@ -21,7 +21,7 @@ def own_memory_mb(pid: int) -> float:
 
 def record(capture: Path, frames: int, zones: int, *flags: str) -> tuple[dict[int, str], list[float], int]:
     """Gives the planted zones by frame, the recorder's memory over time, and the largest size that the file had."""
-    command = [str(word) for word in (JUDDER, "record", "--lossless", *flags, "-o", capture, "--", PROGRAM, frames, zones)]
+    command = list(map(str, (JUDDER, "record", "--lossless", *flags, "-o", capture, "--", PROGRAM, frames, zones)))
     memory_mb, largest_bytes = [], 0
     with tempfile.TemporaryFile("w+") as output:
         with subprocess.Popen(command, stdout=output, user=USER, group=USER) as recorder:
@@ -37,13 +37,14 @@ def record(capture: Path, frames: int, zones: int, *flags: str) -> tuple[dict[in
 
 
 def check_capture(board: Scoreboard, capture: Path, planted: dict[int, str], frames: int, zones: int) -> None:
-    blamed = {spike["frame"]: spike["causes"][0]["zone"] for spike in report("why", capture)["spikes"] if spike["causes"]}
+    spikes = report("why", capture)["spikes"]
+    blamed = {spike["frame"]: spike["causes"][0]["zone"] for spike in spikes if spike["causes"]}
     board.show("planted spikes explained", sum(blamed.get(frame) == zone for frame, zone in planted.items()), "of 20",
                at_least=20)
     info = report("info", capture)
     board.show("frames without a time", abs(frames - info["frames"]), "", at_most=0)
     board.show("zones missing from the totals", abs(frames * zones + len(planted) - info["series"][0]["count"]), "",
-               at_most=0, note=f"{info['detail']['detailed_frames']:,} frames in detail, {info['duration_ns'] / 1e9:.1f} s")
+               at_most=0, note=f"{info['detail']['detailed_frames']:,} frames in detail")
 
 
 def time_reading(board: Scoreboard, capture: Path) -> None:

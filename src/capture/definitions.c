@@ -97,8 +97,6 @@ static bool take_track(struct capture *capture, struct cursor *records)
 
 static void take_gap(struct capture *capture, struct event event)
 {
-    event.text = NULL;
-    event.text_bytes = 0;
     if (event.kind == EVENT_SPAN_OPENED) {
         event.kind = EVENT_UNFINISHED_SPAN;
         array_push(&capture->open_spans, event);
@@ -147,6 +145,8 @@ static bool take_event(struct capture *capture, struct cursor *records, int64_t 
     record_get_event(records, &event, previous_ns);
     if (records->broken || !capture_know_track(capture, event.track))
         return false;
+    event.text = NULL; /* it lies in the block, and marks and gaps outlive that */
+    event.text_bytes = 0;
     if (event.kind == EVENT_MARK)
         take_mark(capture, event);
     else if (block_type_of_event(event.kind) == BLOCK_GAPS)

@@ -19,8 +19,8 @@ struct inbox {
     int error; /* of the taker, which takes no more */
 };
 
-/* A writer's sink. */
-int inbox_put(void *inbox, const uint8_t *bytes, size_t length);
+/* A writer's sink, whose context is the inbox. */
+int inbox_put(void *context, const uint8_t *bytes, size_t length);
 
 /* Waits for blocks, and swaps them for `blocks`. Returns false once it is closed and empty. */
 bool inbox_take(struct inbox *inbox, byte_array *blocks, struct event *dropped);

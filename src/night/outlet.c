@@ -98,14 +98,15 @@ static void (*const writers[DEFINITIONS])(struct outlet *, uint32_t) = {write_st
 void outlet_start_using(struct outlet *outlet, enum definition kind, uint32_t id)
 {
     byte_array *is_used = &outlet->is_used[kind];
-    /* A reader takes a far larger id than the last for damage. */
-    while (id >= is_used->count + LARGEST_ID_JUMP / 2)
-        outlet_start_using(outlet, kind, (uint32_t)is_used->count + LARGEST_ID_JUMP / 2 - 1);
-    array_extend(is_used, (size_t)id + 1);
-    for (; !is_used->items[id];
-         id = kind == OF_STACK ? capture_stack(outlet->dictionary->capture, id).parent : id) {
-        is_used->items[id] = true;
-        writers[kind](outlet, id);
+    while (id >= is_used->count || !is_used->items[id]) {
+        /* A reader takes a far larger id than the last for damage, so some on the way are defined too. */
+        uint32_t next = (uint32_t)MIN(id, is_used->count + LARGEST_ID_JUMP / 2);
+        array_extend(is_used, (size_t)next + 1);
+        for (; !is_used->items[next];
+             next = kind == OF_STACK ? capture_stack(outlet->dictionary->capture, next).parent : next) {
+            is_used->items[next] = true;
+            writers[kind](outlet, next);
+        }
     }
 }
 

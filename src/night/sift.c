@@ -155,7 +155,8 @@ static void sift_zones(struct sifting_job *job)
         return;
     struct sweep wanted = sweep_from(job->wanted, block->first_ns),
                  written = sweep_from(job->written, block->first_ns);
-    if (wanted.at->start_ns <= block->first_ns && wanted.at->end_ns > block->last_ns &&
+    if (wanted.at != wanted.end && wanted.at->start_ns <= block->first_ns &&
+        wanted.at->end_ns > block->last_ns &&
         !intervals_touch(job->written, block->first_ns, job->block->until_ns)) {
         copy_zones(job, started);
         return;

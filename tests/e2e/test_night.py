@@ -91,8 +91,8 @@ def test_the_program_saves_its_last_frames(judder, program):
 
 def test_a_save_needs_no_probe_when_that_is_disabled(judder):
     library = judder.build("present_library.c", "-shared", "-fPIC", packages=())
-    judder.execute(judder.build("night_scenarios.c", library, "-DJUDDER_DISABLE", f"-I{SOURCE / 'include'}", packages=()),
-                   "saving")
+    bare = judder.build("night_scenarios.c", library, "-DJUDDER_DISABLE", f"-I{SOURCE / 'include'}", packages=())
+    judder.execute(bare, "saving")
 
 
 def test_a_signal_saves_the_last_frames(judder, program):

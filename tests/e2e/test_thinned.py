@@ -68,7 +68,8 @@ def causes(judder):
 
 
 def everything(judder, *options):
-    return [sums(judder, "--of", series, "--by", "thread", *options) for series in ("zones", "samples", "locks", "allocs")]
+    return [sums(judder, "--of", series, "--by", "thread", *options)
+            for series in ("zones", "samples", "locks", "allocs")]
 
 
 @pytest.mark.parametrize("marks, keep_slow", [(True, 20 * MS), (False, -1)])
@@ -146,7 +147,8 @@ def test_the_viewer_shows_every_frame_and_which_have_detail(judder):
     assert {column[0] for column in columns if column[4]} == kept and columns[200][3] == "left_out"
     assert [gap["kind"] for gap in viewer.get("timeline", frames="200-200")["gaps"]] == ["left_out"]
     assert not viewer.get("timeline", frames="500-500")["gaps"]
-    assert {point[0] for point in viewer.get("plot", of="zone", name="draw", width=FRAMES)["lines"][0]["points"]} == kept
+    (line,) = viewer.get("plot", of="zone", name="draw", width=FRAMES)["lines"]
+    assert {point[0] for point in line["points"]} == kept
     viewer.close()
 
 

@@ -20,7 +20,8 @@ function(add_coverage fuzzer layer)
               -fPIC -w -fsanitize=fuzzer-no-link,${JUDDER_SANITIZE} -fno-sanitize-recover=all
               "-D$<JOIN:$<TARGET_PROPERTY:judder_${layer},COMPILE_DEFINITIONS>,;-D>"
               "-I$<JOIN:$<TARGET_PROPERTY:judder_${layer},INCLUDE_DIRECTORIES>,;-I>"
-      DEPENDS judder_${layer} judder_base COMMENT "Building ${source} for the fuzzer" COMMAND_EXPAND_LISTS VERBATIM)
+      DEPENDS ${source} judder_${layer} judder_base
+      COMMENT "Building ${source} for the fuzzer" COMMAND_EXPAND_LISTS VERBATIM)
     target_sources(${fuzzer} PRIVATE ${object}.o)
   endforeach()
 endfunction()
