@@ -7,6 +7,7 @@ import allocations
 import causes
 import check
 import imports
+import jvm
 import night
 import sampling
 import views
@@ -18,6 +19,8 @@ BENCHMARKS = {"zones": zones.measure, "views": views.measure,
               "sampling": sampling.measure,
               "allocations": allocations.measure, "locks": allocations.measure_locks,
               "check": check.measure, "check-pure": check.measure_pure, "check-functions": check.measure_functions,
+              "jvm": jvm.measure_slowdown, "jvm-shares": jvm.measure_shares,
+              "jvm-attach": jvm.measure_attaching, "jvm-javac": jvm.measure_compiler,
               "imports": imports.measure,
               "viewer": viewer.measure, "viewer-live": viewer.measure_live,
               "night": night.measure, "night-long": night.measure_long,

@@ -102,7 +102,8 @@ static void infer(const struct comparison *comparison, struct interval window, s
          * done. */
         bool is_idle = (other->kind == CAUSE_BLOCKED || other->kind == CAUSE_PREEMPTED) &&
                        (suspect.usual_share > 0.2 ||
-                        !strcmp(paths_name(&comparison->paths->functions, other->leaf), "[futex]"));
+                        !strcmp(paths_name(&comparison->paths->functions, other->leaf), "[futex]") ||
+                        !strcmp(paths_name(&comparison->paths->functions, other->leaf), "[WAITING]"));
         /* Two threads at the same work share a job; neither waits. */
         bool is_alike = comparison->paths->functions.all.items[other->function.path].name ==
                         comparison->paths->functions.all.items[cause->culprit.function.path].name;
@@ -117,7 +118,9 @@ static void infer(const struct comparison *comparison, struct interval window, s
 
 static bool sleeps_by_the_clock(const struct comparison *comparison, const struct piece *wait)
 {
-    return strstr(paths_name(&comparison->paths->functions, wait->path), "nanosleep]");
+    const struct paths *functions = &comparison->paths->functions;
+    return strstr(paths_name(functions, wait->path), "nanosleep]") ||
+           strstr(paths_name(functions, functions->all.items[wait->path].parent), "java.lang.Thread.sleep");
 }
 
 /* Samples tell what the holder did during one long wait. Of many short ones, only the release does. */

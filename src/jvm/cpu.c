@@ -1,6 +1,6 @@
-#include "jvm/hotspot.h"
 #include "jvm/queue.h"
 #include "jvm/threads.h"
+#include "jvm/walk.h"
 #include "wire/timer_ring.h"
 
 #include <errno.h>
@@ -49,11 +49,11 @@ static int64_t kernel_time_ns(pid_t tid)
 
 static void take_sample(struct java_thread *thread, void *context, int64_t periods, enum java_mode mode)
 {
-    jint depth = thread->jni ? hotspot_walk(thread->jni, context, thread->scratch) : -JAVA_NATIVE_THREAD;
-    queue_put(&(struct event){
-        {JAVA_SAMPLE, thread->tid, agent_now_ns(), periods, (uint64_t)MAX(-depth, 0), .detail = mode},
-        .frames = thread->scratch,
-        .depth = MAX(depth, 0)});
+    struct walk walk = thread->jni ? walk_stack(thread->jni, context, thread->scratch)
+                                   : (struct walk){0, JAVA_NATIVE_THREAD};
+    queue_put(&(struct event){{JAVA_SAMPLE, thread->tid, agent_now_ns(), periods, walk.gap, .detail = mode},
+                              .frames = thread->scratch,
+                              .depth = walk.depth});
 }
 
 static bool follows_system_call(const ucontext_t *context)

@@ -1,4 +1,4 @@
-/* All that the agent needs of HotSpot beyond JVMTI. */
+/* HotSpot's own view of threads, which JVMTI does not give. */
 #ifndef JUDDER_JVM_HOTSPOT_H
 #define JUDDER_JVM_HOTSPOT_H
 
@@ -12,8 +12,7 @@ bool hotspot_start(JNIEnv *jni);
 /* The system's id of another thread, and its JNI environment. Returns 0 if it has ended. */
 pid_t hotspot_thread(JNIEnv *jni, jthread thread, JNIEnv **its_jni);
 
-/* For a signal handler, with the context that it was given. `frames` has room for JAVA_MAX_DEPTH. Returns the
- * depth, or an enum java_failure negated. */
-jint hotspot_walk(JNIEnv *jni, void *context, jvmtiFrameInfo *frames);
+/* The address of the JavaThread that an environment belongs to. */
+uintptr_t hotspot_own_thread(JNIEnv *jni);
 
 #endif

@@ -27,6 +27,7 @@ struct java_thread {
     bool is_reported;
     uint32_t name;
     int64_t looked_at_cpu_ns;
+    unsigned still_rounds; /* since then */
 };
 
 /* Gives the calling thread, which stays valid until it leaves. Gives NULL outside a run, for a thread that is

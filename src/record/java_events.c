@@ -13,11 +13,11 @@
 #define LARGEST_AMOUNT (INT64_C(1) << 44)
 #define LONGEST_SAMPLE_NS SECOND_NS
 
-static const char *const failure_labels[JAVA_FAILURES] = {
-    "[no Java frames]",          "[agent not ready]", "[during a collection]", "[unknown native code]",
-    "[unwalkable native code]",  "[unknown Java code]", "[unwalkable Java code]", "[unknown state]",
-    "[thread exiting]",          "[deoptimizing]",      "[at a safepoint]",       "[native thread]",
-    "[unknown reason]"};
+static const char *const gap_labels[JAVA_WHOLE] = {
+    "[no Java frames]",         "[agent not ready]",      "[during a collection]",  "[unknown native code]",
+    "[unwalkable native code]", "[unknown Java code]",    "[unwalkable Java code]", "[unknown state]",
+    "[thread exiting]",         "[deoptimizing]",         "[at a safepoint]",       "[native thread]",
+    "[unknown reason]",         "[method entry or exit]", "[virtual dispatch]",     "[JVM runtime]"};
 
 /* A record with its ids in the capture. */
 struct java_event {
@@ -40,28 +40,30 @@ struct java_events {
     struct map unseen_tracks;
     struct map first_begin_us; /* by track; it is never 0 */
     int64_t heap_ns;
-    uint64_t failures[JAVA_FAILURES];
+    uint64_t failures[JAVA_WHOLE];
     bool has_agent, has_method;
 };
 
-struct java_events *java_events_open(const struct judder_record_options *options, const struct java_wishes *wishes,
-                                     struct sampled *sampled, const struct timebase *timebase)
+struct java_events *java_events_open(const struct judder_record_options *options,
+                                     const struct java_wishes *wishes, struct sampled *sampled,
+                                     const struct timebase *timebase)
 {
     struct java_events *java = memory_zeroed(1, sizeof *java);
-    *java = (struct java_events){
-        options,
-        wishes,
-        sampled,
-        timebase,
-        sampled_follow_java(sampled, java_agent_only_state(options)),
-        .names.sampled = sampled,
-        .heaps = {sampled_series_writer(sampled), .sampling_bytes = (uint64_t)wishes->alloc_interval_bytes,
-                  .is_java = true},
-        .locks.sampled = sampled};
+    *java = (struct java_events){options,
+                                 wishes,
+                                 sampled,
+                                 timebase,
+                                 sampled_follow_java(sampled, java_agent_only_state(options)),
+                                 .names.sampled = sampled,
+                                 .heaps = {sampled_series_writer(sampled),
+                                           .sampling_bytes = (uint64_t)wishes->alloc_interval_bytes,
+                                           .is_java = true},
+                                 .locks.sampled = sampled};
     if (wishes->alloc_interval_bytes)
         java->heaps.series = sampled_add_series(sampled, "allocs", "bytes", (struct series){.is_heap = true});
     if (wishes->flags & JAVA_WANTS_LOCKS)
-        java->locks.series = sampled_add_series(sampled, "locks", "ns", (struct series){.weights_last = true});
+        java->locks.series =
+            sampled_add_series(sampled, "locks", "ns", (struct series){.weights_last = true});
     return java;
 }
 
@@ -80,8 +82,8 @@ static uint32_t track_of(struct java_events *java, struct roster *roster, const 
     return track;
 }
 
-/* One thread of the system may be several Java threads in turn, as "main" ends up as "DestroyJavaVM". The first
- * gives it its name. */
+/* One thread of the system may be several Java threads in turn, as "main" ends up as "DestroyJavaVM". The
+ * first gives it its name. */
 static void take_thread(struct java_events *java, const struct java_event *event)
 {
     enum java_kind kind = event->record.kind;
@@ -94,7 +96,8 @@ static void take_thread(struct java_events *java, const struct java_event *event
     if (!event->record.name || (first_us && first_us != begin_us))
         return;
     map_put(&java->first_begin_us, event->track, begin_us);
-    sampled_name_track(java->sampled, event->track, arena_names_string(java->names.names, event->record.name));
+    sampled_name_track(java->sampled, event->track,
+                       arena_names_string(java->names.names, event->record.name));
 }
 
 static void take_sample(struct java_events *java, struct java_event *event)
@@ -104,15 +107,17 @@ static void take_sample(struct java_events *java, struct java_event *event)
     record->amount = MIN(record->amount, LONGEST_SAMPLE_NS / java->wishes->period_ns);
     if (event->stack) {
         java_stacks_add(java->stacks, event->track, (struct sighting){event->time_ns, .stack = event->stack});
+        if (record->id < JAVA_WHOLE)
+            event->stack = sampler_add_leaf(sampler, event->stack, gap_labels[record->id]);
     } else {
         size_t failure = MIN(record->id, JAVA_OTHER_FAILURE);
         java->failures[failure] += (uint64_t)record->amount;
         event->stack =
-            sampler_add_leaf(sampler, sampler_add_leaf(sampler, 0, LABEL_NO_STACK), failure_labels[failure]);
+            sampler_add_leaf(sampler, sampler_add_leaf(sampler, 0, LABEL_NO_STACK), gap_labels[failure]);
     }
     if (record->detail != JAVA_IN_USER_MODE)
-        event->stack =
-            sampler_add_leaf(sampler, event->stack, record->detail == JAVA_IN_FAULT ? LABEL_FAULT : LABEL_KERNEL);
+        event->stack = sampler_add_leaf(sampler, event->stack,
+                                        record->detail == JAVA_IN_FAULT ? LABEL_FAULT : LABEL_KERNEL);
 }
 
 static void write_loss(struct writer *writer, const struct java_event *event, int64_t since_ns)
@@ -130,17 +135,19 @@ static void write_collection(struct roster *roster, const struct java_event *eve
 {
     struct writer *writer = roster->writer;
     struct site site = {writer_text(writer, "garbage collection"), .category = writer_text(writer, "gc")};
-    writer_event(writer, &(struct event){EVENT_SPAN,
-                                         roster_keyed_track(roster, event->process, TRACK_SPANS,
-                                                            writer_text(writer, "GC"), event->time_ns),
-                                         event->time_ns, event->record.amount, .subject = writer_site(writer, site)});
+    writer_event(writer,
+                 &(struct event){EVENT_SPAN,
+                                 roster_keyed_track(roster, event->process, TRACK_SPANS,
+                                                    writer_text(writer, "GC"), event->time_ns),
+                                 event->time_ns, event->record.amount, .subject = writer_site(writer, site)});
 }
 
 static void write_mark(const struct java_events *java, struct writer *writer, const struct java_event *event)
 {
-    writer_event(writer, &(struct event){EVENT_MARK, event->track, event->time_ns, event->record.amount,
-                                         writer_text(writer, java->wishes->method),
-                                         .value = java->wishes->flags & JAVA_WANTS_CALLS ? MARK_CALL : MARK_FUNCTION});
+    writer_event(
+        writer, &(struct event){EVENT_MARK, event->track, event->time_ns, event->record.amount,
+                                writer_text(writer, java->wishes->method),
+                                .value = java->wishes->flags & JAVA_WANTS_CALLS ? MARK_CALL : MARK_FUNCTION});
 }
 
 static void warn(const struct java_events *java, const char *warning)
@@ -171,8 +178,9 @@ static bool take_event(struct java_events *java, struct roster *roster, struct j
         take_thread(java, event);
         return true;
     case JAVA_LOOK:
-        java_stacks_add(java->stacks, event->track,
-                        (struct sighting){event->time_ns, event->stack, record->detail % JAVA_STATES, record->amount});
+        java_stacks_add(
+            java->stacks, event->track,
+            (struct sighting){event->time_ns, event->stack, record->detail % JAVA_STATES, record->amount});
         return true;
     case JAVA_COLLECTION:
         write_collection(roster, event);
@@ -199,7 +207,8 @@ static bool take_event(struct java_events *java, struct roster *roster, struct j
 
 static bool has_thread(enum java_kind kind)
 {
-    return kind == JAVA_MARK || (kind >= JAVA_THREAD_BEGIN && kind <= JAVA_LOCK_WAIT_END && kind != JAVA_FREE);
+    return kind == JAVA_MARK ||
+           (kind >= JAVA_THREAD_BEGIN && kind <= JAVA_LOCK_WAIT_END && kind != JAVA_FREE);
 }
 
 bool java_events_take(struct java_events *java, struct arena_names *names, struct roster *roster,
@@ -217,6 +226,10 @@ bool java_events_take(struct java_events *java, struct arena_names *names, struc
         return false;
     if (record->kind == JAVA_COLLECTION || record->kind == JAVA_MARK)
         record->amount = MIN(record->amount, limit_ns - event.time_ns);
+    /* An attached agent starts a moment before the recording. */
+    if (record->time_ns < origin_ns &&
+        (record->kind == JAVA_SAMPLE || record->kind == JAVA_ALLOCATION || record->kind == JAVA_COLLECTION))
+        return true;
     java->names.names = names;
     event.track = has_thread(record->kind) ? track_of(java, roster, &event) : 0;
     event.stack = java_stack(&java->names, (const char *)body + sizeof *record,
@@ -284,11 +297,11 @@ void java_events_end_process(struct java_events *java, struct process *process)
 static void describe_failures(const struct java_events *java, struct writer *writer)
 {
     char *list = NULL;
-    for (size_t failure = 0; failure < JAVA_FAILURES; failure++) {
+    for (size_t failure = 0; failure < JAVA_WHOLE; failure++) {
         if (!java->failures[failure])
             continue;
         char *longer = string_format("%s%s%s %s", list ? list : "", list ? ", " : "",
-                                     spell_count(java->failures[failure]).text, failure_labels[failure]);
+                                     spell_count(java->failures[failure]).text, gap_labels[failure]);
         free(list);
         list = longer;
     }
@@ -304,13 +317,15 @@ int java_events_close(struct java_events *java, struct writer *writer)
     describe_failures(java, writer);
     int rc = 0;
     if (!java->has_agent)
-        warn(java, "no JVM loaded the agent, so there are no Java stacks; --jvm needs HotSpot 11 or later, and a "
-                   "launcher that keeps the environment");
+        warn(java,
+             "no JVM loaded the agent, so there are no Java stacks; --jvm needs HotSpot 11 or later, and a "
+             "launcher that keeps the environment");
     else if (*java->wishes->method && !java->has_method)
-        rc = fail(-ESRCH,
-                  "no JVM has loaded a method '%s', so there are no frames; `judder stats --of samples` lists "
-                  "those that ran",
-                  java->wishes->method);
+        rc =
+            fail(-ESRCH,
+                 "no JVM has loaded a method '%s', so there are no frames; `judder stats --of samples` lists "
+                 "those that ran",
+                 java->wishes->method);
     array_free(&java->waiting);
     array_free(&java->locks.open);
     map_free(&java->names.locations);

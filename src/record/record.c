@@ -98,6 +98,7 @@ static bool rest(struct recording *recording, int64_t rest_ns)
 static void check_arena(struct session *session)
 {
     struct recording *recording = session->recording;
+    recording_warn(recording, java_agent_hint(&recording->java, recording->host.arena));
     if (session->drain && arena_host_repair(&recording->host))
         writer_event(session->writer, &(struct event){.kind = EVENT_GARBLED,
                                                       .time_ns = timebase_limit_ns(&recording->timebase),
@@ -135,7 +136,6 @@ static int64_t run_round(struct session *session)
     else
         timebase_advance(&recording->timebase);
     check_arena(session);
-    recording_warn(recording, java_agent_hint(&recording->java, recording->host.arena));
     watched_round(&recording->watched, INT64_MAX);
     traced_calls_round(session->calls, timebase_limit_ns(&recording->timebase));
     if (session->sampled)

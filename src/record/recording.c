@@ -165,6 +165,8 @@ static int attach_to_program(struct recording *recording, const struct sampler_o
                              struct arena_settings settings, pid_t pid)
 {
     int rc = launch_follow_running(&recording->launch, pid);
+    if (rc >= 0 && recording->java.path)
+        rc = java_agent_attach(&recording->java, &recording->host, pid, settings);
     timebase_start(&recording->timebase, settings.use_counter);
     if (rc >= 0 && recording->watched.watch)
         rc = watch_running(recording->watched.watch, pid);
@@ -173,10 +175,7 @@ static int attach_to_program(struct recording *recording, const struct sampler_o
     if (recording->sampler)
         sampler_start(recording->sampler, pid, &recording->reach);
     const struct sampler_reach *reach = &recording->reach;
-    int probe_rc = recording->java.path ? java_agent_attach(&recording->java, &recording->host, pid, settings)
-                                        : arena_host_attach(&recording->host, pid, settings);
-    if (probe_rc < 0 && recording->java.path)
-        return probe_rc;
+    int probe_rc = recording->java.path ? 0 : arena_host_attach(&recording->host, pid, settings);
     if (probe_rc < 0 && settings.wishes.blocks)
         return fail(
             probe_rc,

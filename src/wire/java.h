@@ -44,7 +44,7 @@ enum java_kind {
     JAVA_THREAD_BEGIN, /* name, if it is a Java thread. The agent samples it from now on. */
     JAVA_THREAD_NAME,  /* name */
     JAVA_THREAD_END,
-    JAVA_SAMPLE,     /* amount: how many periods; detail: enum java_mode; id: enum java_failure */
+    JAVA_SAMPLE,     /* amount: how many periods; detail: enum java_mode; id: enum java_gap */
     JAVA_LOOK,       /* at a thread off the processor. detail: enum java_state; amount: ns between looks */
     JAVA_ALLOCATION, /* id; name: the class; amount: bytes */
     JAVA_FREE,       /* id; name: likewise */
@@ -70,13 +70,22 @@ enum java_state {
     JAVA_STATES
 };
 
-/* Why a sample has no stack. Up to JAVA_AT_SAFEPOINT they are what AsyncGetCallTrace() returns, negated. */
-enum java_failure {
+/* What a sample's stack lacks. Up to JAVA_AT_SAFEPOINT these are the failures of AsyncGetCallTrace(),
+ * negated. */
+enum java_gap {
     JAVA_NO_FRAMES = 0,
+    JAVA_UNKNOWN_NATIVE = 3,
+    JAVA_UNWALKABLE_NATIVE,
+    JAVA_UNKNOWN_JAVA,
+    JAVA_UNWALKABLE_JAVA,
     JAVA_AT_SAFEPOINT = 10,
     JAVA_NATIVE_THREAD,
     JAVA_OTHER_FAILURE,
-    JAVA_FAILURES
+    /* Only the leaf is missing. */
+    JAVA_ENTRY_OR_EXIT,
+    JAVA_DISPATCH,
+    JAVA_IN_VM,
+    JAVA_WHOLE
 };
 
 enum {

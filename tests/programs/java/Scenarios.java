@@ -2,6 +2,7 @@ package planted;
 
 import java.io.IOException;
 import java.io.InputStream;
+import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -11,6 +12,7 @@ import java.util.List;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.IntUnaryOperator;
 
 /** Programs with planted answers. The first argument names one. */
 public class Scenarios {
@@ -43,7 +45,7 @@ public class Scenarios {
     }
 
     static void large() {
-        spin(600_000); // the line of large
+        spin(600_000);
     }
 
     static void medium() {
@@ -69,11 +71,11 @@ public class Scenarios {
             recurse(depth - 1);
     }
 
-    static void readZeroes() throws IOException {
+    static void readNoise() throws IOException {
         byte[] buffer = new byte[4 << 20];
-        try (InputStream zeroes = new java.io.FileInputStream("/dev/urandom")) {
+        try (InputStream noise = new java.io.FileInputStream("/dev/urandom")) {
             for (int i = 0; i < 10; i++)
-                zeroes.read(buffer);
+                noise.read(buffer);
         }
     }
 
@@ -103,13 +105,28 @@ public class Scenarios {
             System.gc();
     }
 
+    static void callSmallMethods() {
+        IntUnaryOperator[] steps = {x -> x + 1, x -> x * 3, x -> x ^ 5, x -> x - 7};
+        int value = 0;
+        for (int i = 0; i < 30_000_000; i++)
+            value = steps[i & 3].applyAsInt(value);
+        sink = value;
+    }
+
+    static void brief() {
+        shares(20);
+    }
+
     static void cpu() throws Exception {
-        start("a worker with a long name", () -> shares(300)).join();
+        start("a worker with a long name", () -> {
+            shares(300);
+            System.out.println(ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime());
+        }).join();
         start("deep", () -> recurse(2000)).join();
-        start("kernel", Scenarios::readZeroes).join();
+        start("caller", Scenarios::callSmallMethods).join();
+        start("kernel", Scenarios::readNoise).join();
         start("unloader", Scenarios::unload).join();
         start("unnamed", () -> Thread.currentThread().setName("renamed")).join();
-        System.out.println("done");
     }
 
     static class Ledger {}
@@ -157,6 +174,7 @@ public class Scenarios {
         lock.unlock();
         blocked.join();
         parked.join();
+        Runtime.getRuntime().halt(3);
     }
 
     /** 32 bytes, with compressed pointers. */
@@ -206,15 +224,18 @@ public class Scenarios {
             spin(1000);
     }
 
+    static void drainOften() {
+        for (int i = 0; i < 20; i++)
+            drain(5);
+    }
+
     static void frames() throws Exception {
         Object[] ballast = new Object[1_500_000];
         for (int i = 0; i < ballast.length; i++)
             ballast[i] = new Crumb();
         escaped = ballast;
-        for (int frame = 0; frame <= 50; frame++) {
+        for (int frame = 0; frame <= 50; frame++)
             tick(frame);
-            drain(5);
-        }
     }
 
     /** Computes, allocates and contends until its input ends. */

@@ -1,0 +1,284 @@
+"""`record --jvm`, on the planted answers of programs/java/Scenarios.java."""
+import json
+import os
+import shutil
+import signal
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, TIMEOUT_S, by_name, wait_until
+from recorded import losses, wait_for_report
+
+JDK = Path(os.environ.get("JUDDER_JDK") or next(Path("/usr/lib/jvm").glob("java-17-openjdk-*")))
+SOURCE = PROGRAMS / "java" / "Scenarios.java"
+OWN = "planted.Scenarios."
+WORKER = "a worker with a long name"
+MS = 1_000_000
+
+
+@pytest.fixture(scope="session")
+def classes(installation):
+    folder = installation.root / "classes"
+    subprocess.run([JDK / "bin" / "javac", "-J-XX:TieredStopAtLevel=1", "-d", folder, SOURCE], check=True)
+    return folder
+
+
+@pytest.fixture
+def java(classes):
+    return lambda scenario, *options: [JDK / "bin" / "java", *options, "-cp", classes, "planted.Scenarios", scenario]
+
+
+def stacks(judder, series):
+    """Maps each thread to the weights of its stacks."""
+    threads = {}
+    for row in judder.json("stats", "--of", series, "--view", "tree", "--by", "thread")["rows"]:
+        if row["self"]:
+            threads.setdefault(row["thread"], Counter())[tuple(row["path"])] += row["self"]
+    return threads
+
+
+def heaviest(weights):
+    return weights.most_common(1)[0][0]
+
+
+def weight_under(weights, name):
+    return sum(weight for path, weight in weights.items() if name in path)
+
+
+def line_of(text):
+    return 1 + next(at for at, line in enumerate(SOURCE.read_text().splitlines()) if text in line)
+
+
+def test_cpu_time_is_counted_once_under_its_methods(either_way, java):
+    judder = either_way
+    result = judder.record(*java("cpu"), flags=["--jvm"])
+    assert all(line.startswith("judder: warning: perf events are denied") for line in result.stderr.splitlines())
+    threads = stacks(judder, "samples")
+    worker = threads[WORKER]
+    assert heaviest(worker)[0] == "java.lang.Thread.run"
+    assert heaviest(worker)[-3:] == (OWN + "shares", OWN + "large", OWN + "spin")
+    large, medium, small = (weight_under(worker, OWN + name) for name in ("large", "medium", "small"))
+    assert large > medium > small > 0
+    assert 0.7 < worker.total() / int(result.stdout) < 1.3
+
+    assert heaviest(threads["deep"])[:2] == ("[cut]", OWN + "recurse") and len(heaviest(threads["deep"])) == 1024
+    assert heaviest(threads["kernel"])[-1] == "[kernel]" and OWN + "readNoise" in heaviest(threads["kernel"])
+    assert weight_under(threads["unloader"], "planted.Scenarios$Plugin.run")
+    assert weight_under(threads["caller"], OWN + "callSmallMethods") > 0.7 * threads["caller"].total()
+    assert any(weight_under(weights, "CompileBroker::compiler_thread_loop") for weights in threads.values())
+
+    info = judder.json("info")
+    names = {thread["name"] for thread in info["threads"]}
+    assert {"main", "renamed", "VM Thread"} <= names and not any("judder" in name for name in names)
+    reasons = {path[1] for weights in threads.values() for path in weights
+               if path[0] == "[no stack]" and path[1:] not in [(), ("[kernel]",), ("[page fault]",)]}
+    assert all(reason in info["no_stack"] for reason in reasons)
+    assert losses(judder) == {}
+
+    spin = by_name(judder.json("stats", "--of", "samples"))[OWN + "spin"]
+    assert spin["file"] == "planted/Scenarios.java"
+    assert line_of("static void spin") < spin["line"] < line_of("static void large")
+    judder.run("convert", judder.capture, "--of", "samples", "-o", "flame.svg")
+    assert OWN + "large" in (judder.folder / "flame.svg").read_text()
+
+
+@pytest.mark.unsanitized
+def test_waits_have_java_stacks_and_states(either_way, java):
+    judder = either_way
+    assert judder.record(*java("states"), flags=["--jvm", "--locks"], status=3).stdout == ""
+    waits = {thread: heaviest(weights) for thread, weights in stacks(judder, "waits").items()}
+    assert waits["blocked"][-2:] == (OWN + "enterMonitor", "[BLOCKED]")
+    assert waits["parked"][-1] == waits["idler"][-1] == "[WAITING]" and OWN + "takeLock" in waits["parked"]
+    assert waits["sleeper"][-1] == "[TIMED_WAITING]" and "java.lang.Thread.sleep" in waits["sleeper"]
+    assert waits["reader"][-1] == "[read]" and OWN + "readSocket" in waits["reader"]
+    assert waits["selector"][-2] == "sun.nio.ch.EPoll.wait" and waits["selector"][-1].startswith("[epoll_")
+
+    locks = {(row["lock"], row["name"]): row for row in judder.json("stats", "--of", "locks", "--by", "lock")["rows"]
+             if row["self"]}
+    for key in [("planted.Scenarios$Ledger", OWN + "enterMonitor"),
+                ("java.util.concurrent.locks.ReentrantLock", OWN + "takeLock")]:
+        assert locks[key]["count"] == 1 and locks[key]["self"] >= 290 * MS
+    assert not any("Queue" in lock for lock, _ in locks)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("state, wanted", [("BLOCKED", {"blocked"}), ("WAITING", {"parked", "idler"}),
+                                           ("TIMED_WAITING", {"sleeper"})])
+def test_javas_own_states_select_waits(judder, java, state, wanted):
+    judder.record(*java("states"), flags=["--jvm", "--state", state], status=3)
+    assert [series["name"] for series in judder.json("info")["series"]] == ["waits"]
+    waits = stacks(judder, "waits")
+    assert {path[-1] for weights in waits.values() for path in weights} == {f"[{state}]"}
+    planted = {"blocked", "parked", "idler", "sleeper", "reader", "selector"}
+    assert {thread for thread in planted & set(waits) if waits[thread].total() > 250 * MS} == wanted
+
+
+@pytest.mark.unsanitized
+def test_a_runnable_thread_in_a_read_is_not_running(judder, java):
+    judder.record(*java("states"), flags=["--jvm", "--state", "running"], status=3)
+    assert "waits" not in [series["name"] for series in judder.json("info")["series"]]
+    threads = stacks(judder, "samples")
+    assert weight_under(threads["main"], OWN + "spin")
+    assert weight_under(threads.get("selector", {}), "sun.nio.ch.EPoll.wait") < 20 * MS
+    assert weight_under(threads.get("reader", {}), "sun.nio.ch.SocketDispatcher.read0") < 20 * MS
+
+
+@pytest.mark.unsanitized
+def test_objects_are_estimated_by_class_and_stack(judder, java):
+    judder.record(*java("allocate"), flags=["--jvm", "--alloc-interval", "64K"])
+    rows = {(row["type"], row["name"]): row for row in judder.json("stats", "--of", "allocs", "--by", "type")["rows"]}
+    crumbs, arrays = rows["planted.Scenarios$Crumb", OWN + "dropCrumbs"], rows["long[]", OWN + "keepArrays"]
+    assert crumbs["count"] == pytest.approx(4_000_000, rel=0.15) and crumbs["live"] < 200_000
+    assert crumbs["total"] == pytest.approx(32 * crumbs["count"], rel=0.001)
+    assert arrays["count"] == pytest.approx(1000, rel=0.15) and arrays["total"] == pytest.approx(65_536_000, rel=0.15)
+    assert (arrays["live"], arrays["live_count"]) == (arrays["total"], arrays["count"])
+    assert {"dropper", "keeper"} <= set(stacks(judder, "allocs"))
+    assert f"{OWN}keepArrays (Scenarios.java:{line_of('kept.add')})" in judder.text("heap")
+
+
+def test_why_names_methods_and_collections(judder, java):
+    judder.record(*java("frames"), flags=["--jvm", "--frame-on", OWN + "tick"])
+    assert judder.json("frames")["count"] == 50
+    causes = {frame: [(cause["kind"], cause["name"])
+                      for cause in judder.json("why", "--frame", frame)["spikes"][0]["causes"]]
+              for frame in (10, 25, 40)}
+    assert ("cpu", OWN + "loadLevel") in causes[10]
+    assert ("gc", "garbage collection") in causes[25]
+    assert ("blocked", OWN + "waitForDisk") in causes[40]
+    assert [track["name"] for track in judder.json("info")["tracks"]] == ["GC"]
+
+    judder.run("convert", judder.capture, "--frames", "0-9", "-o", "calm.judder")
+    diff = json.loads(judder.run("diff", "calm.judder", judder.capture, "--of", "samples", "--format", "json").stdout)
+    assert by_name(diff)[OWN + "loadLevel"]["old"] == 0 < by_name(diff)[OWN + "loadLevel"]["new"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("option, frames", [("--frame-on", 19), ("--frame-call", 20)])
+def test_a_method_that_starts_with_a_loop_marks_each_call_once(judder, java, option, frames):
+    judder.record(*java("drainOften"), flags=["--jvm", "--no-sample", option, "Scenarios.drain(I)"])
+    assert judder.json("frames")["count"] == frames
+
+
+@pytest.mark.unsanitized
+def test_every_jvm_that_a_launch_starts_gets_the_agent(judder, java, classes):
+    server = JDK / "lib" / "server"
+    host = judder.build("embedded_jvm.c", f"-I{JDK}/include", f"-I{JDK}/include/linux", f"-L{server}", "-ljvm",
+                        f"-Wl,-rpath,{server}", packages=())
+    script = f'"$@"; {host} -Djava.class.path={classes} brief'
+    result = judder.record("sh", "-c", script, "sh", *java("brief", "-Xcheck:jni"),
+                           flags=["--jvm", "--locks", "--alloc"])
+    assert (result.stdout, result.stderr) == ("", "")
+    roots = {path[0] for path in stacks(judder, "samples")["main"] if OWN + "large" in path}
+    assert roots == {OWN + "main", OWN + "brief"}
+
+
+@pytest.mark.unsanitized
+def test_mistakes_are_explained(judder, java):
+    assert "add --jvm" in judder.record(*java("brief"), flags=["--no-sample"]).stderr
+    assert "no JVM loaded the agent" in judder.record("true", flags=["--jvm"]).stderr
+    assert "need --jvm" in judder.record("true", flags=["--state", "WAITING"], status=2).stderr
+    assert "pkg.Class.method" in judder.record("true", flags=["--jvm", "--frame-on", "tick"], status=2).stderr
+    missing = judder.record(*java("brief"), flags=["--jvm", "--frame-on", OWN + "tock"], status=2)
+    assert f"no JVM has loaded a method '{OWN}tock'" in missing.stderr
+
+    sleeper = judder.start("sleep", "1000")
+    assert "is not a JVM" in attach(judder, sleeper, status=2).stderr
+    assert "a running JVM grants none" in attach(judder, sleeper, "--frame-on", OWN + "tick", status=2).stderr
+    assert sleeper.poll() is None
+    if os.geteuid() == 0:
+        assert "belongs to another user" in judder.run("record", "--jvm", "-p", os.getpid(), status=2).stderr
+
+    bare = shutil.copytree(judder.installation.prefix, judder.folder / "bare", symlinks=True,
+                           ignore=shutil.ignore_patterns("libjudder-jvm.so", "*.a", "libjudder-kit*"))
+    refusal = judder.execute(bare / "bin" / "judder", "record", "--jvm", "--", "true", status=2)
+    assert "built without JDK headers" in refusal.stderr
+
+
+def start_busy(judder, command):
+    jvm = judder.start(*command, stdin=subprocess.PIPE)
+    assert jvm.stdout.readline() == "ready\n"
+    return jvm
+
+
+def attach(judder, process, *flags, **options):
+    return judder.run("record", "-o", judder.capture, "--jvm", "-p", process.pid, *flags, **options)
+
+
+def attach_until(judder, pid, series, *flags):
+    """Returns the recorder once each series has a method of the program."""
+    judder.capture.unlink(missing_ok=True)
+    recorder = judder.start(judder.program, "record", "-o", judder.capture, "--jvm", "-p", pid, *flags)
+    wait_for_report(judder, "info", lambda info: True)
+    for name in series:
+        command = ["stats", judder.capture, "--of", name, "--format", "json"]
+        wait_until(lambda: OWN in judder.run(*command, status=None).stdout, name)
+    return recorder
+
+
+def stop(recorder):
+    recorder.send_signal(signal.SIGINT)
+    assert recorder.wait(TIMEOUT_S) == 0
+
+
+def assert_unharmed(jvm):
+    """A needless SIGQUIT would leave a thread dump."""
+    assert jvm.communicate("\n", timeout=TIMEOUT_S)[0] == "done\n" and jvm.returncode == 0
+
+
+def has_agent_thread(pid):
+    return "judder" in subprocess.run(f"cat /proc/{pid}/task/*/comm", shell=True, capture_output=True, text=True).stdout
+
+
+@pytest.mark.unsanitized
+def test_attaching_again_and_again_leaves_the_jvm_as_it_was(either_way, java):
+    judder = either_way
+    jvm = start_busy(judder, java("busy"))
+    first = attach_until(judder, jvm.pid, ["samples"])
+    second = judder.run("record", "-o", "second.judder", "--jvm", "-p", jvm.pid, status=2)
+    assert "another recorder" in second.stderr and has_agent_thread(jvm.pid)
+    first.kill()
+    wait_until(lambda: not has_agent_thread(jvm.pid), "the agent leave")
+    assert not any("perf_event" in os.readlink(fd) for fd in Path(f"/proc/{jvm.pid}/fd").iterdir() if fd.exists())
+
+    stop(attach_until(judder, jvm.pid, ["samples", "waits", "allocs", "locks"], "--alloc", "--locks"))
+    assert any(weight_under(weights, OWN + "shares") for weights in stacks(judder, "samples").values())
+    assert heaviest(stacks(judder, "waits")["main"])[-1] == "[read]"
+    assert not any("judder" in thread["name"] for thread in judder.json("info")["threads"])
+    assert "add --jvm" in judder.run("record", "-o", "second.judder", "-p", jvm.pid, "--duration", "30ms").stderr
+    assert_unharmed(jvm)
+
+
+@pytest.mark.unsanitized
+def test_a_jvm_is_signalled_only_if_it_expects_that(judder, java):
+    starting = judder.start(*java("busy"), stdin=subprocess.PIPE)
+    attach(judder, starting, "--duration", "10ms")
+    assert starting.stdout.readline() == "ready\n"
+    assert_unharmed(starting)
+
+    (judder.folder / "options").write_text("-XX:+DisableAttachMechanism")
+    closed = start_busy(judder, java("busy", "@options"))
+    assert "DisableAttachMechanism" in attach(judder, closed, status=2).stderr
+    assert_unharmed(closed)
+
+    without_signals = start_busy(judder, java("busy", "-Xrs"))
+    stop(attach_until(judder, without_signals.pid, ["samples"]))
+    assert_unharmed(without_signals)
+
+
+@pytest.mark.unsanitized
+def test_attaching_to_a_jvm_in_a_container(judder, java, classes):
+    """It has pids and a /tmp of its own, in which judder's installation is missing."""
+    unshare = ["unshare", "--user", "--map-current-user", "--keep-caps", "--mount", "--pid", "--fork", "--mount-proc"]
+    if judder.execute(*unshare, "true", status=None).returncode:
+        pytest.skip("user namespaces are denied")
+    script = f'cd {classes} && mount -t tmpfs none /tmp && cp -r . /tmp/classes && cd /tmp && exec "$@"'
+    container = start_busy(judder, [*unshare, "sh", "-c", script, "sh", JDK / "bin" / "java", "-cp", "/tmp/classes",
+                                    "planted.Scenarios", "busy"])
+    pid = int(Path(f"/proc/{container.pid}/task/{container.pid}/children").read_text())
+    stop(attach_until(judder, pid, ["samples", "waits"]))
+    assert any(thread.startswith("busy ") for thread in stacks(judder, "samples"))
+    assert not list(Path(f"/proc/{pid}/root/tmp").glob("*judder*"))
+    assert_unharmed(container)
