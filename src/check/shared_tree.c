@@ -1,5 +1,10 @@
 #include "check/shared_tree.h"
 
+/* Each costs a kilobyte in each run, and time in each batch. */
+enum {
+    MOST_NAMES = 100000
+};
+
 static bool is_within(const struct shared_tree *tree, uint32_t node, uint32_t name)
 {
     while (node && tree->nodes.items[node].name != name)
@@ -9,6 +14,9 @@ static bool is_within(const struct shared_tree *tree, uint32_t node, uint32_t na
 
 static uint32_t child_of(struct shared_tree *tree, uint32_t parent, const char *text)
 {
+    if (intern_count(&tree->names) > MOST_NAMES && !intern_find(&tree->names, text) &&
+        !intern_find(tree->ignored, text))
+        text = "(too many names)";
     uint32_t name = intern_string(&tree->names, text);
     if (!map_get(&tree->children, map_key(parent, name))) {
         struct shared_node child = {parent, name, is_within(tree, parent, name),

@@ -21,6 +21,7 @@ STEPS_PER_FRAME, CALM_FRAMES, THREADS, DEPTH, NAMES = 50, 20, 2000, 10000, 10000
 EVERYTHING = "--alloc --locks --frame-on tick"
 # "denied" is without perf events, and "attached" is with -p.
 WAYS = [EVERYTHING, f"denied {EVERYTHING}", "attached"]
+SEEDS = [1, pytest.param(2, marks=pytest.mark.unsanitized)]
 REPORTS = [["info"], ["frames"], ["frames", "--frame-depth", "1"], ["why", "--budget", "1us"], ["stats"],
            ["stats", "--view", "tree", "--by", "thread"], ["log"]]
 
@@ -104,7 +105,7 @@ class Game:
             assert ended <= rows(self.judder, "allocs")["tick"]["count"] <= begun
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("way", WAYS)
 def test_program_killed_at_a_random_moment(judder, way, seed):
     game = Game(judder, way, seed)
@@ -114,7 +115,7 @@ def test_program_killed_at_a_random_moment(judder, way, seed):
     game.check_all_is_kept(game.progress() + 1, game.progress())
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("way", WAYS)
 def test_recorder_killed_at_a_random_moment(judder, way, seed):
     game = Game(judder, way, seed)
@@ -125,10 +126,9 @@ def test_recorder_killed_at_a_random_moment(judder, way, seed):
     assert not judder.json("info")["complete"]
 
 
-@pytest.mark.parametrize("seed", [1])
 @pytest.mark.parametrize("way", WAYS)
-def test_stopped_recorder_holds_nothing_up_and_catches_up(judder, way, seed):
-    game = Game(judder, way, seed)
+def test_stopped_recorder_holds_nothing_up_and_catches_up(judder, way):
+    game = Game(judder, way, 1)
     game.recorder.send_signal(signal.SIGSTOP)
     wait_until(lambda: state_of(game.recorder.pid) == "T", "the recorder stop")
     game.play_on()
@@ -138,6 +138,7 @@ def test_stopped_recorder_holds_nothing_up_and_catches_up(judder, way, seed):
     game.check_all_is_kept(played, played)
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("way", ["denied --frame-on tick", "denied --frame-call tick --no-sample"])
 def test_program_outlives_a_killed_watcher(judder, way):
     game = Game(judder, way, 1)
@@ -149,6 +150,7 @@ def test_program_outlives_a_killed_watcher(judder, way):
     assert game.recorder.wait(TIMEOUT_S) == 2 and game.kept()[-1] == played - 1
 
 
+@pytest.mark.unsanitized
 def test_the_guard_against_a_killed_watcher_leaves_sigtrap_deadly(judder, program):
     judder.deny_perf()
     judder.record(program, "dies", flags=["--frame-on", "main"], env={"DEADLY_SIGNAL": str(signal.SIGTRAP.value)},
@@ -204,12 +206,10 @@ def test_full_disk_keeps_what_was_written(judder, program):
     assert zones(judder) == {"work": (3, 0)}
 
 
-@pytest.mark.parametrize("seed", [1])
-@pytest.mark.parametrize("flags", [EVERYTHING])
-def test_file_system_that_fills_up(either_way, flags, seed):
-    judder, room = either_way, 4096 * random.Random(seed).randint(3, 5)
+def test_file_system_that_fills_up(either_way):
+    judder, room = either_way, 16384
     (judder.folder / "small").mkdir()
-    record = shlex.join(map(str, [judder.program, "record", "-o", "small/all", *flags.split(), survivor(judder)]))
+    record = shlex.join(map(str, [judder.program, "record", "-o", "small/all", *EVERYTHING.split(), survivor(judder)]))
     script = f"mount -t tmpfs -o size={room} none small; {record} plays; echo $?; cp small/all {judder.capture}"
     recorder = judder.start("unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script,
                             stdin=PIPE)
@@ -221,6 +221,7 @@ def test_file_system_that_fills_up(either_way, flags, seed):
     assert not judder.json("info")["complete"] and not losses(judder)
 
 
+@pytest.mark.unsanitized
 def test_limit_on_files_is_survived_without_perf_events(judder):
     """It applies to the memory that timers deliver their samples through."""
     judder.deny_perf()
@@ -271,6 +272,7 @@ def test_program_that_closes_every_descriptor(either_way):
     assert not losses(judder) and not (judder.folder / "own").read_bytes()
 
 
+@pytest.mark.unsanitized
 def test_program_with_a_sigprof_handler_of_its_own(either_way):
     """It checks that it gets its signals, and no others."""
     judder = either_way
@@ -289,6 +291,7 @@ def test_two_thousand_threads_at_once(either_way):
     assert rows(judder, "allocs")["join_crowd"]["count"] == THREADS and not losses(judder)
 
 
+@pytest.mark.unsanitized
 def test_recording_ends_though_a_look_at_all_threads_outlasts_a_frame(judder):
     judder.deny_perf()
     game = judder.start(survivor(judder), "starts_a_crowd", stdin=PIPE, env={"CROWD_PLAYS": "1"})
@@ -305,8 +308,8 @@ def test_recursion_ten_thousand_deep(judder):
     assert (level["count"], level["unfinished"]) == (DEPTH, 0) and level["total"] == level["self"]
     assert judder.json("frames", "--frame-depth", DEPTH)["count"] == 1 and not losses(judder)
     for series in "samples", "waits", "allocs":
-        found = rows(judder, series)
-        assert 0 < found["descend"]["total"] <= found["[cut]"]["total"], "the innermost calls are kept"
+        stacks = [row["path"] for row in judder.json("stats", "--of", series, "--view", "stacks")["rows"]]
+        assert any(stack[:200] == ["[cut]", *["descend"] * 199] for stack in stacks), "the innermost calls are kept"
     causes = judder.json("why", "--frame", CALM_FRAMES - 1)["spikes"][0]["causes"]
     assert ("cpu", "level") in [(cause["kind"], cause["zone"]) for cause in causes]
 
@@ -320,6 +323,23 @@ def test_a_million_distinct_names(judder):
         NAMES + 2 * CALM_FRAMES * (1 + STEPS_PER_FRAME))
 
 
+@pytest.mark.unsanitized
+def test_check_counts_names_past_its_limit_as_one(judder):
+    for path, late_ns in (judder.folder / "old.judder", MS), (judder.capture, 2 * MS):
+        script = Script()
+        thread = script.thread("main")
+        for frame in range(60):
+            thread.mark()
+            for i in range(100000 * (frame == 0)):
+                thread.work(f"entity {i}", 1)
+            thread.work("late", late_ns)
+        script.write(judder)
+        judder.capture.rename(path)
+    result = judder.run("check", judder.capture, "--baseline", "old.judder", "--format", "json", status=1)
+    assert json.loads(result.stdout)["findings"][0]["name"] == "(too many names)"
+
+
+@pytest.mark.unsanitized
 def test_capture_cut_or_flipped_at_random_offsets(judder):
     judder.record(survivor(judder), "handles_signals", flags=["--alloc"])
     sound, frames, rng = judder.capture.read_bytes(), frames_of(judder), random.Random(1)
