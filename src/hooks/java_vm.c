@@ -33,7 +33,7 @@ static int32_t create_through(create_function *create, void **vm, void **jni, st
     struct session *session = judder_hooks_table() == &judder_own_table ? judder_process_session() : NULL;
     const char *agent = secure_getenv(JAVA_AGENT_VARIABLE);
     if (session)
-        session->arena->header.java_vm_count++;
+        session->arena->header.java_sign = WIRE_JAVA_SIGN;
     if (!session || !agent || !*agent || !arguments || arguments->version < FIRST_JNI_WITH_OPTIONS)
         return create(vm, jni, arguments);
     /* Last, so that a debugger's agent has the first claim to breakpoints. */

@@ -95,7 +95,8 @@ int java_agent_open(struct java_agent *agent, const struct judder_record_options
 
 char *java_agent_hint(struct java_agent *agent, const struct wire_arena *arena)
 {
-    if (agent->path || agent->has_hinted || !(agent->is_missed || (arena && arena->header.java_vm_count)))
+    if (agent->path || agent->has_hinted ||
+        !(agent->is_missed || (arena && arena->header.java_sign == WIRE_JAVA_SIGN)))
         return NULL;
     agent->has_hinted = true;
     return string_copy(

@@ -20,6 +20,7 @@
 #define WIRE_ARENA_VARIABLE "JUDDER_ARENA"
 #define WIRE_PRELOAD_VARIABLE "JUDDER_PRELOAD" /* judder's own part of LD_PRELOAD */
 #define WIRE_ARENA_MAGIC UINT64_C(0x414e52414444554a)
+#define WIRE_JAVA_SIGN UINT32_C(0x4156414a) /* no stray write makes it by chance */
 
 enum {
     WIRE_SLOTS = 16384,
@@ -119,7 +120,7 @@ struct wire_header {
     _Atomic int32_t only_pid;   /* unless 0, the children of this process stay out */
     _Atomic uint32_t exhausted; /* enum wire_chunk_size: those for which waiting is in vain */
     struct wire_wishes wishes;
-    _Atomic uint32_t java_vm_count; /* that the hooks saw created */
+    _Atomic uint32_t java_sign; /* WIRE_JAVA_SIGN once the hooks have seen a JVM created */
 };
 
 struct wire_arena {
