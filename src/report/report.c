@@ -130,10 +130,10 @@ static void warn_of_losses(struct report *report, const struct capture *capture,
         report_warn(report, "skipped %s damaged block%s of %s", spell_count(capture->damaged_blocks).text,
                     plural(capture->damaged_blocks), capture->path);
     if (lost->events)
-        report_warn(
-            report,
-            "%s event%s dropped because the recorder fell behind; record with --lossless to wait instead",
-            spell_count(lost->events).text, lost->events == 1 ? " was" : "s were");
+        report_warn(report,
+                    "%s event%s dropped because the recorder fell behind (--lossless waits instead) or zones "
+                    "nested over 16,000 deep",
+                    spell_count(lost->events).text, lost->events == 1 ? " was" : "s were");
     if (lost->samples)
         report_warn(report,
                     "%s sample%s missed because the recorder fell behind or the kernel held the rate down",
