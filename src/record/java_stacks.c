@@ -20,6 +20,7 @@ struct java_track {
 
 void java_stacks_progress(struct java_stacks *java, uint32_t process, int64_t time_ns)
 {
+    array_reserve(&java->agents, 1);
     struct java_progress *agent = java->agents.items, *end = agent + java->agents.count;
     while (agent < end && agent->process != process)
         agent++;
@@ -84,7 +85,8 @@ static struct sighting latest_sighting(const struct java_track *thread, int64_t 
 }
 
 /* A look belongs to the first wait that ends after it, which holds even where waits are timed roughly. */
-static bool join_wait(struct java_stacks *java, struct java_track *thread, int64_t end_ns, struct entry *entry)
+static bool join_wait(struct java_stacks *java, struct java_track *thread, int64_t end_ns,
+                      struct entry *entry)
 {
     static const char *const labels[JAVA_STATES] = {"[blocked]", "[BLOCKED]", "[WAITING]", "[TIMED_WAITING]"};
     struct sighting look = latest_sighting(thread, end_ns, true);

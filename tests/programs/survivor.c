@@ -168,7 +168,7 @@ static void starts_a_crowd(void)
     tick();
 }
 
-APART static void descend(int levels)
+APART static void descend(int levels) /* NOLINT(misc-no-recursion) */
 {
     JUDDER_ZONE("level");
     if (levels > 1) {
