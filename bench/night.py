@@ -1,4 +1,5 @@
-"""The all-night recorder: an hour's and a night's worth of frames at 120 Hz, run at full speed."""
+"""The all-night recorder: an hour's and a night's worth of frames at 120 Hz, run at full speed. Nothing is recorded
+with --lossless, so a recorder that stalls shows as missing frames and zones."""
 import statistics
 import subprocess
 import tempfile
@@ -21,7 +22,7 @@ def own_memory_mb(pid: int) -> float:
 
 def record(capture: Path, frames: int, zones: int, *flags: str) -> tuple[dict[int, str], list[float], int]:
     """Gives the planted zones by frame, the recorder's memory over time, and the largest size that the file had."""
-    command = list(map(str, (JUDDER, "record", "--lossless", *flags, "-o", capture, "--", PROGRAM, frames, zones)))
+    command = list(map(str, (JUDDER, "record", *flags, "-o", capture, "--", PROGRAM, frames, zones)))
     memory_mb, largest_bytes = [], 0
     with tempfile.TemporaryFile("w+") as output:
         with subprocess.Popen(command, stdout=output, user=USER, group=USER) as recorder:
@@ -84,3 +85,12 @@ def measure_long(board: Scoreboard, folder: Path) -> None:
     planted, _, largest_bytes = record(capture, NIGHT_FRAMES, 10, "--keep-slow", "auto", "--max-size", "1M")
     check_capture(board, capture, planted, NIGHT_FRAMES, 10)
     board.show("largest size seen, against the cap", largest_bytes / (1 << 20), "x", at_most=1)
+
+
+def measure_cap(board: Scoreboard, folder: Path) -> None:
+    capture, frames = folder / "capped.judder", HOUR_FRAMES // 2
+    board.heading(f"--max-size 32M alone on {frames:,} frames of 1,000 zones")
+    planted, memory_mb, largest_bytes = record(capture, frames, 1000, "--max-size", "32M")
+    check_capture(board, capture, planted, frames, 1000)
+    board.show("largest size seen, against the cap", largest_bytes / (32 << 20), "x", at_most=1)
+    board.show("most memory", max(memory_mb), "MB")

@@ -23,7 +23,7 @@ BENCHMARKS = {"zones": zones.measure, "views": views.measure,
               "jvm-attach": jvm.measure_attaching, "jvm-javac": jvm.measure_compiler,
               "imports": imports.measure,
               "viewer": viewer.measure, "viewer-live": viewer.measure_live,
-              "night": night.measure, "night-long": night.measure_long,
+              "night": night.measure, "night-long": night.measure_long, "night-cap": night.measure_cap,
               "causes": causes.measure,
               "causes-without-perf": causes.measure_without_perf}
 

@@ -123,12 +123,13 @@ void left_out_tell(struct report *report, const struct left_out *left_out)
     char *reason = spell_reason(left_out->capture), *stretches = spell_stretches(&coverage->kept);
     if (!report->is_export)
         report_line(report, "%s", "");
-    if (coverage->frames)
+    if (coverage->frames > coverage->detailed_frames)
         tell(report, "Detail was left out of %s of %s frame%s in %s (%s).",
              spell_count(coverage->frames - coverage->detailed_frames).text,
              spell_count(coverage->frames).text, plural(coverage->frames), left_out->capture->path, reason);
     else
-        tell(report, "Detail was left out of %s (%s).", left_out->capture->path, reason);
+        tell(report, "Detail was left out of %s%s (%s).", left_out->capture->path,
+             coverage->frames ? ", but of no frame" : "", reason);
     if (coverage->kept_ns)
         tell(report, "It was kept for %s of %s%s.", spell_duration(coverage->kept_ns).text,
              spell_duration(coverage->kept_ns + coverage->left_out_ns).text, stretches);
