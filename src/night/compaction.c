@@ -1,7 +1,6 @@
 #include "night/compaction.h"
 
 #include "base/error.h"
-#include "base/units.h"
 #include "night/choice.h"
 #include "night/frame_times.h"
 #include "night/gap_merging.h"
@@ -27,7 +26,8 @@
 enum {
     TOTAL_ROW_BYTES = 40, /* with what it adds to the definitions */
     BREAK_BYTES = 20,     /* of a pause or of lost marks, with the marks beside it */
-    MOST_TRIES = 8,
+    ROOMY_TRIES = 2,      /* these try to keep something of every thread */
+    MOST_TRIES = 9,
 };
 
 struct compaction {
@@ -36,6 +36,7 @@ struct compaction {
     struct sifter sifter;
     byte_array payload;
     int error;
+    int tries;
 
     struct choice choice;
     struct frame_times times;
@@ -158,9 +159,11 @@ static double write_totals(struct compaction *compaction, double bytes, struct o
 /* The marks in the first `averaged_bytes` of them may lose their times. */
 static void copy_blocks(struct compaction *compaction, double averaged_bytes, struct outlet *outlet)
 {
+    const struct capture_track *tracks = outlet->dictionary->capture->tracks.items;
     for (struct sifted_block block = {0}; !outlet->overflow.count && read_next(compaction, &block);) {
         const struct block *header = &block.header;
-        bool is_latest = header->type == BLOCK_ZONES &&
+        bool is_latest = header->type == BLOCK_ZONES && compaction->tries < ROOMY_TRIES &&
+                         !tracks[header->track].is.has_ended &&
                          compaction->last_zone_offsets.items[header->track] == (int64_t)header->offset;
         block.until_ns = is_latest ? NO_SUCCESSOR : header->last_ns;
         if (block_is_detail(header))
@@ -190,6 +193,8 @@ static void fill(struct compaction *compaction, double cap, struct outlet *outle
     double room = cap * AIMED_SHARE - write_totals(compaction, cap * TOTALS_SHARE, outlet) -
                   (averages ? cap * (AVERAGED_MARKS_SHARE + NEWEST_MARKS_SHARE) : mark_bytes);
     choice_make(&compaction->choice, room, &compaction->chosen);
+    /* The shortest stretch may touch a wait or zone of thousands of threads. */
+    compaction->chosen.count = compaction->tries + 1 < MOST_TRIES ? compaction->chosen.count : 0;
     if (kept->count && array_last(kept)->end_ns == INT64_MAX)
         array_push(&compaction->chosen, (struct interval){compaction->now_ns, INT64_MAX});
     intervals_merge(&compaction->chosen);
@@ -198,7 +203,7 @@ static void fill(struct compaction *compaction, double cap, struct outlet *outle
     array_each (stretch, &compaction->chosen)
         array_push(&exact, *stretch);
     gaps_write_merged(&compaction->gaps, &compaction->chosen, (size_t)(cap * BREAKS_SHARE / BREAK_BYTES),
-                      &exact, outlet);
+                      compaction->tries >= ROOMY_TRIES, &exact, outlet);
     intervals_merge(&exact);
     frame_times_start(&compaction->times, cap * AVERAGED_MARKS_SHARE, &exact, outlet);
     copy_blocks(compaction, averages ? mark_bytes - cap * NEWEST_MARKS_SHARE : 0, outlet);
@@ -286,7 +291,7 @@ int thinned_file_compact(struct thinned_file *file, int64_t now_ns, int64_t comp
     gaps_drop_void(&compaction->gaps, &compaction->frame_ends_ns);
     double cap = (double)file->outlet->most_bytes;
     int rc = 0;
-    for (int tries = 0; !rc && tries < MOST_TRIES; tries++)
+    for (; !rc && compaction->tries < MOST_TRIES; compaction->tries++)
         rc = try_with(compaction, &cap, complete_ns, is_end);
     if (rc > 0)
         array_swap(&file->kept, &compaction->chosen);
@@ -310,9 +315,8 @@ int thinned_file_compact(struct thinned_file *file, int64_t now_ns, int64_t comp
     array_free(&compaction->chosen);
     free(compaction);
     return rc ? MIN(rc, 0)
-              : fail(-EFBIG,
-                     "what must stay of %s, such as its threads and open spans, fills its --max-size of %s",
-                     file->dictionary.capture->path, spell_size(file->outlet->most_bytes).text);
+              : fail(-EFBIG, "what must stay of %s, such as its threads and open spans, fills its --max-size",
+                     file->dictionary.capture->path);
 }
 
 void thinned_file_free(struct thinned_file *file)

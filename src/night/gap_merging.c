@@ -48,7 +48,7 @@ static bool merge(struct event *before, const struct event *gap)
 }
 
 void gaps_write_merged(const event_array *gaps, const interval_array *kept, size_t most_breaks,
-                       interval_array *breaks, struct outlet *outlet)
+                       bool joins_tracks, interval_array *breaks, struct outlet *outlet)
 {
     const struct capture_track *tracks = outlet->dictionary->capture->tracks.items;
     size_t break_count = 0;
@@ -56,13 +56,15 @@ void gaps_write_merged(const event_array *gaps, const interval_array *kept, size
         break_count += is_break(gap);
     struct map latest = {0};
     event_array merged = {0};
-    array_each (gap, gaps) {
+    array_each (original, gaps) {
+        struct event copy = *original, *gap = &copy;
+        bool is_loss = !is_break(gap) && gap->kind != EVENT_SPAN_OPENED && gap->kind != EVENT_FRAME_OPEN,
+             may_merge = (is_loss || (is_break(gap) && break_count > most_breaks)) &&
+                         !intervals_touch(kept, gap->time_ns, gap->time_ns + gap->duration_ns);
+        gap->track = is_loss && may_merge && joins_tracks ? 0 : gap->track;
         uint64_t key =
             map_key((uint32_t)intervals_first_after(kept, gap->time_ns),
                     is_of_pause(gap) ? tracks[gap->track].is.process << 8 : gap->track << 8 | gap->kind);
-        bool may_merge = !intervals_touch(kept, gap->time_ns, gap->time_ns + gap->duration_ns) &&
-                         (is_break(gap) ? break_count > most_breaks
-                                        : gap->kind != EVENT_SPAN_OPENED && gap->kind != EVENT_FRAME_OPEN);
         uint32_t before = may_merge ? map_get(&latest, key) : 0;
         if (before && merge(&merged.items[before - 1], gap))
             continue;

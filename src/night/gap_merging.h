@@ -9,10 +9,10 @@
  * `frame_ends_ns` has the latest end of a frame for each track. */
 void gaps_drop_void(event_array *gaps, const i64_array *frame_ends_ns);
 
-/* Between two kept stretches, all losses of one kind and track become one. Pauses and lost marks only do
- * where there are more than `most_breaks`, since the frames between them then cease to count. It adds the
- * times of those that remain to `breaks`. */
+/* Between two kept stretches, all losses of one kind and track, or of all tracks, become one. Pauses and lost
+ * marks only do where there are more than `most_breaks`, since the frames between them then cease to count.
+ * It adds the times of those that remain to `breaks`. */
 void gaps_write_merged(const event_array *gaps, const interval_array *kept, size_t most_breaks,
-                       interval_array *breaks, struct outlet *outlet);
+                       bool joins_tracks, interval_array *breaks, struct outlet *outlet);
 
 #endif

@@ -238,3 +238,20 @@ def test_pauses_that_outgrow_the_cap_are_joined(judder):
     frames = judder.json("frames")
     assert judder.capture.stat().st_size <= 64 << 10 and frames["max_ns"] == 90 * MS
     assert frames["frames"][frames["worst"]]["detail"] and frames["count"] + frames["left_out"] == 3 * 6000 - 1
+
+
+def test_threads_that_outgrow_the_cap_give_way_to_the_spike(judder):
+    script = Script()
+    main = script.thread("main")
+    for frame in range(2000):
+        main.mark()
+        worker = script.thread(f"worker {frame * 2654435761 % 2 ** 32}")
+        worker.now = main.now
+        worker.work("job", MS)
+        main.work("load" if frame == 50 else "tick", 50 * MS if frame == 50 else MS)
+        if frame % 20 == 19:
+            main.add("round")
+    script.write(judder, max_size=64 << 10)
+    assert causes(judder) == {50: "load"} and judder.json("stats")["count"] == 4000
+    assert judder.capture.stat().st_size <= 64 << 10
+    assert all(thread["name"].startswith(("main", "worker")) for thread in judder.json("info")["threads"])
