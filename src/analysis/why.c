@@ -5,6 +5,7 @@
 #include "analysis/gaps.h"
 #include "analysis/gc_blame.h"
 #include "analysis/hang.h"
+#include "analysis/ordinary.h"
 #include "analysis/percentile.h"
 #include "analysis/stack_blame.h"
 #include "analysis/verdicts.h"
@@ -14,29 +15,17 @@
 #include <errno.h>
 
 enum {
-    NEARBY_FRAMES = 31,
-    TYPICAL_FRAMES = 15, /* the middle ones of those, by length */
-    /* Samples are sparse, so they are compared with more frames: those of a like length from further around.
-     */
-    FURTHER_FRAMES = 255,
-    SAMPLED_FRAMES = 120,
     /* These bound memory, however many spikes there are. */
     BATCH_ZONE_LEDGERS = 512,
     BATCH_LEDGERS = 4096,
     LEVEL_SEARCH_FRAMES = 4096, /* a thinned capture has typical frames at least half as far apart */
 };
 
-typedef ARRAY(size_t) number_array;
-
 struct inquiry {
     struct why *why;
     const struct selection *selection;
     const struct frame *frames;
-    number_array ordinary; /* frames that may stand for typical ones, ascending */
-};
-
-struct typical_frames {
-    size_t numbers[FURTHER_FRAMES], count;
+    struct ordinary ordinary;
 };
 
 struct batch {
@@ -48,23 +37,6 @@ struct batch {
 static bool overlaps(const interval_array *intervals, const struct frame *frame)
 {
     return intervals_overlap(intervals, frame->start_ns, frame_end_ns(frame));
-}
-
-/* Frames within the budget if there are any, and whole ones if there are any. */
-static void find_ordinary(struct inquiry *inquiry, const struct baseline *baseline,
-                          const interval_array *lossy)
-{
-    const struct selection *selection = inquiry->selection;
-    for (int leniency = 0; leniency < 3 && !inquiry->ordinary.count; leniency++) {
-        int64_t budget_ns = leniency ? 0 : selection->query->budget_ns;
-        for (size_t number = 0; number < selection->frames.all.count; number++) {
-            const struct frame *frame = &inquiry->frames[number];
-            if (frame_has_detail(&selection->kept, frame) && frame->start_ns >= selection->query->skip_ns &&
-                !selection_lacks_frame(selection, frame) && (!budget_ns || frame->duration_ns <= budget_ns) &&
-                (leniency == 2 || !overlaps(lossy, frame)) && !baseline_is_spike(baseline, number))
-                array_push(&inquiry->ordinary, number);
-        }
-    }
 }
 
 /* A part is explained if it would be a spike by itself. */
@@ -154,67 +126,10 @@ static void find_spikes(struct inquiry *inquiry)
         add_level_change(inquiry, change);
     add_hang(inquiry);
     if (why->spikes.count)
-        find_ordinary(inquiry, &baseline, &lossy);
+        ordinary_find(&inquiry->ordinary, selection, &baseline, &lossy);
     array_free(&lossy);
     array_free(&stalled);
     baseline_free(&baseline);
-}
-
-static int compare_lengths(const void *first, const void *second, void *inquiry)
-{
-    const struct frame *frames = ((const struct inquiry *)inquiry)->frames;
-    size_t a = *(const size_t *)first, b = *(const size_t *)second;
-    return frames[a].duration_ns != frames[b].duration_ns
-               ? COMPARE(frames[a].duration_ns, frames[b].duration_ns)
-               : COMPARE(a, b);
-}
-
-/* The nearest first. */
-static struct typical_frames ordinary_near(const struct inquiry *inquiry, size_t frame, size_t limit)
-{
-    const number_array *ordinary = &inquiry->ordinary;
-    size_t after = 0, high = ordinary->count;
-    while (after < high) {
-        size_t middle = after + (high - after) / 2;
-        if (ordinary->items[middle] > frame)
-            high = middle;
-        else
-            after = middle + 1;
-    }
-    size_t before = after - (after && ordinary->items[after - 1] == frame);
-    struct typical_frames typical = {0};
-    while (typical.count < limit && (before || after < ordinary->count)) {
-        bool goes_back = before && (after == ordinary->count ||
-                                    frame - ordinary->items[before - 1] <= ordinary->items[after] - frame);
-        typical.numbers[typical.count++] = ordinary->items[goes_back ? --before : after++];
-    }
-    return typical;
-}
-
-static struct typical_frames typical_near(struct inquiry *inquiry, size_t frame)
-{
-    struct typical_frames typical = ordinary_near(inquiry, frame, NEARBY_FRAMES);
-    qsort_r(typical.numbers, typical.count, sizeof *typical.numbers, compare_lengths, inquiry);
-    size_t kept = MIN((typical.count + 1) / 2, TYPICAL_FRAMES);
-    memmove(typical.numbers, typical.numbers + (typical.count - kept) / 2, kept * sizeof *typical.numbers);
-    typical.count = kept;
-    return typical;
-}
-
-static struct typical_frames alike_near(const struct inquiry *inquiry, size_t frame,
-                                        const struct typical_frames *typical)
-{
-    if (!typical->count || !inquiry->selection->capture->series.count)
-        return (struct typical_frames){0};
-    int64_t shortest_ns = inquiry->frames[typical->numbers[0]].duration_ns,
-            longest_ns = inquiry->frames[typical->numbers[typical->count - 1]].duration_ns;
-    struct typical_frames further = ordinary_near(inquiry, frame, FURTHER_FRAMES), alike = {0};
-    for (size_t i = 0; i < further.count && alike.count < SAMPLED_FRAMES; i++) {
-        int64_t duration_ns = inquiry->frames[further.numbers[i]].duration_ns;
-        if (duration_ns >= shortest_ns - shortest_ns / 8 && duration_ns <= longest_ns + longest_ns / 8)
-            alike.numbers[alike.count++] = further.numbers[i];
-    }
-    return alike;
 }
 
 static const struct ledger *ledger_for(struct batch *batch, size_t key, const struct frame *frame,
@@ -239,8 +154,8 @@ static const struct ledger *ledger_of(struct batch *batch, const struct inquiry 
 
 static void explain(struct inquiry *inquiry, struct batch *batch, struct spike *spike)
 {
-    struct typical_frames typical = typical_near(inquiry, spike->around),
-                          alike = alike_near(inquiry, spike->around, &typical);
+    struct typical_frames typical = ordinary_typical_near(&inquiry->ordinary, spike->around),
+                          alike = ordinary_alike_near(&inquiry->ordinary, spike->around, &typical);
     const struct ledger *ledgers[TYPICAL_FRAMES], *sampled_ledgers[SAMPLED_FRAMES];
     double sum_ns = 0;
     for (size_t i = 0; i < typical.count; i++) {
@@ -290,8 +205,8 @@ static size_t explain_batch(struct inquiry *inquiry, size_t first)
         const struct spike *spike = &why->spikes.items[end];
         if (spike->lacks_detail)
             continue;
-        struct typical_frames typical = typical_near(inquiry, spike->around),
-                              alike = alike_near(inquiry, spike->around, &typical);
+        struct typical_frames typical = ordinary_typical_near(&inquiry->ordinary, spike->around),
+                              alike = ordinary_alike_near(&inquiry->ordinary, spike->around, &typical);
         ledger_for(&batch, spike->frame, &spike->seen, true);
         for (size_t i = 0; i < typical.count; i++)
             ledger_of(&batch, inquiry, typical.numbers[i], true);
@@ -384,7 +299,7 @@ int why_compute(struct why *why, const struct selection *selection)
     find_spikes(&inquiry);
     for (size_t next = 0; next < why->spikes.count;)
         next = explain_batch(&inquiry, next);
-    array_free(&inquiry.ordinary);
+    array_free(&inquiry.ordinary.numbers);
     settle_causes(why);
     if (asks_for_hang && !why->has_hang) {
         why_free(why);
