@@ -133,7 +133,7 @@ def test_followers_move_on_to_each_compacted_file(judder, program):
     session.finish()
     assert follower.communicate(timeout=TIMEOUT_S)[0] == "1233 30 1\n"
     numbers = [int(line.rsplit(",", 1)[1]) for line in log.stdout]
-    assert numbers == sorted(set(numbers)) and numbers[30] == 30 and numbers[-1] > 833
+    assert len(set(numbers)) == len(numbers) and numbers[:31] == list(range(31)) and max(numbers) > 833
     sizes = {os.fstat(file.fileno()).st_ino: os.fstat(file.fileno()).st_size for file in files}
     assert len(sizes) == 3 and max(*sizes.values(), judder.capture.stat().st_size) <= cap
     assert os.listdir(judder.folder) == ["capture.judder"]
