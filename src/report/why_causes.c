@@ -77,8 +77,9 @@ char *name_fit(const char *name, size_t columns)
     *end = 0;
     /* A Java name can do without its package. */
     const char *start = shorter;
-    for (size_t part; strlen(start) > columns && (part = strspn(start, "abcdefghijklmnopqrstuvwxyz0123456789_")) &&
-                      start[part] == '.' && strpbrk(start + part, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");)
+    for (size_t part; strlen(start) > columns &&
+                      (part = strspn(start, "abcdefghijklmnopqrstuvwxyz0123456789_")) && start[part] == '.' &&
+                      strpbrk(start + part, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");)
         start += part + 1;
     char *fitted = text_fit(start, columns);
     free(shorter);
