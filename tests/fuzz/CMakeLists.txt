@@ -50,6 +50,7 @@ endfunction()
 fuzzer(arena record RUNS 200 COVER decoder.c tracing.c)
 target_link_options(fuzz-arena PRIVATE LINKER:--wrap=clock_gettime,--wrap=kill)
 fuzzer(capture kit RUNS 400 COVER ../capture/definitions.c ../capture/series_reader.c)
+target_sources(fuzz-capture PRIVATE ${PROJECT_SOURCE_DIR}/src/profile/numbers.c)
 target_link_libraries(fuzz-capture PRIVATE judder_picture)
 fuzzer(unwind symbols RUNS 2000 COVER unwinder.c unwind_expression.c)
 

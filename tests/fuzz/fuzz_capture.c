@@ -5,6 +5,7 @@
 #include "kit/capture.h"
 #include "kit/query.h"
 #include "picture/scene.h"
+#include "profile/numbers.h"
 
 #include <judder-kit.h>
 
@@ -48,6 +49,14 @@ static const char *const commands[] = {
     ">folded of=waits",
     ">speedscope depth=200",
     ">svg",
+    ">svg old-frames=0-1 new-frames=2-3",
+    "stats",
+    "stats view=tree of=allocs by=thread limit=50",
+    "stats of=waits path=main thread=game",
+    "stats view=objects of=allocs type=malloc",
+    "why format=csv frame-zone=update",
+    "log path=update time=1ms-9ms",
+    "numbers",
 };
 
 static FILE *nowhere;
@@ -55,9 +64,11 @@ static FILE *nowhere;
 static void check(struct judder_capture *capture, const struct judder_query *query)
 {
     struct judder_check *check = judder_check_new();
-    require(!judder_check_set(check, "budget", "p99<=1ms") &&
-                !judder_check_set(check, "baseline", file_path()),
-            "check");
+    static const char *const budgets[] = {"p99<=1ms", "step: max call<=1ms", "update: allocs=0",
+                                          "tick: total<=1ms"};
+    for (size_t i = 0; i < COUNT_OF(budgets); i++)
+        require(!judder_check_set(check, "budget", budgets[i]), budgets[i]);
+    judder_check_set(check, "baseline", file_path());
     judder_check_run(check, capture, query, nowhere, nowhere);
     judder_check_free(check);
 }
@@ -94,6 +105,16 @@ static void draw_timeline(struct judder_capture *capture, const struct judder_qu
     selection_free(&selection);
 }
 
+static void show_own_numbers(struct capture *capture, const struct judder_query *query)
+{
+    struct judder_stats *stats;
+    if (!capture->numbers.type || !capture_load(capture, &capture->numbers, &capture->contents) ||
+        numbers_decode(&stats, capture->contents.columns, query) < 0)
+        return;
+    judder_stats_write(stats, NULL, NULL, 0, nowhere);
+    judder_stats_free(stats);
+}
+
 static void run(struct judder_capture *capture, const char *command)
 {
     struct judder_query *query = judder_query_new();
@@ -108,6 +129,8 @@ static void run(struct judder_capture *capture, const char *command)
         navigate(capture, query);
     else if (!strcmp(name, "timeline"))
         draw_timeline(capture, query);
+    else if (!strcmp(name, "numbers"))
+        show_own_numbers(capture->capture, query);
     else if (*name == '>')
         judder_export(capture, name + 1, query, nowhere, nowhere);
     else
