@@ -9,7 +9,7 @@ from statistics import median
 
 from measure import BUILD, JUDDER, USER, Scoreboard, report, run
 
-ROUNDS = 15
+ROUNDS = 11
 SHORT_RUN = 500  # about a second
 LONG_RUN = 15_000  # some 2,500 samples, so that chance moves a share by about one point
 CYCLES = 200

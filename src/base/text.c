@@ -53,9 +53,18 @@ size_t text_columns(const char *escaped)
     return (size_t)u8_strwidth((const uint8_t *)escaped, "UTF-8");
 }
 
+/* Of a name like "java.util.List.add", or else 0. */
+static size_t java_package_length(const char *name)
+{
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_.");
+    return length && name[length - 1] == '.' && name[length] >= 'A' && name[length] <= 'Z' && !strchr(name, ' ') ? length : 0;
+}
+
 char *text_fit(const char *text, size_t columns)
 {
     char *escaped = text_escape(text);
+    size_t skipped = text_columns(escaped) > columns ? java_package_length(escaped) : 0;
+    memmove(escaped, escaped + skipped, strlen(escaped + skipped) + 1);
     if (text_columns(escaped) <= columns)
         return escaped;
     const uint8_t *end = (const uint8_t *)escaped;

@@ -12,7 +12,8 @@ char *text_from_bytes(const void *bytes, size_t length);
 /* Safe for a terminal: control and direction-changing characters are spelled out too. */
 char *text_escape(const char *text);
 
-/* Escaped text in at most `columns` terminal columns, with an ellipsis where it was cut. */
+/* Escaped text in at most `columns` terminal columns, with an ellipsis where it was cut. A Java name
+ * loses its package first. */
 char *text_fit(const char *text, size_t columns);
 
 /* One word for a POSIX shell, quoted only when it has to be. */

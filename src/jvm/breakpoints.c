@@ -120,7 +120,7 @@ static void watch(jmethodID method)
             add(method, at, starts_with_loop);
     agent_free(code);
     if (length)
-        queue_put(&(struct event){.record = {JAVA_METHOD_FOUND}});
+        queue_put(&(struct event){.record.kind = JAVA_METHOD_FOUND});
 }
 
 /* The package, or its first parts, may be left out, and a nested class may follow a dot. */
@@ -183,8 +183,8 @@ void JNICALL breakpoints_on_hit(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jm
     if (is_entry || location)
         own->call_start_ns = is_entry ? now_ns : 0;
     if (is_entry && !agent_wants(JAVA_WANTS_CALLS))
-        queue_put(&(struct event){.record = {JAVA_MARK, own->tid, now_ns}});
+        queue_put(&(struct event){.record = {JAVA_MARK, own->tid, .time_ns = now_ns}});
     else if (location && start_ns && agent_wants(JAVA_WANTS_CALLS))
-        queue_put(&(struct event){.record = {JAVA_MARK, own->tid, start_ns, now_ns - start_ns}});
+        queue_put(&(struct event){.record = {JAVA_MARK, own->tid, start_ns, .amount = now_ns - start_ns}});
     threads_leave(own);
 }

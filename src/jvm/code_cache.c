@@ -73,7 +73,7 @@ struct code code_at(uintptr_t address)
 
     /* Should the block be changing hands after all, this is no constant of the library. */
     if (!name || (uintptr_t)name < libjvm->l_addr || name >= (const char *)libjvm->l_ld)
-        return (struct code){CODE_NONE};
+        return (struct code){.kind = CODE_NONE};
     uintptr_t start = code_begin_at != NO_FIELD ? FIELD(uintptr_t, blob + code_begin_at)
                                                 : blob + (uintptr_t)FIELD(int, blob + code_offset_at);
     /* The offset has 16 bits in newer versions, and needs no more in older ones. */

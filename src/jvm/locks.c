@@ -26,7 +26,7 @@ static bool begin_wait(struct java_thread *own, int64_t time_ns, const char *loc
 
 static void end_wait(const struct java_thread *own)
 {
-    queue_put(&(struct event){.record = {JAVA_LOCK_WAIT_END, own->tid, agent_now_ns()}});
+    queue_put(&(struct event){.record = {JAVA_LOCK_WAIT_END, own->tid, .time_ns = agent_now_ns()}});
 }
 
 /* A virtual thread may go on on another carrier, so it keeps the time and reports its wait when that is over.

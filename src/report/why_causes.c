@@ -75,13 +75,7 @@ char *name_fit(const char *name, size_t columns)
         depth += opens;
     }
     *end = 0;
-    /* A Java name can do without its package. */
-    const char *start = shorter;
-    for (size_t part; strlen(start) > columns &&
-                      (part = strspn(start, "abcdefghijklmnopqrstuvwxyz0123456789_")) && start[part] == '.' &&
-                      strpbrk(start + part, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");)
-        start += part + 1;
-    char *fitted = text_fit(start, columns);
+    char *fitted = text_fit(shorter, columns);
     free(shorter);
     return fitted;
 }

@@ -1,6 +1,7 @@
 """`record --jvm`, on the planted answers of programs/java/Scenarios.java."""
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -82,7 +83,8 @@ def test_cpu_time_is_counted_once_under_its_methods(either_way, java):
     assert spin["file"] == "planted/Scenarios.java"
     assert line_of("static void spin") < spin["line"] < line_of("static void large")
     judder.run("convert", judder.capture, "--of", "samples", "-o", "flame.svg")
-    assert OWN + "large" in (judder.folder / "flame.svg").read_text()
+    picture = (judder.folder / "flame.svg").read_text()
+    assert f"<title>{OWN}large (" in picture and not re.search(r"<text [^>]*>planted[^<]*…", picture)
 
 
 @pytest.mark.unsanitized

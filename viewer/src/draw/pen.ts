@@ -106,6 +106,9 @@ export class Pen {
     { color = "text", align = "left", maxWidth = Infinity }: TextStyle = {},
   ): number {
     const { context } = this;
+    // A Java name loses its package first.
+    const unqualified = /^[a-z0-9_.]+\.([A-Z]\S*)$/.exec(text)?.[1];
+    if (unqualified && context.measureText(text).width > maxWidth) text = unqualified;
     let shown = text.slice(0, Math.min(text.length, maxWidth / 2));
     let width = context.measureText(shown).width;
     for (let length = shown.length; width > maxWidth; width = context.measureText(shown).width) {
