@@ -1,9 +1,20 @@
-# Debian's headless JDK has no default-java link, and CMake's FindJNI asks for AWT, so this looks by itself.
+# Debian's headless JDK has no default-java link, and CMake's FindJNI asks for AWT, so this looks by itself. Nothing is
+# cached, so a JDK that is installed later is found.
+set(JUDDER_JDK "" CACHE PATH "The JDK whose headers the agent is built with, if not one that is found")
 file(GLOB jdks /usr/lib/jvm/*)
-find_path(JDK_INCLUDE_DIR jvmti.h HINTS $ENV{JAVA_HOME} /usr/lib/jvm/default-java ${jdks} PATH_SUFFIXES include)
-if(NOT EXISTS ${JDK_INCLUDE_DIR}/jvmti.h)
-  unset(JDK_INCLUDE_DIR CACHE)
-  message(STATUS "No JDK headers (openjdk-17-jdk-headless): judder will have no --jvm")
+if(JUDDER_JDK)
+  set(jdks ${JUDDER_JDK})
+else()
+  list(PREPEND jdks $ENV{JAVA_HOME})
+endif()
+foreach(jdk ${jdks})
+  if(EXISTS ${jdk}/include/jvmti.h AND NOT is_recent)
+    set(headers ${jdk}/include)
+    file(STRINGS ${headers}/jvmti.h is_recent REGEX "JVMTI_VERSION_11 " LIMIT_COUNT 1)
+  endif()
+endforeach()
+if(NOT is_recent)
+  message(STATUS "No headers of JDK 11 or later (openjdk-17-jdk-headless): judder will have no --jvm")
   return()
 endif()
 
@@ -12,7 +23,7 @@ add_library(judder-jvm MODULE
   queue.c threads.c walk.c ${JUDDER_PROBE_CORE})
 set_target_properties(judder-jvm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${JUDDER_HOOKS_ROOT}/${CMAKE_SYSTEM_PROCESSOR})
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
-target_include_directories(judder-jvm SYSTEM PRIVATE ${JDK_INCLUDE_DIR} ${JDK_INCLUDE_DIR}/linux ${UTHASH_INCLUDE_DIR})
+target_include_directories(judder-jvm SYSTEM PRIVATE ${headers} ${headers}/linux ${UTHASH_INCLUDE_DIR})
 # JVMTI fixes the parameters of its callbacks.
 target_compile_options(judder-jvm PRIVATE -O2 -Wno-unused-parameter)
 target_link_libraries(judder-jvm PRIVATE pthread rt ${CMAKE_DL_LIBS})

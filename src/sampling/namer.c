@@ -159,7 +159,10 @@ static void ask(struct namer *namer, struct question question)
 {
     pthread_mutex_lock(&namer->lock);
     array_push(&namer->asked, question);
+    bool has_finished = namer->is_finishing;
     pthread_mutex_unlock(&namer->lock);
+    if (has_finished)
+        answer_all(namer, take_questions(&namer->asked), false);
 }
 
 void namer_ask(struct namer *namer, uint32_t location, struct module_location place, const char *label)

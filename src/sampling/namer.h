@@ -18,7 +18,7 @@ bool namer_take_source(struct namer *namer, struct found_source *out);
 /* Swaps the locations and functions that are ready into `findings`. */
 void namer_take(struct namer *namer, struct findings *findings);
 
-/* Waits until all that was asked is ready. */
+/* Waits until all that was asked is ready. Only this thread may ask afterwards, and is answered at once. */
 void namer_finish(struct namer *namer);
 void namer_free(struct namer *namer);
 

@@ -12,7 +12,9 @@ import pytest
 
 from harness import PROGRAMS, TIMEOUT_S, by_name, wait_until
 from recorded import losses, wait_for_report
+from viewer import view
 
+# The variable runs these tests on another JDK.
 JDK = Path(os.environ.get("JUDDER_JDK") or next(Path("/usr/lib/jvm").glob("java-17-openjdk-*")))
 SOURCE = PROGRAMS / "java" / "Scenarios.java"
 OWN = "planted.Scenarios."
@@ -152,6 +154,11 @@ def test_why_names_methods_and_collections(judder, java):
     assert ("blocked", OWN + "waitForDisk") in causes[40]
     assert [track["name"] for track in judder.json("info")["tracks"]] == ["GC"]
 
+    viewer = view(judder)
+    assert {"GC", "main"} <= {track["name"] for track in viewer.get("timeline", frames=25)["tracks"]}
+    assert OWN + "loadLevel" in [label["name"] for label in viewer.get("timeline", frames=10)["labels"]]
+    viewer.close()
+
     judder.run("convert", judder.capture, "--frames", "0-9", "-o", "calm.judder")
     diff = json.loads(judder.run("diff", "calm.judder", judder.capture, "--of", "samples", "--format", "json").stdout)
     assert by_name(diff)[OWN + "loadLevel"]["old"] == 0 < by_name(diff)[OWN + "loadLevel"]["new"]
@@ -257,6 +264,9 @@ def test_attaching_again_and_again_leaves_the_jvm_as_it_was(either_way, java):
 def test_a_jvm_is_signalled_only_if_it_expects_that(judder, java):
     starting = judder.start(*java("busy"), stdin=subprocess.PIPE)
     attach(judder, starting, "--duration", "10ms")
+    # All of so short a recording is joined at its very end.
+    assert all(path[-1].startswith("[")
+               for weights in stacks(judder, "waits").values() for path in weights)
     assert starting.stdout.readline() == "ready\n"
     assert_unharmed(starting)
 
