@@ -50,7 +50,8 @@ static bool is_called(const char *name, const char *typed)
 {
     size_t length = strcspn(typed += strspn(typed, ":"), "(");
     for (const char *at = name; length && (at = memmem(at, strlen(at), typed, length)); at++)
-        if ((at == name || at[-1] == ':' || at[-1] == '.') && (!at[length] || at[length] == '(' || at[length] == '<'))
+        if ((at == name || at[-1] == ':' || at[-1] == '.') &&
+            (!at[length] || at[length] == '(' || at[length] == '<'))
             return true;
     return false;
 }

@@ -57,7 +57,10 @@ size_t text_columns(const char *escaped)
 static size_t java_package_length(const char *name)
 {
     size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_.");
-    return length && name[length - 1] == '.' && name[length] >= 'A' && name[length] <= 'Z' && !strchr(name, ' ') ? length : 0;
+    return length && name[length - 1] == '.' && name[length] >= 'A' && name[length] <= 'Z' &&
+                   !strchr(name, ' ')
+               ? length
+               : 0;
 }
 
 char *text_fit(const char *text, size_t columns)

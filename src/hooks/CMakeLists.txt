@@ -4,7 +4,8 @@ set(JUDDER_HOOKS_ROOT ${JUDDER_HOOKS_ROOT} PARENT_SCOPE)
 
 add_library(judder-hooks MODULE
   binding.c calls.c dlsym.c exports.c frame_rules.c java_vm.c loader.c modules.c places.c present.c services.c
-  slots.c stack_walk.c weak_references.c wrappers.c instrumented/events.c instrumented/open_calls.c ${JUDDER_PROBE_CORE})
+  slots.c stack_walk.c weak_references.c wrappers.c instrumented/events.c instrumented/open_calls.c
+  ${JUDDER_PROBE_CORE})
 set_target_properties(judder-hooks PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${JUDDER_HOOKS_ROOT}/${CMAKE_SYSTEM_PROCESSOR})
 target_compile_definitions(judder-hooks PRIVATE JUDDER_PROBE_RANK=2)
 target_compile_options(judder-hooks PRIVATE -O2 -fno-lto)

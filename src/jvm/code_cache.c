@@ -35,8 +35,9 @@ void code_cache_start(void *library)
                           layout_field(library, "CodeBlob", "_frame_complete_offset")};
     code_begin_at = layout_field(library, "CodeBlob", "_code_begin");
     code_offset_at = layout_field(library, "CodeBlob", "_code_offset");
-    is_known =
-        !dlinfo(library, RTLD_DI_LINKMAP, &libjvm) && !memmem(&at, sizeof at, &(uintptr_t){NO_FIELD}, sizeof(uintptr_t)) && code_begin_at != code_offset_at;
+    is_known = !dlinfo(library, RTLD_DI_LINKMAP, &libjvm) &&
+               !memmem(&at, sizeof at, &(uintptr_t){NO_FIELD}, sizeof(uintptr_t)) &&
+               code_begin_at != code_offset_at;
 }
 
 /* A heap has a byte for each of its segments, which tells how far to go back towards the start of the block.

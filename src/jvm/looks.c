@@ -21,8 +21,8 @@ static void look_at(JNIEnv *jni, struct java_thread *thread, int64_t interval_ns
     jint bits, depth;
     thread->still_rounds = cpu_ns == thread->looked_at_cpu_ns ? MIN(thread->still_rounds + 1, 100) : 0;
     /* Where waits are timed roughly, the first look may be put down to the wait before. */
-    if ((thread->still_rounds && thread->still_rounds != 8 && thread->still_rounds != 64) || cpu_ns != cpu_time_ns(thread->tid) ||
-        JVMTI(GetThreadState, thread->object, &bits))
+    if ((thread->still_rounds && thread->still_rounds != 8 && thread->still_rounds != 64) ||
+        cpu_ns != cpu_time_ns(thread->tid) || JVMTI(GetThreadState, thread->object, &bits))
         return;
     thread->looked_at_cpu_ns = cpu_ns;
     /* One that was preempted in Java code would have to run on to a safepoint first. */

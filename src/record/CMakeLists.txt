@@ -1,6 +1,6 @@
 judder_layer(record
   SOURCES arena_host.c arena_names.c async_spans.c children.c control_page.c decoder.c doctor.c drain.c drain_streams.c
-          environment.c launch.c output_file.c permissions.c process_search.c record.c recording.c roster.c
+          environment.c launch.c lives.c output_file.c permissions.c process_search.c record.c recording.c roster.c
           sampled.c timebase.c watched.c zone_batch.c
           # Allocations, locks and calls
           block_table.c heaps.c lock_waits.c reported_stacks.c traced_calls.c tracing.c

@@ -37,7 +37,8 @@ static struct entry entry_of(const struct heaps *heaps, const struct pool *pool,
     if (block->bytes < weight) {
         uint64_t lot = ((uint64_t)block->born_ns ^ block->address) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
         entry.weight = block->bytes ? (int64_t)weight : 0;
-        entry.count = (uint32_t)((weight + (uint64_t)(__extension__(unsigned __int128) lot * bytes >> 32)) / bytes);
+        entry.count =
+            (uint32_t)((weight + (uint64_t)(__extension__(unsigned __int128) lot * bytes >> 32)) / bytes);
     }
     return entry;
 }
@@ -119,6 +120,7 @@ void heaps_end_process(struct heaps *heaps, struct process *process)
         struct ending ending = {heaps, pool, process->fate == PROCESS_REPLACED ? STATE_FREED : STATE_LEAKED,
                                 .time_ns = process->end_ns};
         /* What a collector has not come round to is no leak. */
-        block_table_drain(&pool->blocks, process->fate == PROCESS_RUNS_ON || heaps->is_java ? NULL : end_block, &ending);
+        block_table_drain(&pool->blocks,
+                          process->fate == PROCESS_RUNS_ON || heaps->is_java ? NULL : end_block, &ending);
     }
 }

@@ -24,7 +24,8 @@ enum {
     RETRY_US = 2000
 };
 
-/* Returns the first piece of a file that holds `text`, and the one after it in `*next`. The caller frees both. */
+/* Returns the first piece of a file that holds `text`, and the one after it in `*next`. The caller frees
+ * both. */
 static char *piece_with(const char *path, int delimiter, const char *text, char **next)
 {
     FILE *file = fopen(path, "re");
@@ -67,27 +68,32 @@ int java_attach_check(pid_t pid)
     struct stat owner = {0};
     snprintf(path, sizeof path, "/proc/%d/maps", pid);
     if (!stat(path, &owner) && owner.st_uid != geteuid())
-        return fail(-EPERM, "process %d belongs to another user (%u), and a JVM takes an agent only from its own; run "
-                            "judder as that user", pid, owner.st_uid);
+        return fail(
+            -EPERM,
+            "process %d belongs to another user (%u), and a JVM takes an agent only from its own; run "
+            "judder as that user",
+            pid, owner.st_uid);
     for (int64_t limit_ns = monotonic_ns() + STARTING_NS; !java_is_loaded_in(pid); usleep(RETRY_US))
         if (monotonic_ns() > limit_ns ||
             !(proc_mentions(pid, "maps", '\n', "/libjli.so") || !strcmp(procfs_name(pid, pid).text, "java")))
-            return fail(-EINVAL, "process %d (%s) is not a JVM; leave out --jvm, or name the java process", pid,
-                        procfs_name(pid, pid).text);
+            return fail(-EINVAL, "process %d (%s) is not a JVM; leave out --jvm, or name the java process",
+                        pid, procfs_name(pid, pid).text);
     return 0;
 }
 
-/* Such a JVM would answer the signal with a thread dump on its output. The counters that `jstat` reads tell, from
- * wherever the option came. */
+/* Such a JVM would answer the signal with a thread dump on its output. The counters that `jstat` reads tell,
+ * from wherever the option came. */
 static bool refuses_attach(pid_t pid)
 {
     static const char option[] = "-XX:+DisableAttachMechanism";
     char *line = piece_in_proc(pid, "maps", '\n', "/hsperfdata_"), *abilities = NULL;
-    char *path = line ? string_format("/proc/%d/root%.*s", pid, (int)strcspn(strchr(line, '/'), "\n"), strchr(line, '/'))
+    char *path = line ? string_format("/proc/%d/root%.*s", pid, (int)strcspn(strchr(line, '/'), "\n"),
+                                      strchr(line, '/'))
                       : NULL;
     free(path ? piece_with(path, '\0', "sun.rt.jvmCapabilities", &abilities) : NULL);
     bool refuses = abilities ? *abilities == '0'
-                             : proc_mentions(pid, "cmdline", '\0', option) || proc_mentions(pid, "environ", '\0', option);
+                             : proc_mentions(pid, "cmdline", '\0', option) ||
+                                   proc_mentions(pid, "environ", '\0', option);
     free(abilities);
     free(path);
     free(line);
@@ -115,10 +121,11 @@ static int connect_to(pid_t pid)
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     const struct timeval patience = {PATIENCE_NS / SECOND_NS, 0};
     struct ucred peer;
-    if (fd < 0 || (!setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) &&
-                   !setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) &&
-                   !connect(fd, (const struct sockaddr *)&address, sizeof address) &&
-                   !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) && peer.pid == pid))
+    if (fd < 0 ||
+        (!setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) &&
+         !setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) &&
+         !connect(fd, (const struct sockaddr *)&address, sizeof address) &&
+         !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) && peer.pid == pid))
         return fd;
     close(fd);
     return -1;
@@ -136,8 +143,8 @@ static int ask_to_listen(pid_t pid)
         flock(trigger, LOCK_EX);
         if ((fd = connect_to(pid)) < 0)
             kill(pid, SIGQUIT);
-        for (int64_t limit_ns = monotonic_ns() + PATIENCE_NS; fd < 0 && monotonic_ns() < limit_ns && procfs_is_alive(pid);
-             fd = connect_to(pid))
+        for (int64_t limit_ns = monotonic_ns() + PATIENCE_NS;
+             fd < 0 && monotonic_ns() < limit_ns && procfs_is_alive(pid); fd = connect_to(pid))
             usleep(RETRY_US);
         unlink(path);
         close(trigger);
@@ -158,11 +165,13 @@ static int open_line(pid_t pid)
             return fd;
         bool takes_signal = takes_quit_signal(pid);
         if (refuses_attach(pid))
-            return fail(-EPERM, "it runs with -XX:+DisableAttachMechanism; launch it with `judder record --jvm`");
+            return fail(-EPERM,
+                        "it runs with -XX:+DisableAttachMechanism; launch it with `judder record --jvm`");
         if (takes_signal)
             return ask_to_listen(pid);
     }
-    return fail(-ENOTSUP, "it neither listens nor takes SIGQUIT, as under -Xrs once its socket in /tmp is deleted");
+    return fail(-ENOTSUP,
+                "it neither listens nor takes SIGQUIT, as under -Xrs once its socket in /tmp is deleted");
 }
 
 static int explain(enum java_outcome outcome)
@@ -205,15 +214,16 @@ static int request_load(pid_t pid, const char *path, const char *options)
                     : fail(-ETIMEDOUT, "it does not answer");
 }
 
-/* For a JVM in a container. Under the same name again, the loader finds the copy that it has. Returns that name,
- * or NULL. */
+/* For a JVM in a container. Under the same name again, the loader finds the copy that it has. Returns that
+ * name, or NULL. */
 static char *copy_into_tmp(pid_t pid, const char *path, const struct stat *file)
 {
     const int64_t identity[] = {(int64_t)file->st_ino, file->st_mtime, pid};
     char *inner = string_format("/tmp/%08x-" JAVA_AGENT_FILE, block_check(identity, sizeof identity));
     char *outer = string_format("/proc/%d/root%s", pid, inner);
     unlink(outer);
-    int from = open(path, O_RDONLY | O_CLOEXEC), to = open(outer, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
+    int from = open(path, O_RDONLY | O_CLOEXEC),
+        to = open(outer, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
     bool is_copied = sendfile(to, from, NULL, (size_t)file->st_size) == file->st_size;
     close(from);
     close(to);
@@ -230,7 +240,8 @@ int java_attach_load(pid_t pid, const char *path, const char *options)
     stat(path, &ours);
     stat(as_seen, &theirs);
     free(as_seen);
-    if ((ours.st_ino != theirs.st_ino || ours.st_dev != theirs.st_dev) && !(copy = copy_into_tmp(pid, path, &ours)))
+    if ((ours.st_ino != theirs.st_ino || ours.st_dev != theirs.st_dev) &&
+        !(copy = copy_into_tmp(pid, path, &ours)))
         return fail(-EIO, "it cannot see %s, and no copy can be made in its /tmp", path);
     int rc;
     for (int64_t limit_ns = monotonic_ns() + STARTING_NS;

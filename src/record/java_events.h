@@ -11,8 +11,9 @@
 struct java_events;
 
 /* Adds the series that the wishes ask for. */
-struct java_events *java_events_open(const struct judder_record_options *options, const struct java_wishes *wishes,
-                                     struct sampled *sampled, const struct timebase *timebase);
+struct java_events *java_events_open(const struct judder_record_options *options,
+                                     const struct java_wishes *wishes, struct sampled *sampled,
+                                     const struct timebase *timebase);
 
 /* Each of the rest takes NULL. */
 

@@ -5,7 +5,8 @@
 /* The platform, the libraries of its languages, and what the JVM makes up itself. */
 static bool is_system_method(const char *name)
 {
-    static const char *const prefixes[] = {"java.", "javax.", "jdk.", "sun.", "scala.", "kotlin.", "kotlinx.", "["};
+    static const char *const prefixes[] = {"java.",  "javax.",  "jdk.",     "sun.",
+                                           "scala.", "kotlin.", "kotlinx.", "["};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
             return true;

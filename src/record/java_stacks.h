@@ -1,5 +1,6 @@
-/* Joins what the sampler and the agent know of Java threads. The sampler has their waits and faults, but cannot
- * unwind Java code. The agent has their stacks, and takes their CPU samples itself. Times are the capture's. */
+/* Joins what the sampler and the agent know of Java threads. The sampler has their waits and faults, but
+ * cannot unwind Java code. The agent has their stacks, and takes their CPU samples itself. Times are the
+ * capture's. */
 #ifndef JUDDER_RECORD_JAVA_STACKS_H
 #define JUDDER_RECORD_JAVA_STACKS_H
 

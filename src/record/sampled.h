@@ -4,6 +4,7 @@
 
 #include "capture/series_writer.h"
 #include "record/java_stacks.h"
+#include "record/lives.h"
 
 struct sampled;
 
@@ -44,12 +45,6 @@ void sampled_write_sample(struct sampled *sampled, uint32_t process, struct entr
 
 /* The system's shorter name then no longer counts. */
 void sampled_name_track(struct sampled *sampled, uint32_t track, uint32_t name);
-
-/* A thread as the probe inside it knows it. */
-struct inner_thread {
-    uint64_t pid_namespace;
-    pid_t tid;
-};
 
 /* Each of the rest takes NULL for `sampled`, and gives 0 for a thread that the sampler never saw. */
 

@@ -351,8 +351,8 @@ void perf_source_round(struct perf_source *source)
             kernel_time_look(scene, thread, now_ns);
         kernel_time_hand_over(scene, thread, now_ns - CLUE_PATIENCE_NS);
         wait_hand_over_if_old(scene, thread, now_ns);
-        if (thread->state == THREAD_READY && thread->may_have_woken_it && thread->sp && !thread->is_left_to_agent &&
-            !thread->look.time_ns && scene->options.wants_blocked &&
+        if (thread->state == THREAD_READY && thread->may_have_woken_it && thread->sp &&
+            !thread->is_left_to_agent && !thread->look.time_ns && scene->options.wants_blocked &&
             now_ns - thread->since_ns >= SETTLED_WAIT_NS && looks_left[true]-- > 0)
             look_at_waker(scene, thread);
         bool may_be_blocked = thread->state == THREAD_BLOCKED || thread->state == THREAD_UNKNOWN;
