@@ -18,6 +18,7 @@
 
 #define PROPERTY_KEEP_SLOW "keep_slow" /* nanoseconds, or "auto" */
 #define PROPERTY_MAX_SIZE "max_size"
+#define PROPERTY_ALLOC_INTERVAL "alloc_interval"
 #define PROPERTY_UNHOOKED "unhooked"
 #define UNHOOKED_WARNING \
     "a program is linked statically or lost LD_PRELOAD, so its allocations and locks are missing"

@@ -120,6 +120,12 @@ const struct capture_series *capture_find_series(const struct capture *capture, 
     return NULL;
 }
 
+uint64_t capture_alloc_interval(const struct capture *capture)
+{
+    const char *interval = capture_property(capture, PROPERTY_ALLOC_INTERVAL);
+    return interval ? strtoull(interval, NULL, 10) : 0;
+}
+
 const struct capture_series *capture_heap(const struct capture *capture)
 {
     array_each (series, &capture->series)

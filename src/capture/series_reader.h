@@ -10,6 +10,9 @@ const struct capture_series *capture_find_series(const struct capture *capture, 
 /* The first series that is a heap, or NULL. */
 const struct capture_series *capture_heap(const struct capture *capture);
 
+/* The mean bytes between recorded allocations, or 0 if all were recorded. */
+uint64_t capture_alloc_interval(const struct capture *capture);
+
 /* Replaces `entries` with the block's, in the order in which they happened. A block that cannot be loaded is
  * counted as damaged. */
 void capture_load_entries(struct capture *capture, const struct block *block, entry_array *entries);

@@ -237,7 +237,7 @@ static const char *what_is_missing(const struct measuring *measuring)
     if (is_of_heap(budget) && (!heap || !heap->count))
         return heap ? "not one allocation was seen, so the program's allocator may have escaped tracing"
                     : "no allocations were recorded; record with --alloc";
-    if (is_of_heap(budget) && capture_property(measuring->selection->capture, "alloc_interval") &&
+    if (is_of_heap(budget) && capture_alloc_interval(measuring->selection->capture) &&
         (budget->limit <= budget->excludes_limit ? !measuring->has_allocated
                                                  : budget->statistic == STATISTIC_PERCENTILE))
         return "allocations were only sampled, which tells means and totals; record all with --alloc";

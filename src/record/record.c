@@ -50,7 +50,7 @@ static void describe(const struct session *session)
         writer_property(session->writer, "hz", hz);
     char *interval = string_format("%" PRIu64, recording->host.settings.wishes.sampling_bytes);
     if (recording->host.settings.wishes.sampling_bytes)
-        writer_property(session->writer, "alloc_interval", interval);
+        writer_property(session->writer, PROPERTY_ALLOC_INTERVAL, interval);
     free(interval);
     if (recording->reach.hz || recording->reach.has_waits)
         writer_property(session->writer, "sampler", recording->reach.perf_errno ? "polling" : "perf events");

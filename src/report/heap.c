@@ -30,10 +30,9 @@ static void json_amount(struct json *json, struct heap_amount amount)
 static void write_json_totals(struct report *report, const struct heap_summary *summary)
 {
     struct json *json = report_json(report);
-    const char *interval = capture_property(report->capture, "alloc_interval");
     size_t frame = frame_at(&report->selection, summary->peak_ns);
     json_amount(json, summary->allocated);
-    json_integer(json, "interval_bytes", interval ? strtoll(interval, NULL, 10) : 0);
+    json_integer(json, "interval_bytes", (int64_t)capture_alloc_interval(report->capture));
     json_open_object(json, "temporary");
     json_amount(json, summary->temporary);
     json_close_object(json);
@@ -52,12 +51,12 @@ static void write_json_totals(struct report *report, const struct heap_summary *
 
 static void write_text_totals(struct report *report, const struct heap_summary *summary)
 {
-    const char *interval = capture_property(report->capture, "alloc_interval");
+    uint64_t interval = capture_alloc_interval(report->capture);
     size_t frame = frame_at(&report->selection, summary->peak_ns);
     char *in_frame = frame == SIZE_MAX ? string_copy("") : string_format(", in frame %zu", frame);
     if (interval)
         report_line(report, "These are estimates, from one allocation in every %s.",
-                    spell_size(strtoull(interval, NULL, 10)).text);
+                    spell_size(interval).text);
     report_line(report, "%s allocation%s of %s in all, of which %s temporary.",
                 spell_count(summary->allocated.count).text, plural(summary->allocated.count),
                 spell_size((uint64_t)summary->allocated.bytes).text,

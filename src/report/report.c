@@ -201,16 +201,16 @@ static int await_selection(struct report *report, bool needs_frames)
 /* `heap` says so in its own words. */
 static void warn_of_estimates(struct report *report, const struct report_kind *kind)
 {
-    const char *interval = capture_property(report->capture, "alloc_interval");
+    uint64_t interval = capture_alloc_interval(report->capture);
     const struct capture_series *series =
         report->query->series ? capture_find_series(report->capture, report->query->series) : NULL;
     if (!interval ||
-        !(series ? series->is.is_heap || series->view : kind == &why_report || !strcmp(kind->name, "check")))
+        !(series ? series->is.is_heap || series->view : kind == &why_report || kind == &check_report))
         return;
     if (report->json)
-        json_integer(report->json, "interval_bytes", strtoll(interval, NULL, 10));
+        json_integer(report->json, "interval_bytes", (int64_t)interval);
     report_warn(report, "the figures of allocations are estimates, from one in every %s",
-                spell_size(strtoull(interval, NULL, 10)).text);
+                spell_size(interval).text);
 }
 
 /* The new side, or the only one, comes first. */
