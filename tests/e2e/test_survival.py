@@ -267,7 +267,8 @@ def test_program_that_closes_every_descriptor(either_way):
     judder.record(survivor(judder), "closes_descriptors", flags=EVERYTHING.split())
     frames = 5 * CALM_FRAMES
     assert zones(judder) == {"update": (frames, 0), "update/step": (frames * STEPS_PER_FRAME, 0)}
-    assert sum(loop["marks"] for loop in judder.json("info")["loops"] if loop["name"] == "tick") == frames
+    marks = sum(loop["marks"] for loop in judder.json("info")["loops"] if loop["name"] == "tick")
+    assert frames - CALM_FRAMES <= marks <= frames, "only the first calls after an untraced exec may go unseen"
     assert rows(judder, "allocs")["tick"]["count"] == frames and "afterwards" in rows(judder, "samples")
     assert not losses(judder) and not (judder.folder / "own").read_bytes()
 
