@@ -207,6 +207,7 @@ void ledger_paths_free(struct ledger_paths *paths)
     paths_free(&paths->functions);
     stack_paths_free(&paths->stacks);
     array_free(&paths->kinds);
+    array_free(&paths->run_ns);
 }
 
 static void list_if_wanted(const struct comparison *comparison, uint32_t track, struct map *listed,

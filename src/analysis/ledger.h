@@ -53,19 +53,25 @@ struct ledger {
 };
 
 /* Whether it proves that the frame ran its functions. A wait that is timed by polling may leak across an
- * edge. */
+ * edge, and some stacks are borrowed from an earlier sample. */
 static inline bool ledger_holds_whole(const struct ledger *ledger, const struct piece *piece)
 {
-    return piece->ns > 0 && (piece->ns * 2 > (double)(piece->end_ns - piece->start_ns) ||
-                             piece->ns * 2 > (double)ledger->frame->duration_ns);
+    return piece->ns > 0 && piece->activity != ACTIVITY_PREEMPTED && !piece->is_caller_guessed &&
+           (piece->ns * 2 > (double)(piece->end_ns - piece->start_ns) ||
+            piece->ns * 2 > (double)ledger->frame->duration_ns);
 }
+
+struct run_time {
+    double self, below;
+};
 
 /* The names of what ledgers hold. */
 struct ledger_paths {
     struct paths zones, functions;
     struct stack_paths stacks;
-    ARRAY(uint8_t) kinds; /* by path of functions: what its names say of any time in it */
-    int64_t period_ns;    /* between samples; 0 without any */
+    ARRAY(uint8_t) kinds;          /* by path of functions: what its names say of any time in it */
+    ARRAY(struct run_time) run_ns; /* by path of functions; see other_uses.h */
+    int64_t period_ns;             /* between samples; 0 without any */
     bool has_waits;
     const char *frame_function; /* as the user named it, or NULL */
 };

@@ -1,6 +1,7 @@
 #include "analysis/stack_blame.h"
 
 #include "analysis/behind.h"
+#include "analysis/other_uses.h"
 #include "analysis/piece_sums.h"
 #include "analysis/stack_tree.h"
 
@@ -148,6 +149,7 @@ void blame_stacks(const struct comparison *comparison, const cause_array *by_zon
                                     activity == ACTIVITY_RUNNING ? running_scale(comparison, *tracks) : 1,
                                     {.paths = functions}};
             fill_tree(&search);
+            other_uses_note(&search.tree, comparison, *tracks);
             stack_tree_name(&search.tree, MAX(least, least_sampled(&search)));
             if (activity == ACTIVITY_PREEMPTED)
                 blame_scheduler(&search, least, causes);

@@ -94,6 +94,12 @@ static bool is_shared(const struct stack_tree *tree, const struct uses *uses,
     return number && uses->ns.items && uses->ns.items[number - 1] > 1.1 * use_of(node);
 }
 
+/* Samples miss a cheap function, but one that its caller cannot skip runs whenever that does. */
+static bool runs_unseen(const struct stack_tree *tree, const struct function_node *node)
+{
+    return path_of(tree, node)->always_runs || node->has_other_uses;
+}
+
 static bool is_new(const struct function_node *node)
 {
     return node->seen <= 0;
@@ -124,8 +130,8 @@ static void choose_names(struct stack_tree *tree)
             (parent->named && is_shared(tree, &uses, node)))
             continue;
         node->named = at;
-        /* Samples miss a cheap function, but one that its caller cannot skip runs whenever that does. */
-        node->is_final = parent->named && (is_new(node) ? !path->always_runs : grew_as_whole(tree, node));
+        node->is_final =
+            parent->named && (is_new(node) ? !runs_unseen(tree, node) : grew_as_whole(tree, node));
     }
     map_free(&uses.numbers);
     array_free(&uses.ns);
@@ -167,11 +173,11 @@ void stack_tree_describe(const struct stack_tree *tree, uint32_t position, struc
     }
     /* Where none of the code is the program's own, a library's function is better than no name. */
     const struct function_node *named = position ? node : deepest_function;
-    culprit->function = (struct finding){
-        .path = named->path,
-        .manner = is_new(named) && !path_of(tree, named)->always_runs ? MANNER_NEW : MANNER_UNKNOWN,
-        .total_ns = (int64_t)named->total,
-        .typical_ns = (int64_t)named->typical};
+    culprit->function =
+        (struct finding){.path = named->path,
+                         .manner = is_new(named) && !runs_unseen(tree, named) ? MANNER_NEW : MANNER_UNKNOWN,
+                         .total_ns = (int64_t)named->total,
+                         .typical_ns = (int64_t)named->typical};
     culprit->leaf = leaf->path;
     culprit->excess_ns = (int64_t)node->claimed;
 }

@@ -10,7 +10,8 @@ struct function_node {
     uint32_t path;
     uint32_t parent; /* this and the other links are positions in the tree */
     double total, typical;
-    double seen; /* typical time of any activity or thread, which proves that typical frames run it */
+    double seen;         /* typical time of any activity or thread, which proves that typical frames run it */
+    bool has_other_uses; /* outside the slow frame, which suggests as much */
     uint32_t largest_child;
     uint32_t named; /* the function that answers for the time here; 0: none */
     bool is_final;  /* nothing below gets a name of its own */

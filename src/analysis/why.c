@@ -6,13 +6,17 @@
 #include "analysis/gc_blame.h"
 #include "analysis/hang.h"
 #include "analysis/ordinary.h"
+#include "analysis/other_uses.h"
 #include "analysis/percentile.h"
 #include "analysis/stack_blame.h"
 #include "analysis/verdicts.h"
 #include "analysis/zone_blame.h"
 #include "base/error.h"
+#include "base/units.h"
 
 #include <errno.h>
+
+#define OTHER_USES_REACH_NS (5 * SECOND_NS)
 
 enum {
     /* These bound memory, however many spikes there are. */
@@ -130,6 +134,17 @@ static void find_spikes(struct inquiry *inquiry)
     array_free(&lossy);
     array_free(&stalled);
     baseline_free(&baseline);
+}
+
+static void gather_other_uses(struct why *why, const struct selection *selection)
+{
+    interval_array around = {0};
+    array_each (spike, &why->spikes)
+        array_push(&around, (struct interval){spike->seen.start_ns - OTHER_USES_REACH_NS,
+                                              frame_end_ns(&spike->seen) + OTHER_USES_REACH_NS});
+    intervals_merge(&around);
+    other_uses_gather(&why->paths, selection, &around);
+    array_free(&around);
 }
 
 static const struct ledger *ledger_for(struct batch *batch, size_t key, const struct frame *frame,
@@ -297,6 +312,8 @@ int why_compute(struct why *why, const struct selection *selection)
 
     struct inquiry inquiry = {why, selection, selection->frames.all.items, {0}};
     find_spikes(&inquiry);
+    if (why->spikes.count && (selection->is_thinned || why->typical_ns < why->paths.period_ns))
+        gather_other_uses(why, selection);
     for (size_t next = 0; next < why->spikes.count;)
         next = explain_batch(&inquiry, next);
     array_free(&inquiry.ordinary.numbers);

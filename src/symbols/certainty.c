@@ -23,8 +23,10 @@ enum certainty_verdict certainty_at(struct certainty *certainty, const struct mo
         return address == start && flow->only_jumps_on ? CERTAINTY_ALWAYS : CERTAINTY_UNKNOWN;
     size_t offset = flow->deciders[address - start] - 1u;
     *decider = start + offset;
-    bool is_own = address - *decider < x86_decode(code + offset, flow->length - offset, 0).length;
-    return is_own ? CERTAINTY_ALWAYS : CERTAINTY_DECIDED;
+    struct x86_instruction own = x86_decode(code + offset, flow->length - offset, 0);
+    if (address - *decider >= own.length)
+        return CERTAINTY_DECIDED;
+    return own.action == X86_CALL && own.operand >= X86_THROUGH_TABLE ? CERTAINTY_DISPATCH : CERTAINTY_ALWAYS;
 }
 
 void certainty_free(struct certainty *certainty)

@@ -15,8 +15,9 @@ struct certainty {
 
 enum certainty_verdict {
     CERTAINTY_UNKNOWN,
-    CERTAINTY_ALWAYS,  /* for a function's start: it always makes its one tail call */
-    CERTAINTY_DECIDED, /* by the instruction at `*decider`, which always runs */
+    CERTAINTY_ALWAYS,   /* for a function's start: it always makes its one tail call */
+    CERTAINTY_DISPATCH, /* the call is always made, but through a pointer, so to any function */
+    CERTAINTY_DECIDED,  /* by the instruction at `*decider`, which always runs */
 };
 
 enum certainty_verdict certainty_at(struct certainty *certainty, const struct module_reader *reader,

@@ -159,10 +159,11 @@ static const char *name_unknown(struct symbolizer *symbolizer, const struct modu
 static void mark_certain_calls(struct symbolizer *symbolizer, struct module_reader *reader, uint64_t address)
 {
     struct source_function *chain = symbolizer->chain.items;
-    size_t count = symbolizer->chain.count, certain = 0;
+    size_t count = symbolizer->chain.count;
     uint64_t decider;
     enum certainty_verdict verdict =
         certainty_at(&index_of(symbolizer, reader->module)->certainty, reader, address, &decider);
+    size_t certain = verdict == CERTAINTY_DISPATCH ? count - 1 : 0;
     symbolizer->scopes.count = 0;
     if (verdict == CERTAINTY_DECIDED && count > 1)
         read_scopes(symbolizer, reader, decider);

@@ -100,3 +100,10 @@ def test_doom_sleeps_through_its_screen_wipe(judder):
                   status=255)
     [wipe] = [cause for (_, kind), cause in causes_of(judder, 20, "--budget", "10ms").items() if kind == "blocked"]
     assert wipe["name"].startswith("chocolate-doom+0x") and wipe["stack"][-1] == "[clock_nanosleep]"
+
+
+@pytest.mark.parametrize("flags", [[], ["--keep-slow", "10ms"]])
+def test_a_dispatcher_is_not_blamed_for_a_slow_command(judder, flags):
+    judder.record(judder.build("dispatcher.c"), flags=flags)
+    assert [name for name, kind in causes_of(judder, 3000) if kind == "cpu"] == ["list_keys"]
+    assert ("save", "blocked") in causes_of(judder, 6000)
