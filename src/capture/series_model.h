@@ -65,6 +65,15 @@ struct entry {
 
 typedef ARRAY(struct entry) entry_array;
 
+/* A wait that goes on is recorded in parts, each starting where the one before ends. Only the first has a
+ * count, and it lasts at least this long. */
+#define LEAST_FIRST_PART_NS INT64_C(400000000)
+
+static inline bool entry_may_go_on(const struct series *series, const struct entry *entry)
+{
+    return series->weights_last && entry->count == 1 && entry->weight >= LEAST_FIRST_PART_NS;
+}
+
 static inline bool entry_ends_block(const struct entry *entry)
 {
     return entry->state >= STATE_FREED && entry->state <= STATE_LEAKED;

@@ -87,20 +87,54 @@ static void sum_zones(struct summing *summing, struct sifter *sifter, const stru
             add_frame(summing, EVENT_FRAME_OPEN, track, open->start_ns, open->start_ns);
 }
 
+static struct total_row *row_of(struct tally *tally, const struct entry *entry)
+{
+    uint32_t number = tally_number(tally, (struct total_key){0, entry->track, 0, entry->stack, entry->state,
+                                                             entry->label, entry->other_track});
+    return &tally->rows.items[number - 1];
+}
+
+static void add_calls(struct total_row *row, const struct entry *entry)
+{
+    int64_t each = entry->count > 1 ? entry->weight / (int64_t)entry->count : entry->weight;
+    total_add_calls(row, (int64_t)entry->count, entry->weight, each, each);
+}
+
+static void end_long_wait(struct tally *tally, struct entry *wait)
+{
+    if (wait->count)
+        add_calls(row_of(tally, wait), wait);
+    wait->count = 0;
+}
+
 static void sum_entries(struct summing *summing, const entry_array *entries, uint16_t series)
 {
     struct tally *tally = tally_of(summing, series);
+    array_extend(&summing->long_waits, (size_t)series + 1);
+    entry_array *long_waits = &summing->long_waits.items[series];
     array_each (entry, entries) {
-        uint32_t number =
-            tally_number(tally, (struct total_key){0, entry->track, 0, entry->stack, entry->state,
-                                                   entry->label, entry->other_track});
-        struct total_row *row = &tally->rows.items[number - 1];
+        struct total_row *row = row_of(tally, entry);
         row->count += (int64_t)entry->count;
         row->amount += entry->weight;
-        int64_t each = entry->count > 1 ? entry->weight / (int64_t)entry->count : entry->weight;
-        if (entry->count)
-            total_add_calls(row, (int64_t)entry->count, entry->weight, each, each);
+        if (entry_may_go_on(&summing->known->series.items[series - 1].is, entry)) {
+            array_extend(long_waits, entry->track + 1);
+            end_long_wait(tally, &long_waits->items[entry->track]);
+            long_waits->items[entry->track] = *entry;
+        } else if (entry->count) {
+            add_calls(row, entry);
+        } else if (entry->track < long_waits->count) {
+            struct entry *wait = &long_waits->items[entry->track];
+            wait->weight += wait->time_ns + wait->weight == entry->time_ns ? entry->weight : 0;
+        }
     }
+}
+
+static void end_long_waits(struct summing *summing, int64_t before_ns)
+{
+    array_each (of_series, &summing->long_waits)
+        array_each (wait, of_series)
+            if (wait->time_ns + wait->weight < before_ns)
+                end_long_wait(&summing->tallies.items[of_series - summing->long_waits.items], wait);
 }
 
 static int parents_first(const void *first, const void *second)
@@ -194,6 +228,7 @@ void summing_write(struct summing *summing, int64_t now_ns, bool is_end, struct 
     if (!is_due)
         return;
     sum_spans(summing, is_end ? INT64_MAX : now_ns - SPAN_PATIENCE_NS);
+    end_long_waits(summing, is_end ? INT64_MAX : now_ns - 4 * LEAST_FIRST_PART_NS);
     array_each (tally, &summing->tallies) {
         tally_write(tally, (uint16_t)(tally - summing->tallies.items), summing->since_ns, now_ns, outlet);
         tally_free(tally);
@@ -206,6 +241,9 @@ void summing_free(struct summing *summing)
     array_each (tally, &summing->tallies)
         tally_free(tally);
     array_free(&summing->tallies);
+    array_each (of_series, &summing->long_waits)
+        array_free(of_series);
+    array_free(&summing->long_waits);
     array_free(&summing->open);
     array_free(&summing->spans);
     array_free(&summing->frame_zones);

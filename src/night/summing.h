@@ -11,7 +11,8 @@ struct summing {
     tally_array tallies;
     int64_t since_ns;
     ARRAY(struct open_row) open;
-    event_array spans;       /* that may yet get a parent */
+    ARRAY(entry_array) long_waits; /* by series and track: the one that may yet go on, if it has a count */
+    event_array spans;             /* that may yet get a parent */
     event_array frame_zones; /* as marks, and EVENT_FRAME_OPEN for the unfinished; the caller empties it */
 };
 

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <sys/syscall.h>
 
-#define OLD_WAIT_NS (500 * MILLISECOND_NS)
+#define OLD_WAIT_NS (LEAST_FIRST_PART_NS * 5 / 4)
 
 static const char *label_of_call(long number)
 {

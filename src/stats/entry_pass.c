@@ -1,6 +1,6 @@
 /* Sums a job's samples, waits, allocations or other entries into the call tree. */
 #include "analysis/walk_entries.h"
-#include "stats/worker.h"
+#include "stats/long_waits.h"
 
 enum {
     RECENT_NODES = 1024
@@ -15,6 +15,7 @@ struct entry_pass {
     const struct capture_series *series;
     bool needs_zones;
     struct recent_node recent[RECENT_NODES]; /* by stack; saves two lookups for most entries */
+    struct long_waits long_waits;
 
     /* A free takes from `live` where its block was born, which may be in any job's time. */
     struct job everything;
@@ -68,7 +69,11 @@ static void take_entry(void *context, const struct entry *entry, uint32_t zone)
     worker_credit_at(worker, node, entry->time_ns,
                      (struct sums){amount, entry->count, 0, amount, entry->count, amount});
     worker_credit_time(worker, node, entry->time_ns, end_ns);
-    worker_take_call(worker, node, (struct interval){entry->time_ns, end_ns}, entry->weight, entry->count);
+    if (entry_may_go_on(&pass->series->is, entry))
+        long_waits_add(&pass->long_waits, entry, node);
+    else
+        worker_take_call(worker, node, (struct interval){entry->time_ns, end_ns}, entry->weight,
+                         entry->count);
     if (pass->needs_zones && worker->measure->wants_frees)
         note_birth(pass, entry, zone);
 }
@@ -147,6 +152,7 @@ void pass_over_entries(struct worker *worker)
                                       pass.needs_zones ? &worker->paths : NULL, take_entry, &pass,
                                       query->label, measure->wants_frees ? take_free : NULL});
     end_older_lives(&pass);
+    long_waits_finish(&pass.long_waits, worker);
     array_free(&pass.birth.frames);
     array_free(&pass.taken.frames);
     array_free(&pass.waiting_frees);

@@ -91,6 +91,13 @@ def test_a_wait_has_its_stack_and_system_call(either_way, level):
     assert [row["count"] for row in naps] == [3]
 
 
+@pytest.mark.parametrize("flags", [[], ["--keep-slow", "20ms"]])
+def test_a_long_wait_is_one_call_of_its_whole_length(judder, flags):
+    judder.record("sleep", "1.2", flags=flags)
+    sleep = by_name(judder.json("stats", "--of", "waits", "--columns", "count,total,mean,max"))["[clock_nanosleep]"]
+    assert sleep["count"] == 1 and sleep["mean"] == sleep["max"] == sleep["total"]
+
+
 def test_a_sleeping_thread_is_never_woken(either_way):
     either_way.record(bare(either_way), "undisturbed")
     assert "usleep" in rows(either_way, "waits")
