@@ -31,23 +31,50 @@ static int open_control_file(pid_t pid)
     return fd == -1 ? -EACCES : fd;
 }
 
-static int claim(struct control_page *page, struct wire_arena **out)
+/* Unsealed, the file could shrink under us, which would kill the recorder with SIGBUS. Returns 0 then. */
+static uint64_t safe_size(int fd)
 {
     struct stat file;
-    /* Unsealed, the file could shrink under us, which would kill the recorder with SIGBUS. */
-    if (fstat(page->fd, &file) || file.st_size < WIRE_CONTROL_BYTES ||
-        !(MAX(fcntl(page->fd, F_GET_SEALS), 0) & F_SEAL_SHRINK))
+    return MAX(fcntl(fd, F_GET_SEALS), 0) & F_SEAL_SHRINK && !fstat(fd, &file) ? (uint64_t)file.st_size : 0;
+}
+
+const struct wire_control *control_page_watch(pid_t pid)
+{
+    int fd = open_control_file(pid);
+    if (fd < 0)
+        return NULL;
+    const struct wire_control *control = safe_size(fd) < WIRE_CONTROL_BYTES
+                                             ? MAP_FAILED
+                                             : mmap(NULL, WIRE_CONTROL_BYTES, PROT_READ, MAP_SHARED, fd, 0);
+    close(fd);
+    if (control == MAP_FAILED)
+        return NULL;
+    if (control_page_is_sound(control))
+        return control;
+    control_page_unwatch(control);
+    return NULL;
+}
+
+void control_page_unwatch(const struct wire_control *control)
+{
+    if (control)
+        munmap((void *)control, WIRE_CONTROL_BYTES);
+}
+
+static int claim(struct control_page *page, struct wire_arena **out)
+{
+    uint64_t size = safe_size(page->fd), page_bytes = (uint64_t)getpagesize();
+    if (size < WIRE_CONTROL_BYTES)
         return fail(-EINVAL, "its probe is not ready");
     void *control = mmap(NULL, WIRE_CONTROL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, page->fd, 0);
     if (control == MAP_FAILED)
         return fail(-EIO, "its probe cannot be reached: %s", strerror(errno));
     page->control = control;
-    if (page->control->magic != WIRE_CONTROL_MAGIC || page->control->version != WIRE_VERSION)
+    if (!control_page_is_sound(control))
         return fail(-ENOTSUP, "its probe needs a newer judder");
     /* A recorder that attached holds the lock. One that launched the program left the offset alone. */
     if (flock(page->fd, LOCK_EX | LOCK_NB) || (page->control->gate && !page->control->arena_offset))
         return fail(-EBUSY, "another recorder has its probe");
-    uint64_t size = (uint64_t)file.st_size, page_bytes = (uint64_t)getpagesize();
     page->arena_offset = (size + page_bytes - 1) / page_bytes * page_bytes;
     /* A recorder that was killed could not give its memory back. */
     fallocate(page->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)page_bytes,

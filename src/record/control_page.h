@@ -5,6 +5,7 @@
 #include "wire/arena.h"
 #include "wire/control.h"
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct control_page {
@@ -19,5 +20,14 @@ int control_page_open(struct control_page *page, pid_t pid, struct wire_arena **
 /* Call it once the arena is set up. */
 void control_page_switch_on(struct control_page *page);
 void control_page_close(struct control_page *page);
+
+/* Maps the page just to look at it. Returns NULL unless it can be had and is sound. */
+const struct wire_control *control_page_watch(pid_t pid);
+void control_page_unwatch(const struct wire_control *control); /* takes NULL */
+
+static inline bool control_page_is_sound(const struct wire_control *control)
+{
+    return control->magic == WIRE_CONTROL_MAGIC && control->version == WIRE_VERSION;
+}
 
 #endif

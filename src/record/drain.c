@@ -174,6 +174,7 @@ static uint64_t run_round(struct drain *drain, bool is_last)
         streams_give_back_slot(drain, *index);
     }
     array_free(&notices);
+    roster_check_control_pages(&drain->roster, drain->previous_round_ns);
     if (is_last)
         roster_end_all(&drain->roster, timebase_limit_ns(drain->timebase));
     close_ended(drain, is_last);

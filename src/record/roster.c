@@ -1,5 +1,7 @@
 #include "record/roster.h"
 
+#include "record/control_page.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -29,6 +31,7 @@ struct process *roster_process(struct roster *roster, struct process identity, i
     process->serial = sampled_process(roster->sampled,
                                       (struct inner_thread){identity.pid_namespace, identity.pid}, time_ns);
     process->serial = process->serial ? process->serial : 2 * ++roster->serial_count;
+    process->control = roster_can_see(roster, process) ? control_page_watch(process->pid) : NULL;
     array_push(&roster->processes, process);
     return process;
 }
@@ -65,6 +68,17 @@ void roster_notice_exits(struct roster *roster, int64_t time_ns)
             end_process(*process, PROCESS_EXITED, time_ns);
 }
 
+void roster_check_control_pages(struct roster *roster, int64_t time_ns)
+{
+    array_each (process, &roster->processes) {
+        if (!(*process)->control || control_page_is_sound((*process)->control))
+            continue;
+        writer_event(roster->writer, &(struct event){.kind = EVENT_GARBLED, .time_ns = time_ns, .value = 1});
+        control_page_unwatch((*process)->control);
+        (*process)->control = NULL;
+    }
+}
+
 void roster_end_all(struct roster *roster, int64_t time_ns)
 {
     array_each (process, &roster->processes)
@@ -76,6 +90,7 @@ void roster_forget_ended(struct roster *roster)
     size_t kept = 0;
     array_each (process, &roster->processes) {
         if ((*process)->has_ended) {
+            control_page_unwatch((*process)->control);
             map_free(&(*process)->named_tracks);
             free(*process);
         } else {

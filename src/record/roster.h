@@ -26,6 +26,7 @@ struct process {
     struct pool *pools;
     bool has_paused; /* so the end of an async span may lack its begin with good reason */
     struct map named_tracks;
+    const struct wire_control *control; /* may be NULL */
 };
 
 struct roster {
@@ -48,6 +49,9 @@ bool roster_can_see(const struct roster *roster, const struct process *process);
 /* A newer image with the same pid proves that the older ones have ended. */
 void roster_replace_images(struct roster *roster, struct process newer, int64_t time_ns);
 void roster_notice_exits(struct roster *roster, int64_t time_ns);
+
+/* A stray write there can switch a probe off, which then cannot tell of it. */
+void roster_check_control_pages(struct roster *roster, int64_t time_ns);
 void roster_end_all(struct roster *roster, int64_t time_ns);
 void roster_forget_ended(struct roster *roster);
 

@@ -236,7 +236,7 @@ def test_disk_that_is_full_from_the_start(judder):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-@pytest.mark.parametrize("part", ["chunks", "links", "slots", "bits", "names", "header", "counts", "all"])
+@pytest.mark.parametrize("part", ["chunks", "links", "slots", "bits", "names", "header", "control", "counts", "all"])
 def test_recorder_distrusts_shared_memory(judder, part, seed):
     scribbler = judder.build("record_scribbler.c", f"-I{SOURCE}/src")
     session = Session(judder, scribbler, part, seed, flags=[*ZONES_ONLY, *["--lossless"] * (seed % 2)])
@@ -246,7 +246,7 @@ def test_recorder_distrusts_shared_memory(judder, part, seed):
     info = judder.json("info")
     assert info["complete"] and not info["lost"]["damaged_blocks"] and info["lost"]["events"] >= 0
     assert ("info", None, "still sane") in notes(judder)
-    if part in ("chunks", "header", "counts"):
+    if part in ("chunks", "header", "control", "counts"):
         assert "overwrote judder's shared memory" in judder.run("info", judder.capture).stderr
     if part == "counts":
         assert info["lost"]["events"] == 0

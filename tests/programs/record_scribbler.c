@@ -2,6 +2,7 @@
  */
 #include "scenarios.h"
 #include "wire/arena.h"
+#include "wire/control.h"
 #include "wire/timer_ring.h"
 
 #include <fcntl.h>
@@ -74,6 +75,8 @@ static void scribble_on(const char *part)
     }
     if (!strcmp(part, "header"))
         scribble(&arena->header, sizeof arena->header, 4);
+    if (!strcmp(part, "control"))
+        scribble((char *)judder_gate - offsetof(struct wire_control, gate), sizeof(struct wire_control), 4);
     if (!strcmp(part, "counts"))
         arena->header.dropped_without_slot = arena->slots[0].dropped_events = arena->slots[1].dropped_events =
             UINT64_MAX - 5;
