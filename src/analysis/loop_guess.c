@@ -20,7 +20,7 @@ struct visited {
     bool is_system;
     size_t visits;     /* runs of consecutive stacks that hold it */
     size_t last_stack; /* the number of the latest of them */
-    int64_t running_ns;
+    int64_t running_ns, first_ns, last_ns;
 };
 
 struct guess {
@@ -84,6 +84,8 @@ static bool visit(struct guess *guess, const struct entry *entry, size_t number)
             note_caller(guess, name, guess->locations.items[depth + 1]);
         at = child_of(guess, at, name, function->is_system);
         struct visited *node = &guess->nodes.items[at];
+        node->first_ns = node->visits ? node->first_ns : entry->time_ns;
+        node->last_ns = entry->time_ns;
         node->visits += !node->visits || node->last_stack + 1 != number;
         node->last_stack = number;
         node->running_ns += entry->state < STATE_BLOCKED ? entry->weight : 0;
@@ -95,9 +97,10 @@ static bool visit(struct guess *guess, const struct entry *entry, size_t number)
  * is called from several places hardly runs once a frame. */
 static bool is_candidate(const struct guess *guess, const struct visited *node)
 {
-    return !node->is_system && node->visits >= LEAST_VISITS &&
-           guess->nodes.items[node->parent].visits < LEAST_VISITS &&
-           map_get(&guess->callers, node->name) != SEVERAL_CALLERS &&
+    const struct visited *caller = &guess->nodes.items[node->parent];
+    bool is_one_burst = node->last_ns - node->first_ns < MIN(guess->capture->duration_ns, 2 * REACH_NS) / 4;
+    return !node->is_system && node->visits >= LEAST_VISITS && caller->visits < LEAST_VISITS &&
+           !is_one_burst && map_get(&guess->callers, node->name) != SEVERAL_CALLERS &&
            !strstr(capture_text(guess->capture, node->name), "+0x");
 }
 
