@@ -1,6 +1,7 @@
 #include "analysis/hang.h"
 
 #include "analysis/gaps.h"
+#include "analysis/percentile.h"
 #include "analysis/walk_entries.h"
 #include "base/units.h"
 #include "capture/series_reader.h"
@@ -47,7 +48,7 @@ static void note_entry(void *context, const struct entry *entry, uint32_t zone)
 }
 
 /* A long wait reaches the file in parts, half a second apart. */
-static int64_t known_length_ns(struct capture *capture, const struct frame *frame)
+int64_t hang_known_ns(struct capture *capture, const struct frame *frame)
 {
     struct interval tail = {frame_end_ns(frame) - SECOND_NS, frame_end_ns(frame)};
     struct latest_entry latest = {.track = frame->track};
@@ -61,19 +62,8 @@ static int64_t known_length_ns(struct capture *capture, const struct frame *fram
                                          : frame->duration_ns;
 }
 
-bool hang_find(const struct selection *selection, int64_t least_ns, struct frame *frame, int64_t *known_ns)
+static bool is_broken(const struct capture *capture, const struct frame *frame)
 {
-    struct capture *capture = selection->capture;
-    const struct frames *frames = &selection->frames;
-    *frame = frames->opening.track ? frames->opening : oldest_open_call(capture, selection->query);
-    if (!frame->track || frame->track >= capture->tracks.count || query_picks_frames(selection->query))
-        return false;
-    const struct track *track = &capture->tracks.items[frame->track].is;
-    int64_t end_ns = track->has_ended ? MIN(track->end_ns, capture->duration_ns) : capture->duration_ns;
-    frame->duration_ns = end_ns - frame->start_ns;
-    if (frame->duration_ns <= MAX(least_ns, SECOND_NS) ||
-        !intervals_touch(&selection->windows, end_ns, end_ns))
-        return false;
     bool *chosen = memory_zeroed(capture->tracks.count, sizeof *chosen);
     interval_array breaks = {0};
     chosen[frame->track] = true;
@@ -81,9 +71,51 @@ bool hang_find(const struct selection *selection, int64_t least_ns, struct frame
     gaps_add_unmarked(capture, chosen, &breaks);
     gaps_add_trimmed(capture, &breaks);
     intervals_merge(&breaks);
-    bool is_hang = !intervals_overlap(&breaks, frame->start_ns, end_ns);
-    *known_ns = is_hang ? known_length_ns(capture, frame) : 0;
+    bool overlaps = intervals_overlap(&breaks, frame->start_ns, frame_end_ns(frame));
     array_free(&breaks);
     free(chosen);
-    return is_hang;
+    return overlaps;
+}
+
+static int64_t typical_ns(const struct selection *selection)
+{
+    i64_array sorted = {0};
+    selection_sorted_durations(selection, &sorted);
+    int64_t median_ns = sorted.count ? percentile_of_sorted(sorted.items, sorted.count, 50) : 0;
+    array_free(&sorted);
+    return median_ns;
+}
+
+/* Whether it hung already when the recording or the program was stopped, and did not end before that. */
+static bool was_cut_off(const struct capture *capture, const struct frame *frame)
+{
+    const char *property = capture_property(capture, PROPERTY_CUT_OFF);
+    char *pid;
+    int64_t time_ns = property ? strtoll(property, &pid, 10) : 0;
+    if (time_ns <= frame->start_ns + SECOND_NS || time_ns > frame_end_ns(frame) + SECOND_NS)
+        return false;
+    return !*pid || strtoll(pid, NULL, 10) != capture->tracks.items[frame->track].is.pid;
+}
+
+struct hang hang_find(const struct selection *selection, int64_t least_ns)
+{
+    const struct capture *capture = selection->capture;
+    const struct frames *frames = &selection->frames;
+    struct frame frame =
+        frames->opening.track ? frames->opening : oldest_open_call(capture, selection->query);
+    if (!frame.track || frame.track >= capture->tracks.count || query_picks_frames(selection->query))
+        return (struct hang){0};
+    const struct track *track = &capture->tracks.items[frame.track].is;
+    int64_t end_ns = track->has_ended ? MIN(track->end_ns, capture->duration_ns) : capture->duration_ns;
+    frame.duration_ns = end_ns - frame.start_ns;
+    if (frame.duration_ns <= MAX(least_ns, SECOND_NS) ||
+        !intervals_touch(&selection->windows, end_ns, end_ns) || is_broken(capture, &frame) ||
+        frame.duration_ns / 4 <= typical_ns(selection))
+        return (struct hang){0};
+    /* The other threads of a pool went on with their frames. */
+    bool is_overtaken =
+        frames->all.count && MIN(array_last(&frames->all)->start_ns, end_ns) > frame.start_ns + SECOND_NS;
+    return (struct hang){frame, frames->all.count,
+                         !track->has_ended || is_overtaken || was_cut_off(capture, &frame),
+                         !track->has_ended && !capture->has_ended};
 }

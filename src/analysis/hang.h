@@ -4,8 +4,17 @@
 
 #include "analysis/selection.h"
 
-/* Returns whether the selection holds one that has lasted for a second and longer than `least_ns`. `known_ns`
- * becomes how much of it has its stacks in the file. */
-bool hang_find(const struct selection *selection, int64_t least_ns, struct frame *frame, int64_t *known_ns);
+struct hang {
+    struct frame frame; /* its track is 0 if there is none */
+    size_t number;      /* that it would get */
+    bool is_stuck;      /* else it may be no more than the program's shutdown */
+    bool goes_on;       /* as far as is known */
+};
+
+/* Finds one in the selection that has lasted for a second, four typical frames and longer than `least_ns`. */
+struct hang hang_find(const struct selection *selection, int64_t least_ns);
+
+/* How much of it has its stacks in the file. */
+int64_t hang_known_ns(struct capture *capture, const struct frame *frame);
 
 #endif

@@ -4,7 +4,6 @@
 #include "analysis/coverage.h"
 #include "analysis/gaps.h"
 #include "analysis/gc_blame.h"
-#include "analysis/hang.h"
 #include "analysis/ordinary.h"
 #include "analysis/other_uses.h"
 #include "analysis/percentile.h"
@@ -79,16 +78,17 @@ static void add_hang(struct inquiry *inquiry)
 {
     const struct selection *selection = inquiry->selection;
     struct why *why = inquiry->why;
-    size_t number = selection->frames.all.count;
-    struct frame frame;
-    int64_t known_ns;
-    why->has_hang = (!selection->query->has_frame || selection->query->frame == number) &&
-                    hang_find(selection, MAX(why->threshold_ns, 4 * MIN(why->typical_ns, TIME_LIMIT_NS / 4)),
-                              &frame, &known_ns);
+    if (selection->query->has_frame && selection->query->frame != selection->frames.all.count)
+        return;
+    const struct hang *hang = &why->hang_is;
+    why->hang_is = hang_find(selection, why->threshold_ns);
+    why->has_hang = hang->frame.track;
     if (why->has_hang)
         add_spike(inquiry,
-                  (struct spike){number, number, frame.duration_ns, .threshold_ns = why->threshold_ns},
-                  &(struct frame){frame.start_ns, known_ns, .track = frame.track});
+                  (struct spike){hang->number, hang->number, hang->frame.duration_ns,
+                                 .threshold_ns = why->threshold_ns},
+                  &(struct frame){hang->frame.start_ns, hang_known_ns(selection->capture, &hang->frame),
+                                  .track = hang->frame.track});
 }
 
 static void find_spikes(struct inquiry *inquiry)
@@ -249,8 +249,8 @@ static int compare_spikes(const void *first, const void *second)
 static int compare_groups(const void *first, const void *second)
 {
     const struct spike_group *a = first, *b = second;
-    return a->excess_ns != b->excess_ns ? COMPARE(b->excess_ns, a->excess_ns)
-                                        : COMPARE(a->spikes.items[0], b->spikes.items[0]);
+    int order = COMPARE(b->excess_ns + b->unseen_ns, a->excess_ns + a->unseen_ns);
+    return order ? order : COMPARE(a->spikes.items[0], b->spikes.items[0]);
 }
 
 /* The first, unless the thread was preempted inside work that would have made a spike by itself. */
@@ -286,6 +286,7 @@ static void group_spikes(struct why *why)
         group->culprit = group->spikes.count ? group->culprit : culprit;
         array_push(&group->spikes, spike);
         group->excess_ns += cause->culprit.excess_ns;
+        group->unseen_ns += spike->duration_ns - spike->seen.duration_ns;
     }
     map_free(&numbers);
     array_sort(&why->groups, compare_groups);

@@ -2,6 +2,7 @@
 #ifndef JUDDER_ANALYSIS_WHY_H
 #define JUDDER_ANALYSIS_WHY_H
 
+#include "analysis/hang.h"
 #include "analysis/ledger.h"
 #include "analysis/selection.h"
 #include "analysis/spikes.h"
@@ -24,17 +25,19 @@ struct spike_group {
     const struct culprit *culprit;      /* of the worst */
     ARRAY(const struct spike *) spikes; /* worst first */
     int64_t excess_ns;
+    int64_t unseen_ns; /* of their time, which has no detail */
 };
 
 struct why {
     struct ledger_paths paths;
     int64_t typical_ns, threshold_ns;
     ARRAY(struct spike) spikes;       /* worst first */
-    ARRAY(struct spike_group) groups; /* largest excess first */
+    ARRAY(struct spike_group) groups; /* largest first, by excess and unseen time */
     level_change_array level_changes;
     ARRAY(struct spike) slow_levels; /* for each change, its slow frame held against the other side */
     bool has_hang;
-    struct spike hang; /* has the number that it would get */
+    struct hang hang_is;
+    struct spike hang;
 };
 
 int why_compute(struct why *why, const struct selection *selection);

@@ -107,6 +107,9 @@ static void take_gap(struct capture *capture, struct event event)
             capture->open_spans.items[number - 1].track = 0;
     } else {
         capture->revision += event.kind == EVENT_KEPT && event.time_ns < capture->watermark_ns;
+        if (event.kind == EVENT_KEPT)
+            capture->kept_until_ns =
+                MAX(capture->kept_until_ns, event.value ? INT64_MAX : event.time_ns + event.duration_ns);
         array_push(&capture->gaps, event);
     }
 }

@@ -19,6 +19,9 @@
 #define PROPERTY_KEEP_SLOW "keep_slow" /* nanoseconds, or "auto" */
 #define PROPERTY_MAX_SIZE "max_size"
 #define PROPERTY_ALLOC_INTERVAL "alloc_interval"
+#define PROPERTY_FRAME_FUNCTION "frame_function" /* of --frame-on or --frame-call */
+/* When the program was killed or left running, and perhaps the pid of a wrapper, which exited by itself. */
+#define PROPERTY_CUT_OFF "cut_off"
 #define PROPERTY_UNHOOKED "unhooked"
 #define UNHOOKED_WARNING \
     "a program is linked statically or lost LD_PRELOAD, so its allocations and locks are missing"

@@ -106,6 +106,7 @@ void capture_forget_data(struct capture *capture)
     }
     capture->marks.count = capture->calls.count = capture->frame_zones.count = capture->gaps.count = 0;
     capture->note_blocks.count = capture->span_blocks.count = capture->totals.count = 0;
+    capture->kept_until_ns = 0;
 }
 
 /* Compaction renames a new file over the old. Both begin with the same block, which no other recording has.

@@ -76,7 +76,8 @@ struct capture {
     uint32_t edition;     /* counts the compacted files that took the place of the first; ids hold in all */
     uint32_t revision;    /* counts those, and the times that detail came for a time that had passed */
     int64_t duration_ns;
-    int64_t watermark_ns; /* data before this time is complete */
+    int64_t watermark_ns;  /* data before this time is complete */
+    int64_t kept_until_ns; /* where the last detail of a thinned capture ends, or 0 */
     bool is_complete;
     bool has_ended; /* nothing more will come, even if it is incomplete */
     uint64_t damaged_blocks;
@@ -124,11 +125,14 @@ void capture_close(struct capture *capture);
 /* Loads a block's columns. A block that cannot be loaded is counted as damaged. */
 bool capture_load(struct capture *capture, const struct block *block, struct block_contents *into);
 
-/* How long the zones that are still open after a track's last block last: to the end of the capture. */
+/* How long the zones that are still open after a track's last block last: to the end of the capture, or
+ * of its detail. */
 static inline int64_t capture_open_tail_ns(const struct capture *capture, const struct capture_track *track)
 {
     const struct block *last = track->zone_blocks.count ? array_last(&track->zone_blocks) : NULL;
-    return last && last->open_zones && !track->is.has_ended ? capture->duration_ns - last->last_ns : 0;
+    int64_t end_ns =
+        capture->kept_until_ns ? MIN(capture->kept_until_ns, capture->duration_ns) : capture->duration_ns;
+    return last && last->open_zones && !track->is.has_ended ? MAX(end_ns - last->last_ns, 0) : 0;
 }
 
 /* Spans count too. */

@@ -2,12 +2,15 @@
 
 #include "analysis/coverage.h"
 #include "analysis/gaps.h"
+#include "analysis/other_loops.h"
 #include "base/error.h"
 #include "capture/series_reader.h"
 #include "check/regressions.h"
 #include "formats/import.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <math.h>
 
 static int set_budget(struct check *check, const char *value)
 {
@@ -150,6 +153,46 @@ static int judge_thinned(const struct budget *budget, const struct selection *se
     return 0;
 }
 
+static bool is_exceeded(const struct budget *budget, const struct hang *hang)
+{
+    return hang->is_stuck && (budget->quantity == QUANTITY_TIME || budget->quantity == QUANTITY_SELF) &&
+           !budget->is_lower_bound && (double)hang->frame.duration_ns > budget->limit;
+}
+
+/* A frame that is stuck breaks a maximum. Of anything else, it holds back the frames that would tell. */
+static void count_hangs(struct check *check, const struct selection *selection)
+{
+    const struct capture_track *tracks = selection->capture->tracks.items;
+    struct hang hang = hang_find(selection, 0), of_other_run = {0};
+    other_loop_array others = {0};
+    other_loops_find(selection, &others);
+    /* Another thread of the same process may just have run out of work. */
+    array_each (other, &others)
+        if (other->hang.is_stuck && other->hang.frame.duration_ns > of_other_run.frame.duration_ns &&
+            tracks[other->track].is.process != tracks[selection->frames.opening.track].is.process)
+            of_other_run = other->hang;
+    array_free(&others);
+    array_each (budget, &check->budgets) {
+        struct finding_of_check *finding = &check->findings.items[budget - check->budgets.items];
+        if (is_exceeded(budget, &hang)) {
+            finding_append(finding, "; %s frame %zu hung for %s and never ended",
+                           finding->verdict == VERDICT_FAIL ? "and" : "but", hang.number,
+                           spell_duration(hang.frame.duration_ns).text);
+            finding->verdict = MAX(finding->verdict, VERDICT_INCONCLUSIVE);
+            if (*budget->name || budget->statistic != STATISTIC_PERCENTILE || budget->rank != RANK_OF_MAXIMUM)
+                continue;
+            finding->verdict = VERDICT_FAIL;
+            finding->value = fmax(finding->value, (double)hang.frame.duration_ns);
+            finding->frame = finding->value > (double)hang.frame.duration_ns ? finding->frame : hang.number;
+        } else if (is_exceeded(budget, &of_other_run) && finding->verdict == VERDICT_PASS) {
+            finding->verdict = VERDICT_INCONCLUSIVE;
+            finding_append(finding, "; but another process hung for %s, on thread %" PRId64,
+                           spell_duration(of_other_run.frame.duration_ns).text,
+                           tracks[of_other_run.frame.track].is.tid);
+        }
+    }
+}
+
 static int open_baseline(struct selection *out, const char *path, const struct query *query)
 {
     struct capture *capture;
@@ -201,6 +244,8 @@ int check_run(struct check *check, const struct selection *selection)
     for (size_t i = 0; rc >= 0 && i < check->budgets.count; i++)
         rc = (selection->is_thinned ? judge_thinned : budget_judge)(&check->budgets.items[i], selection,
                                                                     &check->findings);
+    if (rc >= 0 && check->budgets.count)
+        count_hangs(check, selection);
     if (rc >= 0 && check->baselines.count)
         rc = compare_with_baselines(check, selection);
     if (rc < 0)

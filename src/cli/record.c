@@ -11,6 +11,7 @@
 #include "sampling/sampler.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -301,6 +302,18 @@ static void show_summary(const char *path, const struct judder_progress *progres
     free(unambiguous);
 }
 
+static void do_nothing(int signal)
+{
+    (void)signal;
+}
+
+/* A recording that keeps everything has nothing to save. Unlike SIG_IGN, a handler is not handed down. */
+static void survive_wishes_to_save(void)
+{
+    if (signal(SIGUSR1, do_nothing) == SIG_IGN)
+        signal(SIGUSR1, SIG_IGN);
+}
+
 static int run(struct judder_record_options record, struct live *live)
 {
     struct display display = {
@@ -313,6 +326,7 @@ static int run(struct judder_record_options record, struct live *live)
     struct rlimit files;
     if (record.process && !getrlimit(RLIMIT_NOFILE, &files))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    survive_wishes_to_save();
     int status = 0, rc = live_prepare(live, record.output);
     rc = rc < 0 ? rc : record_run(&record, &status);
     erase_line(&display);

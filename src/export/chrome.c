@@ -1,4 +1,5 @@
 /* Chrome's Trace Event Format, as Perfetto reads it. A selection is trimmed first, and then written whole. */
+#include "analysis/coverage.h"
 #include "analysis/stack_paths.h"
 #include "analysis/walk.h"
 #include "analysis/walk_entries.h"
@@ -152,23 +153,43 @@ static void take_note(void *context, const struct event *note)
     json_close_object(trace->json);
 }
 
-/* As zones, frames would add to the totals. */
+/* As a zone, it would add to the totals. */
+static void write_stretch(struct trace *trace, const char *name, const char *category,
+                          const struct frame *frame)
+{
+    open_event(trace, "i", name,
+               frame->track && frame->track < trace->tids.count ? frame->track : trace->tids.count > 1,
+               frame->start_ns);
+    json_string(trace->json, "s", "g");
+    json_string(trace->json, "cat", category);
+    json_open_object(trace->json, "args");
+    json_integer(trace->json, "duration_ns", frame->duration_ns);
+    json_close_object(trace->json);
+    json_close_object(trace->json);
+}
+
 static void write_frames(struct trace *trace, const struct selection *selection)
 {
     for (size_t position = 0; position < selection->numbers.count; position++) {
         char name[32];
         snprintf(name, sizeof name, "frame %zu", selection->numbers.items[position]);
-        const struct frame *frame = selected_frame(selection, position);
-        open_event(trace, "i", name,
-                   frame->track && frame->track < trace->tids.count ? frame->track : trace->tids.count > 1,
-                   frame->start_ns);
-        json_string(trace->json, "s", "g");
-        json_string(trace->json, "cat", CHROME_FRAME_CATEGORY);
-        json_open_object(trace->json, "args");
-        json_integer(trace->json, "duration_ns", frame->duration_ns);
-        json_close_object(trace->json);
-        json_close_object(trace->json);
+        write_stretch(trace, name, CHROME_FRAME_CATEGORY, selected_frame(selection, position));
     }
+}
+
+/* Without these, frames that lack their detail would read back as empty ones. */
+static void write_kept(struct trace *trace, const struct selection *selection)
+{
+    struct coverage coverage = coverage_of(selection);
+    if (coverage.left_out_ns && !coverage.kept.count)
+        array_push(&coverage.kept,
+                   (struct interval){selection->windows.items->start_ns, selection->windows.items->start_ns});
+    array_each (stretch, &coverage.kept)
+        if (coverage.left_out_ns)
+            write_stretch(
+                trace, "detail kept", CHROME_KEPT_CATEGORY,
+                &(struct frame){stretch->start_ns, stretch->end_ns - stretch->start_ns, .track = 0});
+    array_free(&coverage.kept);
 }
 
 static void take_entry(void *context, const struct entry *entry, uint32_t zone)
@@ -231,6 +252,7 @@ static int write_chrome(struct report *report)
     capture_visit_spans(trace.capture, 0, INT64_MAX, take_span, &trace);
     capture_visit_notes(trace.capture, 0, INT64_MAX, take_note, &trace);
     write_frames(&trace, &report->selection);
+    write_kept(&trace, &report->selection);
     json_close_array(trace.json);
     trace.series = report->query->series         ? capture_find_series(trace.capture, report->query->series)
                    : trace.capture->series.count ? trace.capture->series.items

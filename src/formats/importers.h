@@ -8,6 +8,9 @@
 
 /* Of the instants in a Chrome trace that judder wrote for its frames. */
 #define CHROME_FRAME_CATEGORY "judder.frame"
+#define CHROME_KEPT_CATEGORY                                                      \
+    "judder.kept" /* likewise, the stretches that a thinned capture has in detail \
+                   */
 
 enum {
     HEAD_BYTES = 64 * 1024

@@ -35,6 +35,7 @@ struct frame_break {
 struct judged_loop {
     struct loop is; /* for calls and zones, of all threads together */
     bool has_opening, is_watched, is_judged;
+    bool is_leisurely; /* its typical frames are slow, beside a far busier loop */
     struct open_frame opening;
     frame_array recent; /* up to twice RECENT_FRAMES */
     uint64_t frame_count, next_typical, typical_count;
@@ -109,19 +110,37 @@ static bool stands_out(const struct judged_loop *loop, int64_t duration_ns)
 static bool is_slow(const struct judge *judge, const struct judged_loop *loop, int64_t duration_ns)
 {
     if (judge->slow_ns)
-        return duration_ns > judge->slow_ns;
+        return duration_ns > judge->slow_ns && (!loop->is_leisurely || stands_out(loop, duration_ns));
     return loop->frame_count < FIRST_FRAMES || duration_ns > loop->longest_ns ||
            stands_out(loop, duration_ns);
 }
 
-/* The default loop may yet change: to one that is about as busy, or that goes on after it has stopped. */
-static bool matters(const struct judge *judge, const struct judged_loop *loop, int64_t now_ns)
+static bool has_stopped(const struct judged_loop *loop, int64_t now_ns)
 {
-    const struct judged_loop *best = judge->loops.items;
-    struct loop doubled = loop->is;
-    doubled.mark_count *= 2;
-    return loops_best_first(&doubled, &best->is) <= 0 ||
-           now_ns - best->latest_ns > LONGEST_MARGIN_NS + 2 * best->level_ns;
+    return now_ns - loop->latest_ns > LONGEST_MARGIN_NS + 2 * loop->level_ns;
+}
+
+/* Whether it would be the default if it had more marks. */
+static bool is_peer(const struct judged_loop *loop, const struct judged_loop *leader)
+{
+    struct loop busiest = loop->is;
+    busiest.mark_count = UINT64_MAX;
+    return loops_best_first(&busiest, &leader->is) <= 0;
+}
+
+/* Returns where the loop is afterwards. A restarted program takes the lead from its earlier run. */
+static struct judged_loop *place_loop(struct judge *judge, struct judged_loop *loop, int64_t now_ns)
+{
+    struct judged_loop *leader = judge->loops.items;
+    if (loop != leader && (has_ended(judge, leader->is.track) ||
+                           (has_stopped(leader, now_ns) ? is_peer(loop, leader)
+                                                        : loops_best_first(&loop->is, &leader->is) < 0))) {
+        array_swap(loop, leader);
+        loop = leader;
+    }
+    loop->is_judged = loop == leader || is_peer(loop, leader) || has_stopped(leader, now_ns);
+    loop->is_leisurely = loop->level_ns > judge->slow_ns && loop->level_ns > 2 * leader->level_ns;
+    return loop;
 }
 
 static void follow_with(struct judged_loop *loop, struct wish wish, unsigned frames)
@@ -159,7 +178,6 @@ static void take_frame(struct judge *judge, struct judged_loop *loop, struct fra
 {
     if (is_broken(judge, frame.track, frame.start_ns, frame_end_ns(&frame)))
         return;
-    loop->is_judged = matters(judge, loop, frame_end_ns(&frame));
     if (loop->is_judged)
         judge_frame(judge, loop, &frame);
     if (loop->recent.count == 2 * RECENT_FRAMES)
@@ -201,10 +219,7 @@ static void take_mark(struct judge *judge, const struct event *mark)
 {
     struct judged_loop *loop = loop_of(judge, mark);
     loop->is.mark_count++;
-    if (loops_best_first(&loop->is, &judge->loops.items->is) < 0) {
-        array_swap(loop, judge->loops.items);
-        loop = judge->loops.items;
-    }
+    loop = place_loop(judge, loop, mark->time_ns + mark->duration_ns);
     struct open_frame *call = open_call_of(judge, mark->track);
     if (call && has_durations(&loop->is) && call->start_ns <= mark->time_ns)
         *call = judge->open_calls.items[--judge->open_calls.count];
@@ -259,8 +274,8 @@ static bool watch_open_frame(struct judge *judge, const struct judged_loop *loop
     int64_t age_ns = now_ns - frame->start_ns;
     if (is_broken(judge, frame->track, frame->start_ns, now_ns))
         return false;
-    if (age_ns <=
-        MAX(LEAST_HANG_NS, judge->slow_ns ? judge->slow_ns : spike_threshold_at_level(loop->level_ns)))
+    bool is_fixed = judge->slow_ns && !loop->is_leisurely;
+    if (age_ns <= MAX(LEAST_HANG_NS, is_fixed ? judge->slow_ns : spike_threshold_at_level(loop->level_ns)))
         return !is_over;
     if (!frame->glimpse_ns && loop->is.source == MARK_ZONE)
         array_push(&judge->hangs, (struct event){EVENT_FRAME_OPEN, frame->track, .time_ns = frame->start_ns});

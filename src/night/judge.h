@@ -14,7 +14,7 @@ struct judge {
     wish_array wishes;               /* the caller empties these two */
     event_array hangs;               /* EVENT_FRAME_OPEN, for zones that are taking long */
     int64_t settled_ns;              /* wishes will rarely reach back before this */
-    ARRAY(struct judged_loop) loops; /* the default one first */
+    ARRAY(struct judged_loop) loops; /* the leader first: the default among those that run */
     size_t latest_loop;
     struct wish saved; /* the latest, which goes on for a few frames */
     ARRAY(struct open_frame) open_calls;

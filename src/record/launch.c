@@ -19,6 +19,8 @@
 /* `timeout` signals its child and then its whole group, which is one request and not two. */
 #define SAME_REQUEST_NS (100 * MILLISECOND_NS)
 
+#define TIMED_OUT_STATUS 124 /* of `timeout` */
+
 /* SIGXFSZ and SIGPIPE are taken so that the write fails, with a reason, instead of killing the recorder. */
 static int take_signals(struct launch *launch)
 {
@@ -157,6 +159,8 @@ void launch_check(struct launch *launch)
     for (int status; (pid = children_reap(&launch->earlier_children, &status)) > 0;) {
         if (pid == launch->pid) {
             launch->has_exited = true;
+            launch->was_killed = WIFSIGNALED(status);
+            launch->exit_ns = monotonic_ns();
             launch->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
         }
     }
@@ -170,6 +174,20 @@ bool launch_is_over(const struct launch *launch)
     return launch->are_all_gone || (launch->is_foreign && !procfs_is_alive(launch->pid)) ||
            launch->stop_requests > 1 ||
            (launch->stop_requests && monotonic_ns() - launch->stop_requested_ns > SHUTDOWN_GRACE_NS);
+}
+
+int64_t launch_cut_off_ns(const struct launch *launch, int64_t end_ns, pid_t *wrapper)
+{
+    int64_t asked_ns = launch->stop_requests ? launch->stop_requested_ns : end_ns;
+    if (launch->is_foreign)
+        return procfs_is_alive(launch->pid) ? end_ns : 0;
+    if (launch->was_killed)
+        return MIN(asked_ns, launch->exit_ns);
+    *wrapper = launch->has_exited ? launch->pid : 0;
+    if (launch->has_exited &&
+        (launch->status == TIMED_OUT_STATUS || (launch->status > 128 && launch->status <= 128 + SIGRTMAX)))
+        return MIN(asked_ns, launch->exit_ns);
+    return launch->are_all_gone ? 0 : asked_ns;
 }
 
 void launch_close(struct launch *launch)

@@ -16,7 +16,8 @@ struct launch {
     /* A shell's `2> >(tee log)` is such a child, and it ends only after the recorder. */
     pid_array earlier_children;
     bool is_foreign; /* it ran already, and is only followed until it exits */
-    bool has_exited, are_all_gone;
+    bool has_exited, was_killed, are_all_gone;
+    int64_t exit_ns;
     int status;                   /* as a shell reports it */
     bool takes_saves, wants_save; /* SIGUSR1; the caller sets the first before it opens this */
     int stop_signal, stop_requests;
@@ -45,6 +46,11 @@ void launch_check(struct launch *launch);
 
 /* Whether to stop waiting: everyone is gone, or the user asked to stop and the program is slow to. */
 bool launch_is_over(const struct launch *launch);
+
+/* The monotonic time at which the program was stopped, or else left running at `end_ns`; 0 if it ended by
+ * itself. `wrapper` becomes the launched process if that exited, so that only its descendants were cut off.
+ */
+int64_t launch_cut_off_ns(const struct launch *launch, int64_t end_ns, pid_t *wrapper);
 
 /* Leaves a released program running. */
 void launch_close(struct launch *launch);

@@ -48,6 +48,8 @@ static void describe(const struct session *session)
     writer_property(session->writer, "writer", "judder " JUDDER_VERSION);
     if (recording->reach.hz)
         writer_property(session->writer, "hz", hz);
+    if (watched_function(recording->options))
+        writer_property(session->writer, PROPERTY_FRAME_FUNCTION, watched_function(recording->options));
     char *interval = string_format("%" PRIu64, recording->host.settings.wishes.sampling_bytes);
     if (recording->host.settings.wishes.sampling_bytes)
         writer_property(session->writer, PROPERTY_ALLOC_INTERVAL, interval);
@@ -156,11 +158,25 @@ static void check_hooks(struct session *session)
     recording_warn(recording, string_copy(UNHOOKED_WARNING));
 }
 
+/* This tells a hang from a slow shutdown. */
+static void note_cut_off(struct session *session)
+{
+    const struct recording *recording = session->recording;
+    pid_t wrapper = 0;
+    int64_t time_ns = launch_cut_off_ns(&recording->launch, monotonic_ns(), &wrapper);
+    char text[48];
+    snprintf(text, sizeof text, wrapper ? "%" PRId64 " %d" : "%" PRId64,
+             time_ns - recording->timebase.origin_ns, wrapper);
+    if (time_ns)
+        writer_property(session->writer, PROPERTY_CUT_OFF, text);
+}
+
 /* The recording's end is fixed first, since what follows can take a while. */
 static int finish(struct session *session)
 {
     struct recording *recording = session->recording;
     struct watched *watched = &recording->watched;
+    note_cut_off(session);
     follow_wish_to_save(session);
     check_hooks(session);
     if (recording->sampler)
@@ -176,6 +192,11 @@ static int finish(struct session *session)
     if (java_events_close(session->java, session->writer) < 0)
         failure = string_copy(error_message());
     watched_round(watched, end_ns);
+    if (watched->watch && !watched->was_called && !failure)
+        recording_warn(recording,
+                       string_format("%s was never called while it was watched; if the program is stuck, "
+                                     "`judder stats --of waits --view stacks` shows where",
+                                     watched_function(recording->options)));
     if (session->sampled) {
         sampler_finish_names(recording->sampler);
         sampled_finish(session->sampled, end_ns);

@@ -62,7 +62,7 @@ static int check_options(const struct judder_record_options *options)
         return fail(-EINVAL, "--save-last goes with --keep-slow or --max-size; without them all is saved");
     if (options->frame_on && options->frame_call)
         return fail(-EINVAL, "frames come from --frame-on or from --frame-call, not both");
-    if (!*(options->frame_on ? options->frame_on : options->frame_call ? options->frame_call : " "))
+    if (watched_function(options) && !*watched_function(options))
         return fail(-EINVAL, "name the function whose calls make the frames");
     struct debug_options debug = debug_options_of(options);
     return debug_options_check(&debug);
@@ -100,15 +100,15 @@ static struct wire_wishes wishes_of(const struct judder_record_options *options,
 static int open_watch(struct recording *recording)
 {
     const struct judder_record_options *options = recording->options;
-    if ((!options->frame_on && !options->frame_call) || recording->java.path)
+    if (!watched_function(options) || recording->java.path)
         return 0;
     char *folder;
     int rc = environment_library_folder(&folder);
     if (rc < 0)
         return rc;
     rc = watch_open(&recording->watched.watch,
-                    &(struct watch_options){options->frame_on ? options->frame_on : options->frame_call,
-                                            options->frame_call, folder, debug_options_of(options)});
+                    &(struct watch_options){watched_function(options), options->frame_call, folder,
+                                            debug_options_of(options)});
     free(folder);
     return rc;
 }

@@ -17,7 +17,7 @@ static uint32_t track_of(struct watched *watched, const struct watch_event *even
 
 static void write_event(struct watched *watched, const struct watch_event *event, int64_t time_ns)
 {
-    const struct judder_record_options *options = watched->options;
+    watched->was_called = true;
     struct event stored = {
         .track = track_of(watched, event, time_ns), .time_ns = time_ns, .duration_ns = event->duration_ns};
     if (event->kind == WATCH_MISSED) {
@@ -29,8 +29,7 @@ static void write_event(struct watched *watched, const struct watch_event *event
         stored.kind = EVENT_FRAME_OPEN;
     } else {
         stored.kind = EVENT_MARK;
-        stored.subject =
-            writer_text(watched->writer, options->frame_on ? options->frame_on : options->frame_call);
+        stored.subject = writer_text(watched->writer, watched_function(watched->options));
         stored.value = event->kind == WATCH_CALL ? MARK_CALL : MARK_FUNCTION;
     }
     writer_event(watched->writer, &stored);

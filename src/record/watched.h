@@ -15,7 +15,14 @@ struct watched {
     struct sampled *sampled;
     int64_t origin_ns;
     struct map unseen_tracks; /* by thread id, for threads too brief for the sampler */
+    bool was_called;
 };
+
+/* NULL if there is none. */
+static inline const char *watched_function(const struct judder_record_options *options)
+{
+    return options->frame_on ? options->frame_on : options->frame_call;
+}
 
 /* Writes all that had been reported when it was called, but for what lies after `end_ns`. */
 void watched_round(struct watched *watched, int64_t end_ns);

@@ -2,6 +2,7 @@
 #include "analysis/percentile.h"
 #include "base/units.h"
 #include "report/frame_charts.h"
+#include "report/hangs.h"
 #include "report/table.h"
 
 enum {
@@ -111,6 +112,27 @@ static void write_text(struct report *report, const i64_array *sorted)
     report_suggest(report, "To explain the spikes", "why", "");
 }
 
+static void write_hang(struct report *report)
+{
+    struct hang hang = hang_find(&report->selection, 0);
+    if (!hang.frame.track)
+        return;
+    report_hang(report, &hang);
+    report_line(report, "%s", "");
+    if (report_is(report, FORMAT_CSV) && hang.is_stuck)
+        report_warn(report, "frame %zu has no row, since it had not ended after %s", hang.number,
+                    spell_duration(hang.frame.duration_ns).text);
+    if (!report_is(report, FORMAT_JSON))
+        return;
+    struct json *json = report_json(report);
+    json_open_object(json, "hang");
+    json_integer(json, "frame", (int64_t)hang.number);
+    json_integer(json, "start_ns", hang.frame.start_ns);
+    json_integer(json, "duration_ns", hang.frame.duration_ns);
+    json_bool(json, "stuck", hang.is_stuck);
+    json_close_object(json);
+}
+
 static int write_frames(struct report *report)
 {
     const struct selection *selection = &report->selection;
@@ -119,6 +141,8 @@ static int write_frames(struct report *report)
     selection_sorted_durations(selection, &sorted);
     if (report_is(report, FORMAT_JSON))
         write_summary(report, &sorted);
+    write_hang(report);
+    report_other_loops(report, "frames");
     if (!report_is(report, FORMAT_TEXT))
         write_rows(report, selection->numbers.items, report_row_limit(report, sorted.count, 0), 0);
     else if (sorted.count)

@@ -60,6 +60,8 @@ static char *spell_reason(const struct capture *capture)
 {
     const char *slow = capture_property(capture, PROPERTY_KEEP_SLOW),
                *cap = capture_property(capture, PROPERTY_MAX_SIZE);
+    if (!slow && !cap)
+        return string_copy("when it was recorded");
     struct spelled duration = spell_duration(slow ? MAX(strtoll(slow, NULL, 10), 0) : 0);
     return string_format("%s%s%s%s%s", slow ? "--keep-slow " : "",
                          !slow                  ? ""

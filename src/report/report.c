@@ -98,8 +98,14 @@ void report_suggest(struct report *report, const char *purpose, const char *comm
 
 static void tell_how_to_get_frames(struct report *report)
 {
-    report_line(report, "No frames. Record with --frame-on FUNCTION, mark them with JUDDER_FRAME(), or "
-                        "name a zone with --frame-zone.");
+    const char *watched = capture_property(report->capture, PROPERTY_FRAME_FUNCTION);
+    if (watched)
+        report_line(report, "No frames: no call of %s was recorded.", watched);
+    else
+        report_line(report, "No frames. Record with --frame-on FUNCTION, mark them with JUDDER_FRAME(), or "
+                            "name a zone with --frame-zone.");
+    if (watched && capture_find_series(report->capture, "waits"))
+        report_suggest(report, "If the program is stuck, to see where", "stats", "--of waits --view stacks");
     char *functions = loop_guess(report->capture);
     if (functions)
         report_line(report, "For --frame-on, try what a loop calls again and again: %s.", functions);

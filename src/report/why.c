@@ -1,4 +1,5 @@
 #include "analysis/tracks.h"
+#include "report/hangs.h"
 #include "report/table.h"
 #include "report/why_causes.h"
 #include "report/why_text.h"
@@ -99,6 +100,10 @@ static void json_spike(struct json *json, const char *key, const struct why *why
     json_bool(json, "lacks_events", spike->lacks_events);
     json_bool(json, "lacks_detail", spike->lacks_detail);
     json_integer(json, "explained_ns", spike->seen.duration_ns);
+    if (spike == &why->hang) {
+        json_integer(json, "start_ns", why->hang_is.frame.start_ns);
+        json_bool(json, "stuck", why->hang_is.is_stuck);
+    }
     json_causes(json, why, spike);
     json_close_object(json);
 }
@@ -122,6 +127,8 @@ static void json_group(struct json *json, const struct why *why, const struct sp
         json_integer(json, NULL, (int64_t)*frame);
     json_close_array(json);
     json_integer(json, "excess_ns", group->excess_ns);
+    if (group->unseen_ns)
+        json_integer(json, "unexplained_ns", group->unseen_ns);
     json_close_object(json);
     array_free(&frames);
 }
@@ -207,6 +214,8 @@ static int write_why(struct report *report)
     (report_is(report, FORMAT_JSON)  ? write_json
      : report_is(report, FORMAT_CSV) ? write_csv
                                      : why_write_text)(report, &why);
+    if (!report_is(report, FORMAT_TEXT))
+        report_other_loops(report, "why");
     why_free(&why);
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "report/why_text.h"
 
 #include "base/units.h"
+#include "report/hangs.h"
 #include "report/why_causes.h"
 
 enum {
@@ -23,9 +24,10 @@ static void write_group(struct report *report, const struct why *why, const stru
     char *name = name_fit(culprit->kind == CAUSE_PREEMPTED ? "Other threads" : culprit_name(why, culprit),
                           NAME_COLUMNS);
     char *kind = culprit->kind ? string_format(" (%s)", cause_kind_names[culprit->kind]) : string_copy("");
-    report_line(report, "%td. %s%s cost %s in %s spike%s: frame%s %s%s", group - why->groups.items + 1, name,
-                kind, spell_duration(group->excess_ns).text, spell_count(count).text, plural(count),
-                plural(count), frames, count > SHOWN_FRAMES ? ", ..." : "");
+    report_line(report, "%td. %s%s cost %s%s in %s spike%s: frame%s %s%s", group - why->groups.items + 1,
+                name, kind, group->unseen_ns > group->excess_ns / 16 ? "at least " : "",
+                spell_duration(group->excess_ns).text, spell_count(count).text, plural(count), plural(count),
+                frames, count > SHOWN_FRAMES ? ", ..." : "");
     free(kind);
     free(name);
     report_line(report, "   Frame %zu took %s, not %s.", worst->frame,
@@ -87,18 +89,9 @@ static void write_headline(struct report *report, const struct why *why)
         report_suggest(report, "Typical frames are over it too; for where their time goes", "stats", "");
 }
 
-static bool still_hangs(const struct capture *capture, const struct why *why)
-{
-    return why->has_hang && !capture->has_ended && !capture->tracks.items[why->hang.seen.track].is.has_ended;
-}
-
 static void write_hang(struct report *report, const struct why *why)
 {
-    report_line(report,
-                still_hangs(report->capture, why)
-                    ? "Frame %zu hangs: it has not ended after %s."
-                    : "Frame %zu never ended: it hung for %s, until its thread or the recording stopped.",
-                why->hang.frame, spell_duration(why->hang.duration_ns).text);
+    report_hang(report, &why->hang_is);
     write_causes(report, why, &why->hang, report->query->has_frame ? SIZE_MAX : SHOWN_CAUSES);
 }
 
@@ -124,13 +117,15 @@ static const struct spike *write_spikes_without_detail(struct report *report, co
 void why_write_text(struct report *report, const struct why *why)
 {
     if (why->has_hang && (report->query->has_frame || !report->selection.numbers.count)) {
+        report_other_loops(report, "why");
         write_hang(report, why);
         return;
     }
-    if (still_hangs(report->capture, why)) {
+    if (why->hang_is.is_stuck) {
         write_hang(report, why);
         report_line(report, "%s", "");
     }
+    report_other_loops(report, "why");
     if (!report->selection.numbers.count) {
         report_no_frames(report);
         return;
@@ -148,12 +143,12 @@ void why_write_text(struct report *report, const struct why *why)
     report_rest(report, shown, why->groups.count, "cause");
     const struct spike *worst = write_spikes_without_detail(report, why);
     write_level_changes(report, why);
-    /* It may be no more than the program's shutdown. */
-    if (why->has_hang && !still_hangs(report->capture, why)) {
+    if (why->has_hang && !why->hang_is.is_stuck) {
         report_line(report, "%s", "");
         write_hang(report, why);
     }
     const struct selection *selection = &report->selection;
+    worst = why->hang_is.is_stuck ? &why->hang : worst;
     char option[32];
     snprintf(option, sizeof option, "--frame %zu",
              worst ? worst->frame : selection->numbers.items[selection_worst(selection)]);

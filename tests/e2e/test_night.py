@@ -80,6 +80,61 @@ def test_a_hang_is_named_while_it_lasts_and_outlives_the_recorder(judder, progra
     assert judder.text("why").startswith("Frame 201 hangs") and "wait_for_server" in judder.text("why", "--frame", 201)
 
 
+@pytest.mark.parametrize("source", ["marks", "entries"])
+@pytest.mark.unsanitized
+def test_a_restarted_program_keeps_its_spikes_and_its_hang(judder, program, source):
+    session = Session(judder, "sh", "-c", f"{program} spiky {source}; {program} brief {source}; exit $?",
+                      flags=[*SLOW, *SOURCES[source]])
+    session.reach("hanging")
+    wait_for_report(judder, "frames", lambda frames: frames["other_loops"][0]["stuck"]
+                    if "other_loops" in frames else False)
+    os.kill(session.pid, signal.SIGKILL)
+    session.finish(137)
+    why = judder.json("why", "--frame-thread", session.pid)
+    assert "load" in zones_blamed(why)[30] and why["hang"]["causes"][0]["zone"] == "connect" and why["hang"]["stuck"]
+    for report in ("why", "frames"):
+        assert "then a hang of" in (text := judder.text(report)) and f"--frame-thread {session.pid}" in text
+    assert "another process hung" in judder.run("check", judder.capture, "--budget", "max<=999ms", status=3).stdout
+
+
+@pytest.mark.parametrize("ending", ["exit", "kill", "interrupt"])
+@pytest.mark.unsanitized
+def test_how_the_program_ends_tells_a_hang_from_a_shutdown(judder, program, ending):
+    session = Session(judder, program, "brief")
+    session.reach("hanging")
+    wait_for_report(judder, "frames", lambda frames: "hang" in frames)
+    if is_stuck := ending != "exit":
+        os.kill(session.pid if ending == "kill" else session.recorder.pid, signal.SIGTERM)
+        session.recorder.wait(TIMEOUT_S)
+    session.finish(143 if is_stuck else 0)
+    assert judder.json("frames")["hang"]["stuck"] == judder.text("why").startswith("Frame 31 never ended") == is_stuck
+    assert judder.text("frames").startswith("Frame 31 never ended")
+    for budget, status in (("max<=999ms", 1), ("p50<=999ms", 3), ("max<=100s", 0)):
+        judder.run("check", judder.capture, "--budget", budget, status=status * is_stuck)
+
+
+@pytest.mark.unsanitized
+def test_a_call_that_others_overtake_is_stuck_whatever_the_exit(judder, program):
+    session = Session(judder, program, "pool", "calls", flags=SOURCES["calls"])
+    assert session.recorder.wait(TIMEOUT_S) == 0
+    assert "frame 30 hung" in judder.run("check", judder.capture, "--budget", "max<=999ms", status=1).stdout
+
+
+def test_a_function_that_is_never_called_is_named(judder, program):
+    process = judder.start(program, "brief", "entries", stdin=subprocess.PIPE)
+    assert process.stdout.readline().startswith("hanging")
+    recorded = judder.run("record", "-o", judder.capture, "-p", process.pid, *SOURCES["entries"], "--duration", "300ms")
+    assert "play_frame was never called" in recorded.stderr
+    assert "no call of play_frame" in (why := judder.text("why")) and "--of waits --view stacks" in why
+
+
+def test_a_signal_to_save_is_harmless_where_all_is_kept(judder, program):
+    session = Session(judder, program, "brief")
+    session.reach("hanging")
+    session.recorder.send_signal(signal.SIGUSR1)
+    session.finish()
+
+
 def test_the_program_saves_its_last_frames(judder, program):
     judder.record(program, "saving", flags=SLOW)
     kept = detailed(judder)

@@ -255,3 +255,59 @@ def test_threads_that_outgrow_the_cap_give_way_to_the_spike(judder):
     assert causes(judder) == {50: "load"} and judder.json("stats")["count"] == 4000
     assert judder.capture.stat().st_size <= 64 << 10
     assert all(thread["name"].startswith(("main", "worker")) for thread in judder.json("info")["threads"])
+
+
+def test_loops_side_by_side_keep_their_spikes_but_not_a_leisurely_pace(judder):
+    script = Script()
+    busy, calm, leisurely = (script.thread(name) for name in ("busy", "calm", "leisurely"))
+    for turn in range(200):
+        for thread, count in ((busy, 50), (calm, 5), (leisurely, 1)):
+            is_slow = (thread, turn) in ((calm, 100), (leisurely, 150))
+            for _ in range(1 if is_slow else count):
+                if (thread, turn) not in ((leisurely, 151), (leisurely, 152)):
+                    thread.mark()
+                thread.work("load" if is_slow else "tick", 50 * MS // (1 if is_slow else count))
+        busy.add("round")
+    script.write(judder, 20 * MS)
+    for name in ("calm", "leisurely"):
+        (spike,) = judder.json("why", "--frame-thread", name)["spikes"]
+        assert spike["explained_ns"] == spike["duration_ns"]
+    why = judder.json("why")
+    assert [(loop["thread"], loop["spikes"]) for loop in why["other_loops"]] == [("leisurely", 1), ("calm", 1)]
+    assert why["detail"]["kept_ns"] < why["detail"]["left_out_ns"]
+
+
+def test_a_spike_with_little_detail_ranks_by_its_whole_time(judder):
+    script = Script()
+    main = script.thread("main")
+    for name, turns in (("short", 40), ("long", 1200)):
+        main.frames([10 * MS] * 40)
+        for _ in range(turns):
+            main.work(name, 100 * MS)
+            main.add("round")
+    for _ in range(4):
+        main.frames([10 * MS] * 40)
+        main.work("short", 4000 * MS)
+        main.add("round")
+    main.frames([10 * MS] * 5)
+    script.write(judder, 20 * MS)
+    first, second = judder.json("why")["groups"]
+    assert (first["name"], second["name"]) == ("long", "short") and first["excess_ns"] < second["excess_ns"]
+    assert "1. long cost at least" in judder.text("why")
+
+
+def test_a_chrome_trace_tells_which_frames_lack_detail(judder):
+    game().write(judder, 20 * MS)
+    before = detailed(judder), judder.json("why")["groups"]
+    trace = judder.folder / "trace.json"
+    judder.run("convert", judder.capture, "-o", trace)
+    judder.capture = trace
+    assert detailed(judder) == before[0]
+    assert [group["frames"] for group in judder.json("why")["groups"]] == [group["frames"] for group in before[1]]
+
+
+def test_no_zone_reaches_past_the_last_detail_of_an_unfinished_capture(judder):
+    game(700).write(judder, 20 * MS)
+    judder.capture.write_bytes(judder.capture.read_bytes()[:judder.capture.stat().st_size * 9 // 10])
+    zones = judder.json("log", "--kind", "zone")["entries"]
+    assert zones and max(zone["duration_ns"] for zone in zones if zone["name"] != "main") < 150 * MS

@@ -115,6 +115,30 @@ static void hanging(void)
     play(20, NONE);
 }
 
+/* Frame 30 is slow, and frame 31 lasts until the input ends. */
+static void brief(void)
+{
+    play(30, NONE);
+    play(1, STALL);
+    play(1, HANG);
+}
+
+static void *serve(void *unused)
+{
+    play_frame(0, HANG);
+    return unused;
+}
+
+/* One call never returns, while others go on. */
+static void pool(void)
+{
+    start_thread(serve, NULL);
+    for (int i = 0; i < 30; i++) {
+        play(1, NONE);
+        usleep(50000);
+    }
+}
+
 static void saving(void)
 {
     play(300, NONE);
@@ -157,6 +181,8 @@ int main(int argc, char **argv)
     SCENARIO(spiky)
     SCENARIO(attachable)
     SCENARIO(hanging)
+    SCENARIO(brief)
+    SCENARIO(pool)
     SCENARIO(saving)
     SCENARIO(paused)
     SCENARIO(signalled)

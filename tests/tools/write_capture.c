@@ -124,6 +124,8 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
                                              .subject = site_of(writer, text)});
     } else if (!strcmp(verb, "save")) {
         writer_event(writer, &(struct event){EVENT_SAVE, track, .time_ns = time_ns});
+    } else if (!strcmp(verb, "cut_off")) {
+        writer_property(writer, PROPERTY_CUT_OFF, text);
     } else if (!strcmp(verb, "round")) {
         series_writer_flush(series);
         writer_flush(writer, time_ns);

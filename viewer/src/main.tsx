@@ -14,6 +14,7 @@ import { losses } from "./ui/format";
 import { KeyList, listenToKeys } from "./ui/keys";
 import { KeptFrames } from "./ui/LeftOut";
 import { Tooltip } from "./ui/Tooltip";
+import { Hang } from "./why/Groups";
 import { Why } from "./why/Why";
 
 const PANELS: Partial<Record<string, FunctionComponent>> = {
@@ -50,6 +51,7 @@ function Capture() {
   const Panel = PANELS[tab.value] ?? FlamePanel;
   return (
     <>
+      <Hang isStuck />
       {hasFrames.value && <Strip />}
       <main>
         <div class="panel">

@@ -272,6 +272,19 @@ test("a live recording is followed, held and paused, and stays when the recorder
   await ui.says(".card", /assets/);
 });
 
+test("a hang that is stuck has a banner, one click from its timeline", async (t) => {
+  const whole = writeCapture("hang.judder", [
+    ...game(3),
+    `begin 1 ${2000 * MS} deadlock`,
+    `cut_off 1 ${5000 * MS} ${5000 * MS}`,
+  ]);
+  const { address } = await serve("view", whole);
+  const ui = await visit(t, address);
+  await ui.says(".hang", /Frame 120 hangs/);
+  await ui.click("Show its timeline");
+  await ui.finds(TIMELINE, 0.7, FIRST_ROW_Y, /deadlock/);
+});
+
 test("a thinned capture shows every frame, and says which lack their detail", async (t) => {
   const { address } = await serve("view", writeThinnedCapture("thinned.judder", game(3), 30 * MS));
   const ui = await visit(t, address);

@@ -125,8 +125,8 @@ export interface Spike {
 
 export interface Why {
   spikes: Spike[];
-  hang?: Spike;
-  groups: { kind: string; name: string; frames: number[]; excess_ns: number }[];
+  hang?: Spike & { start_ns: number; stuck: boolean };
+  groups: { kind: string; name: string; frames: number[]; excess_ns: number; unexplained_ns?: number }[];
   level_changes: { frame: number; from_ns: number; to_ns: number; causes: Culprit[] }[];
   places?: ({ track: number; time_ns: number } | null)[];
 }

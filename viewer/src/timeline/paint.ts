@@ -82,8 +82,8 @@ function paintItem(pen: Pen, { layout, standsOut, chosenName }: Scene, item: Ite
   } else if (item.type === "gap") {
     pen.hatch(item, color(["paused", "left_out"].includes(item.gap.kind) ? "muted" : "error"));
     const x = Math.max(item.x, 0) + 6;
-    if (item.width > 60)
-      pen.text(GAP_NAMES[item.gap.kind] ?? item.gap.kind, x, item.y + 12, { maxWidth: item.width - 12 });
+    const maxWidth = Math.min(item.x + item.width, pen.width) - 6 - x;
+    if (maxWidth > 48) pen.text(GAP_NAMES[item.gap.kind] ?? item.gap.kind, x, item.y + 12, { maxWidth });
   } else if (item.type === "value") {
     pen.fill({ ...item, y: item.levelY, height: item.y + item.height - item.levelY }, color("accent"), 0.12);
     pen.fill({ ...item, y: item.levelY, height: 1.5 }, color("accent"));

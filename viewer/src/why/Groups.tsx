@@ -1,7 +1,8 @@
-import { range, spanText } from "../data/address";
+import { range, select, spanText } from "../data/address";
 import { Query } from "../data/query";
-import type { Spike, Why } from "../data/replies";
+import type { Why } from "../data/replies";
 import { frameIndex, move } from "../data/session";
+import { zoomTo } from "../timeline/view";
 import { Download, Kind, Status, tint } from "../ui/controls";
 import { counted, duration, shortName } from "../ui/format";
 import { clamp } from "../draw/viewport";
@@ -12,7 +13,7 @@ const SHOWN_CHANGES = 10;
 const allSpikes = new Query<Why>("why", { restMs: 1000 });
 
 function Group({ group, why }: { group: Why["groups"][number]; why: Why }) {
-  const { kind, name, frames, excess_ns } = group;
+  const { kind, name, frames, excess_ns, unexplained_ns = 0 } = group;
   const current = frameIndex.value ?? -1;
   const worst = () => why.spikes.find((spike) => frames.includes(spike.frame))?.frame ?? frames[0];
   const first = clamp(frames.indexOf(current) - (SHOWN_FRAMES >> 1), 0, frames.length - SHOWN_FRAMES);
@@ -21,9 +22,12 @@ function Group({ group, why }: { group: Why["groups"][number]; why: Why }) {
       <button class="line" title="Go to the worst of these" onClick={() => move({ go: worst() })}>
         <b title={name}>{shortName(name)}</b>
         {kind !== "unknown" && <Kind kind={kind} />}
-        <span class="figure">{duration(excess_ns)}</span>
+        <span class="figure">
+          {unexplained_ns > excess_ns / 16 && "at least "}
+          {duration(excess_ns)}
+        </span>
       </button>
-      <span class="meter" style={{ "--share": excess_ns / (why.groups[0]?.excess_ns ?? 1) }} />
+      <span class="meter" style={{ "--share": excess_ns / Math.max(1, ...why.groups.map((each) => each.excess_ns)) }} />
       <small class="frames">
         {counted(frames.length, "spike")}
         {frames.slice(first, first + SHOWN_FRAMES).map((frame) => (
@@ -37,19 +41,29 @@ function Group({ group, why }: { group: Why["groups"][number]; why: Why }) {
   );
 }
 
-function Hang({
-  hang: {
+/** The hang, in a banner if it is stuck. Otherwise it may be no more than a slow shutdown. */
+export function Hang({ isStuck }: { isStuck: boolean }) {
+  const hang = allSpikes.reply.value?.hang;
+  if (hang?.stuck !== isStuck) return null;
+  const {
     frame,
+    start_ns,
     duration_ns,
     causes: [cause],
-  },
-}: {
-  hang: Spike;
-}) {
+  } = hang;
+  const show = () => {
+    select({ tab: "timeline", cause: null });
+    zoomTo({ start: start_ns, end: start_ns + duration_ns });
+  };
   return (
-    <p class="bad">
-      Frame {frame} has not ended after {duration(duration_ns)}
-      {cause?.name && `; it is in ${shortName(cause.name)}`}.
+    <p role={isStuck ? "alert" : undefined} class={isStuck ? "hang" : "muted"}>
+      <span>
+        Frame {frame} {isStuck ? "hangs: it " : ""}has not ended after {duration(duration_ns)}
+        {cause?.name && `; it is in ${shortName(cause.name)}`}.{!isStuck && " That may be a slow shutdown."}{" "}
+      </span>
+      <button class={isStuck ? undefined : "link"} onClick={show}>
+        Show its timeline
+      </button>
     </p>
   );
 }
@@ -64,7 +78,7 @@ export function Groups() {
         <h3>{range.value ? "Spikes in the range" : "All spikes"}, by cause</h3>
         <Download route="why" params={params} />
       </header>
-      {why?.hang && <Hang hang={why.hang} />}
+      <Hang isStuck={false} />
       <Status query={allSpikes}>
         {why?.groups.length === 0 && (why.spikes.length ? "Their detail was left out." : "There are no spikes.")}
       </Status>
