@@ -90,11 +90,28 @@ static int64_t typical_ns(const struct selection *selection)
 static bool was_cut_off(const struct capture *capture, const struct frame *frame)
 {
     const char *property = capture_property(capture, PROPERTY_CUT_OFF);
+    if (!property)
+        return false;
     char *pid;
-    int64_t time_ns = property ? strtoll(property, &pid, 10) : 0;
+    int64_t time_ns = strtoll(property, &pid, 10);
     if (time_ns <= frame->start_ns + SECOND_NS || time_ns > frame_end_ns(frame) + SECOND_NS)
         return false;
     return !*pid || strtoll(pid, NULL, 10) != capture->tracks.items[frame->track].is.pid;
+}
+
+/* Whether other threads of its pool went on with their frames. */
+static bool is_overtaken(const struct capture *capture, const struct frames *frames,
+                         const struct frame *frame)
+{
+    const struct capture_track *tracks = capture->tracks.items;
+    for (size_t at = frames_first_after(frames, frame->start_ns + SECOND_NS); at < frames->all.count; at++) {
+        const struct frame *other = &frames->all.items[at];
+        if (other->start_ns > frame->start_ns + SECOND_NS && other->start_ns < frame_end_ns(frame) &&
+            other->track < capture->tracks.count &&
+            tracks[other->track].is.process == tracks[frame->track].is.process)
+            return true;
+    }
+    return false;
 }
 
 struct hang hang_find(const struct selection *selection, int64_t least_ns)
@@ -112,10 +129,8 @@ struct hang hang_find(const struct selection *selection, int64_t least_ns)
         !intervals_touch(&selection->windows, end_ns, end_ns) || is_broken(capture, &frame) ||
         frame.duration_ns / 4 <= typical_ns(selection))
         return (struct hang){0};
-    /* The other threads of a pool went on with their frames. */
-    bool is_overtaken =
-        frames->all.count && MIN(array_last(&frames->all)->start_ns, end_ns) > frame.start_ns + SECOND_NS;
     return (struct hang){frame, frames->all.count,
-                         !track->has_ended || is_overtaken || was_cut_off(capture, &frame),
+                         !track->has_ended || is_overtaken(capture, frames, &frame) ||
+                             was_cut_off(capture, &frame),
                          !track->has_ended && !capture->has_ended};
 }

@@ -120,6 +120,13 @@ def test_a_call_that_others_overtake_is_stuck_whatever_the_exit(judder, program)
     assert "frame 30 hung" in judder.run("check", judder.capture, "--budget", "max<=999ms", status=1).stdout
 
 
+@pytest.mark.unsanitized
+def test_the_frames_of_a_later_run_overtake_no_shutdown(judder, program):
+    judder.record("sh", "-c", f"{program} quitting calls; {program} saving calls", flags=SOURCES["calls"])
+    assert not judder.json("frames")["hang"]["stuck"]
+    judder.run("check", judder.capture, "--budget", "max<=999ms")
+
+
 def test_a_function_that_is_never_called_is_named(judder, program):
     process = judder.start(program, "brief", "entries", stdin=subprocess.PIPE)
     assert process.stdout.readline().startswith("hanging")

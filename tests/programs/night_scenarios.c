@@ -18,6 +18,7 @@ enum trouble {
     STALL,
     HANG,
     BURST,
+    QUIT,
 };
 
 static long now_ns(void)
@@ -79,6 +80,8 @@ __attribute__((noinline, noipa)) void play_frame(long number, enum trouble troub
         load_level();
     if (trouble == HANG)
         wait_for_server();
+    if (trouble == QUIT)
+        exit(usleep(1100000));
 }
 
 static void play(long count, enum trouble trouble)
@@ -121,6 +124,12 @@ static void brief(void)
     play(30, NONE);
     play(1, STALL);
     play(1, HANG);
+}
+
+static void quitting(void)
+{
+    play(30, NONE);
+    play(1, QUIT);
 }
 
 static void *serve(void *unused)
@@ -182,6 +191,7 @@ int main(int argc, char **argv)
     SCENARIO(attachable)
     SCENARIO(hanging)
     SCENARIO(brief)
+    SCENARIO(quitting)
     SCENARIO(pool)
     SCENARIO(saving)
     SCENARIO(paused)

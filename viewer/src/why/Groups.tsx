@@ -52,7 +52,7 @@ export function Hang({ isStuck }: { isStuck: boolean }) {
     causes: [cause],
   } = hang;
   const show = () => {
-    select({ tab: "timeline", cause: null });
+    select({ tab: "timeline", cause: null, stacks: "all" });
     zoomTo({ start: start_ns, end: start_ns + duration_ns });
   };
   return (
