@@ -13,6 +13,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* By then no thread is still in the middle of an event. One that is would garble a recording, but not crash.
+ */
+#define REUSE_AFTER_NS UINT64_C(1000000000)
+
+enum {
+    REUSED_MAPPINGS = 64
+};
+
 /* Lowest first, which keeps the same few chunks in the cache. Returns the bit's index plus one, or 0. */
 static uint32_t take_bit(_Atomic uint64_t *words, uint32_t first_bit, uint32_t end_bit)
 {
@@ -73,34 +81,38 @@ static struct session *start_image(struct session settings)
     return session;
 }
 
-/* Takes over the mapping. */
 static struct session *join(struct wire_arena *arena, bool late)
 {
     static uint64_t epochs; /* only one thread joins at a time */
-    if (arena == MAP_FAILED)
+    if (arena == MAP_FAILED || arena->header.magic != WIRE_ARENA_MAGIC ||
+        arena->header.version != WIRE_VERSION)
         return NULL;
-    struct session *session = NULL;
-    if (arena->header.magic == WIRE_ARENA_MAGIC && arena->header.version == WIRE_VERSION)
-        session = start_image((struct session){.arena = arena,
-                                               .epoch = ++epochs << 32,
-                                               .use_counter = arena->header.use_counter,
-                                               .lossless = arena->header.lossless,
-                                               .joined_late = late,
-                                               .wishes = arena->header.wishes});
-    if (session)
-        madvise(arena, sizeof *arena, MADV_DONTDUMP);
-    else
+    madvise(arena, sizeof *arena, MADV_DONTDUMP);
+    return start_image((struct session){.arena = arena,
+                                        .epoch = ++epochs << 32,
+                                        .use_counter = arena->header.use_counter,
+                                        .lossless = arena->header.lossless,
+                                        .joined_late = late,
+                                        .wishes = arena->header.wishes});
+}
+
+static struct session *join_or_unmap(struct wire_arena *arena, bool late)
+{
+    struct session *session = join(arena, late);
+    if (!session && arena != MAP_FAILED)
         munmap(arena, sizeof *arena);
     return session;
 }
 
-static void *map_arena(int fd, uint64_t offset)
+/* Takes the place of `over`, unless that is NULL. */
+static void *map_arena(int fd, uint64_t offset, struct wire_arena *over)
 {
     struct stat file;
     if (fstat(fd, &file) || (uint64_t)file.st_size < offset ||
         (uint64_t)file.st_size - offset < sizeof(struct wire_arena))
         return MAP_FAILED;
-    return mmap(NULL, sizeof(struct wire_arena), PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+    return mmap(over, sizeof *over, PROT_READ | PROT_WRITE, MAP_SHARED | (over ? MAP_FIXED : 0), fd,
+                (off_t)offset);
 }
 
 /* The inherited descriptor crosses namespaces and changes of user; /proc helps when a launcher has closed it.
@@ -109,13 +121,13 @@ static void *map_memfd(int inherited, int recorder_pid, uint64_t inode)
 {
     struct stat file;
     if (!fstat(inherited, &file) && file.st_ino == inode)
-        return map_arena(inherited, 0);
+        return map_arena(inherited, 0, NULL);
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", recorder_pid, inherited);
     int fd = !stat(path, &file) && file.st_ino == inode ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (fd < 0)
         return MAP_FAILED;
-    void *arena = map_arena(fd, 0);
+    void *arena = map_arena(fd, 0, NULL);
     close(fd);
     return arena;
 }
@@ -138,14 +150,31 @@ struct session *judder_session_from_environment(void)
     for (size_t i = 0; i < 3 && *rest == ':'; i++)
         numbers[i] = strtoull(rest + 1, (char **)&rest, 10);
     bool is_segment = !strncmp(where, "shm:", 4);
-    return join(is_segment ? map_segment((int)numbers[0])
-                           : map_memfd((int)numbers[0], (int)numbers[1], numbers[2]),
-                false);
+    return join_or_unmap(is_segment ? map_segment((int)numbers[0])
+                                    : map_memfd((int)numbers[0], (int)numbers[1], numbers[2]),
+                         false);
 }
 
+/* An arena is never unmapped, so a new one takes the addresses of an old one. Otherwise each attach would
+ * cost the program 130 MB of them, and one under `ulimit -v` would soon fail. */
 struct session *judder_session_from_file(int fd, uint64_t offset)
 {
-    return join(map_arena(fd, offset), true);
+    static struct mapping {
+        struct wire_arena *arena;
+        uint64_t replaced_ns;
+    } mappings[REUSED_MAPPINGS], *latest;
+    uint64_t now_ns = wire_monotonic_ns();
+    if (latest)
+        latest->replaced_ns = now_ns;
+    latest = mappings;
+    while (latest < mappings + REUSED_MAPPINGS - 1 && latest->arena &&
+           now_ns - latest->replaced_ns < REUSE_AFTER_NS)
+        latest++;
+    if (latest->arena && now_ns - latest->replaced_ns >= REUSE_AFTER_NS)
+        return join(map_arena(fd, offset, latest->arena), true);
+    struct session *session = join_or_unmap(map_arena(fd, offset, NULL), true);
+    latest->arena = session ? session->arena : NULL;
+    return session;
 }
 
 struct session *judder_session_after_fork(const struct session *parents)

@@ -11,7 +11,8 @@
 #define JUDDER_PROBE_RANK 1
 #endif
 
-/* Never changed, unmapped or freed: a thread may be preempted while it uses one, for any length of time. */
+/* Never changed or freed, nor is its arena unmapped: a thread may be preempted while it uses one, for any
+ * length of time. */
 struct session {
     struct wire_arena *arena;
     uint64_t epoch; /* in the high half; says for which arena a site's cached id holds */

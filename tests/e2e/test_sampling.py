@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -233,6 +234,19 @@ def test_attaching_again_and_again_leaves_the_program_unharmed(either_way):
     recorder = attach_until_frames(judder, server.pid)
     server.stdin.close()
     assert (server.wait(), recorder.wait()) == (0, 0)
+
+
+@pytest.mark.unsanitized
+def test_a_later_attach_takes_the_addresses_of_an_earlier_one(judder):
+    server, mapped_bytes = serve(judder), []
+    for rest_s in 0, 1.05, 0:
+        recorder = attach_until_frames(judder, server.pid)
+        time.sleep(rest_s)
+        recorder.terminate()
+        assert recorder.wait() == 0 and "serve" in rows(judder, "zones")
+        ranges = re.findall(r"^(\w+)-(\w+) .*judder-control", Path(f"/proc/{server.pid}/maps").read_text(), re.M)
+        mapped_bytes.append(sum(int(end, 16) - int(start, 16) for start, end in ranges))
+    assert mapped_bytes[0] < mapped_bytes[1] == mapped_bytes[2]
 
 
 def test_a_second_recorder_gets_what_remains(judder):
