@@ -49,7 +49,7 @@ $(VIEWER_TOOLS): viewer/package-lock.json | test-build
 
 test: test-build $(if $(SANITIZE),,$(VIEWER_TOOLS))
 	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
-	$(call pytest,tests/e2e $(addprefix --ignore=,$(SOLITARY_TESTS)),--numprocesses 3)
+	$(call pytest,tests/e2e $(addprefix --ignore=,$(SOLITARY_TESTS)),--numprocesses 4 --dist loadfile)
 	$(if $(SANITIZE),,$(call pytest,$(SOLITARY_TESTS)))
 	$(if $(SANITIZE),,npm --prefix viewer test)
 

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import signal
 import tempfile
 from pathlib import Path
@@ -44,5 +45,7 @@ def pytest_configure(config):
 
 
 def pytest_runtest_setup(item):
-    if SANITIZE and item.get_closest_marker("unsanitized"):
+    # Building the recorded program in yet another way shows the sanitizers nothing that tests/symbols does not.
+    is_variant = re.search(r"\[.*(clang|-O[013])", item.name)
+    if SANITIZE and (is_variant or item.get_closest_marker("unsanitized")):
         pytest.skip("runs without sanitizers only")

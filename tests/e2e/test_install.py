@@ -25,6 +25,7 @@ def test_the_cmake_package_of_a_moved_tree(judder, library):
     assert judder.json("frames")["count"] == 5
 
 
+@pytest.mark.unsanitized
 def test_a_project_can_build_the_probe_from_source(judder):
     program = build_with_cmake(
         judder, [f"add_subdirectory({SOURCE} judder)", "target_link_libraries(user judder::judder)"])
