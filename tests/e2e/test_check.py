@@ -148,6 +148,7 @@ def test_allocation_budgets_on_a_real_program(judder):
     assert budgets(judder, ["mix:allocs<=0"]) == {"mix:allocs<=0": ("inconclusive", None)}
 
 
+@pytest.mark.unsanitized
 def test_a_function_is_named_where_there_are_no_zones(judder):
     program = judder.build("check_frames.c")
     judder.record(program, 1, flags=["--hz", "4000"])
@@ -204,6 +205,7 @@ def test_a_baseline_tells_change_from_drift(judder, change, verdict, names):
     assert (report["verdict"], culprits(report)) == (verdict, names), report
 
 
+@pytest.mark.unsanitized
 def test_dependent_frames_raise_no_false_alarm(judder):
     """Each zone's mean wanders by about 3 %, which is four standard errors if frames counted as independent."""
     runs = [game(judder, seed, jitter=0.06, frames=300) for seed in range(6)]

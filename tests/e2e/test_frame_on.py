@@ -174,6 +174,7 @@ def test_an_unknown_name_may_still_come_with_a_plugin(judder):
     assert process.returncode == 2 and "nearest names: plugin_tick" in stderr
 
 
+@pytest.mark.unsanitized
 @every_way
 def test_attaching_again_and_again(judder, recorder, way):
     server = serve(judder)

@@ -255,6 +255,7 @@ def test_long_texts_are_cut_between_characters(judder):
     assert judder.json("info")["threads"][0]["name"] == "é" * 127
 
 
+@pytest.mark.unsanitized
 def test_names_past_the_limit_share_one(judder):
     record(judder, "many_names")
     assert zones(judder) == {name: ONCE for name in [*map(str, range(70000)), "fixed", "(too many names)"]}

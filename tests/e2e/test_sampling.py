@@ -45,6 +45,7 @@ def test_every_thread_and_child_has_whole_stacks(either_way, compiler, level):
     assert (Path(step["file"]).name, step["module"]) == ("sampled.c", "sampled") and step["line"] > 0
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("hz", [100, 1000, 10000])
 def test_samples_weigh_the_cpu_time_that_the_program_counted(either_way, hz):
     """Both sides are CPU time, so load on the machine does not change their ratio."""
@@ -109,6 +110,7 @@ def test_no_call_is_interrupted_and_the_program_keeps_its_signals(either_way):
     assert "spin" in rows(either_way, "samples")
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("flags, series", [
     ([], ["samples", "waits", "faults"]), (["--state", "running"], ["samples", "faults"]),
     (["--state", "blocked"], ["waits"]), (["--no-sample"], [])])

@@ -418,6 +418,7 @@ def rich_capture(judder):
     return judder.capture.read_bytes()
 
 
+@pytest.mark.unsanitized  # where the capture fuzzer does this
 def test_damage_and_truncation_crash_no_report(judder, rich_capture):
     for seed in range(30):
         rng = random.Random(seed)
@@ -429,6 +430,7 @@ def test_damage_and_truncation_crash_no_report(judder, rich_capture):
         check_reports_survive(judder, seed)
 
 
+@pytest.mark.unsanitized  # where the capture fuzzer does this
 def test_nonsense_with_right_checksums_crashes_no_report(judder, rich_capture):
     start = rich_capture[:FILE_HEADER_BYTES]
     assert start + b"".join(sealed(*block[1:]) for block in blocks_of(rich_capture)) == rich_capture

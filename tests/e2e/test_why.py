@@ -224,6 +224,7 @@ def test_lockstep_names_the_slow_thread(judder):
         7, [("step", "second")])
 
 
+@pytest.mark.unsanitized
 def test_the_example_game_is_explained(judder):
     judder.record(judder.build(SOURCE / "examples" / "game.c"), flags=["--no-sample"])
     assert judder.json("frames")["count"] == 360
