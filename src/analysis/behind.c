@@ -1,5 +1,6 @@
 #include "analysis/behind.h"
 
+#include "analysis/gc_blame.h"
 #include "analysis/intervals.h"
 #include "analysis/stack_tree.h"
 #include "base/units.h"
@@ -89,6 +90,8 @@ static void infer(const struct comparison *comparison, struct interval window, s
             period_ns = MAX(comparison->paths->period_ns, MILLISECOND_NS / 2);
     /* The last sample of a spinning thread comes up to a period before it stops. */
     int64_t slack_ns = cause->is_sampled ? period_ns : 0;
+    /* The thread that delays a safepoint stops there for a moment only. */
+    bool may_go_on = awaits_safepoint(&comparison->paths->functions, cause->culprit.leaf);
     u32_array tracks = {0};
     list_awake(comparison->slow, cause->culprit.track,
                (struct interval){window.start_ns, window.end_ns + slack_ns}, &tracks);
@@ -108,7 +111,7 @@ static void infer(const struct comparison *comparison, struct interval window, s
         bool is_alike = comparison->paths->functions.all.items[other->function.path].name ==
                         comparison->paths->functions.all.items[cause->culprit.function.path].name;
         if (other->track && other->excess_ns >= MAX(length_ns * 2 / 5, cause->behind.excess_ns) &&
-            !suspect.goes_on && !is_idle && is_unusual && !(is_alike && cause->is_sampled) &&
+            (!suspect.goes_on || may_go_on) && !is_idle && is_unusual && !(is_alike && cause->is_sampled) &&
             other->end_ns >= window.end_ns - MAX(length_ns / 4, 2 * period_ns))
             cause->behind = *other;
     }

@@ -31,6 +31,36 @@ static struct culprit collections_of(const struct paths *zones, uint32_t categor
     return culprit;
 }
 
+bool awaits_safepoint(const struct paths *functions, uint32_t path)
+{
+    for (; path; path = functions->all.items[path].parent)
+        if (!strcmp(paths_name(functions, path), "VMThread::execute") ||
+            !strcmp(paths_name(functions, path), "SafepointSynchronize::block"))
+            return true;
+    return false;
+}
+
+/* A pause starts only when the last thread has stopped, but the others wait from the start. Those waits
+ * become the collector's, unless they name a Java method. Returns how long they were. */
+static int64_t take_stalls(const struct paths *functions, cause_array *causes, struct cause *collector)
+{
+    int64_t stalled_ns = 0;
+    array_each (cause, causes) {
+        struct culprit *stall = &cause->culprit;
+        if (capture_site_is_java(functions->capture, functions->all.items[stall->function.path].site) ||
+            !(stall->kind == CAUSE_GC ||
+              (stall->kind == CAUSE_BLOCKED && awaits_safepoint(functions, stall->leaf))))
+            continue;
+        if (!collector->behind.track && stall->excess_ns > 2 * collector->culprit.excess_ns) {
+            collector->behind = cause->behind;
+            collector->is_behind_inferred = cause->is_behind_inferred;
+        }
+        stalled_ns += stall->excess_ns;
+        stall->excess_ns = 0;
+    }
+    return stalled_ns;
+}
+
 void blame_collections(const struct comparison *comparison, cause_array *causes)
 {
     const struct paths *zones = &comparison->paths->zones;
@@ -38,13 +68,17 @@ void blame_collections(const struct comparison *comparison, cause_array *causes)
     int64_t least_ns = (comparison->slow->frame->duration_ns - comparison->typical_ns) / LEAST_SHARE_DIVISOR;
     if (!category || least_ns <= 0)
         return;
-    struct culprit collector = collections_of(zones, category, comparison->slow);
+    struct cause collector = {.culprit = collections_of(zones, category, comparison->slow)};
+    int64_t stalled_ns =
+                collector.culprit.track ? take_stalls(&comparison->paths->functions, causes, &collector) : 0,
+            paused_ns = collector.culprit.excess_ns;
     for (size_t i = 0; i < comparison->typical_count; i++)
-        collector.excess_ns -= collections_of(zones, category, comparison->typical[i]).excess_ns /
-                               (int64_t)comparison->typical_count;
-    if (collector.excess_ns < least_ns)
+        paused_ns -= collections_of(zones, category, comparison->typical[i]).excess_ns /
+                     (int64_t)comparison->typical_count;
+    collector.culprit.excess_ns = MAX(paused_ns, stalled_ns);
+    if (!stalled_ns && paused_ns < least_ns)
         return;
-    int64_t owed_ns = collector.excess_ns;
+    int64_t owed_ns = collector.culprit.excess_ns - stalled_ns;
     for (int is_inside = 1; is_inside >= 0; is_inside--) {
         size_t kept = 0;
         array_each (cause, causes) {
@@ -58,6 +92,6 @@ void blame_collections(const struct comparison *comparison, cause_array *causes)
         }
         causes->count = kept;
     }
-    array_push(causes, (struct cause){.culprit = collector});
+    array_push(causes, collector);
     array_sort(causes, compare_causes);
 }

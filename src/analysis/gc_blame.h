@@ -7,4 +7,7 @@
 /* Adds the cause, and takes its time from those that only stood still meanwhile. */
 void blame_collections(const struct comparison *comparison, cause_array *causes);
 
+/* Whether a thread with this stack waits while HotSpot stops all of them. */
+bool awaits_safepoint(const struct paths *functions, uint32_t path);
+
 #endif

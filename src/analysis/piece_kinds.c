@@ -28,7 +28,12 @@ static const char *const lock_calls[] = {"*pthread_mutex_*lock*",
                                          "*RwLock*::*_contended*",
                                          "parking_lot::*::lock_*slow",
                                          "?flock?",
+                                         "java.util.concurrent.locks.*Lock.*[lL]ock*",
                                          NULL};
+
+/* HotSpot's. Whoever waits in them waits for a collection. */
+static const char *const collector_calls[] = {
+    "MemAllocator::*allocate*", "*Heap::mem_allocate*", "ZPageAllocator::*", "GCLocker::*", "JVM_GC", NULL};
 
 static const char *const allocator_calls[] = {
     "malloc",      "calloc",         "realloc",          "free",
@@ -75,6 +80,7 @@ enum cause_kind note_function_names(struct ledger_paths *paths, uint32_t path)
         if (!kind)
             kind = matches_any(name, gpu_calls)         ? CAUSE_GPU
                    : matches_any(name, lock_calls)      ? CAUSE_LOCK
+                   : matches_any(name, collector_calls) ? CAUSE_GC
                    : matches_any(name, allocator_calls) ? CAUSE_ALLOC
                                                         : CAUSE_UNKNOWN;
         /* A program may bring its own copy of SDL or of an allocator, which is no more its own code for that.
@@ -91,8 +97,9 @@ enum cause_kind piece_kind(struct ledger_paths *paths, uint32_t path, enum entry
     enum cause_kind named = note_function_names(paths, path);
     if (state == STATE_PREEMPTED)
         return CAUSE_PREEMPTED;
-    if (named == CAUSE_GPU)
+    if (named == CAUSE_GPU || (named == CAUSE_GC && state == STATE_BLOCKED))
         return named;
+    named = named == CAUSE_GC ? CAUSE_UNKNOWN : named;
     switch (state) {
     case STATE_USER:
         return named == CAUSE_ALLOC ? named : CAUSE_CPU;

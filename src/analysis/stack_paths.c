@@ -41,13 +41,14 @@ void stack_paths_free(struct stack_paths *cache)
 uint32_t stack_own_site(const struct capture *capture, uint32_t stack)
 {
     uint32_t leaf_site = 0;
-    /* The outermost function only starts the thread. */
-    for (; stack && (!leaf_site || capture_stack(capture, stack).parent);
-         stack = capture_stack(capture, stack).parent) {
+    for (; stack; stack = capture_stack(capture, stack).parent) {
+        /* The outermost function only starts the thread, but for Java's `main`. */
+        bool is_outermost = leaf_site && !capture_stack(capture, stack).parent;
         const struct located_function *functions;
         for (size_t at = capture_location(capture, capture_stack(capture, stack).location, &functions);
              at--;) {
-            if (!functions[at].is_system)
+            if (!functions[at].is_system &&
+                (!is_outermost || capture_site_is_java(capture, functions[at].site)))
                 return functions[at].site;
             leaf_site = leaf_site ? leaf_site : functions[at].site;
         }

@@ -23,6 +23,9 @@
 /* When the program was killed or left running, and perhaps the pid of a wrapper, which exited by itself. */
 #define PROPERTY_CUT_OFF "cut_off"
 #define PROPERTY_UNHOOKED "unhooked"
+#define PROPERTY_COLLECTIONS "collections"
+#define COLLECTION_ZONE "garbage collection"
+#define JAVA_CATEGORY "java" /* of a method's site */
 #define UNHOOKED_WARNING \
     "a program is linked statically or lost LD_PRELOAD, so its allocations and locks are missing"
 

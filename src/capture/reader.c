@@ -260,6 +260,17 @@ void capture_close(struct capture *capture)
     free(capture);
 }
 
+bool capture_has_only_collections(const struct capture *capture)
+{
+    const char *name = capture_property(capture, PROPERTY_COLLECTIONS);
+    array_each (track, &capture->tracks)
+        if (!name || track->zone_blocks.count ||
+            ((track->is.kind == TRACK_SPANS || track->is.kind == TRACK_ASYNC) &&
+             strcmp(capture_text(capture, track->is.name), name) != 0))
+            return false;
+    return name;
+}
+
 bool capture_has_zones(const struct capture *capture)
 {
     array_each (track, &capture->tracks)

@@ -138,6 +138,9 @@ static inline int64_t capture_open_tail_ns(const struct capture *capture, const 
 /* Spans count too. */
 bool capture_has_zones(const struct capture *capture);
 
+/* Whether all the zones that it may have are the collections that the agent in a JVM has added. */
+bool capture_has_only_collections(const struct capture *capture);
+
 /* Returns NULL when the capture lacks the property. */
 const char *capture_property(const struct capture *capture, const char *key);
 
@@ -149,5 +152,10 @@ static inline const char *capture_text(const struct capture *capture, uint32_t t
 /* These two give a placeholder for a definition that was in a damaged block. */
 struct site capture_site(const struct capture *capture, uint32_t id);
 uint32_t capture_text_of_string(const struct capture *capture, uint32_t string_id);
+
+static inline bool capture_site_is_java(const struct capture *capture, uint32_t id)
+{
+    return !strcmp(capture_text(capture, capture_site(capture, id).category), JAVA_CATEGORY);
+}
 
 #endif

@@ -254,6 +254,15 @@ static const char *what_is_missing(const struct measuring *measuring)
                : "it was not seen to run in the part that was checked";
 }
 
+/* The agent in a JVM sees every collection, so a run without any is a result. */
+static bool was_spared_collections(const struct measuring *measuring)
+{
+    const struct budget *budget = measuring->budget;
+    return !measuring->has_run && !strcmp(budget->name, COLLECTION_ZONE) && !is_of_heap(budget) &&
+           capture_property(measuring->selection->capture, PROPERTY_COLLECTIONS) &&
+           (budget->quantity == QUANTITY_CALL || measuring->values.count);
+}
+
 int budget_judge(const struct budget *budget, const struct selection *selection, finding_array *findings)
 {
     struct measuring measuring = {.budget = budget, .selection = selection};
@@ -265,6 +274,8 @@ int budget_judge(const struct budget *budget, const struct selection *selection,
         measure(&measuring);
     if (budget->quantity == QUANTITY_FRAMES && (selection->numbers.count || budget->is_lower_bound))
         add_value(budget, (double)selection->numbers.count, findings);
+    else if (was_spared_collections(&measuring))
+        finding_append(add_value(budget, 0, findings), "; no collection happened");
     else if (what_is_missing(&measuring))
         finding_add(findings, VERDICT_INCONCLUSIVE, budget->text, budget->name, "%s",
                     what_is_missing(&measuring));

@@ -171,7 +171,7 @@ void regressions_find(const struct check *check, const struct selection *selecti
                       finding_array *findings)
 {
     struct comparing comparing = {check, selections, count, MOST_BATCHES, findings};
-    bool any_has_zones = false, any_has_samples = false;
+    bool any_has_zones = false, any_has_samples = false, only_collections = true;
     for (const struct selection *selection = selections; selection < selections + count; selection++) {
         size_t frames = selection->numbers.count;
         if (frames < LEAST_FRAMES) {
@@ -183,12 +183,14 @@ void regressions_find(const struct check *check, const struct selection *selecti
         comparing.batch_count =
             MIN(comparing.batch_count, MAX(frames / FRAMES_IN_BATCH, MIN(frames / 2, MOST_STRETCHES)));
         any_has_zones |= has_zones(selection);
+        only_collections &= !has_zones(selection) || capture_has_only_collections(selection->capture);
         any_has_samples |= has_samples(selection);
     }
     const char *lacks_zones = first_without(&comparing, has_zones),
                *lacks_samples = first_without(&comparing, has_samples);
     bool of_samples = check->series ? check->series == CHECK_SAMPLES
-                                    : lacks_zones && (!lacks_samples || (!any_has_zones && any_has_samples));
+                                    : (lacks_zones || only_collections) &&
+                                          (!lacks_samples || (!any_has_zones && any_has_samples));
     const char *lacking = of_samples ? lacks_samples : check->series || any_has_zones ? lacks_zones : NULL;
     if (lacking)
         finding_add(findings, VERDICT_INCONCLUSIVE, BASELINE_RULE, "", "%s has no %s to compare", lacking,

@@ -129,6 +129,7 @@ static void serve(JNIEnv *jni)
         send_queued(jni, now_ns);
         if (now_ns >= due_ns) {
             threads_report(jni, false);
+            locks_watch_waiters(period_ns);
             due_ns = now_ns + (agent_wants(JAVA_WANTS_LOOKS) ? looks_take(jni, period_ns) : period_ns);
             outbox_send((struct java_record){JAVA_PROGRESS, .time_ns = now_ns});
         }
@@ -217,6 +218,8 @@ static enum java_outcome connect_to_vm(JavaVM *vm)
                                                   .Breakpoint = breakpoints_on_hit,
                                                   .MonitorContendedEnter = locks_on_contention,
                                                   .MonitorContendedEntered = locks_on_entry,
+                                                  .MonitorWait = locks_on_wait,
+                                                  .MonitorWaited = locks_on_waited,
                                                   .GarbageCollectionStart = on_collection_start,
                                                   .GarbageCollectionFinish = on_collection_finish,
                                                   .SampledObjectAlloc = allocations_on_sample};

@@ -15,9 +15,10 @@ enum {
 static struct breakpoint {
     _Atomic jmethodID method; /* stored last */
     jlocation location;
-    bool starts_with_loop;
+    bool starts_with_loop, is_of_companion;
 } breakpoints[MOST_BREAKPOINTS];
 static _Atomic size_t count;
+static jvmtiEnv *call_starts; /* its storage for each virtual thread; the agent's usual one is for locks */
 static bool is_claimed;
 static _Atomic bool is_searching;
 
@@ -26,7 +27,8 @@ static struct java_name wanted_class, wanted_method, wanted_descriptor;
 
 void breakpoints_claim(void)
 {
-    is_claimed = !JVMTI(AddCapabilities,
+    is_claimed = !(*agent.vm)->GetEnv(agent.vm, (void **)&call_starts, JVMTI_VERSION_1_2) &&
+                 !JVMTI(AddCapabilities,
                         &(jvmtiCapabilities){.can_generate_breakpoint_events = 1, .can_get_bytecodes = 1});
 }
 
@@ -56,13 +58,14 @@ void breakpoints_stop(void)
         JVMTI(ClearBreakpoint, breakpoints[i].method, breakpoints[i].location);
 }
 
-static void add(jmethodID method, jlocation location, bool starts_with_loop)
+static void add(jmethodID method, jlocation location, bool starts_with_loop, bool is_of_companion)
 {
     size_t at = count++;
     if (at >= MOST_BREAKPOINTS)
         return;
     breakpoints[at].location = location;
     breakpoints[at].starts_with_loop = starts_with_loop;
+    breakpoints[at].is_of_companion = is_of_companion;
     breakpoints[at].method = method;
     JVMTI(SetBreakpoint, method, location);
 }
@@ -106,7 +109,7 @@ static bool is_way_out(unsigned char operation)
 
 /* Where a method starts with a loop, each turn passes its first instruction. Its returns tell the calls
  * apart. */
-static void watch(jmethodID method)
+static void watch(jmethodID method, bool is_of_companion)
 {
     jint length;
     unsigned char *code;
@@ -117,16 +120,16 @@ static void watch(jmethodID method)
         starts_with_loop |= jumps_to_start(code, at);
     for (jint at = 0; at < length; at = next_instruction(code, at))
         if (!at || ((starts_with_loop || agent_wants(JAVA_WANTS_CALLS)) && is_way_out(code[at])))
-            add(method, at, starts_with_loop);
+            add(method, at, starts_with_loop, is_of_companion);
     agent_free(code);
     if (length)
         queue_put(&(struct event){.record.kind = JAVA_METHOD_FOUND});
 }
 
 /* The package, or its first parts, may be left out, and a nested class may follow a dot. */
-static bool is_wanted_class(const char *name)
+static bool is_wanted_class(const char *name, size_t length)
 {
-    size_t length = strlen(name), wanted = strlen(wanted_class.text);
+    size_t wanted = strlen(wanted_class.text);
     if (length < wanted || (length > wanted && !strchr(".$", name[length - wanted - 1])))
         return false;
     name += length - wanted;
@@ -134,6 +137,13 @@ static bool is_wanted_class(const char *name)
                       (name[wanted - 1] == '$' && wanted_class.text[wanted - 1] == '.')))
         wanted--;
     return !wanted;
+}
+
+/* The methods of Scala's `object S` are in the class S$, and those of Kotlin's companion in S$Companion. */
+static bool is_wanted_companion(const char *name)
+{
+    const char *last = strrchr(name, '$');
+    return last && (!last[1] || !strcmp(last, "$Companion")) && is_wanted_class(name, (size_t)(last - name));
 }
 
 /* A bridge only calls the method that it has its name from. */
@@ -144,7 +154,7 @@ static bool is_wanted_method(jmethodID method)
     if (JVMTI(GetMethodModifiers, method, &modifiers) || modifiers & (JVM_ACC_BRIDGE | JVM_ACC_ABSTRACT) ||
         JVMTI(GetMethodName, method, &name, &descriptor, NULL))
         return false;
-    bool is_wanted = !strcmp(name, wanted_method.text) &&
+    bool is_wanted = !strcmp(to_standard_utf8(name), wanted_method.text) &&
                      !strncmp(descriptor, wanted_descriptor.text, strlen(wanted_descriptor.text));
     agent_free(name);
     agent_free(descriptor);
@@ -155,21 +165,66 @@ void breakpoints_search(jclass class)
 {
     jint method_count;
     jmethodID *methods;
-    if (!is_searching || !is_wanted_class(class_name(class).text) ||
+    if (!is_searching)
+        return;
+    struct java_name name = class_name(class);
+    bool is_companion = is_wanted_companion(name.text);
+    if (!(is_companion || is_wanted_class(name.text, strlen(name.text))) ||
         JVMTI(GetClassMethods, class, &method_count, &methods))
         return;
     for (jint i = 0; i < method_count; i++)
         if (is_wanted_method(methods[i]))
-            watch(methods[i]);
+            watch(methods[i], is_companion);
     agent_free(methods);
 }
 
-static bool starts_with_loop(jmethodID method)
+static const struct breakpoint *breakpoint_in(jmethodID method)
 {
     for (size_t i = 0; i < count && i < MOST_BREAKPOINTS; i++)
         if (breakpoints[i].method == method)
-            return breakpoints[i].starts_with_loop;
-    return false;
+            return &breakpoints[i];
+    return NULL;
+}
+
+/* The class itself may have a method of that name, which only passes the call on to its companion. */
+static bool is_forwarded(const struct breakpoint *hit)
+{
+    jmethodID caller;
+    jlocation location;
+    const struct breakpoint *outer =
+        hit->is_of_companion && !JVMTI(GetFrameLocation, NULL, 1, &caller, &location) ? breakpoint_in(caller)
+                                                                                      : NULL;
+    return outer && !outer->is_of_companion;
+}
+
+/* Returns when the thread's open call began, or 0. A virtual thread takes that along to its next carrier. */
+static int64_t call_start(const struct java_thread *own, bool is_virtual)
+{
+    void *start = NULL;
+    if (is_virtual)
+        (*call_starts)->GetThreadLocalStorage(call_starts, NULL, &start);
+    return is_virtual ? (int64_t)(uintptr_t)start : own->call_start_ns;
+}
+
+static void set_call_start(struct java_thread *own, bool is_virtual, int64_t start_ns)
+{
+    if (is_virtual)
+        (*call_starts)->SetThreadLocalStorage(call_starts, NULL, (void *)(uintptr_t)start_ns);
+    else
+        own->call_start_ns = start_ns;
+}
+
+static void take_hit(struct java_thread *own, bool is_virtual, const struct breakpoint *hit,
+                     jlocation location)
+{
+    int64_t now_ns = agent_now_ns(), start_ns = call_start(own, is_virtual);
+    bool is_entry = !location && !(start_ns && hit->starts_with_loop);
+    if (is_entry || location)
+        set_call_start(own, is_virtual, is_entry ? now_ns : 0);
+    if (is_entry && !agent_wants(JAVA_WANTS_CALLS))
+        queue_put(&(struct event){.record = {JAVA_MARK, own->tid, .time_ns = now_ns}});
+    else if (location && start_ns && agent_wants(JAVA_WANTS_CALLS))
+        queue_put(&(struct event){.record = {JAVA_MARK, own->tid, start_ns, .amount = now_ns - start_ns}});
 }
 
 void JNICALL breakpoints_on_hit(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jmethodID method,
@@ -178,13 +233,8 @@ void JNICALL breakpoints_on_hit(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jm
     struct java_thread *own = threads_enter();
     if (!own)
         return;
-    int64_t now_ns = agent_now_ns(), start_ns = own->call_start_ns;
-    bool is_entry = !location && !(start_ns && starts_with_loop(method));
-    if (is_entry || location)
-        own->call_start_ns = is_entry ? now_ns : 0;
-    if (is_entry && !agent_wants(JAVA_WANTS_CALLS))
-        queue_put(&(struct event){.record = {JAVA_MARK, own->tid, .time_ns = now_ns}});
-    else if (location && start_ns && agent_wants(JAVA_WANTS_CALLS))
-        queue_put(&(struct event){.record = {JAVA_MARK, own->tid, start_ns, .amount = now_ns - start_ns}});
+    const struct breakpoint *hit = breakpoint_in(method);
+    if (hit && !is_forwarded(hit))
+        take_hit(own, !JNI(IsSameObject, thread, own->object), hit, location);
     threads_leave(own);
 }

@@ -59,6 +59,9 @@ static uintptr_t blob_in(uintptr_t heap, uintptr_t address)
 
 static enum code_kind kind_named(const char *name)
 {
+    /* Those of continuations rearrange the stack. */
+    if (strstr(name, "StubRoutines") && !strstr(name, "continuation"))
+        return CODE_INTRINSIC;
     return strstr(name, "nmethod")          ? CODE_METHOD
            : !strcmp(name, "Interpreter")   ? CODE_INTERPRETER
            : !strcmp(name, "vtable chunks") ? CODE_DISPATCH

@@ -9,7 +9,8 @@ enum code_kind {
     CODE_NONE,
     CODE_METHOD,
     CODE_INTERPRETER,
-    CODE_DISPATCH, /* of a virtual or an interface call; it has no frame */
+    CODE_DISPATCH,  /* of a virtual or an interface call; it has no frame */
+    CODE_INTRINSIC, /* routines written by hand, as for copying arrays, hashes and mathematics */
     CODE_STUB,
 };
 
@@ -23,8 +24,8 @@ struct code {
 /* `library` is the handle of libjvm.so. If its layout is not as expected, nothing is ever found. */
 void code_cache_start(void *library);
 
-/* The address must be one that the calling thread is at or returns to, or else the code could be freed
- * meanwhile. A few bytes to either side of it can then be read. */
+/* Any address may be given, and a few bytes to either side of one that is found can be read. The answer lasts
+ * only for code that the calling thread is at or returns to, since other code could be freed meanwhile. */
 struct code code_at(uintptr_t address);
 
 #endif

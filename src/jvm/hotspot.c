@@ -9,7 +9,7 @@
 
 /* A java.lang.Thread points to a JavaThread, which holds its JNIEnv and points to an OSThread. */
 static jfieldID java_thread_field;
-static uintptr_t jni_offset, os_thread_offset, tid_offset;
+static uintptr_t jni_offset, os_thread_offset, tid_offset, state_offset;
 
 bool hotspot_start(JNIEnv *jni)
 {
@@ -24,6 +24,7 @@ bool hotspot_start(JNIEnv *jni)
     os_thread_offset =
         os_thread_offset != NO_FIELD ? os_thread_offset : layout_field(library, "Thread", "_osthread");
     tid_offset = layout_field(library, "OSThread", "_thread_id");
+    state_offset = layout_field(library, "JavaThread", "_thread_state");
     dlclose(library);
     java_thread_field = JNI(GetFieldID, JNI(GetObjectClass, own), "eetop", "J");
     (*jni)->ExceptionClear(jni);
@@ -50,6 +51,13 @@ pid_t hotspot_thread(JNIEnv *jni, jthread thread, JNIEnv **its_jni)
                    JNI(GetLongField, thread, java_thread_field)
                ? tid
                : 0;
+}
+
+bool hotspot_is_held(JNIEnv *its_jni)
+{
+    int state;
+    return state_offset != NO_FIELD &&
+           peek(hotspot_own_thread(its_jni) + state_offset, &state, sizeof state) && state == THREAD_BLOCKED;
 }
 
 uintptr_t hotspot_own_thread(JNIEnv *jni)

@@ -6,6 +6,7 @@
 #include "jvm/threads.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define CONCURRENT "java.util.concurrent."
 
@@ -55,6 +56,41 @@ void JNICALL locks_on_entry(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobjec
         begin_wait(own, (int64_t)(uintptr_t)since, class_name_of(jni, lock).text);
     }
     end_wait(own);
+    threads_leave(own);
+}
+
+/* After notify() a thread sleeps on until the monitor is free, and no event tells when that wait began. So
+ * the agent's thread watches the state of those that are in Object.wait(). */
+void JNICALL locks_on_wait(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject lock, jlong timeout)
+{
+    struct java_thread *own = threads_enter();
+    if (!own)
+        return;
+    own->notified_ns = JNI(IsSameObject, thread, own->object) ? -agent_now_ns() : 0;
+    threads_leave(own);
+}
+
+void locks_watch_waiters(int64_t period_ns)
+{
+    for (struct java_thread *thread = NULL;
+         agent_wants(JAVA_WANTS_LOCKS) && (thread = threads_next(thread));) {
+        int64_t waiting = thread->stage == THREAD_LIVE ? thread->notified_ns : 0;
+        jint bits;
+        if (waiting < 0 && !JVMTI(GetThreadState, thread->object, &bits) &&
+            bits & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER)
+            atomic_compare_exchange_strong(&thread->notified_ns, &waiting,
+                                           MAX(agent_now_ns() - period_ns / 2, -waiting));
+    }
+}
+
+void JNICALL locks_on_waited(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject lock, jboolean timed_out)
+{
+    struct java_thread *own = threads_enter();
+    if (!own)
+        return;
+    int64_t since_ns = atomic_exchange(&own->notified_ns, 0);
+    if (since_ns > 0 && begin_wait(own, since_ns, class_name_of(jni, lock).text))
+        end_wait(own);
     threads_leave(own);
 }
 
@@ -157,6 +193,8 @@ static void set_events(bool are_on)
 {
     agent_set_event(JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, are_on);
     agent_set_event(JVMTI_EVENT_MONITOR_CONTENDED_ENTER, are_on);
+    agent_set_event(JVMTI_EVENT_MONITOR_WAITED, are_on);
+    agent_set_event(JVMTI_EVENT_MONITOR_WAIT, are_on);
 }
 
 void locks_start(JNIEnv *jni)

@@ -10,5 +10,10 @@ void JNICALL locks_on_entry(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobjec
 /* These two are for the agent's thread. */
 void locks_start(JNIEnv *jni);
 void locks_stop(void);
+void JNICALL locks_on_wait(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject lock, jlong timeout);
+void JNICALL locks_on_waited(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject lock, jboolean timed_out);
+
+/* For the agent's thread, once in each period. */
+void locks_watch_waiters(int64_t period_ns);
 
 #endif

@@ -1,5 +1,6 @@
 #include "jvm/looks.h"
 
+#include "jvm/hotspot.h"
 #include "jvm/outbox.h"
 #include "jvm/threads.h"
 
@@ -25,11 +26,14 @@ static void look_at(JNIEnv *jni, struct java_thread *thread, int64_t interval_ns
         cpu_ns != cpu_time_ns(thread->tid) || JVMTI(GetThreadState, thread->object, &bits))
         return;
     thread->looked_at_cpu_ns = cpu_ns;
+    enum java_state state = state_of(bits);
+    if (state == JAVA_RUNNABLE && !(bits & JVMTI_THREAD_STATE_IN_NATIVE))
+        state = JAVA_HELD_BY_VM;
     /* One that was preempted in Java code would have to run on to a safepoint first. */
-    if ((state_of(bits) == JAVA_RUNNABLE && !(bits & JVMTI_THREAD_STATE_IN_NATIVE)) ||
+    if ((state == JAVA_HELD_BY_VM && !hotspot_is_held(thread->jni)) ||
         JVMTI(GetStackTrace, thread->object, 0, JAVA_MAX_DEPTH, frames, &depth))
         return;
-    struct java_record look = {JAVA_LOOK, thread->tid, agent_now_ns(), interval_ns, .detail = state_of(bits)};
+    struct java_record look = {JAVA_LOOK, thread->tid, agent_now_ns(), interval_ns, .detail = state};
     if (cpu_ns == cpu_time_ns(thread->tid))
         outbox_send_with_stack(jni, look, frames, depth);
 }

@@ -33,13 +33,30 @@ static const char *primitive_name(char letter)
     return letter >= 'B' && letter <= 'Z' && names[(int)letter] ? names[(int)letter] : "void";
 }
 
+char *to_standard_utf8(char *text)
+{
+    unsigned char *to = (unsigned char *)text;
+    for (const unsigned char *from = to; (*to = *from); to++, from++) {
+        if (from[0] != 0xed || from[1] >> 4 != 0xa || !from[2] || from[3] != 0xed || from[4] >> 4 != 0xb ||
+            !from[5])
+            continue;
+        unsigned point = 0x10000 + ((from[1] & 0xfU) << 16 | (from[2] & 0x3fU) << 10 | (from[4] & 0xfU) << 6 |
+                                    (from[5] & 0x3fU));
+        *to = (unsigned char)(0xf0 | point >> 18);
+        for (int shift = 12; shift >= 0; shift -= 6)
+            *++to = 0x80 | (point >> shift & 0x3f);
+        from += 5;
+    }
+    return text;
+}
+
 struct java_name class_name(jclass class)
 {
     struct java_name name = {""};
     char *signature;
     if (!class || JVMTI(GetClassSignature, class, &signature, NULL))
         return name;
-    size_t dimensions = strspn(signature, "[");
+    size_t dimensions = strspn(to_standard_utf8(signature), "[");
     const char *start =
         signature[dimensions] == 'L' ? signature + dimensions + 1 : primitive_name(signature[dimensions]);
     /* The number of a lambda and the address of a hidden class differ between runs, which would spoil diffs.
@@ -84,7 +101,7 @@ static uint32_t file_of(jclass class, struct java_name path)
     char *end = path.text;
     for (char *dot; (dot = strchr(end, '.')); end = dot + 1)
         *dot = '/';
-    snprintf(end, sizeof path.text - (size_t)(end - path.text), "%s", file);
+    snprintf(end, sizeof path.text - (size_t)(end - path.text), "%s", to_standard_utf8(file));
     agent_free(file);
     return outbox_name(path.text);
 }
@@ -121,7 +138,7 @@ static struct method *method_of(JNIEnv *jni, jmethodID id)
     HASH_FIND_PTR(methods, &id, method);
     if (!method && id && !JVMTI(GetMethodDeclaringClass, id, &class)) {
         if (!JVMTI(GetMethodName, id, &name, NULL, NULL)) {
-            method = describe(class, id, name);
+            method = describe(class, id, to_standard_utf8(name));
             agent_free(name);
         }
         JNI(DeleteLocalRef, class);

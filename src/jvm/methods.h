@@ -22,4 +22,8 @@ bool methods_are_known(const jvmtiFrameInfo *frames, jint depth);
 uint32_t methods_place(JNIEnv *jni, jvmtiFrameInfo frame);
 void methods_forget(void);
 
+/* The JVM spells a character beyond 16 bits as two surrogates. This joins them in place, and returns `text`.
+ */
+char *to_standard_utf8(char *text);
+
 #endif

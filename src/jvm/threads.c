@@ -1,6 +1,7 @@
 #include "jvm/threads.h"
 
 #include "jvm/hotspot.h"
+#include "jvm/methods.h"
 #include "jvm/outbox.h"
 
 #include <dirent.h>
@@ -158,7 +159,7 @@ static void report_name(JNIEnv *jni, struct java_thread *thread)
     jvmtiThreadInfo info;
     uint32_t name = 0;
     if (thread->object && !JVMTI(GetThreadInfo, thread->object, &info)) {
-        name = outbox_name(info.name);
+        name = outbox_name(to_standard_utf8(info.name));
         agent_free(info.name);
         JNI(DeleteLocalRef, info.thread_group);
         JNI(DeleteLocalRef, info.context_class_loader);

@@ -22,6 +22,7 @@ struct java_thread {
     jvmtiFrameInfo *scratch; /* room for a stack */
     struct cpu_clocks clocks;
     int64_t call_start_ns;
+    _Atomic int64_t notified_ns; /* in Object.wait(); until the agent's thread sets it, the start negated */
 
     /* For the agent's thread. */
     bool is_reported;

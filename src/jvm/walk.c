@@ -50,10 +50,10 @@ static jint trace(JNIEnv *jni, void *context, jvmtiFrameInfo *frames)
 #ifdef __x86_64__
 
 enum {
-    THREAD_IN_VM = 6, /* of HotSpot's JavaThreadState */
     CALL_OPERATION = 0xe8,
     CALL_BYTES = 5,
     WORD = sizeof(uintptr_t),
+    INTRINSIC_FRAME_BYTES = 1024, /* at most. Any thread has more than that above its Java frames. */
 };
 
 #define STARTS_WITH(address, bytes) (!memcmp((const void *)(address), bytes, sizeof(bytes) - 1))
@@ -77,11 +77,40 @@ static intptr_t return_slot(struct code code, uintptr_t pc)
                : -1;
 }
 
+/* Where the call goes that returns to this address in generated code, or 0. */
+static uintptr_t callee_before(uintptr_t address)
+{
+    /* `mov r10, CALLEE` and `call r10` */
+    if (STARTS_WITH(address - 3, "\x41\xff\xd2") && STARTS_WITH(address - 13, "\x49\xba")) {
+        uintptr_t callee;
+        memcpy(&callee, (const void *)(address - 11), sizeof callee);
+        return callee;
+    }
+    int32_t distance;
+    memcpy(&distance, (const void *)(address - sizeof distance), sizeof distance);
+    return FIELD(uint8_t, address - CALL_BYTES) == CALL_OPERATION ? address + (uintptr_t)distance : 0;
+}
+
 static bool returns_to_java(uintptr_t address)
 {
     enum code_kind kind = code_at(address).kind;
-    return kind == CODE_INTERPRETER ||
-           (kind == CODE_METHOD && FIELD(uint8_t, address - CALL_BYTES) == CALL_OPERATION);
+    return kind == CODE_INTERPRETER || (kind == CODE_METHOD && callee_before(address));
+}
+
+static bool returns_from(struct code routines, uintptr_t address)
+{
+    return returns_to_java(address) && code_at(callee_before(address)).start == routines.start;
+}
+
+/* Most intrinsics keep a frame pointer. The others have no fixed frame, so theirs is searched. */
+static intptr_t intrinsic_return_slot(struct code code, uintptr_t sp, uintptr_t fp)
+{
+    if (fp - sp < INTRINSIC_FRAME_BYTES && returns_from(code, FIELD(uintptr_t, fp / WORD * WORD + WORD)))
+        return (intptr_t)(fp / WORD * WORD + WORD - sp);
+    for (intptr_t slot = 0; slot < INTRINSIC_FRAME_BYTES; slot += WORD)
+        if (returns_from(code, FIELD(uintptr_t, sp + (uintptr_t)slot)))
+            return slot;
+    return -1;
 }
 
 /* Code without a whole frame cannot be walked, but its caller can: a quarter of the time, where methods are
@@ -93,15 +122,20 @@ static struct walk walk_from_caller(JNIEnv *jni, const ucontext_t *context, jvmt
     greg_t *registers = caller.uc_mcontext.gregs;
     uintptr_t pc = (uintptr_t)registers[REG_RIP], sp = (uintptr_t)registers[REG_RSP];
     struct code code = code_at(pc);
-    intptr_t slot = code.kind == CODE_METHOD ? return_slot(code, pc) : code.kind == CODE_DISPATCH ? 0 : -1;
+    intptr_t slot = code.kind == CODE_METHOD ? return_slot(code, pc)
+                    : code.kind == CODE_INTRINSIC
+                        ? intrinsic_return_slot(code, sp, (uintptr_t)registers[REG_RBP])
+                    : code.kind == CODE_DISPATCH ? 0
+                                                 : -1;
     if (slot < 0 || !returns_to_java(FIELD(uintptr_t, sp + (uintptr_t)slot)))
         return (struct walk){0};
     registers[REG_RIP] = FIELD(greg_t, sp + (uintptr_t)slot) - 1; /* inside the call, for its line */
     registers[REG_RSP] += slot + WORD;
     if (slot && pc >= code.framed_at)
-        registers[REG_RBP] = FIELD(greg_t, sp);
-    return (struct walk){trace(jni, &caller, frames),
-                         code.kind == CODE_METHOD ? JAVA_ENTRY_OR_EXIT : JAVA_DISPATCH};
+        registers[REG_RBP] = FIELD(greg_t, sp + (uintptr_t)slot - WORD);
+    return (struct walk){trace(jni, &caller, frames), code.kind == CODE_METHOD      ? JAVA_ENTRY_OR_EXIT
+                                                      : code.kind == CODE_INTRINSIC ? JAVA_INTRINSIC
+                                                                                    : JAVA_DISPATCH};
 }
 
 /* A thread that calls the VM, as for a new block to allocate from, leaves its last Java frame unfinished or

@@ -133,6 +133,8 @@ int java_agent_attach(struct java_agent *agent, struct arena_host *host, pid_t p
     int rc = arena_host_attach(host, pid, settings);
     if (rc == -ENOENT && (rc = java_attach_load(pid, agent->path, "")) >= 0)
         rc = arena_host_attach(host, pid, settings);
+    if (rc == -EBUSY)
+        error_set("another recorder is recording it, and a JVM serves one at a time");
     char *wishes = spell_wishes(&agent->wishes);
     rc = rc < 0 ? rc : java_attach_load(pid, agent->path, wishes);
     free(wishes);

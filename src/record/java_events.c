@@ -11,13 +11,26 @@
 #include <errno.h>
 
 #define LARGEST_AMOUNT (INT64_C(1) << 44)
+#define COLLECTION_TRACK "GC"
 #define LONGEST_SAMPLE_NS SECOND_NS
 
-static const char *const gap_labels[JAVA_WHOLE] = {
-    "[no Java frames]",         "[agent not ready]",      "[during a collection]",  "[unknown native code]",
-    "[unwalkable native code]", "[unknown Java code]",    "[unwalkable Java code]", "[unknown state]",
-    "[thread exiting]",         "[deoptimizing]",         "[at a safepoint]",       "[native thread]",
-    "[unknown reason]",         "[method entry or exit]", "[virtual dispatch]",     "[JVM runtime]"};
+static const char *const gap_labels[JAVA_WHOLE] = {"[no Java frames]",
+                                                   "[agent not ready]",
+                                                   "[during a collection]",
+                                                   "[unknown native code]",
+                                                   "[unwalkable native code]",
+                                                   "[unknown Java code]",
+                                                   "[unwalkable Java code]",
+                                                   "[unknown state]",
+                                                   "[thread exiting]",
+                                                   "[deoptimizing]",
+                                                   "[at a safepoint]",
+                                                   "[native thread]",
+                                                   "[unknown reason]",
+                                                   "[method entry or exit]",
+                                                   "[virtual dispatch]",
+                                                   "[JVM runtime]",
+                                                   "[intrinsic]"};
 
 /* A record with its ids in the capture. */
 struct java_event {
@@ -41,7 +54,7 @@ struct java_events {
     struct map first_begin_us; /* by track; it is never 0 */
     int64_t heap_ns;
     uint64_t failures[JAVA_WHOLE];
-    bool has_agent, has_method;
+    bool has_agent, has_method, has_mark;
 };
 
 struct java_events *java_events_open(const struct judder_record_options *options,
@@ -131,15 +144,27 @@ static void write_loss(struct writer *writer, const struct java_event *event, in
         writer_event(writer, &loss);
 }
 
+static uint32_t collection_site(struct writer *writer)
+{
+    return writer_site(
+        writer, (struct site){writer_text(writer, COLLECTION_ZONE), .category = writer_text(writer, "gc")});
+}
+
+/* A budget may name the zone although no collection happens. */
+static void announce_collections(struct writer *writer)
+{
+    writer_property(writer, PROPERTY_COLLECTIONS, COLLECTION_TRACK);
+    collection_site(writer);
+}
+
 static void write_collection(struct roster *roster, const struct java_event *event)
 {
     struct writer *writer = roster->writer;
-    struct site site = {writer_text(writer, "garbage collection"), .category = writer_text(writer, "gc")};
     writer_event(writer,
                  &(struct event){EVENT_SPAN,
                                  roster_keyed_track(roster, event->process, TRACK_SPANS,
-                                                    writer_text(writer, "GC"), event->time_ns),
-                                 event->time_ns, event->record.amount, .subject = writer_site(writer, site)});
+                                                    writer_text(writer, COLLECTION_TRACK), event->time_ns),
+                                 event->time_ns, event->record.amount, .subject = collection_site(writer)});
 }
 
 static void write_mark(const struct java_events *java, struct writer *writer, const struct java_event *event)
@@ -162,6 +187,8 @@ static bool take_event(struct java_events *java, struct roster *roster, struct j
     struct writer *writer = roster->writer;
     switch (record->kind) {
     case JAVA_PROGRESS:
+        if (!java->has_agent)
+            announce_collections(writer);
         java->has_agent = true;
         java_stacks_progress(java->stacks, event->process->serial,
                              record->time_ns == INT64_MAX ? INT64_MAX : event->time_ns);
@@ -189,6 +216,7 @@ static bool take_event(struct java_events *java, struct roster *roster, struct j
         java->has_method = true;
         return true;
     case JAVA_MARK:
+        java->has_mark = true;
         write_mark(java, writer, event);
         return true;
     case JAVA_SAMPLE:
@@ -308,6 +336,11 @@ static void describe_failures(const struct java_events *java, struct writer *wri
     if (list)
         writer_property(writer, "no_stack", list);
     free(list);
+}
+
+bool java_events_lack_calls(const struct java_events *java)
+{
+    return java && java->has_method && !java->has_mark;
 }
 
 int java_events_close(struct java_events *java, struct writer *writer)

@@ -28,4 +28,7 @@ void java_events_end_process(struct java_events *java, struct process *process);
 /* Frees it. Fails if the frames were to come from a method that no JVM has loaded. */
 int java_events_close(struct java_events *java, struct writer *writer);
 
+/* Whether the method that makes the frames was found, but no call of it seen. */
+bool java_events_lack_calls(const struct java_events *java);
+
 #endif

@@ -22,7 +22,7 @@ uint32_t java_location(struct java_names *java, uint32_t name)
     struct writer *writer = java->names->writer;
     struct wire_name place = arena_names_get(java->names, name);
     struct site site = {arena_names_string(java->names, name), arena_names_string(java->names, place.file),
-                        writer_text(writer, "java"), place.line};
+                        writer_text(writer, JAVA_CATEGORY), place.line};
     series_writer_name_location(
         sampled_series_writer(java->sampled), location,
         &(struct located_function){writer_site(writer, site),

@@ -97,7 +97,10 @@ static bool join_wait(struct java_stacks *java, struct java_track *thread, int64
             sampler_add_leaf(java->sampler, latest_sighting(thread, end_ns, false).stack, LABEL_PREEMPTED);
         return !java->only_state;
     }
-    if (look.stack) {
+    if (look.stack && look.state == JAVA_HELD_BY_VM) {
+        entry->stack =
+            sampler_move_native_calls(java->sampler, look.stack, entry->stack, labels[JAVA_RUNNABLE]);
+    } else if (look.stack) {
         entry->stack = look.state == JAVA_RUNNABLE
                            ? sampler_move_leaf(java->sampler, look.stack, entry->stack, labels[look.state])
                            : sampler_add_leaf(java->sampler, look.stack, labels[look.state]);

@@ -189,10 +189,11 @@ static int finish(struct session *session)
     arena_host_close(&recording->host);
     int64_t end_ns = timebase_limit_ns(&recording->timebase);
     char *failure = watched->watch && watch_finish(watched->watch) < 0 ? string_copy(error_message()) : NULL;
+    bool lacks_java_calls = java_events_lack_calls(session->java);
     if (java_events_close(session->java, session->writer) < 0)
         failure = string_copy(error_message());
     watched_round(watched, end_ns);
-    if (watched->watch && !watched->was_called && !failure)
+    if ((lacks_java_calls || (watched->watch && !watched->was_called)) && !failure)
         recording_warn(recording,
                        string_format("%s was never called while it was watched; if the program is stuck, "
                                      "`judder stats --of waits --view stacks` shows where",

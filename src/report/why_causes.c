@@ -154,18 +154,22 @@ static void put_callees(FILE *to, const struct paths *functions, const struct cu
 
 static void put_activity(FILE *to, const struct why *why, const struct culprit *culprit, bool is_behind)
 {
-    static const char *const phrases[CAUSE_KINDS][2] = {
-        [CAUSE_UNKNOWN] = {"took", ""},
-        [CAUSE_CPU] = {"computed for", ""},
-        [CAUSE_KERNEL] = {"spent", " in the kernel"},
-        [CAUSE_FAULTS] = {"spent", " on page faults"},
-        [CAUSE_ALLOC] = {"spent", " in the allocator"},
-        [CAUSE_BLOCKED] = {"was blocked for", ""},
-        [CAUSE_LOCK] = {"waited", " for a lock"},
-        [CAUSE_PREEMPTED] = {"was ready for", " while other threads had the processor"},
-        [CAUSE_GPU] = {"waited", " for the GPU or the display"},
-        [CAUSE_GC] = {"stopped the program for", ""},
-    };
+    static const char *const phrases[CAUSE_KINDS][2] =
+        {
+            [CAUSE_UNKNOWN] = {"took", ""},
+            [CAUSE_CPU] = {"computed for", ""},
+            [CAUSE_KERNEL] = {"spent", " in the kernel"},
+            [CAUSE_FAULTS] = {"spent", " on page faults"},
+            [CAUSE_ALLOC] = {"spent", " in the allocator"},
+            [CAUSE_BLOCKED] = {"was blocked for", ""},
+            [CAUSE_LOCK] = {"waited", " for a lock"},
+            [CAUSE_PREEMPTED] = {"was ready for", " while other threads had the processor"},
+            [CAUSE_GPU] = {"waited", " for the GPU or the display"},
+            [CAUSE_GC] = {"waited", " for the garbage collector"},
+        },
+                             *const pause[2] = {"stopped the program for", ""};
+    const char *const *phrase =
+        culprit->kind == CAUSE_GC && !culprit->function.path ? pause : phrases[culprit->kind];
     const struct finding *function = &culprit->function;
     int64_t typical_ns = is_behind || culprit->kind == CAUSE_PREEMPTED ? 0 : function->typical_ns;
     /* The typical time is of all kinds of running together, and without a function of all that the thread
@@ -175,12 +179,11 @@ static void put_activity(FILE *to, const struct why *why, const struct culprit *
     bool has_typical = typical_ns * 50 > culprit->excess_ns,
          is_storm = culprit->kind == CAUSE_ALLOC && culprit->allocations.count;
     /* Its other children may be causes of their own, so the total is only what it answers for. */
-    fprintf(to, " %s %s%s%s", phrases[culprit->kind][0],
-            spell_duration(culprit->excess_ns + (is_part ? 0 : typical_ns)).text,
+    fprintf(to, " %s %s%s%s", phrase[0], spell_duration(culprit->excess_ns + (is_part ? 0 : typical_ns)).text,
             is_part && has_typical ? " more" : "",
             culprit->lock ? " for the lock "
             : is_storm    ? " on a storm of allocations"
-                          : phrases[culprit->kind][1]);
+                          : phrase[1]);
     if (culprit->lock)
         put_name(to, capture_text(why->paths.functions.capture, culprit->lock), NAME_COLUMNS);
     if (is_storm)

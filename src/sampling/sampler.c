@@ -202,6 +202,15 @@ uint32_t sampler_move_leaf(struct sampler *sampler, uint32_t parent, uint32_t ot
     return stack;
 }
 
+uint32_t sampler_move_native_calls(struct sampler *sampler, uint32_t parent, uint32_t other,
+                                   const char *label)
+{
+    pthread_mutex_lock(&sampler->lock);
+    uint32_t stack = stack_with_native_calls(&sampler->scene.stacks, sampler->scene.modules, parent, other);
+    pthread_mutex_unlock(&sampler->lock);
+    return stack != parent ? stack : sampler_move_leaf(sampler, parent, other, label);
+}
+
 void sampler_leave_to_agent(struct sampler *sampler, pid_t tid, bool is_left)
 {
     pthread_mutex_lock(&sampler->lock);

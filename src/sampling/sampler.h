@@ -63,7 +63,7 @@ uint32_t sampler_add_stack(struct sampler *sampler, const struct module_location
                            bool is_cut);
 uint32_t sampler_add_label(struct sampler *sampler, struct module_location variable, const char *label);
 
-/* The next five serve an agent in a JVM. The caller names the locations that it adds. */
+/* The next six serve an agent in a JVM. The caller names the locations that it adds. */
 uint32_t sampler_add_location(struct sampler *sampler);
 
 /* `calls` starts at the leaf. */
@@ -74,6 +74,10 @@ uint32_t sampler_add_leaf(struct sampler *sampler, uint32_t parent, const char *
 
 /* Adds the leaf of another stack, or `label` if that has only a root. */
 uint32_t sampler_move_leaf(struct sampler *sampler, uint32_t parent, uint32_t other, const char *label);
+
+/* Adds what the innermost generated code of another stack has called, or `label` if that is unknown. */
+uint32_t sampler_move_native_calls(struct sampler *sampler, uint32_t parent, uint32_t other,
+                                   const char *label);
 
 /* Meanwhile the thread gives only waits and faults. */
 void sampler_leave_to_agent(struct sampler *sampler, pid_t tid, bool is_left);

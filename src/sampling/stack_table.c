@@ -8,6 +8,8 @@ static uint32_t location_number(struct stack_table *table, struct map *numbers, 
     uint32_t number = map_get(numbers, key);
     if (!number && (number = stack_table_add_location(table))) {
         map_put(numbers, key, number);
+        array_extend(&table->location_modules, (size_t)number + 1);
+        table->location_modules.items[number] = place.module;
         namer_ask(table->namer, number, place, label);
     }
     return number;
@@ -42,6 +44,27 @@ uint32_t stack_of_unwound(struct stack_table *table, struct unwind_result result
             location_number(table, &table->location_numbers.items[place.module], place.address, place, NULL));
     }
     return stack;
+}
+
+static bool is_generated(const struct stack_table *table, struct module_set *modules, uint32_t location)
+{
+    const struct module *module = location < table->location_modules.count
+                                      ? module_set_get(modules, table->location_modules.items[location])
+                                      : NULL;
+    return module && module->kind == MODULE_JIT;
+}
+
+uint32_t stack_with_native_calls(struct stack_table *table, struct module_set *modules, uint32_t parent,
+                                 uint32_t other)
+{
+    u32_array calls = {0};
+    for (; other && !is_generated(table, modules, table->stacks.items[other - 1].location);
+         other = table->stacks.items[other - 1].parent)
+        array_push(&calls, table->stacks.items[other - 1].location);
+    while (other && calls.count)
+        parent = stack_with_location(table, parent, calls.items[--calls.count]);
+    array_free(&calls);
+    return parent;
 }
 
 uint32_t stack_table_add_location(struct stack_table *table)
@@ -81,6 +104,7 @@ void stack_table_free(struct stack_table *table)
     array_each (numbers, &table->location_numbers)
         map_free(numbers);
     array_free(&table->location_numbers);
+    array_free(&table->location_modules);
     array_each (label, &table->copied_labels)
         free(*label);
     array_free(&table->copied_labels);

@@ -18,6 +18,7 @@ struct stack_table {
     size_t handed_over;
     struct map stack_numbers, label_numbers;
     ARRAY(struct map) location_numbers; /* by module */
+    u32_array location_modules;         /* by location; it ends with the last that has one */
     uint32_t location_count;
     ARRAY(char *) copied_labels;
     struct module_location unwound[MOST_FRAMES]; /* where the unwinder puts its result */
@@ -30,6 +31,10 @@ uint32_t stack_of_unwound(struct stack_table *table, struct unwind_result result
 uint32_t stack_with_label(struct stack_table *table, uint32_t parent, const char *label);
 
 uint32_t stack_with_location(struct stack_table *table, uint32_t parent, uint32_t location);
+
+/* Adds what the innermost generated code of `other` has called, if it has any. */
+uint32_t stack_with_native_calls(struct stack_table *table, struct module_set *modules, uint32_t parent,
+                                 uint32_t other);
 
 /* A new location that the caller names, or 0 if there are too many. */
 uint32_t stack_table_add_location(struct stack_table *table);

@@ -133,8 +133,11 @@ uint32_t tree_own_node(const struct worker *worker, uint32_t node)
     uint32_t own = node;
     while (worker->views.items[own].is_system)
         own = nodes[own].parent;
-    /* The outermost function only starts the thread. */
-    return nodes[own].parent != NO_NODE && nodes[nodes[own].parent].parent != NO_NODE ? own : node;
+    /* The outermost function only starts the thread, but for Java's `main`. */
+    return nodes[own].parent != NO_NODE && (nodes[nodes[own].parent].parent != NO_NODE ||
+                                            capture_site_is_java(worker->measure->capture, nodes[own].site))
+               ? own
+               : node;
 }
 
 uint32_t tree_node_of_path(struct worker *worker, uint32_t root, uint32_t path)

@@ -20,7 +20,8 @@ const char *measure_series_name(const struct capture *capture, const struct quer
         return "locks";
     if (query->by == BY_TYPE || query->label)
         return capture_heap(capture) ? series_name(capture, capture_heap(capture)) : "allocs";
-    return series_name(capture, (!capture_has_zones(capture) || query->by == BY_ZONE) && capture->series.count
+    bool has_own_zones = capture_has_zones(capture) && !capture_has_only_collections(capture);
+    return series_name(capture, (!has_own_zones || query->by == BY_ZONE) && capture->series.count
                                     ? capture->series.items
                                     : NULL);
 }

@@ -67,6 +67,7 @@ enum java_state {
     JAVA_BLOCKED,
     JAVA_WAITING,
     JAVA_TIMED_WAITING,
+    JAVA_HELD_BY_VM, /* RUNNABLE to Java, but waiting inside the JVM, as for free memory */
     JAVA_STATES
 };
 
@@ -85,6 +86,7 @@ enum java_gap {
     JAVA_ENTRY_OR_EXIT,
     JAVA_DISPATCH,
     JAVA_IN_VM,
+    JAVA_INTRINSIC,
     JAVA_WHOLE
 };
 

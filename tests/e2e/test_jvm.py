@@ -71,11 +71,13 @@ def test_cpu_time_is_counted_once_under_its_methods(either_way, java):
     assert heaviest(threads["kernel"])[-1] == "[kernel]" and OWN + "readNoise" in heaviest(threads["kernel"])
     assert weight_under(threads["unloader"], "planted.Scenarios$Plugin.run")
     assert weight_under(threads["caller"], OWN + "callSmallMethods") > 0.7 * threads["caller"].total()
+    assert weight_under(threads["intrinsics"], "[intrinsic]")
+    assert weight_under(threads["intrinsics"], OWN + "callIntrinsics") > 0.7 * threads["intrinsics"].total()
     assert any(weight_under(weights, "CompileBroker::compiler_thread_loop") for weights in threads.values())
 
     info = judder.json("info")
     names = {thread["name"] for thread in info["threads"]}
-    assert {"main", "renamed", "VM Thread"} <= names and not any("judder" in name for name in names)
+    assert {"main", "renamed \N{GRINNING FACE}", "VM Thread"} <= names and not any("judder" in name for name in names)
     reasons = {path[1] for weights in threads.values() for path in weights
                if path[0] == "[no stack]" and path[1:] not in [(), ("[kernel]",), ("[page fault]",)]}
     assert all(reason in info["no_stack"] for reason in reasons)
@@ -84,7 +86,7 @@ def test_cpu_time_is_counted_once_under_its_methods(either_way, java):
     spin = by_name(judder.json("stats", "--of", "samples"))[OWN + "spin"]
     assert spin["file"] == "planted/Scenarios.java"
     assert line_of("static void spin") < spin["line"] < line_of("static void large")
-    judder.run("convert", judder.capture, "--of", "samples", "-o", "flame.svg")
+    judder.run("convert", judder.capture, "-o", "flame.svg")
     picture = (judder.folder / "flame.svg").read_text()
     assert f"<title>{OWN}large (" in picture and not re.search(r"<text [^>]*>planted[^<]*…", picture)
 
@@ -105,6 +107,8 @@ def test_waits_have_java_stacks_and_states(either_way, java):
     for key in [("planted.Scenarios$Ledger", OWN + "enterMonitor"),
                 ("java.util.concurrent.locks.ReentrantLock", OWN + "takeLock")]:
         assert locks[key]["count"] == 1 and locks[key]["self"] >= 290 * MS
+    assert locks["planted.Scenarios$Mailbox", OWN + "retakeMonitor"]["self"] >= 200 * MS
+    assert ("java.util.concurrent.CountDownLatch", OWN + "main") in locks
     assert not any("Queue" in lock for lock, _ in locks)
 
 
@@ -148,10 +152,12 @@ def test_why_names_methods_and_collections(judder, java):
     assert judder.json("frames")["count"] == 50
     causes = {frame: [(cause["kind"], cause["name"])
                       for cause in judder.json("why", "--frame", frame)["spikes"][0]["causes"]]
-              for frame in (10, 25, 40)}
+              for frame in (10, 25, 40, 45)}
     assert ("cpu", OWN + "loadLevel") in causes[10]
     assert ("gc", "garbage collection") in causes[25]
     assert ("blocked", OWN + "waitForDisk") in causes[40]
+    assert "lock" in dict(causes[45])
+    assert judder.json("stats")["of"] == "samples"
     assert [track["name"] for track in judder.json("info")["tracks"]] == ["GC"]
 
     viewer = view(judder)
@@ -160,7 +166,7 @@ def test_why_names_methods_and_collections(judder, java):
     viewer.close()
 
     judder.run("convert", judder.capture, "--frames", "0-9", "-o", "calm.judder")
-    diff = json.loads(judder.run("diff", "calm.judder", judder.capture, "--of", "samples", "--format", "json").stdout)
+    diff = json.loads(judder.run("diff", "calm.judder", judder.capture, "--format", "json").stdout)
     assert by_name(diff)[OWN + "loadLevel"]["old"] == 0 < by_name(diff)[OWN + "loadLevel"]["new"]
 
 
@@ -169,6 +175,26 @@ def test_why_names_methods_and_collections(judder, java):
 def test_a_method_that_starts_with_a_loop_marks_each_call_once(judder, java, option, frames):
     judder.record(*java("drainOften"), flags=["--jvm", "--no-sample", option, "Scenarios.drain(I)"])
     assert judder.json("frames")["count"] == frames
+    assert "no collection happened" in judder.text("check", "--budget", "garbage collection: max call<=10ms")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("option", ["--frame-on", "--frame-call"])
+def test_a_companions_method_is_found_under_its_class(judder, java, option):
+    judder.record(*java("stepOften"), flags=["--jvm", "--no-sample", option, "Single.step"])
+    assert sum(loop["marks"] for loop in judder.json("info")["loops"]) == 20
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("scenario, options, names", [
+    ("outrunCollector", ["-XX:+UseZGC", "-Xmx80m"], {OWN + "fillHeap"}),
+    ("delaySafepoint", ["-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation"],
+     {"garbage collection", OWN + "delaySafepoint"})])
+def test_stalls_outside_pauses_are_the_collectors(judder, java, scenario, options, names):
+    judder.record(*java(scenario, *options), flags=["--jvm", "--frame-on", "Single.step"])
+    spike = judder.json("why", "--frame", 10)["spikes"][0]
+    assert names & {cause["name"] for cause in spike["causes"] if cause["kind"] == "gc"}
+    assert not any(cause["name"] == "[jit]" for cause in spike["causes"])
 
 
 @pytest.mark.unsanitized
@@ -192,6 +218,8 @@ def test_mistakes_are_explained(judder, java):
     assert "pkg.Class.method" in judder.record("true", flags=["--jvm", "--frame-on", "tick"], status=2).stderr
     missing = judder.record(*java("brief"), flags=["--jvm", "--frame-on", OWN + "tock"], status=2)
     assert f"no JVM has loaded a method '{OWN}tock'" in missing.stderr
+    unused = judder.record(*java("brief"), flags=["--jvm", "--no-sample", "--frame-on", OWN + "tick"])
+    assert f"{OWN}tick was never called" in unused.stderr
 
     sleeper = judder.start("sleep", "1000")
     assert "is not a JVM" in attach(judder, sleeper, status=2).stderr
@@ -247,7 +275,7 @@ def test_attaching_again_and_again_leaves_the_jvm_as_it_was(either_way, java):
     jvm = start_busy(judder, java("busy"))
     first = attach_until(judder, jvm.pid, ["samples"])
     second = judder.run("record", "-o", "second.judder", "--jvm", "-p", jvm.pid, status=2)
-    assert "another recorder" in second.stderr and has_agent_thread(jvm.pid)
+    assert "another recorder is recording it" in second.stderr and has_agent_thread(jvm.pid)
     first.kill()
     wait_until(lambda: not has_agent_thread(jvm.pid), "the agent leave")
     assert not any("perf_event" in os.readlink(fd) for fd in Path(f"/proc/{jvm.pid}/fd").iterdir() if fd.exists())

@@ -10,6 +10,8 @@ import java.nio.channels.Selector;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.IntUnaryOperator;
@@ -113,6 +115,15 @@ public class Scenarios {
         sink = value;
     }
 
+    static void callIntrinsics() {
+        byte[] from = new byte[1 << 18], to = new byte[1 << 18];
+        var checksum = new java.util.zip.CRC32();
+        for (long end = System.nanoTime() + 150_000_000; System.nanoTime() < end;) {
+            System.arraycopy(from, 0, to, 0, to.length);
+            checksum.update(to);
+        }
+    }
+
     static void brief() {
         shares(20);
     }
@@ -124,9 +135,10 @@ public class Scenarios {
         }).join();
         start("deep", () -> recurse(2000)).join();
         start("caller", Scenarios::callSmallMethods).join();
+        start("intrinsics", Scenarios::callIntrinsics).join();
         start("kernel", Scenarios::readNoise).join();
         start("unloader", Scenarios::unload).join();
-        start("unnamed", () -> Thread.currentThread().setName("renamed")).join();
+        start("unnamed", () -> Thread.currentThread().setName("renamed \ud83d\ude00")).join();
     }
 
     static class Ledger {}
@@ -137,6 +149,16 @@ public class Scenarios {
     static void enterMonitor() {
         synchronized (ledger) {
             sink++;
+        }
+    }
+
+    static class Mailbox {}
+
+    static final Mailbox mailbox = new Mailbox();
+
+    static void retakeMonitor() throws InterruptedException {
+        synchronized (mailbox) {
+            mailbox.wait();
         }
     }
 
@@ -157,23 +179,28 @@ public class Scenarios {
             Thread.sleep(1);
     }
 
-    /** A thread in each state. Two of them wait for locks for at least 300 ms. */
+    /** A thread in each state. Three of them wait for locks for at least 300 ms. */
     static void states() throws Exception {
         start("reader", Scenarios::readSocket);
         start("selector", () -> Selector.open().select());
         start("sleeper", () -> Thread.sleep(1_000_000));
         start("idler", () -> new ArrayBlockingQueue<Object>(1).take());
-        Thread blocked, parked;
+        Thread blocked, parked, notified = start("notified", Scenarios::retakeMonitor);
+        awaitState(notified, Thread.State.WAITING);
         lock.lock();
         synchronized (ledger) {
             awaitState(blocked = start("blocked", Scenarios::enterMonitor), Thread.State.BLOCKED);
             awaitState(parked = start("parked", Scenarios::takeLock), Thread.State.WAITING);
-            spin(20_000_000);
-            Thread.sleep(300);
+            synchronized (mailbox) {
+                mailbox.notify();
+                spin(20_000_000);
+                Thread.sleep(300);
+            }
         }
         lock.unlock();
         blocked.join();
         parked.join();
+        notified.join();
         Runtime.getRuntime().halt(3);
     }
 
@@ -208,6 +235,17 @@ public class Scenarios {
         LockSupport.parkNanos(100_000_000);
     }
 
+    static void waitForLock() {
+        start("holder", () -> {
+            lock.lock();
+            Thread.sleep(100);
+            lock.unlock();
+        });
+        while (!lock.isLocked())
+            Thread.yield();
+        takeLock();
+    }
+
     static void tick(int frame) throws Exception {
         Thread.sleep(2);
         if (frame == 10)
@@ -216,6 +254,8 @@ public class Scenarios {
             start("collector's friend", System::gc).join();
         if (frame == 40)
             waitForDisk();
+        if (frame == 45)
+            waitForLock();
     }
 
     /** Each turn of its loop passes its first instruction. */
@@ -227,6 +267,68 @@ public class Scenarios {
     static void drainOften() {
         for (int i = 0; i < 20; i++)
             drain(5);
+    }
+
+    /** As Scala compiles an object: its callers mostly skip the method of this class. */
+    static class Single {
+        static void step() {
+            Single$.step();
+        }
+    }
+
+    static class Single$ {
+        static void step() {
+            Thread.yield();
+        }
+    }
+
+    /** Makes twenty calls, on virtual threads where there are any. */
+    static void stepOften() throws Exception {
+        Thread[] threads = new Thread[10];
+        Runnable steps = () -> {
+            Single.step();
+            Single$.step();
+        };
+        for (int i = 0; i < threads.length; i++)
+            threads[i] = Runtime.version().feature() < 21 ? start("stepper", steps::run)
+                : (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, steps);
+        for (Thread thread : threads)
+            thread.join();
+    }
+
+    static void fillHeap() {
+        for (int i = 0; i < 100; i++)
+            escaped = new long[200_000];
+    }
+
+    /** One frame allocates faster than a collector can trace the ballast. */
+    static void outrunCollector() throws Exception {
+        Object[] chain = null;
+        for (int i = 0; i < 1_000_000; i++)
+            chain = new Object[] {chain};
+        for (int frame = 0; frame <= 20; frame++) {
+            Single$.step();
+            Thread.sleep(1);
+            if (frame == 10)
+                fillHeap();
+        }
+        escaped = chain;
+    }
+
+    /** One frame asks for a collection while another thread is far from a safepoint. */
+    static void delaySafepoint() throws Exception {
+        for (int i = 0; i < 300; i++)
+            spin(1000);
+        for (int frame = 0; frame <= 20; frame++) {
+            if (frame == 10) {
+                start("cruncher", () -> spin(150_000_000));
+                Thread.sleep(20);
+            }
+            Single$.step();
+            Thread.sleep(1);
+            if (frame == 10)
+                System.gc();
+        }
     }
 
     static void frames() throws Exception {
@@ -256,6 +358,7 @@ public class Scenarios {
     }
 
     public static void main(String[] arguments) throws Exception {
+        new CountDownLatch(1).await(5, TimeUnit.MILLISECONDS);
         Scenarios.class.getDeclaredMethod(arguments[0]).invoke(null);
     }
 }
