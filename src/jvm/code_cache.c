@@ -46,10 +46,12 @@ static uintptr_t blob_in(uintptr_t heap, uintptr_t address)
 {
     uintptr_t low = FIELD(uintptr_t, heap + at.memory + at.low);
     if (address < low + MARGIN_BYTES ||
-        address + MARGIN_BYTES >= FIELD(uintptr_t, heap + at.memory + at.high))
+        address >= FIELD(uintptr_t, heap + at.memory + at.high) - MARGIN_BYTES)
         return 0;
     int shift = FIELD(int, heap + at.segment_shift);
     uintptr_t map = FIELD(uintptr_t, heap + at.segment_map + at.low), segment = (address - low) >> shift;
+    if (map + segment >= FIELD(uintptr_t, heap + at.segment_map + at.high))
+        return 0; /* the heap is growing, and its map has yet to follow */
     for (uint8_t back; (back = FIELD(uint8_t, map + segment)); segment -= back)
         if (back == FREE_SEGMENT || back > segment)
             return 0;

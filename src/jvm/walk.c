@@ -53,6 +53,7 @@ enum {
     CALL_OPERATION = 0xe8,
     CALL_BYTES = 5,
     WORD = sizeof(uintptr_t),
+    INTRINSIC_CODE_BYTES = 32768,
     INTRINSIC_FRAME_BYTES = 1024, /* at most. Any thread has more than that above its Java frames. */
 };
 
@@ -102,14 +103,17 @@ static bool returns_from(struct code routines, uintptr_t address)
     return returns_to_java(address) && code_at(callee_before(address)).start == routines.start;
 }
 
-/* Most intrinsics keep a frame pointer. The others have no fixed frame, so theirs is searched. */
-static intptr_t intrinsic_return_slot(struct code code, uintptr_t sp, uintptr_t fp)
+/* Most intrinsics keep a frame pointer. The others have no fixed frame, so theirs is searched. It may still
+ * hold return addresses of earlier calls, so only a call of the routine at `pc` counts. */
+static intptr_t intrinsic_return_slot(struct code code, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
     if (fp - sp < INTRINSIC_FRAME_BYTES && returns_from(code, FIELD(uintptr_t, fp / WORD * WORD + WORD)))
         return (intptr_t)(fp / WORD * WORD + WORD - sp);
-    for (intptr_t slot = 0; slot < INTRINSIC_FRAME_BYTES; slot += WORD)
-        if (returns_from(code, FIELD(uintptr_t, sp + (uintptr_t)slot)))
+    for (intptr_t slot = 0; slot < INTRINSIC_FRAME_BYTES; slot += WORD) {
+        uintptr_t word = FIELD(uintptr_t, sp + (uintptr_t)slot);
+        if (returns_from(code, word) && pc - callee_before(word) < INTRINSIC_CODE_BYTES)
             return slot;
+    }
     return -1;
 }
 
@@ -124,7 +128,7 @@ static struct walk walk_from_caller(JNIEnv *jni, const ucontext_t *context, jvmt
     struct code code = code_at(pc);
     intptr_t slot = code.kind == CODE_METHOD ? return_slot(code, pc)
                     : code.kind == CODE_INTRINSIC
-                        ? intrinsic_return_slot(code, sp, (uintptr_t)registers[REG_RBP])
+                        ? intrinsic_return_slot(code, pc, sp, (uintptr_t)registers[REG_RBP])
                     : code.kind == CODE_DISPATCH ? 0
                                                  : -1;
     if (slot < 0 || !returns_to_java(FIELD(uintptr_t, sp + (uintptr_t)slot)))

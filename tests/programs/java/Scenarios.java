@@ -115,12 +115,16 @@ public class Scenarios {
         sink = value;
     }
 
-    static void callIntrinsics() {
+    /** Where SHA-512 is an intrinsic it has no frame pointer, and its frame holds words with all bits set. */
+    static void callIntrinsics() throws Exception {
         byte[] from = new byte[1 << 18], to = new byte[1 << 18];
+        java.util.Arrays.fill(from, (byte) -1);
         var checksum = new java.util.zip.CRC32();
-        for (long end = System.nanoTime() + 150_000_000; System.nanoTime() < end;) {
+        var hash = java.security.MessageDigest.getInstance("SHA-512");
+        for (long end = System.nanoTime() + 250_000_000; System.nanoTime() < end;) {
             System.arraycopy(from, 0, to, 0, to.length);
             checksum.update(to);
+            hash.update(to);
         }
     }
 
