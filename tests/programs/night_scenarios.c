@@ -1,5 +1,6 @@
 /* Loops for --keep-slow and --max-size. The second argument says what makes their frames: "marks", "zones",
  * "presents" or, with anything else, nothing but the calls of play_frame(). */
+#include "frame_on_opaque.h"
 #include "scenarios.h"
 
 #include <judder.h>
@@ -63,7 +64,7 @@ __attribute__((noinline)) void wait_for_server(void)
     sink++;
 }
 
-__attribute__((noinline, noipa)) void play_frame(long number, enum trouble trouble)
+OPAQUE void play_frame(long number, enum trouble trouble)
 {
     if (!strcmp(source, "marks"))
         JUDDER_FRAME();
