@@ -58,7 +58,8 @@ void other_uses_note(struct stack_tree *tree, const struct comparison *compariso
     /* Here `total` is the slow frame's sampled time, and `seen` the run's time in what that frame did too. */
     struct stack_tree slow = {.paths = tree->paths};
     array_each (piece, &comparison->slow->pieces) {
-        if (!ledger_takes(comparison->slow, piece->track, tracks))
+        if (!ledger_takes(comparison->slow, piece->track, tracks) ||
+            !ledger_holds_whole(comparison->slow, piece))
             continue;
         struct function_node *node = stack_tree_node(&slow, piece->path);
         node->total += piece->activity == ACTIVITY_RUNNING ? piece->ns : 0;
