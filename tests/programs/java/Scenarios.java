@@ -121,7 +121,8 @@ public class Scenarios {
         java.util.Arrays.fill(from, (byte) -1);
         var checksum = new java.util.zip.CRC32();
         var hash = java.security.MessageDigest.getInstance("SHA-512");
-        for (long end = System.nanoTime() + 250_000_000; System.nanoTime() < end;) {
+        // By rounds and not by time: only compiled code calls the routines, and a busy machine compiles late.
+        for (int round = 0; round < 600; round++) {
             System.arraycopy(from, 0, to, 0, to.length);
             checksum.update(to);
             hash.update(to);
