@@ -54,16 +54,19 @@ static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread threa
     breakpoints_search(class);
 }
 
+/* The references go all at once: there may be more than JNI can be asked to make room for, and -Xcheck:jni
+ * would warn of that at any other call. */
 static void prepare_loaded_classes(JNIEnv *jni)
 {
     jint count = 0;
     jclass *classes = NULL;
+    if (JNI(PushLocalFrame, 1))
+        return;
     JVMTI(GetLoadedClasses, &count, &classes);
-    for (jint i = 0; i < count; i++) {
+    for (jint i = 0; i < count; i++)
         on_class_prepare(agent.jvmti, jni, NULL, classes[i]);
-        JNI(DeleteLocalRef, classes[i]);
-    }
     agent_free(classes);
+    JNI(PopLocalFrame, NULL);
 }
 
 static void set_events(bool are_on)

@@ -21,18 +21,19 @@ static bool is_known;
 
 void code_cache_start(void *library)
 {
-    at = (__typeof__(at)){layout_field(library, "CodeCache", "_heaps"),
-                          layout_field(library, "GrowableArrayBase", "_len"),
-                          layout_field(library, "GrowableArray<int>", "_data"),
-                          layout_field(library, "CodeHeap", "_memory"),
-                          layout_field(library, "CodeHeap", "_segmap"),
-                          layout_field(library, "CodeHeap", "_log2_segment_size"),
-                          layout_field(library, "VirtualSpace", "_low"),
-                          layout_field(library, "VirtualSpace", "_high"),
-                          layout_field(library, "HeapBlock::Header", "_used"),
-                          layout_field(library, "CodeBlob", "_name"),
-                          layout_field(library, "CodeBlob", "_frame_size"),
-                          layout_field(library, "CodeBlob", "_frame_complete_offset")};
+    at =
+        (__typeof__(at)){layout_field(library, "CodeCache", "_heaps"),
+                         layout_field_of_either(library, "GrowableArrayBase", "GenericGrowableArray", "_len"),
+                         layout_field(library, "GrowableArray<int>", "_data"),
+                         layout_field(library, "CodeHeap", "_memory"),
+                         layout_field(library, "CodeHeap", "_segmap"),
+                         layout_field(library, "CodeHeap", "_log2_segment_size"),
+                         layout_field(library, "VirtualSpace", "_low"),
+                         layout_field(library, "VirtualSpace", "_high"),
+                         layout_field(library, "HeapBlock::Header", "_used"),
+                         layout_field(library, "CodeBlob", "_name"),
+                         layout_field(library, "CodeBlob", "_frame_size"),
+                         layout_field(library, "CodeBlob", "_frame_complete_offset")};
     code_begin_at = layout_field(library, "CodeBlob", "_code_begin");
     code_offset_at = layout_field(library, "CodeBlob", "_code_offset");
     is_known = !dlinfo(library, RTLD_DI_LINKMAP, &libjvm) &&

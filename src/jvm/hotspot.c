@@ -20,9 +20,7 @@ bool hotspot_start(JNIEnv *jni)
     if (!library || JVMTI(GetCurrentThread, &own))
         return false;
     bool can_walk = walk_start(library);
-    os_thread_offset = layout_field(library, "JavaThread", "_osthread");
-    os_thread_offset =
-        os_thread_offset != NO_FIELD ? os_thread_offset : layout_field(library, "Thread", "_osthread");
+    os_thread_offset = layout_field_of_either(library, "Thread", "JavaThread", "_osthread");
     tid_offset = layout_field(library, "OSThread", "_thread_id");
     state_offset = layout_field(library, "JavaThread", "_thread_state");
     dlclose(library);

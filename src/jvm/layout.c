@@ -22,3 +22,9 @@ uintptr_t layout_field(void *library, const char *type, const char *field)
             return FIELD(uintptr_t, row + address_at) + FIELD(uintptr_t, row + offset_at);
     return NO_FIELD;
 }
+
+uintptr_t layout_field_of_either(void *library, const char *type, const char *older_type, const char *field)
+{
+    uintptr_t found = layout_field(library, type, field);
+    return found != NO_FIELD ? found : layout_field(library, older_type, field);
+}

@@ -129,6 +129,7 @@ void threads_start(JNIEnv *jni)
     jint count = 0;
     jthread *objects = NULL;
     JVMTI(GetAllThreads, &count, &objects);
+    JNI(EnsureLocalCapacity, count); /* or -Xcheck:jni warns on the program's output */
     for (jint i = 0; i < count; i++) {
         JNIEnv *its_jni;
         pthread_mutex_lock(&lock);

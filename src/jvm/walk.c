@@ -59,6 +59,15 @@ enum {
 
 #define STARTS_WITH(address, bytes) (!memcmp((const void *)(address), bytes, sizeof(bytes) - 1))
 
+/* A method ends with `add rsp`, `pop rbp`, a poll of two instructions, and `ret`. */
+static bool is_past_pop(uintptr_t pc)
+{
+    /* From JDK 16 on, the poll is `cmp rsp` and `ja`. Before, it is `mov r10` and `test [r10]`. */
+    return STARTS_WITH(pc, "\xc3") || STARTS_WITH(pc, "\x49\x3b\xa7") || STARTS_WITH(pc, "\x49\x3b\x67") ||
+           (STARTS_WITH(pc, "\x0f\x87") && STARTS_WITH(pc + 6, "\xc3")) ||
+           STARTS_WITH(pc + (STARTS_WITH(pc, "\x4d\x8b\x97") ? 7 : 0), "\x41\x85\x02\xc3");
+}
+
 /* How far above the stack pointer the return address lies, in a method that has no whole frame; else -1. */
 static intptr_t return_slot(struct code code, uintptr_t pc)
 {
@@ -69,13 +78,7 @@ static intptr_t return_slot(struct code code, uintptr_t pc)
                 return (intptr_t)code.frame_bytes - WORD;
         return STARTS_WITH(pc - 1, "\x55\x48") ? WORD : 0;
     }
-    /* After `add rsp` come `pop rbp`, a poll of two instructions, and `ret`. */
-    if (STARTS_WITH(pc, "\x5d"))
-        return WORD;
-    return STARTS_WITH(pc, "\xc3") || STARTS_WITH(pc, "\x49\x3b\xa7") || STARTS_WITH(pc, "\x49\x3b\x67") ||
-                   (STARTS_WITH(pc, "\x0f\x87") && STARTS_WITH(pc + 6, "\xc3"))
-               ? 0
-               : -1;
+    return STARTS_WITH(pc, "\x5d") ? WORD : is_past_pop(pc) ? 0 : -1;
 }
 
 /* Where the call goes that returns to this address in generated code, or 0. */

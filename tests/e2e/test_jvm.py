@@ -99,7 +99,7 @@ def test_waits_have_java_stacks_and_states(either_way, java):
     assert waits["blocked"][-2:] == (OWN + "enterMonitor", "[BLOCKED]")
     assert waits["parked"][-1] == waits["idler"][-1] == "[WAITING]" and OWN + "takeLock" in waits["parked"]
     assert waits["sleeper"][-1] == "[TIMED_WAITING]" and "java.lang.Thread.sleep" in waits["sleeper"]
-    assert waits["reader"][-1] == "[read]" and OWN + "readSocket" in waits["reader"]
+    assert waits["reader"][-1] in ("[read]", "[recvfrom]") and OWN + "readSocket" in waits["reader"]
     assert waits["selector"][-2] == "sun.nio.ch.EPoll.wait" and waits["selector"][-1].startswith("[epoll_")
 
     locks = {(row["lock"], row["name"]): row for row in judder.json("stats", "--of", "locks", "--by", "lock")["rows"]
@@ -187,7 +187,7 @@ def test_a_companions_method_is_found_under_its_class(judder, java, option):
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("scenario, options, names", [
-    ("outrunCollector", ["-XX:+UseZGC", "-Xmx80m"], {OWN + "fillHeap"}),
+    ("outrunCollector", ["-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC", "-Xmx80m"], {OWN + "fillHeap"}),
     ("delaySafepoint", ["-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation"],
      {"garbage collection", OWN + "delaySafepoint"})])
 def test_stalls_outside_pauses_are_the_collectors(judder, java, scenario, options, names):
@@ -286,6 +286,21 @@ def test_attaching_again_and_again_leaves_the_jvm_as_it_was(either_way, java):
     assert not any("judder" in thread["name"] for thread in judder.json("info")["threads"])
     assert "add --jvm" in judder.run("record", "-o", "second.judder", "-p", jvm.pid, "--duration", "30ms").stderr
     assert_unharmed(jvm)
+
+
+@pytest.mark.unsanitized
+def test_checked_jni_finds_no_fault_with_an_attach(judder, java):
+    """It warns on the program's output, and some versions do so of more than 32 local references."""
+    jvm = start_busy(judder, java("crowded", "-Xcheck:jni"))
+    stop(attach_until(judder, jvm.pid, ["samples", "allocs", "locks"], "--alloc", "--locks"))
+    assert_unharmed(jvm)
+
+
+@pytest.mark.unsanitized
+def test_the_library_records_a_jvm_too(judder, java):
+    judder.execute(judder.build("jvm_kit.c", packages=["judder-kit"]), *java("drainOften"))
+    info = judder.json("info")
+    assert (info["frames"], info["default_series"]) == (19, "samples")
 
 
 @pytest.mark.unsanitized

@@ -362,6 +362,12 @@ public class Scenarios {
         System.out.println("done");
     }
 
+    static void crowded() throws Exception {
+        for (int i = 0; i < 100; i++)
+            start("idle " + i, () -> Thread.sleep(Long.MAX_VALUE));
+        busy();
+    }
+
     public static void main(String[] arguments) throws Exception {
         new CountDownLatch(1).await(5, TimeUnit.MILLISECONDS);
         Scenarios.class.getDeclaredMethod(arguments[0]).invoke(null);
