@@ -35,7 +35,8 @@ static struct finding_of_check *describe(const struct comparing *comparing, cons
     }
     finding->percent = round(1000 * growth->ns / growth->old_ns) / 10;
     finding_append(finding, "was %s: %+.0f%% ± %.0f%%%s", spell_duration(llround(growth->old_ns)).text,
-                   finding->percent, 200 * growth->error_ns / growth->old_ns,
+                   (double)llround(finding->percent) /* never "-0" */,
+                   200 * growth->error_ns / growth->old_ns,
                    suspect->has_references ? " at equal machine speed" : "");
     if (suspect->verdict == VERDICT_INCONCLUSIVE && growth->drift_ns > growth->error_ns &&
         growth->ns > 2 * growth->error_ns)

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "capture/totals.h"
 #include "report/table.h"
+#include "stats/measure.h"
 
 enum {
     TEXT_ROWS = 20
@@ -28,6 +29,7 @@ static void write_overview(struct report *report)
         json_integer(json, "frames", (int64_t)selection->numbers.count);
         if (hz)
             json_integer(json, "hz", strtol(hz, NULL, 10));
+        json_string(json, "default_series", measure_series_name(capture, &(struct query){0}));
         json_integer(json, "file_bytes", (int64_t)capture->file_bytes);
         for (size_t i = 0; i < COUNT_OF(properties); i++)
             json_string(json, properties[i][0], capture_property(capture, properties[i][0]));

@@ -117,15 +117,17 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
     } else if (!strcmp(verb, "span")) {
         static uint32_t spans;
         spans = spans ? spans
-                      : writer_add_track(
-                            writer, (struct track){.kind = TRACK_SPANS, .pid = NO_NUMBER, .tid = NO_NUMBER});
+                      : writer_add_track(writer, (struct track){.kind = TRACK_SPANS,
+                                                                .name = writer_text(writer, "spans"),
+                                                                .pid = NO_NUMBER,
+                                                                .tid = NO_NUMBER});
         int64_t duration_ns = strtoll(strsep(&text, " "), NULL, 10);
         writer_event(writer, &(struct event){EVENT_SPAN, spans, time_ns, duration_ns,
                                              .subject = site_of(writer, text)});
     } else if (!strcmp(verb, "save")) {
         writer_event(writer, &(struct event){EVENT_SAVE, track, .time_ns = time_ns});
-    } else if (!strcmp(verb, "cut_off")) {
-        writer_property(writer, PROPERTY_CUT_OFF, text);
+    } else if (!strcmp(verb, PROPERTY_CUT_OFF) || !strcmp(verb, PROPERTY_COLLECTIONS)) {
+        writer_property(writer, verb, text);
     } else if (!strcmp(verb, "round")) {
         series_writer_flush(series);
         writer_flush(writer, time_ns);

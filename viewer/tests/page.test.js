@@ -56,7 +56,7 @@ async function visit(t, address, hash = "", options = {}) {
 }
 
 const TIMELINE = "Zones and stacks over time";
-const [FIRST_ROW_Y, SECOND_ROW_Y] = [58, 77];
+const [FIRST_ROW_Y, SECOND_ROW_Y, GC_ROW_Y] = [58, 77, 118];
 /** The share of the strip's canvas at which a frame of the game is; its right end holds the labels. */
 const stripShare = (frame) => ((frame + 0.5) / 120) * (1 - 104 / 1234);
 
@@ -219,6 +219,23 @@ test("a capture without frames, or without times, opens on the flame graph", asy
   );
   await timeless.finds("Flame graph", 0.5, 54, /^parse\s+Total\s+3 \(75%\)/);
   assert.deepEqual(await timeless.page.getByRole("tab").allTextContents(), ["Flame graph", "Tables"]);
+});
+
+test("a JVM's collections are zones only when one is chosen", async (t) => {
+  const frames = [0, 1, 2].flatMap((i) => [`mark 1 ${i * 10 * MS} `, `sample 1 ${i * 10 * MS} main;parse`]);
+  const lines = ["collections 0 0 spans", "thread 1 0 main", ...frames, `span 0 ${12 * MS} ${6 * MS} pause`];
+  const ui = await visit(t, (await serve("view", writeCapture("java.judder", lines))).address, "#frame=1&tab=tables");
+  await ui.page.locator(".name > span", { hasText: "parse" }).click();
+  await ui.says(".chip", /^parse/);
+  assert.equal(await ui.page.getByRole("button", { name: "Across frames" }).count(), 0);
+
+  await ui.tab("Timeline");
+  await ui.finds(TIMELINE, 0.5, GC_ROW_Y, /^pause/);
+  await ui.page.mouse.down();
+  await ui.page.mouse.up();
+  await ui.click("Callers");
+  await ui.lists(["[top]", "pause"]);
+  await ui.click("Across frames");
 });
 
 test("a live recording is followed, held and paused, and stays when the recorder goes", async (t) => {

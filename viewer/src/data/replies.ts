@@ -41,6 +41,7 @@ export interface Detail {
 }
 
 export interface Info {
+  default_series: string;
   series: { name: string; unit: string; count: number }[];
   loops: { source: string; name: string | null; thread: string; marks: number }[];
   threads: { name: string; tid: number | null }[];

@@ -17,6 +17,11 @@ export const seriesNames = computed(() =>
     .flatMap(({ name }) => (name === "allocs" ? [name, ...HEAP_SERIES] : name)),
 );
 
+/** The value of `of` that means the zones. They are not the default where they are only a JVM's collections. */
+export const ofZones = computed(() => (info.reply.value?.default_series === "zones" ? null : "zones"));
+
+export const showsZones = computed(() => (address.of.value ?? info.reply.value?.default_series) === "zones");
+
 export function wholeCapture(): Span {
   return { start: 0, end: Math.max(1, state.value?.duration_ns ?? 0) };
 }

@@ -5,7 +5,7 @@ import { address, range, select, spanText, zoomNs } from "../data/address";
 import type { Params } from "../data/api";
 import { Query } from "../data/query";
 import type { Line, Plot, Stats } from "../data/replies";
-import { info, seriesNames, timeParam, wholeCapture } from "../data/scope";
+import { info, ofZones, seriesNames, showsZones, timeParam, wholeCapture } from "../data/scope";
 import { hasFrames, hasOld, move } from "../data/session";
 import { useSize } from "../draw/Canvas";
 import { Menu, Status } from "../ui/controls";
@@ -85,7 +85,7 @@ function Lines({ query, params }: { query: Query<Plot>; params: Params }) {
 
 function ZoneAcrossFrames({ width }: { width: number }) {
   const names = topZones.use({ of: "zones", sort: "total", columns: "total" })?.rows.map((row) => row.name) ?? [];
-  const chosen = (address.of.value ?? "zones") === "zones" ? address.name.value : undefined;
+  const chosen = showsZones.value ? address.name.value : undefined;
   const name = chosen ?? names[0];
   const plot = zone.use(name === undefined ? undefined : { of: "zone", name, width, frames: spanText(range.value) });
   const options = [...new Set([name ?? "", ...names])].map((each): [string, string] => [each, each]);
@@ -94,7 +94,12 @@ function ZoneAcrossFrames({ width }: { width: number }) {
       title={
         <>
           Time in each frame of{" "}
-          <Menu label="Zone" value={name} options={options} onChange={(each) => select({ name: each, of: null })} />
+          <Menu
+            label="Zone"
+            value={name}
+            options={options}
+            onChange={(each) => select({ name: each, of: ofZones.value })}
+          />
         </>
       }
     >

@@ -1,7 +1,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { address, select, zoomNs } from "../data/address";
 import type { Track } from "../data/replies";
-import { seriesNames } from "../data/scope";
+import { ofZones, seriesNames } from "../data/scope";
 import { budgetNs, isFollowing, move } from "../data/session";
 import { Canvas, useSize } from "../draw/Canvas";
 import { Status } from "../ui/controls";
@@ -27,7 +27,7 @@ function highlighter(culprits: Culprits | undefined, text: string | undefined) {
 
 /** The series in which to look up the name of a box. */
 function seriesOf({ type, box, track }: BoxItem): string | null {
-  if (type === "zones") return null;
+  if (type === "zones") return ofZones.value;
   const middleNs = (box[0] + box[1]) / 2;
   const band = track.states.find(([startNs, endNs]) => startNs <= middleNs && middleNs < endNs);
   const isWait = ["blocked", "lock", "preempted"].includes(timeline.reply.value?.labels[band?.[2] ?? -1]?.name ?? "");

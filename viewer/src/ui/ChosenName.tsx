@@ -1,5 +1,5 @@
 import { address, select } from "../data/address";
-import { seriesNames } from "../data/scope";
+import { showsZones } from "../data/scope";
 import { hasFrames } from "../data/session";
 import { IconButton } from "./controls";
 
@@ -7,7 +7,6 @@ import { IconButton } from "./controls";
 export function ChosenName() {
   const name = address.name.value;
   if (!name) return null;
-  const isZone = (address.of.value ?? "zones") === "zones" && seriesNames.value.includes("zones");
   return (
     <>
       <span class="chip">
@@ -19,7 +18,7 @@ export function ChosenName() {
           Callers
         </button>
       )}
-      {isZone && hasFrames.value && (
+      {showsZones.value && hasFrames.value && (
         <button class="link" onClick={() => select({ tab: "plots" })}>
           Across frames
         </button>
