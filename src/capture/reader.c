@@ -17,10 +17,35 @@ static ssize_t read_at(const struct capture *capture, uint64_t offset, void *int
     return got < 0 ? fail(-errno, "cannot read %s: %s", capture->path, strerror(errno)) : got;
 }
 
-static ssize_t read_payload(const struct capture *capture, const struct block *block, byte_array *into)
+/* A header and the small blocks after it come in one read. */
+struct read_ahead {
+    uint64_t offset;
+    size_t length;
+    uint8_t bytes[512];
+};
+
+static ssize_t read_through(const struct capture *capture, struct read_ahead *ahead, uint64_t offset,
+                            void *into, size_t length)
+{
+    if (!length || length > sizeof ahead->bytes)
+        return read_at(capture, offset, into, length);
+    if (offset < ahead->offset || offset + length > ahead->offset + ahead->length) {
+        ssize_t got = read_at(capture, offset, ahead->bytes, sizeof ahead->bytes);
+        if (got < 0)
+            return got;
+        ahead->offset = offset;
+        ahead->length = (size_t)got;
+        length = MIN(length, ahead->length);
+    }
+    memcpy(into, ahead->bytes + (offset - ahead->offset), length);
+    return (ssize_t)length;
+}
+
+static ssize_t read_payload(const struct capture *capture, struct read_ahead *ahead,
+                            const struct block *block, byte_array *into)
 {
     array_reserve(into, block->payload_bytes);
-    ssize_t got = read_at(capture, block->offset, into->items, block->payload_bytes);
+    ssize_t got = read_through(capture, ahead, block->offset, into->items, block->payload_bytes);
     into->count = (size_t)MAX(got, 0);
     return got;
 }
@@ -33,7 +58,7 @@ static bool payload_is_intact(const struct block *block, const byte_array *paylo
 
 bool capture_load(struct capture *capture, const struct block *block, struct block_contents *into)
 {
-    read_payload(capture, block, &into->payload);
+    read_payload(capture, &(struct read_ahead){0}, block, &into->payload);
     bool is_sound = payload_is_intact(block, &into->payload) && block_unpack(into);
     /* Several threads may load one block, each through its own copy of the capture. */
     if (!is_sound &&
@@ -56,19 +81,20 @@ static int skip_damage(struct capture *capture)
 }
 
 /* A sound header in its place proves that no byte of the payload before it is missing. */
-static bool can_skim(const struct capture *capture, const struct block *block)
+static bool can_skim(const struct capture *capture, struct read_ahead *ahead, const struct block *block)
 {
     uint8_t header[BLOCK_HEADER_BYTES];
     return capture->skims && block->type == BLOCK_ZONES &&
-           read_at(capture, block->offset + block->payload_bytes, header, sizeof header) == sizeof header &&
+           read_through(capture, ahead, block->offset + block->payload_bytes, header, sizeof header) ==
+               sizeof header &&
            block_decode_header(header, &(struct block){0});
 }
 
 /* Returns 0 when the rest of the file is less than a block. */
-static int take_next(struct capture *capture)
+static int take_next(struct capture *capture, struct read_ahead *ahead)
 {
     uint8_t header[BLOCK_HEADER_BYTES];
-    ssize_t got = read_at(capture, capture->next_offset, header, sizeof header);
+    ssize_t got = read_through(capture, ahead, capture->next_offset, header, sizeof header);
     if (got < BLOCK_HEADER_BYTES)
         return (int)MIN(got, 0);
     struct block block = {.offset = capture->next_offset + BLOCK_HEADER_BYTES};
@@ -77,9 +103,9 @@ static int take_next(struct capture *capture)
         return skip_damage(capture);
     }
 
-    bool is_skimmed = can_skim(capture, &block);
+    bool is_skimmed = can_skim(capture, ahead, &block);
     if (!is_skimmed &&
-        (got = read_payload(capture, &block, &capture->contents.payload)) < block.payload_bytes)
+        (got = read_payload(capture, ahead, &block, &capture->contents.payload)) < block.payload_bytes)
         return (int)MIN(got, 0);
     if (capture->is_searching && capture->next_offset != capture->expected_offset)
         damage_between_blocks(capture);
@@ -144,7 +170,8 @@ int capture_update(struct capture *capture, int block_limit)
     if (block_limit > 0 && move_to_next_edition(capture))
         block_limit = INT_MAX;
     int taken = 0, rc = 0, fed = capture->feed ? capture->feed->status(capture->feed) : 1;
-    while (taken < block_limit && (rc = take_next(capture)) > 0)
+    struct read_ahead ahead = {0};
+    while (taken < block_limit && (rc = take_next(capture, &ahead)) > 0)
         taken++;
     if (fed <= 0 && !rc && block_limit > 0 && (!fed || !taken)) {
         capture->feed->close(capture->feed);
