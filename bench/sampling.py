@@ -1,10 +1,11 @@
 """What stack samples cost and how whole they are, beside `perf record --call-graph dwarf` at the same rate."""
+from itertools import cycle, islice, permutations
 from pathlib import Path
 from statistics import median
 
 from measure import BUILD, JUDDER, Scoreboard, report, run
 
-ROUNDS = 61
+ROUNDS = 60
 SHORT_RUN = 20_000  # about a fifth of a second
 LONG_RUN = 1_000_000
 
@@ -24,8 +25,9 @@ def perf_record(folder: Path) -> list[object]:
 
 def measure_slowdown(board: Scoreboard, folder: Path, shape: str) -> None:
     wrappers: dict[str, list[object]] = {"bare": [], "judder": judder_record(folder), "perf": perf_record(folder)}
-    rounds = [{name: int(run(*wrapper, *workload(shape, SHORT_RUN)).output) for name, wrapper in wrappers.items()}
-              for _ in range(ROUNDS)]
+    # Every order comes equally often, so that none of the three always follows another's aftermath.
+    rounds = [{name: int(run(*wrappers[name], *workload(shape, SHORT_RUN)).output) for name in order}
+              for order in islice(cycle(permutations(wrappers)), ROUNDS)]
     slowdowns = {name: 100 * median(times[name] / times["bare"] - 1 for times in rounds) for name in wrappers}
     board.show("slowdown under perf", slowdowns["perf"], "%")
     # Of the padded stack perf copies only a third, and so unwinds none.
