@@ -21,6 +21,7 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 judder_unit_test(damage analysis)
+judder_unit_test(inference check)
 judder_unit_test(stats stats)
 judder_unit_test(import formats)
 judder_unit_test(navigator kit)

@@ -156,6 +156,17 @@ static double unevenness(const struct batched_run *old, const struct batched_run
     return count > 1 ? sqrt(fmax((squares - sum * sum / count) / (count - 1) - chance / count, 0)) : 0;
 }
 
+/* Like unevenness(), for best times, but not moved by one reference that has changed itself. */
+static double disagreement(const struct batched_run *old, const struct batched_run *new,
+                           const struct references *references)
+{
+    double ratios[MOST_PREDICTORS];
+    for (size_t i = 0; i < references->count; i++)
+        ratios[i] = log(batched_ns(new, references->rows[i], MEASURE_BEST) /
+                        batched_ns(old, references->rows[i], MEASURE_BEST));
+    return spread_of(ratios, references->count);
+}
+
 /* By how much the references' means exceed their best times, as a logarithm. */
 static double disturbance(const struct batched_run *run, const struct references *references)
 {
@@ -194,7 +205,8 @@ static struct estimate estimate_best(const struct batched_run *old, const struct
     struct references own = {{row}, 1};
     double parting = disturbance(new, &own) - disturbance(old, &own) -
                      (disturbance(new, references) - disturbance(old, references));
-    double unseen = hypot(hypot(HIDDEN_ERROR, 0.6 * fmin(fabs(parting), 0.25)), 0.25 * change.extrapolation);
+    double unseen = hypot(hypot(HIDDEN_ERROR, 0.6 * fmin(fabs(parting), 0.25)),
+                          hypot(0.17 * change.extrapolation, 0.7 * disagreement(old, new, references)));
     double old_ns = batched_ns(old, row, MEASURE_BEST), ns = old_ns * expm1(change.value);
     double scale_ns = change.value ? ns / change.value : old_ns;
     return (struct estimate){ns, change.within.degrees, scale_ns * change.within.error, scale_ns * unseen};

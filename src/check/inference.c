@@ -108,6 +108,31 @@ static double weighted_covariance(const double *a, const double *b, const double
            weighted_mean(a, weights, count) * weighted_mean(b, weights, count);
 }
 
+/* The covariance of what changes from one batch to the next. */
+static double jitter_covariance(const double *a, const double *b, const double *weights, size_t count)
+{
+    double products = 0, total = 0;
+    for (size_t i = 1; i < count; i++) {
+        double weight = fmin(weights[i], weights[i - 1]);
+        products += weight * (a[i] - a[i - 1]) * (b[i] - b[i - 1]) / 2;
+        total += weight;
+    }
+    return total ? products / total : 0;
+}
+
+/* The variance of the jitter that a predictor shares with no other, and so does not have from the machine. */
+static double own_noise(const struct regression *data, const double *weights, size_t predictor)
+{
+    const double *own = data->predictors[predictor];
+    size_t size = data->predictor_count;
+    double shared = size == 1 ? jitter_covariance(own, data->outcomes, weights, data->count) : 0;
+    for (size_t other = 0; other < size; other++)
+        if (other != predictor)
+            shared +=
+                jitter_covariance(own, data->predictors[other], weights, data->count) / (double)(size - 1);
+    return fmax(jitter_covariance(own, own, weights, data->count) - shared, 0);
+}
+
 /* Ridge regression. Takes what the predictors explain out of `rest`, and returns the Mahalanobis distance of
  * 0 from them. */
 static double fit(const struct regression *data, const double *weights, double *rest)
@@ -123,10 +148,15 @@ static double fit(const struct regression *data, const double *weights, double *
     }
     for (size_t j = 0; j < size; j++) {
         means[j] = weighted_mean(data->predictors[j], weights, count);
-        covariances[j] = weighted_covariance(data->predictors[j], rest, weights, count);
+        /* Its noise is in `rest` too, negated. That would flatten the slopes, and leave a part of the
+         * machine's change in the intercept. Nor is there a slope to learn from noise, so it adds to the
+         * ridge. */
+        double noise = own_noise(data, weights, j);
+        covariances[j] =
+            weighted_covariance(data->predictors[j], rest, weights, count) + noise / (double)size;
         for (size_t k = 0; k < size; k++)
             inverse[j][k] = weighted_covariance(data->predictors[j], data->predictors[k], weights, count) +
-                            (j == k) * ridge;
+                            (j == k) * (ridge + 2 * noise);
     }
     invert(inverse, size);
     for (size_t j = 0; j < size; j++) {
