@@ -56,6 +56,18 @@ static void fill_tree(struct search *search)
     }
 }
 
+/* Frames that are far shorter than the time between samples may have none at all. Their thread still ran
+ * something, so then no function counts as new, or the outermost would take the blame. */
+static void doubt_novelty_without_stacks(struct stack_tree *tree)
+{
+    array_each (node, &tree->nodes)
+        if (node->parent && !tree->paths->all.items[node->path].is_system &&
+            (node->seen > 0 || node->has_other_uses))
+            return;
+    array_each (node, &tree->nodes)
+        node->has_other_uses = true;
+}
+
 static bool belongs_to(struct search *search, const struct ledger *ledger, const struct piece *piece,
                        uint32_t position)
 {
@@ -150,6 +162,8 @@ void blame_stacks(const struct comparison *comparison, const cause_array *by_zon
                                     {.paths = functions}};
             fill_tree(&search);
             other_uses_note(&search.tree, comparison, *tracks);
+            if (*tracks == OWN_TRACK)
+                doubt_novelty_without_stacks(&search.tree);
             stack_tree_name(&search.tree, MAX(least, least_sampled(&search)));
             if (activity == ACTIVITY_PREEMPTED)
                 blame_scheduler(&search, least, causes);

@@ -119,6 +119,19 @@ def test_a_rare_callee_is_named_below_a_caller_that_samples_seldom_catch(judder)
     assert judder.json("why")["groups"][0]["name"] == "save"
 
 
+def test_the_outermost_function_is_not_blamed_where_typical_frames_have_no_sample(judder):
+    script = Script()
+    main = script.thread("main")
+    main.frames([50 * US] * 50)
+    for _ in range(30):
+        main.idle(10 * MS)
+        main.add("sample", "start;main;loop;callback;load")
+    main.idle(10 * MS)
+    main.frames([50 * US] * 50)
+    script.write(judder)
+    assert judder.json("why")["groups"][0]["name"] == "load"
+
+
 def test_too_little_evidence_is_unknown_until_spikes_pool_theirs(judder):
     assert stray_samples(judder, {51: "rare"}) == {51: ("(unknown)", "unknown")}
     pooled = stray_samples(judder, {51: "rare", 101: "rare", 151: "rare", 201: "other", 251: "usual"})
