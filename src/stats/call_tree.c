@@ -127,8 +127,11 @@ uint32_t tree_node_of_stack(struct worker *worker, uint32_t root, uint32_t stack
     return stack ? node_of(worker, root, stack, true) : tree_child(worker, root, SITE_OF_NO_STACK, false);
 }
 
-uint32_t tree_own_node(const struct worker *worker, uint32_t node)
+uint32_t tree_skip_lock_wrappers(const struct worker *worker, uint32_t node, enum entry_state state,
+                                 uint32_t label)
 {
+    if (state != STATE_LOCK || !label)
+        return node;
     const struct node *nodes = worker->nodes.items;
     uint32_t own = node;
     while (worker->views.items[own].is_system)

@@ -41,8 +41,7 @@ static uint32_t node_of_entry(struct entry_pass *pass, const struct entry *entry
     if (!recent->node || recent->stack != entry->stack || recent->group != group)
         *recent = (struct recent_node){group, entry->stack,
                                        tree_node_of_stack(worker, tree_root(worker, group), entry->stack)};
-    /* All waits for a lock end in the same few wrappers of the C++ library, which tell nothing. */
-    return entry->state == STATE_LOCK && entry->label ? tree_own_node(worker, recent->node) : recent->node;
+    return tree_skip_lock_wrappers(worker, recent->node, entry->state, entry->label);
 }
 
 /* Two births share a key only if they are two days apart. */

@@ -11,8 +11,7 @@ static uint32_t node_of_row(struct worker *worker, const struct total_key *of, u
     uint32_t root = tree_root(worker, groups[worker->measure->query->by]);
     if (of->site >= FIRST_SITE)
         return tree_child(worker, of->parent ? of->parent : root, of->site, false);
-    uint32_t node = tree_node_of_stack(worker, root, of->stack);
-    return of->state == STATE_LOCK && of->label ? tree_own_node(worker, node) : node;
+    return tree_skip_lock_wrappers(worker, tree_node_of_stack(worker, root, of->stack), of->state, of->label);
 }
 
 /* Returns the row's node. */

@@ -91,8 +91,10 @@ uint32_t tree_root(struct worker *worker, uint32_t value);
 uint32_t tree_add_child(struct worker *worker, uint32_t parent, uint32_t site, bool is_system);
 uint32_t tree_node_of_stack(struct worker *worker, uint32_t root, uint32_t stack);
 
-/* The innermost of the program's own functions above or at the node, or else the node. */
-uint32_t tree_own_node(const struct worker *worker, uint32_t node);
+/* All waits for a named lock end in the same few wrappers of a library, which tell nothing. For those this is
+ * the innermost of the program's own functions above or at the node, and otherwise the node. */
+uint32_t tree_skip_lock_wrappers(const struct worker *worker, uint32_t node, enum entry_state state,
+                                 uint32_t label);
 uint32_t tree_node_of_path(struct worker *worker, uint32_t root, uint32_t path);
 
 static inline uint64_t child_key(uint32_t parent, uint32_t site, bool is_system)

@@ -3,12 +3,7 @@
 #include "capture/heap_coding.h"
 #include "capture/series_reader.h"
 #include "capture/series_writer.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdio.h>
-
-#include <cmocka.h>
+#include "support.h"
 
 enum {
     TRACKS = 5,
@@ -34,6 +29,15 @@ static struct entry next_entry(unsigned short *seed, int64_t step, int64_t after
         .label = below(seed, 4) ? 0 : (uint32_t)below(seed, 1000),
         .other_stack = below(seed, 4) ? 0 : (uint32_t)below(seed, STACKS + 1),
     };
+}
+
+static struct capture *finish_and_open(struct series_writer *series, FILE *file)
+{
+    struct writer *writer = series->writer;
+    series_writer_flush(series);
+    series_writer_free(series);
+    assert_int_equal(writer_close(writer, 0), 0);
+    return open_capture(fileno(file));
 }
 
 static void assert_same_entry(const struct entry *a, const struct entry *b)
@@ -71,13 +75,8 @@ static void round_trip(unsigned short number)
     const struct located_function functions[] = {{7, true, false}, {9, false, true}}, *found;
     series_writer_name_location(&series, 4, functions + 1, 1);
     series_writer_name_location(&series, 4, functions, 2);
-    series_writer_flush(&series);
-    series_writer_free(&series);
-    assert_int_equal(writer_close(writer, 0), 0);
 
-    struct capture *capture;
-    char *path = string_format("/proc/self/fd/%d", fileno(file));
-    assert_int_equal(capture_open(&capture, path), 0);
+    struct capture *capture = finish_and_open(&series, file);
     const struct capture_series *read = capture_find_series(capture, "waits");
     assert_true(read && read->total == total && read->is.weights_last == number % 2);
     size_t count = 0;
@@ -96,7 +95,6 @@ static void round_trip(unsigned short number)
     capture_close(capture);
     array_free(&written);
     array_free(&loaded);
-    free(path);
     fclose(file);
 }
 
@@ -142,13 +140,8 @@ static void heaps_come_back_whole(void **state)
         if (written.count > 70000 && !below(seed, 500))
             series_writer_flush(&series);
     }
-    series_writer_flush(&series);
-    series_writer_free(&series);
-    assert_int_equal(writer_close(writer, 0), 0);
 
-    struct capture *capture;
-    char *path = string_format("/proc/self/fd/%d", fileno(file));
-    assert_int_equal(capture_open(&capture, path), 0);
+    struct capture *capture = finish_and_open(&series, file);
     size_t count = 0;
     array_each (block, &capture_heap(capture)->blocks) {
         capture_load_entries(capture, block, &loaded);
@@ -172,7 +165,6 @@ static void heaps_come_back_whole(void **state)
     array_free(&written);
     array_free(&live);
     array_free(&loaded);
-    free(path);
     fclose(file);
 }
 
