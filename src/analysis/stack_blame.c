@@ -56,13 +56,20 @@ static void fill_tree(struct search *search)
     }
 }
 
+/* The outermost function only starts the thread. */
+static bool is_within_own_code(const struct stack_tree *tree, const struct function_node *node)
+{
+    while (node->parent && tree->paths->all.items[node->path].is_system)
+        node = &tree->nodes.items[node->parent];
+    return node->parent;
+}
+
 /* Frames that are far shorter than the time between samples may have none at all. Their thread still ran
  * something, so then no function counts as new, or the outermost would take the blame. */
 static void doubt_novelty_without_stacks(struct stack_tree *tree)
 {
     array_each (node, &tree->nodes)
-        if (node->parent && !tree->paths->all.items[node->path].is_system &&
-            (node->seen > 0 || node->has_other_uses))
+        if ((node->seen > 0 || node->has_other_uses) && is_within_own_code(tree, node))
             return;
     array_each (node, &tree->nodes)
         node->has_other_uses = true;

@@ -132,6 +132,19 @@ def test_the_outermost_function_is_not_blamed_where_typical_frames_have_no_sampl
     assert judder.json("why")["groups"][0]["name"] == "load"
 
 
+def test_time_in_the_system_shows_which_functions_typical_frames_run(judder):
+    script = Script()
+    main = script.thread("main")
+    main.mark()
+    for frame in range(100):
+        for _ in range(30 if frame == 50 else 1):
+            main.add("sample", "start;main;tick;" + ("load;decode" if frame == 50 else "_memcpy"))
+            main.idle(10 * MS)
+        main.mark()
+    script.write(judder)
+    assert judder.json("why")["groups"][0]["name"] == "load"
+
+
 def test_too_little_evidence_is_unknown_until_spikes_pool_theirs(judder):
     assert stray_samples(judder, {51: "rare"}) == {51: ("(unknown)", "unknown")}
     pooled = stray_samples(judder, {51: "rare", 101: "rare", 151: "rare", 201: "other", 251: "usual"})
