@@ -67,19 +67,29 @@ static struct suspect examine(const struct comparison *comparison, uint32_t trac
     return suspect;
 }
 
-/* A thread that slept through the end of the wait cannot have ended it. */
-static void list_awake(const struct ledger *slow, uint32_t waiter, struct interval window, u32_array *tracks)
+/* A thread that slept through the end of the wait cannot have ended it. But a deadlock has no end. */
+static void list_awake(const struct ledger *slow, uint32_t waiter, struct interval window,
+                       bool may_be_deadlock, u32_array *tracks)
 {
     struct map listed = {0};
     int64_t late_ns = window.end_ns - (window.end_ns - window.start_ns) / 2;
     map_put(&listed, waiter, 1);
     array_each (piece, &slow->pieces) {
-        if (piece->end_ns >= late_ns && piece->end_ns <= window.end_ns && !map_get(&listed, piece->track)) {
+        if (piece->end_ns >= late_ns &&
+            (piece->end_ns <= window.end_ns || (may_be_deadlock && piece->kind == CAUSE_LOCK)) &&
+            !map_get(&listed, piece->track)) {
             map_put(&listed, piece->track, 1);
             array_push(tracks, piece->track);
         }
     }
     map_free(&listed);
+}
+
+/* Only Java code ends a park or an Object.wait(), however busy the JVM's own threads are meanwhile. */
+static bool can_wake(const struct paths *functions, const struct culprit *other, const struct culprit *waiter)
+{
+    return waiter->kind == CAUSE_GC || !strstr(paths_name(functions, waiter->leaf), "WAITING]") ||
+           capture_site_is_java(functions->capture, functions->all.items[other->function.path].site);
 }
 
 /* Work that a thread waited for fills most of the wait and stops when that does. A thread that is always at
@@ -92,9 +102,11 @@ static void infer(const struct comparison *comparison, struct interval window, s
     int64_t slack_ns = cause->is_sampled ? period_ns : 0;
     /* The thread that delays a safepoint stops there for a moment only. */
     bool may_go_on = awaits_safepoint(&comparison->paths->functions, cause->culprit.leaf);
+    bool may_be_deadlock =
+        cause->culprit.kind == CAUSE_LOCK && cause->culprit.end_ns >= frame_end_ns(comparison->slow->frame);
     u32_array tracks = {0};
     list_awake(comparison->slow, cause->culprit.track,
-               (struct interval){window.start_ns, window.end_ns + slack_ns}, &tracks);
+               (struct interval){window.start_ns, window.end_ns + slack_ns}, may_be_deadlock, &tracks);
     array_each (track, &tracks) {
         struct suspect suspect = examine(comparison, *track, window, slack_ns);
         const struct culprit *other = &suspect.culprit;
@@ -111,7 +123,9 @@ static void infer(const struct comparison *comparison, struct interval window, s
         bool is_alike = comparison->paths->functions.all.items[other->function.path].name ==
                         comparison->paths->functions.all.items[cause->culprit.function.path].name;
         if (other->track && other->excess_ns >= MAX(length_ns * 2 / 5, cause->behind.excess_ns) &&
-            (!suspect.goes_on || may_go_on) && !is_idle && is_unusual && !(is_alike && cause->is_sampled) &&
+            (!suspect.goes_on || may_go_on || (may_be_deadlock && other->kind == CAUSE_LOCK)) &&
+            can_wake(&comparison->paths->functions, other, &cause->culprit) && !is_idle && is_unusual &&
+            !(is_alike && cause->is_sampled) &&
             other->end_ns >= window.end_ns - MAX(length_ns / 4, 2 * period_ns))
             cause->behind = *other;
     }

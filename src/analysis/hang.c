@@ -99,6 +99,15 @@ static bool was_cut_off(const struct capture *capture, const struct frame *frame
     return !*pid || strtoll(pid, NULL, 10) != capture->tracks.items[frame->track].is.pid;
 }
 
+static bool was_exported_as_stuck(const struct capture *capture, const struct frame *frame)
+{
+    array_each (gap, &capture->gaps)
+        if (gap->kind == EVENT_FRAME_OPEN && gap->value && gap->track == frame->track &&
+            gap->time_ns == frame->start_ns)
+            return true;
+    return false;
+}
+
 /* Whether other threads of its pool went on with their frames. */
 static bool is_overtaken(const struct capture *capture, const struct frames *frames,
                          const struct frame *frame)
@@ -131,6 +140,6 @@ struct hang hang_find(const struct selection *selection, int64_t least_ns)
         return (struct hang){0};
     return (struct hang){frame, frames->all.count,
                          !track->has_ended || is_overtaken(capture, frames, &frame) ||
-                             was_cut_off(capture, &frame),
+                             was_cut_off(capture, &frame) || was_exported_as_stuck(capture, &frame),
                          !track->has_ended && !capture->has_ended};
 }

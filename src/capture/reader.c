@@ -287,6 +287,11 @@ void capture_close(struct capture *capture)
     free(capture);
 }
 
+bool capture_is_of_jvm(const struct capture *capture)
+{
+    return capture_property(capture, PROPERTY_COLLECTIONS);
+}
+
 bool capture_has_only_collections(const struct capture *capture)
 {
     const char *name = capture_property(capture, PROPERTY_COLLECTIONS);

@@ -138,6 +138,8 @@ static inline int64_t capture_open_tail_ns(const struct capture *capture, const 
 /* Spans count too. */
 bool capture_has_zones(const struct capture *capture);
 
+bool capture_is_of_jvm(const struct capture *capture);
+
 /* Whether all the zones that it may have are the collections that the agent in a JVM has added. */
 bool capture_has_only_collections(const struct capture *capture);
 

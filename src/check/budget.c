@@ -240,7 +240,9 @@ static const char *what_is_missing(const struct measuring *measuring)
     if (is_of_heap(budget) && capture_alloc_interval(measuring->selection->capture) &&
         (budget->limit <= budget->excludes_limit ? !measuring->has_allocated
                                                  : budget->statistic == STATISTIC_PERCENTILE))
-        return "allocations were only sampled, which tells means and totals; record all with --alloc";
+        return capture_is_of_jvm(measuring->selection->capture)
+                   ? "a JVM's allocations are only sampled, so give the budget a `mean` or a `total` above 0"
+                   : "allocations were only sampled, which tells means and totals; record all with --alloc";
     if (budget->quantity != QUANTITY_CALL && !measuring->values.count)
         return measuring->name ? "there are no frames to measure; a budget on `call` or `total` needs none"
                                : "there are no frames to measure";
@@ -259,7 +261,7 @@ static bool was_spared_collections(const struct measuring *measuring)
 {
     const struct budget *budget = measuring->budget;
     return !measuring->has_run && !strcmp(budget->name, COLLECTION_ZONE) && !is_of_heap(budget) &&
-           capture_property(measuring->selection->capture, PROPERTY_COLLECTIONS) &&
+           capture_is_of_jvm(measuring->selection->capture) &&
            (budget->quantity == QUANTITY_CALL || measuring->values.count);
 }
 

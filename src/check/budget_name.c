@@ -36,12 +36,17 @@ static int fail_with_names(const struct capture *capture, const char *name)
                 error_message());
 }
 
-int budget_find_name(const struct capture *capture, const char *name, uint32_t *out)
+int budget_find_name(struct capture *capture, const char *name, uint32_t *out)
 {
     *out = intern_find(&capture->texts, name);
     array_each (site, &capture->sites)
         if (*out && site->name == *out)
             return 0;
+    /* It need not have happened. */
+    if (capture_is_of_jvm(capture) && !strcmp(name, COLLECTION_ZONE)) {
+        *out = intern_string(&capture->texts, name);
+        return 0;
+    }
     struct map matches = {0};
     error_set("several names in %s end with '%s', so give one of them whole", capture->path, name);
     array_each (site, &capture->sites) {

@@ -5,6 +5,6 @@
 #include "capture/reader.h"
 
 /* Gives the number of its text. Outer scopes may be left out, as in `tick` for `game::World::tick`. */
-int budget_find_name(const struct capture *capture, const char *name, uint32_t *out);
+int budget_find_name(struct capture *capture, const char *name, uint32_t *out);
 
 #endif

@@ -1,5 +1,6 @@
 /* Chrome's Trace Event Format, as Perfetto reads it. A selection is trimmed first, and then written whole. */
 #include "analysis/coverage.h"
+#include "analysis/hang.h"
 #include "analysis/stack_paths.h"
 #include "analysis/walk.h"
 #include "analysis/walk_entries.h"
@@ -175,6 +176,9 @@ static void write_frames(struct trace *trace, const struct selection *selection)
         snprintf(name, sizeof name, "frame %zu", selection->numbers.items[position]);
         write_stretch(trace, name, CHROME_FRAME_CATEGORY, selected_frame(selection, position));
     }
+    struct hang hang = hang_find(selection, 0);
+    if (hang.is_stuck)
+        write_stretch(trace, "hang", CHROME_HANG_CATEGORY, &hang.frame);
 }
 
 /* Without these, frames that lack their detail would read back as empty ones. */

@@ -102,6 +102,12 @@ static void take_instant(struct trace *trace, int64_t time_ns)
                                       builder_string(trace->builder, chars_of("frame")), .value = MARK_CALL});
         return;
     }
+    if (chars_are(chrome_field(&trace->event, FIELD_CATEGORY), CHROME_HANG_CATEGORY) &&
+        number_whole(chrome_argument(&trace->event, "duration_ns"), &duration_ns)) {
+        builder_event(trace->builder, &(struct event){EVENT_FRAME_OPEN, event_track(trace), time_ns,
+                                                      duration_ns, .value = 1});
+        return;
+    }
     if (chars_are(chrome_field(&trace->event, FIELD_CATEGORY), CHROME_KEPT_CATEGORY) &&
         number_whole(chrome_argument(&trace->event, "duration_ns"), &duration_ns)) {
         builder_property(trace->builder, PROPERTY_THINNED, chars_of("export"));

@@ -6,11 +6,11 @@
 #include "formats/builder.h"
 #include "formats/input.h"
 
-/* Of the instants in a Chrome trace that judder wrote for its frames. */
+/* Of the instants that judder writes to a Chrome trace: for its frames, for one that was stuck at the end,
+ * and for the stretches that a thinned capture has in detail. */
 #define CHROME_FRAME_CATEGORY "judder.frame"
-#define CHROME_KEPT_CATEGORY                                                      \
-    "judder.kept" /* likewise, the stretches that a thinned capture has in detail \
-                   */
+#define CHROME_HANG_CATEGORY "judder.hang"
+#define CHROME_KEPT_CATEGORY "judder.kept"
 
 enum {
     HEAD_BYTES = 64 * 1024

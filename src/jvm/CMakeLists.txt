@@ -19,8 +19,8 @@ if(NOT is_recent)
 endif()
 
 add_library(judder-jvm MODULE
-  agent.c allocations.c breakpoints.c code_cache.c cpu.c hotspot.c layout.c locks.c looks.c methods.c outbox.c
-  queue.c threads.c walk.c ${JUDDER_PROBE_CORE})
+  agent.c allocations.c breakpoints.c code_cache.c cpu.c hotspot.c layout.c locks.c long_calls.c looks.c
+  methods.c outbox.c queue.c threads.c walk.c ${JUDDER_PROBE_CORE})
 set_target_properties(judder-jvm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${JUDDER_HOOKS_ROOT}/${CMAKE_SYSTEM_PROCESSOR})
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 target_include_directories(judder-jvm SYSTEM PRIVATE ${headers} ${headers}/linux ${UTHASH_INCLUDE_DIR})

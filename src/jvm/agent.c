@@ -3,6 +3,7 @@
 #include "jvm/breakpoints.h"
 #include "jvm/hotspot.h"
 #include "jvm/locks.h"
+#include "jvm/long_calls.h"
 #include "jvm/looks.h"
 #include "jvm/methods.h"
 #include "jvm/outbox.h"
@@ -99,7 +100,10 @@ static void send_queued(JNIEnv *jni, int64_t until_ns)
     for (struct event event; queue_peek(&event) && event.record.time_ns <= until_ns; queue_pop()) {
         event.record.name = event.text ? outbox_name(event.text) : 0;
         outbox_send_with_stack(jni, event.record, event.frames, event.depth);
-        if (event.record.kind == JAVA_ALLOCATION)
+        if (event.record.kind == JAVA_SAMPLE)
+            long_calls_note_stack(threads_find(event.record.tid), event.record.time_ns, event.frames,
+                                  event.depth, false);
+        else if (event.record.kind == JAVA_ALLOCATION)
             allocations_keep(jni, &event.record);
         else if (event.record.kind == JAVA_COLLECTION)
             allocations_sweep(jni, event.record.time_ns + event.record.amount);
@@ -134,6 +138,7 @@ static void serve(JNIEnv *jni)
             threads_report(jni, false);
             locks_watch_waiters(period_ns);
             due_ns = now_ns + (agent_wants(JAVA_WANTS_LOOKS) ? looks_take(jni, period_ns) : period_ns);
+            long_calls_report(now_ns);
             outbox_send((struct java_record){JAVA_PROGRESS, .time_ns = now_ns});
         }
         queue_wait(due_ns);

@@ -39,7 +39,7 @@ void breakpoints_start(void)
     if (!dot)
         return;
     if (!is_claimed) {
-        outbox_warn("there are no frames: a debugger or another agent has the JVM's breakpoints");
+        outbox_send((struct java_record){JAVA_METHOD_FOUND, .detail = JAVA_BREAKPOINTS_TAKEN});
         return;
     }
     memcpy(wanted_class.text, whole, (size_t)(dot - whole));
@@ -113,7 +113,10 @@ static void watch(jmethodID method, bool is_of_companion)
 {
     jint length;
     unsigned char *code;
-    if (JVMTI(GetBytecodes, method, &length, &code))
+    jvmtiError error = JVMTI(GetBytecodes, method, &length, &code);
+    if (error == JVMTI_ERROR_NATIVE_METHOD)
+        queue_put(&(struct event){.record = {JAVA_METHOD_FOUND, .detail = JAVA_METHOD_IS_NATIVE}});
+    if (error)
         return;
     bool starts_with_loop = false;
     for (jint at = 0; at < length; at = next_instruction(code, at))
@@ -123,7 +126,7 @@ static void watch(jmethodID method, bool is_of_companion)
             add(method, at, starts_with_loop, is_of_companion);
     agent_free(code);
     if (length)
-        queue_put(&(struct event){.record.kind = JAVA_METHOD_FOUND});
+        queue_put(&(struct event){.record = {JAVA_METHOD_FOUND, .detail = JAVA_METHOD_IS_WATCHED}});
 }
 
 /* The package, or its first parts, may be left out, and a nested class may follow a dot. */
@@ -146,6 +149,16 @@ static bool is_wanted_companion(const char *name)
     return last && (!last[1] || !strcmp(last, "$Companion")) && is_wanted_class(name, (size_t)(last - name));
 }
 
+/* Kotlin adds `$module` to the name of an internal function. Its lambdas and helpers are private or
+ * synthetic. */
+static bool is_wanted_name(const char *name, jint modifiers)
+{
+    size_t length = strlen(wanted_method.text);
+    return !strncmp(name, wanted_method.text, length) &&
+           (!name[length] || (name[length] == '$' && name[length + 1] && !strchr(name + length + 1, '$') &&
+                              (modifiers & (JVM_ACC_PUBLIC | JVM_ACC_SYNTHETIC)) == JVM_ACC_PUBLIC));
+}
+
 /* A bridge only calls the method that it has its name from. */
 static bool is_wanted_method(jmethodID method)
 {
@@ -154,7 +167,7 @@ static bool is_wanted_method(jmethodID method)
     if (JVMTI(GetMethodModifiers, method, &modifiers) || modifiers & (JVM_ACC_BRIDGE | JVM_ACC_ABSTRACT) ||
         JVMTI(GetMethodName, method, &name, &descriptor, NULL))
         return false;
-    bool is_wanted = !strcmp(to_standard_utf8(name), wanted_method.text) &&
+    bool is_wanted = is_wanted_name(to_standard_utf8(name), modifiers) &&
                      !strncmp(descriptor, wanted_descriptor.text, strlen(wanted_descriptor.text));
     agent_free(name);
     agent_free(descriptor);
@@ -184,6 +197,11 @@ static const struct breakpoint *breakpoint_in(jmethodID method)
         if (breakpoints[i].method == method)
             return &breakpoints[i];
     return NULL;
+}
+
+bool breakpoints_are_in(jmethodID method)
+{
+    return breakpoint_in(method);
 }
 
 /* The class itself may have a method of that name, which only passes the call on to its companion. */

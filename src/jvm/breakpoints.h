@@ -12,6 +12,8 @@ void breakpoints_search(jclass class);
 void JNICALL breakpoints_on_hit(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jmethodID method,
                                 jlocation location);
 
+bool breakpoints_are_in(jmethodID method);
+
 /* These two are for the agent's thread. */
 void breakpoints_start(void);
 void breakpoints_stop(void);

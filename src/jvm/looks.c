@@ -1,6 +1,7 @@
 #include "jvm/looks.h"
 
 #include "jvm/hotspot.h"
+#include "jvm/long_calls.h"
 #include "jvm/outbox.h"
 #include "jvm/threads.h"
 
@@ -34,8 +35,10 @@ static void look_at(JNIEnv *jni, struct java_thread *thread, int64_t interval_ns
         JVMTI(GetStackTrace, thread->object, 0, JAVA_MAX_DEPTH, frames, &depth))
         return;
     struct java_record look = {JAVA_LOOK, thread->tid, agent_now_ns(), interval_ns, .detail = state};
-    if (cpu_ns == cpu_time_ns(thread->tid))
-        outbox_send_with_stack(jni, look, frames, depth);
+    if (cpu_ns != cpu_time_ns(thread->tid))
+        return;
+    outbox_send_with_stack(jni, look, frames, depth);
+    long_calls_note_stack(thread, look.time_ns, frames, depth, true);
 }
 
 int64_t looks_take(JNIEnv *jni, int64_t period_ns)

@@ -26,7 +26,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* over adding and endi
 static _Atomic unsigned entered_count;
 static pid_t own_tid;
 
-static struct java_thread *thread_with(pid_t tid)
+struct java_thread *threads_find(pid_t tid)
 {
     uint16_t number = tid > 0 && tid < TID_LIMIT ? number_of_tid[tid] : 0;
     return number ? &threads[number - 1] : NULL;
@@ -37,7 +37,7 @@ struct java_thread *threads_enter(void)
     if (!agent.is_running)
         return NULL;
     entered_count++;
-    struct java_thread *thread = agent.is_running ? thread_with(gettid()) : NULL;
+    struct java_thread *thread = agent.is_running ? threads_find(gettid()) : NULL;
     if (thread && !atomic_exchange(&thread->is_in_agent, true))
         return thread;
     entered_count--;
@@ -64,7 +64,7 @@ static void add(JNIEnv *jni, pid_t tid, JNIEnv *its_jni, jthread object)
     struct java_thread *thread = threads;
     while (thread < threads + used_count && thread->stage != THREAD_UNUSED)
         thread++;
-    if (!agent.is_running || tid <= 0 || tid >= TID_LIMIT || tid == own_tid || thread_with(tid) ||
+    if (!agent.is_running || tid <= 0 || tid >= TID_LIMIT || tid == own_tid || threads_find(tid) ||
         thread == threads + MOST_THREADS)
         return;
     jvmtiFrameInfo *scratch = thread->scratch ? thread->scratch : malloc(JAVA_MAX_DEPTH * sizeof *scratch);
@@ -94,7 +94,7 @@ static void end(struct java_thread *thread)
 void JNICALL threads_on_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread object)
 {
     pthread_mutex_lock(&lock);
-    struct java_thread *earlier = thread_with(gettid());
+    struct java_thread *earlier = threads_find(gettid());
     if (earlier && earlier->jni != jni)
         end(earlier);
     add(jni, gettid(), jni, object);
@@ -104,7 +104,7 @@ void JNICALL threads_on_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread object)
 void JNICALL threads_on_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread object)
 {
     pthread_mutex_lock(&lock);
-    end(thread_with(gettid()));
+    end(threads_find(gettid()));
     pthread_mutex_unlock(&lock);
 }
 

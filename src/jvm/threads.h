@@ -10,6 +10,14 @@ enum thread_stage {
     THREAD_ENDED, /* until the agent's thread has reported that */
 };
 
+/* What is known of a thread's open call of the method that makes the frames. */
+struct call_watch {
+    int64_t start_ns;
+    unsigned absences; /* of the method from the latest stacks */
+    int64_t absent_since_ns;
+    bool is_reported;
+};
+
 struct java_thread {
     _Atomic enum thread_stage stage; /* stored after the next five */
     pid_t tid;
@@ -21,14 +29,15 @@ struct java_thread {
     _Atomic bool is_in_agent;
     jvmtiFrameInfo *scratch; /* room for a stack */
     struct cpu_clocks clocks;
-    int64_t call_start_ns;
-    _Atomic int64_t notified_ns; /* in Object.wait(); until the agent's thread sets it, the start negated */
+    _Atomic int64_t call_start_ns; /* 0 outside a call; the agent's thread clears it after an exception */
+    _Atomic int64_t notified_ns;   /* in Object.wait(); until the agent's thread sets it, the start negated */
 
     /* For the agent's thread. */
     bool is_reported;
     uint32_t name;
     int64_t looked_at_cpu_ns;
     unsigned still_rounds; /* since then */
+    struct call_watch call;
 };
 
 /* Gives the calling thread, which stays valid until it leaves. Gives NULL outside a run, for a thread that is
@@ -45,6 +54,9 @@ void threads_stop(void);
 
 /* Tells the recorder of those that have begun, been renamed or ended. */
 void threads_report(JNIEnv *jni, bool is_last);
+
+/* NULL for one that is not followed. */
+struct java_thread *threads_find(pid_t tid);
 
 /* The next one in use after `thread`, which is NULL at first. */
 struct java_thread *threads_next(struct java_thread *thread);

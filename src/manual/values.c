@@ -59,6 +59,8 @@ struct values values_of_option(const struct option_help *option)
     struct values values = !strcmp(option->value, "COLUMN") ? columns(VALUE_WORD, false) : (struct values){0};
     if (!strcmp(option->name, "sort"))
         add_word(&values, "name");
+    if (!strcmp(option->name, "state"))
+        add_word(&values, "BLOCKED WAITING TIMED_WAITING");
     if (!strcmp(option->name, "from")) {
         add_word(&values, judder_exporter.name);
         for (const struct importer *const *importer = importers; *importer; importer++)

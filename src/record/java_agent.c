@@ -99,8 +99,12 @@ char *java_agent_hint(struct java_agent *agent, const struct wire_arena *arena)
         !(agent->is_missed || (arena && arena->header.java_sign == WIRE_JAVA_SIGN)))
         return NULL;
     agent->has_hinted = true;
-    return string_copy(
-        "the program runs a JVM; add --jvm to see its Java methods, objects, locks and collections");
+    char *path = NULL;
+    int rc = java_agent_find(&path);
+    free(path);
+    return string_format("the program runs a JVM; %s",
+                         rc < 0 ? error_message()
+                                : "add --jvm to see its Java methods, objects, locks and collections");
 }
 
 static char *spell_wishes(const struct java_wishes *wishes)

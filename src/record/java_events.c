@@ -54,7 +54,7 @@ struct java_events {
     struct map first_begin_us; /* by track; it is never 0 */
     int64_t heap_ns;
     uint64_t failures[JAVA_WHOLE];
-    bool has_agent, has_method, has_mark;
+    bool has_agent, has_method, has_mark, has_native_method, lacks_breakpoints;
 };
 
 struct java_events *java_events_open(const struct judder_record_options *options,
@@ -144,27 +144,16 @@ static void write_loss(struct writer *writer, const struct java_event *event, in
         writer_event(writer, &loss);
 }
 
-static uint32_t collection_site(struct writer *writer)
-{
-    return writer_site(
-        writer, (struct site){writer_text(writer, COLLECTION_ZONE), .category = writer_text(writer, "gc")});
-}
-
-/* A budget may name the zone although no collection happens. */
-static void announce_collections(struct writer *writer)
-{
-    writer_property(writer, PROPERTY_COLLECTIONS, COLLECTION_TRACK);
-    collection_site(writer);
-}
-
 static void write_collection(struct roster *roster, const struct java_event *event)
 {
     struct writer *writer = roster->writer;
+    uint32_t site = writer_site(
+        writer, (struct site){writer_text(writer, COLLECTION_ZONE), .category = writer_text(writer, "gc")});
     writer_event(writer,
                  &(struct event){EVENT_SPAN,
                                  roster_keyed_track(roster, event->process, TRACK_SPANS,
                                                     writer_text(writer, COLLECTION_TRACK), event->time_ns),
-                                 event->time_ns, event->record.amount, .subject = collection_site(writer)});
+                                 event->time_ns, event->record.amount, .subject = site});
 }
 
 static void write_mark(const struct java_events *java, struct writer *writer, const struct java_event *event)
@@ -181,6 +170,15 @@ static void warn(const struct java_events *java, const char *warning)
         java->options->on_warning(java->options->context, warning);
 }
 
+static void take_finding(struct java_events *java, enum java_finding finding)
+{
+    if (finding == JAVA_BREAKPOINTS_TAKEN)
+        warn(java, "there are no frames: a debugger or another agent has the JVM's breakpoints");
+    java->has_method |= finding == JAVA_METHOD_IS_WATCHED;
+    java->has_native_method |= finding == JAVA_METHOD_IS_NATIVE;
+    java->lacks_breakpoints |= finding == JAVA_BREAKPOINTS_TAKEN;
+}
+
 static bool take_event(struct java_events *java, struct roster *roster, struct java_event *event)
 {
     const struct java_record *record = &event->record;
@@ -188,7 +186,7 @@ static bool take_event(struct java_events *java, struct roster *roster, struct j
     switch (record->kind) {
     case JAVA_PROGRESS:
         if (!java->has_agent)
-            announce_collections(writer);
+            writer_property(writer, PROPERTY_COLLECTIONS, COLLECTION_TRACK);
         java->has_agent = true;
         java_stacks_progress(java->stacks, event->process->serial,
                              record->time_ns == INT64_MAX ? INT64_MAX : event->time_ns);
@@ -213,7 +211,11 @@ static bool take_event(struct java_events *java, struct roster *roster, struct j
         write_collection(roster, event);
         return true;
     case JAVA_METHOD_FOUND:
-        java->has_method = true;
+        take_finding(java, record->detail);
+        return true;
+    case JAVA_LONG_CALL:
+        java->has_mark = true;
+        writer_event(writer, &(struct event){EVENT_FRAME_OPEN, event->track, .time_ns = event->time_ns});
         return true;
     case JAVA_MARK:
         java->has_mark = true;
@@ -235,7 +237,7 @@ static bool take_event(struct java_events *java, struct roster *roster, struct j
 
 static bool has_thread(enum java_kind kind)
 {
-    return kind == JAVA_MARK ||
+    return kind >= JAVA_MARK ||
            (kind >= JAVA_THREAD_BEGIN && kind <= JAVA_LOCK_WAIT_END && kind != JAVA_FREE);
 }
 
@@ -340,7 +342,24 @@ static void describe_failures(const struct java_events *java, struct writer *wri
 
 bool java_events_lack_calls(const struct java_events *java)
 {
-    return java && java->has_method && !java->has_mark;
+    return java && java->has_method && !java->has_mark && !java->has_native_method;
+}
+
+static int explain_lack_of_frames(const struct java_events *java)
+{
+    const char *method = java->wishes->method;
+    if (java->has_native_method)
+        return fail(-ENOTSUP, "there are no frames: '%s' is native, and takes no breakpoint; name its caller",
+                    method);
+    if (java->has_method)
+        return 0;
+    if (java->lacks_breakpoints)
+        return fail(-EBUSY, "'%s' could not be watched; record without the debugger or the other agent",
+                    method);
+    return fail(-ESRCH,
+                "no JVM has loaded a method '%s', so there are no frames. Name the class that has its code, "
+                "not a subclass or an interface; `judder stats --of samples` lists those that ran",
+                method);
 }
 
 int java_events_close(struct java_events *java, struct writer *writer)
@@ -353,12 +372,8 @@ int java_events_close(struct java_events *java, struct writer *writer)
         warn(java,
              "no JVM loaded the agent, so there are no Java stacks; --jvm needs HotSpot 11 or later, and a "
              "launcher that keeps the environment");
-    else if (*java->wishes->method && !java->has_method)
-        rc =
-            fail(-ESRCH,
-                 "no JVM has loaded a method '%s', so there are no frames; `judder stats --of samples` lists "
-                 "those that ran",
-                 java->wishes->method);
+    else if (*java->wishes->method && !java->has_mark)
+        rc = explain_lack_of_frames(java);
     array_free(&java->waiting);
     array_free(&java->locks.open);
     map_free(&java->names.locations);

@@ -25,7 +25,7 @@ bool java_events_take(struct java_events *java, struct arena_names *names, struc
 void java_events_apply(struct java_events *java);
 void java_events_end_process(struct java_events *java, struct process *process);
 
-/* Frees it. Fails if the frames were to come from a method that no JVM has loaded. */
+/* Frees it. Fails if the frames were to come from a method that no JVM could watch. */
 int java_events_close(struct java_events *java, struct writer *writer);
 
 /* Whether the method that makes the frames was found, but no call of it seen. */

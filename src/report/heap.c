@@ -57,19 +57,25 @@ static void write_text_totals(struct report *report, const struct heap_summary *
     if (interval)
         report_line(report, "These are estimates, from one allocation in every %s.",
                     spell_size(interval).text);
-    report_line(report, "%s allocation%s of %s in all, of which %s temporary.",
-                spell_count(summary->allocated.count).text, plural(summary->allocated.count),
-                spell_size((uint64_t)summary->allocated.bytes).text,
-                spell_count(summary->temporary.count).text);
+    bool is_of_jvm = capture_is_of_jvm(report->capture);
+    char *temporary = string_format(", of which %s temporary", spell_count(summary->temporary.count).text);
+    report_line(report, "%s allocation%s of %s in all%s.", spell_count(summary->allocated.count).text,
+                plural(summary->allocated.count), spell_size((uint64_t)summary->allocated.bytes).text,
+                is_of_jvm ? "" : temporary);
     report_line(report, "The peak was %s in %s block%s, after %s%s.",
                 spell_size((uint64_t)summary->peak.bytes).text, spell_count(summary->peak.count).text,
                 plural(summary->peak.count), spell_duration(summary->peak_ns).text, in_frame);
-    if (summary->leaked.count)
+    if (is_of_jvm && !summary->leaked.count)
+        report_line(
+            report,
+            "Java objects are live until they are collected, and never count as leaked or temporary.");
+    else if (summary->leaked.count)
         report_line(report, "%s in %s block%s leaked: still live at exit.",
                     spell_size((uint64_t)summary->leaked.bytes).text, spell_count(summary->leaked.count).text,
                     plural(summary->leaked.count));
     else
         report_line(report, "No process has exited with any of them live.");
+    free(temporary);
     free(in_frame);
 }
 
@@ -86,9 +92,11 @@ static void write_whole_run(struct report *report)
     if (selection_has_totals(&report->selection) && !query->label && !query->threads.count) {
         struct heap_amount allocated = total_in(report->capture, STATE_ALLOCATED),
                            leaked = total_in(report->capture, STATE_LEAKED);
-        report_line(report, "The whole run made %s allocation%s of %s, and leaked %s.",
+        bool has_leaks = leaked.count || !capture_is_of_jvm(report->capture);
+        report_line(report, "The whole run made %s allocation%s of %s%s%s.",
                     spell_count(allocated.count).text, plural(allocated.count),
-                    spell_size((uint64_t)allocated.bytes).text, spell_size((uint64_t)leaked.bytes).text);
+                    spell_size((uint64_t)allocated.bytes).text, has_leaks ? ", and leaked " : "",
+                    has_leaks ? spell_size((uint64_t)leaked.bytes).text : "");
         report_line(report, "%s", "");
         if (report_is(report, FORMAT_JSON)) {
             struct json *json = report_json(report);

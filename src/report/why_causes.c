@@ -172,10 +172,10 @@ static void put_activity(FILE *to, const struct why *why, const struct culprit *
         culprit->kind == CAUSE_GC && !culprit->function.path ? pause : phrases[culprit->kind];
     const struct finding *function = &culprit->function;
     int64_t typical_ns = is_behind || culprit->kind == CAUSE_PREEMPTED ? 0 : function->typical_ns;
-    /* The typical time is of all kinds of running together, and without a function of all that the thread
-     * did. */
-    bool is_part = !function->path || culprit->kind == CAUSE_KERNEL || culprit->kind == CAUSE_FAULTS ||
-                   culprit->kind == CAUSE_ALLOC;
+    /* The typical time is of all kinds of running or of waiting together, and without a function of all that
+     * the thread did. */
+    bool is_part = !function->path || (culprit->kind != CAUSE_CPU && culprit->kind != CAUSE_BLOCKED &&
+                                       culprit->kind != CAUSE_PREEMPTED && culprit->kind != CAUSE_UNKNOWN);
     bool has_typical = typical_ns * 50 > culprit->excess_ns,
          is_storm = culprit->kind == CAUSE_ALLOC && culprit->allocations.count;
     /* Its other children may be causes of their own, so the total is only what it answers for. */

@@ -50,10 +50,17 @@ enum java_kind {
     JAVA_FREE,       /* id; name: likewise */
     JAVA_LOCK_WAIT,  /* name: the lock's class */
     JAVA_LOCK_WAIT_END,
-    JAVA_COLLECTION, /* amount: the pause in ns */
-    JAVA_METHOD_FOUND,
-    JAVA_MARK, /* amount: the call's length in ns, if that is wanted */
+    JAVA_COLLECTION,   /* amount: the pause in ns */
+    JAVA_METHOD_FOUND, /* detail: enum java_finding */
+    JAVA_MARK,         /* amount: the call's length in ns, if that is wanted */
+    JAVA_LONG_CALL,    /* began then, and has not returned */
     JAVA_KINDS
+};
+
+enum java_finding {
+    JAVA_METHOD_IS_WATCHED,
+    JAVA_METHOD_IS_NATIVE,
+    JAVA_BREAKPOINTS_TAKEN,
 };
 
 enum java_mode {

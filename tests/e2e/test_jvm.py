@@ -144,7 +144,8 @@ def test_objects_are_estimated_by_class_and_stack(judder, java):
     assert arrays["count"] == pytest.approx(1000, rel=0.15) and arrays["total"] == pytest.approx(65_536_000, rel=0.15)
     assert (arrays["live"], arrays["live_count"]) == (arrays["total"], arrays["count"])
     assert {"dropper", "keeper"} <= set(stacks(judder, "allocs"))
-    assert f"{OWN}keepArrays (Scenarios.java:{line_of('kept.add')})" in judder.text("heap")
+    heap = judder.text("heap")
+    assert f"{OWN}keepArrays (Scenarios.java:{line_of('kept.add')})" in heap and "never count as leaked" in heap
 
 
 def test_why_names_methods_and_collections(judder, java):
@@ -198,6 +199,25 @@ def test_stalls_outside_pauses_are_the_collectors(judder, java, scenario, option
 
 
 @pytest.mark.unsanitized
+def test_a_call_that_deadlocks_is_a_hang_and_one_that_an_exception_left_is_not(judder, java):
+    recorder = judder.start(judder.program, "record", "-o", judder.capture, "--jvm", "--locks", "--keep-slow", "100ms",
+                            "--frame-call", "Scenarios.serve", "--", *java("serveUntilDeadlock"))
+    wait_for_report(judder, "why", lambda why: why.get("hang", {}).get("duration_ns", 0) > 1500 * MS)
+    os.kill(judder.json("info")["threads"][0]["pid"], signal.SIGKILL)
+    assert recorder.wait(TIMEOUT_S) == 137
+    hang, frames = judder.json("why")["hang"], judder.json("frames")
+    cause = hang["causes"][0]
+    assert (cause["thread"], cause["kind"], cause["behind"]["thread"]) == ("main", "lock", "other side")
+    assert hang["stuck"] and frames["count"] >= 21 and frames["max_ns"] >= 590 * MS
+
+    judder.run("convert", judder.capture, "-o", "trace.json")
+    for capture in judder.capture, "trace.json":
+        assert "never ended" in judder.run("check", capture, "--budget", "max<=1400ms", status=1).stdout
+    assert "no collection happened" in judder.run("check", judder.capture, "--budget",
+                                                  "garbage collection: max call<=10ms", status=None).stdout
+
+
+@pytest.mark.unsanitized
 def test_every_jvm_that_a_launch_starts_gets_the_agent(judder, java, classes):
     server = JDK / "lib" / "server"
     host = judder.build("embedded_jvm.c", f"-I{JDK}/include", f"-I{JDK}/include/linux", f"-L{server}", "-ljvm",
@@ -220,6 +240,11 @@ def test_mistakes_are_explained(judder, java):
     assert f"no JVM has loaded a method '{OWN}tock'" in missing.stderr
     unused = judder.record(*java("brief"), flags=["--jvm", "--no-sample", "--frame-on", OWN + "tick"])
     assert f"{OWN}tick was never called" in unused.stderr
+    native = judder.record(*java("brief"), flags=["--jvm", "--no-sample", "--frame-on", "System.nanoTime"], status=2)
+    assert "is native" in native.stderr and "never called" not in native.stderr
+    debugged = judder.record(*java("brief", "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:0"),
+                             flags=["--jvm", "--no-sample", "--frame-on", OWN + "large"], status=2)
+    assert "record without the debugger" in debugged.stderr
 
     sleeper = judder.start("sleep", "1000")
     assert "is not a JVM" in attach(judder, sleeper, status=2).stderr
@@ -232,6 +257,8 @@ def test_mistakes_are_explained(judder, java):
                            ignore=shutil.ignore_patterns("libjudder-jvm.so", "*.a", "libjudder-kit*"))
     refusal = judder.execute(bare / "bin" / "judder", "record", "--jvm", "--", "true", status=2)
     assert "built without JDK headers" in refusal.stderr
+    hint = judder.execute(bare / "bin" / "judder", "record", "--no-sample", "--", *java("brief")).stderr
+    assert "built without JDK headers" in hint and "add --jvm" not in hint
 
 
 def start_busy(judder, command):

@@ -362,6 +362,56 @@ public class Scenarios {
         System.out.println("done");
     }
 
+    static void failAfter(long ms) throws Exception {
+        Thread.sleep(ms);
+        throw new IllegalStateException();
+    }
+
+    static void deadlock() throws Exception {
+        Object first = new Ledger(), second = new Mailbox();
+        synchronized (first) {
+            Thread other = start("other side", () -> {
+                synchronized (second) {
+                    synchronized (first) {
+                        spin(1);
+                    }
+                }
+            });
+            while (other.getState() != Thread.State.BLOCKED)
+                Thread.yield();
+            synchronized (second) {
+                spin(1);
+            }
+        }
+    }
+
+    /** As Kotlin names an internal function. */
+    public static void serve$main(int request) throws Exception {
+        Thread.sleep(1);
+        if (request < 0)
+            failAfter(-request);
+        if (request == 20)
+            deadlock();
+    }
+
+    /** Exceptions leave a short and a long call, on threads that then idle. The last call never ends. */
+    static void serveUntilDeadlock() throws Exception {
+        CountDownLatch failed = new CountDownLatch(2);
+        for (int ms : new int[] {1, 600}) {
+            start("failing", () -> {
+                try {
+                    serve$main(-ms);
+                } catch (IllegalStateException expected) {
+                    failed.countDown();
+                    Thread.sleep(Long.MAX_VALUE);
+                }
+            });
+        }
+        failed.await();
+        for (int request = 0;; request++)
+            serve$main(request);
+    }
+
     static void crowded() throws Exception {
         for (int i = 0; i < 100; i++)
             start("idle " + i, () -> Thread.sleep(Long.MAX_VALUE));
