@@ -242,8 +242,8 @@ def test_mistakes_are_explained(judder, java):
     assert f"{OWN}tick was never called" in unused.stderr
     native = judder.record(*java("brief"), flags=["--jvm", "--no-sample", "--frame-on", "System.nanoTime"], status=2)
     assert "is native" in native.stderr and "never called" not in native.stderr
-    debugged = judder.record(*java("brief", "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:0"),
-                             flags=["--jvm", "--no-sample", "--frame-on", OWN + "large"], status=2)
+    debugger = "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:0"
+    debugged = judder.record(*java("brief", debugger), flags=["--jvm", "--frame-on", OWN + "large"], status=2)
     assert "record without the debugger" in debugged.stderr
 
     sleeper = judder.start("sleep", "1000")
