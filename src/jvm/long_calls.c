@@ -5,10 +5,6 @@
 
 #define LONG_CALL_NS (250 * MILLISECOND_NS)
 
-enum {
-    CONVINCING_ABSENCES = 3
-};
-
 /* NULL if it has no open call, or if its running or its waiting would go unseen. */
 static struct call_watch *watch_of(struct java_thread *thread)
 {
@@ -29,16 +25,13 @@ void long_calls_note_stack(struct java_thread *thread, int64_t time_ns, const jv
         return;
     while (depth && !breakpoints_are_in(frames[depth - 1].method))
         depth--;
-    if (depth) {
-        call->absences = 0;
+    call->absent_since_ns = depth ? 0 : call->absent_since_ns ? call->absent_since_ns : time_ns;
+    /* A few cut samples must not cost a real frame. */
+    if (depth || (!is_exact && time_ns - call->absent_since_ns < LONG_CALL_NS))
         return;
-    }
-    call->absent_since_ns = call->absences ? call->absent_since_ns : time_ns;
-    call->absences += is_exact ? CONVINCING_ABSENCES : 1;
     int64_t start_ns = call->start_ns;
     /* What was reported must get an end, and so long a call is none the worse for a rough one. */
-    if (call->absences >= CONVINCING_ABSENCES &&
-        atomic_compare_exchange_strong(&thread->call_start_ns, &start_ns, 0) && call->is_reported)
+    if (atomic_compare_exchange_strong(&thread->call_start_ns, &start_ns, 0) && call->is_reported)
         outbox_send((struct java_record){JAVA_MARK, thread->tid, start_ns,
                                          .amount = call->absent_since_ns - start_ns});
 }
@@ -48,7 +41,7 @@ void long_calls_report(int64_t now_ns)
     for (struct java_thread *thread = NULL;
          agent_wants(JAVA_WANTS_CALLS) && (thread = threads_next(thread));) {
         struct call_watch *call = watch_of(thread);
-        if (!call || call->is_reported || call->absences || now_ns - call->start_ns < LONG_CALL_NS)
+        if (!call || call->is_reported || call->absent_since_ns || now_ns - call->start_ns < LONG_CALL_NS)
             continue;
         call->is_reported = true;
         outbox_send((struct java_record){JAVA_LONG_CALL, thread->tid, .time_ns = call->start_ns});

@@ -13,8 +13,7 @@ enum thread_stage {
 /* What is known of a thread's open call of the method that makes the frames. */
 struct call_watch {
     int64_t start_ns;
-    unsigned absences; /* of the method from the latest stacks */
-    int64_t absent_since_ns;
+    int64_t absent_since_ns; /* since when its stacks have lacked the method, or 0 */
     bool is_reported;
 };
 

@@ -91,13 +91,14 @@ def stray_samples(judder, spikes):
             for spike in judder.json("why")["spikes"]}
 
 
-def test_a_spike_of_a_hundred_frames_is_not_blamed_on_its_everyday_callers(judder):
+@pytest.mark.parametrize("usual", ["draw", "_memcpy"])
+def test_a_spike_of_a_hundred_frames_is_not_blamed_on_its_everyday_callers(judder, usual):
     script = Script()
     main = script.thread("main")
     main.mark()
     for frame in range(100):
         for _ in range(300 if frame == 50 else 1):
-            main.add("sample", "start;main;loop;tick;" + ("load" if frame == 50 else "usual"))
+            main.add("sample", "start;main;loop;tick;" + ("load;decode" if frame == 50 else usual))
             main.idle(10 * MS)
         main.mark()
     script.write(judder)
@@ -128,19 +129,6 @@ def test_the_outermost_function_is_not_blamed_where_typical_frames_have_no_sampl
         main.add("sample", "start;main;loop;callback;load")
     main.idle(10 * MS)
     main.frames([50 * US] * 50)
-    script.write(judder)
-    assert judder.json("why")["groups"][0]["name"] == "load"
-
-
-def test_time_in_the_system_shows_which_functions_typical_frames_run(judder):
-    script = Script()
-    main = script.thread("main")
-    main.mark()
-    for frame in range(100):
-        for _ in range(30 if frame == 50 else 1):
-            main.add("sample", "start;main;tick;" + ("load;decode" if frame == 50 else "_memcpy"))
-            main.idle(10 * MS)
-        main.mark()
     script.write(judder)
     assert judder.json("why")["groups"][0]["name"] == "load"
 
