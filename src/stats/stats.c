@@ -162,10 +162,8 @@ char *stats_key(const struct stats *stats, uint32_t id)
     const char *name = stats_text(stats, row->name);
     if (row->tid != NO_NUMBER)
         return string_format("%s (%lld)", name, (long long)row->tid);
-    if (row->label.kind == ROW_LINE && row->label.file && row->label.number)
-        return string_format("%s  %s:%u", name, stats_text(stats, row->label.file), row->label.number);
     if (row->label.kind == ROW_LINE && row->label.file)
-        return string_format("%s  %s", name, stats_text(stats, row->label.file));
+        return string_format("%s  %s:%u", name, stats_text(stats, row->label.file), row->label.number);
     if (!row->depth)
         return string_copy(name);
     name_array names = {0};
