@@ -99,7 +99,8 @@ def test_waits_have_java_stacks_and_states(either_way, java):
     assert waits["blocked"][-2:] == (OWN + "enterMonitor", "[BLOCKED]")
     assert waits["parked"][-1] == waits["idler"][-1] == "[WAITING]" and OWN + "takeLock" in waits["parked"]
     assert waits["sleeper"][-1] == "[TIMED_WAITING]" and "java.lang.Thread.sleep" in waits["sleeper"]
-    assert waits["reader"][-1] in ("[read]", "[recvfrom]") and OWN + "readSocket" in waits["reader"]
+    is_jdk_11 = judder.execute(JDK / "bin" / "java", "--version").stdout.split()[1].startswith("11")
+    assert waits["reader"][-1] == ("[recvfrom]" if is_jdk_11 else "[read]") and OWN + "readSocket" in waits["reader"]
     assert waits["selector"][-2] == "sun.nio.ch.EPoll.wait" and waits["selector"][-1].startswith("[epoll_")
 
     locks = {(row["lock"], row["name"]): row for row in judder.json("stats", "--of", "locks", "--by", "lock")["rows"]
