@@ -92,28 +92,36 @@ static void take_edge(struct trace *trace, char phase, int64_t time_ns)
     pairing_add(&trace->pairing, &edge, time_ns, trace->order, event_note(trace));
 }
 
+/* Returns whether it is one of the instants that judder writes for a stretch of time. */
+static bool take_stretch(struct trace *trace, int64_t time_ns)
+{
+    struct chars category = chrome_field(&trace->event, FIELD_CATEGORY);
+    struct event event = {.time_ns = time_ns};
+    if (!number_whole(chrome_argument(&trace->event, "duration_ns"), &event.duration_ns))
+        return false;
+    if (chars_are(category, CHROME_FRAME_CATEGORY)) {
+        event.kind = EVENT_MARK;
+        event.track = event_track(trace);
+        event.subject = builder_string(trace->builder, chars_of("frame"));
+        event.value = MARK_CALL;
+    } else if (chars_are(category, CHROME_HANG_CATEGORY)) {
+        event.kind = EVENT_FRAME_OPEN;
+        event.track = event_track(trace);
+        event.value = true; /* it is stuck */
+    } else if (chars_are(category, CHROME_KEPT_CATEGORY)) {
+        event.kind = EVENT_KEPT;
+        builder_property(trace->builder, PROPERTY_THINNED, chars_of("export"));
+    } else {
+        return false;
+    }
+    builder_event(trace->builder, &event);
+    return true;
+}
+
 static void take_instant(struct trace *trace, int64_t time_ns)
 {
-    int64_t duration_ns;
-    if (chars_are(chrome_field(&trace->event, FIELD_CATEGORY), CHROME_FRAME_CATEGORY) &&
-        number_whole(chrome_argument(&trace->event, "duration_ns"), &duration_ns)) {
-        builder_event(trace->builder,
-                      &(struct event){EVENT_MARK, event_track(trace), time_ns, duration_ns,
-                                      builder_string(trace->builder, chars_of("frame")), .value = MARK_CALL});
+    if (take_stretch(trace, time_ns))
         return;
-    }
-    if (chars_are(chrome_field(&trace->event, FIELD_CATEGORY), CHROME_HANG_CATEGORY) &&
-        number_whole(chrome_argument(&trace->event, "duration_ns"), &duration_ns)) {
-        builder_event(trace->builder, &(struct event){EVENT_FRAME_OPEN, event_track(trace), time_ns,
-                                                      duration_ns, .value = 1});
-        return;
-    }
-    if (chars_are(chrome_field(&trace->event, FIELD_CATEGORY), CHROME_KEPT_CATEGORY) &&
-        number_whole(chrome_argument(&trace->event, "duration_ns"), &duration_ns)) {
-        builder_property(trace->builder, PROPERTY_THINNED, chars_of("export"));
-        builder_event(trace->builder, &(struct event){EVENT_KEPT, 0, time_ns, duration_ns, .value = 0});
-        return;
-    }
     struct chars note = event_note(trace);
     struct chars text =
         JOIN(trace, chrome_field(&trace->event, FIELD_NAME), {": ", note.length ? 2 : 0}, note);

@@ -25,9 +25,14 @@ void long_calls_note_stack(struct java_thread *thread, int64_t time_ns, const jv
         return;
     while (depth && !breakpoints_are_in(frames[depth - 1].method))
         depth--;
-    call->absent_since_ns = depth ? 0 : call->absent_since_ns ? call->absent_since_ns : time_ns;
+    if (depth) {
+        call->absent_since_ns = 0;
+        return;
+    }
+    if (!call->absent_since_ns)
+        call->absent_since_ns = time_ns;
     /* A few cut samples must not cost a real frame. */
-    if (depth || (!is_exact && time_ns - call->absent_since_ns < LONG_CALL_NS))
+    if (!is_exact && time_ns - call->absent_since_ns < LONG_CALL_NS)
         return;
     int64_t start_ns = call->start_ns;
     /* What was reported must get an end, and so long a call is none the worse for a rough one. */

@@ -342,7 +342,7 @@ static void describe_failures(const struct java_events *java, struct writer *wri
 
 bool java_events_lack_calls(const struct java_events *java)
 {
-    return java && java->has_method && !java->has_mark && !java->has_native_method;
+    return java && java->has_method && !java->has_mark;
 }
 
 static int explain_lack_of_frames(const struct java_events *java)

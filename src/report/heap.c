@@ -65,14 +65,14 @@ static void write_text_totals(struct report *report, const struct heap_summary *
     report_line(report, "The peak was %s in %s block%s, after %s%s.",
                 spell_size((uint64_t)summary->peak.bytes).text, spell_count(summary->peak.count).text,
                 plural(summary->peak.count), spell_duration(summary->peak_ns).text, in_frame);
-    if (is_of_jvm && !summary->leaked.count)
-        report_line(
-            report,
-            "Java objects are live until they are collected, and never count as leaked or temporary.");
-    else if (summary->leaked.count)
+    if (summary->leaked.count)
         report_line(report, "%s in %s block%s leaked: still live at exit.",
                     spell_size((uint64_t)summary->leaked.bytes).text, spell_count(summary->leaked.count).text,
                     plural(summary->leaked.count));
+    else if (is_of_jvm)
+        report_line(
+            report,
+            "Java objects are live until they are collected, and never count as leaked or temporary.");
     else
         report_line(report, "No process has exited with any of them live.");
     free(temporary);
