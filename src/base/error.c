@@ -22,10 +22,10 @@ void error_set(const char *format, ...)
 void error_list(size_t position, const char *item)
 {
     enum {
-        MOST_ITEMS = 16
+        MAX_ITEMS = 16
     };
-    if (position <= MOST_ITEMS)
-        error_set("%s%s %.60s", message, position ? "," : ":", position < MOST_ITEMS ? item : "and more");
+    if (position <= MAX_ITEMS)
+        error_set("%s%s %.60s", message, position ? "," : ":", position < MAX_ITEMS ? item : "and more");
 }
 
 const char *error_message(void)

@@ -3,28 +3,35 @@
 #include <xxhash.h>
 
 enum {
-    PAGE_BYTES = 64 * 1024
+    PAGE_BYTES = 64 * 1024,
+    FIRST_SLOTS = 64,
 };
 
-static uint32_t *find_slot(const struct intern *table, const void *bytes, size_t length, uint32_t hash)
+/* The slot of these bytes, or the free one that they would take. The table must have slots. */
+static uint32_t *probe(const struct intern *table, uint32_t hash, const void *bytes, size_t length)
 {
-    for (size_t at = hash & table->mask;; at = (at + 1) & table->mask) {
-        if (!table->slots[at])
-            return &table->slots[at];
+    size_t at = hash & table->mask;
+    for (; table->slots[at]; at = (at + 1) & table->mask) {
         const struct intern_entry *entry = &table->entries.items[table->slots[at] - 1];
         if (entry->hash == hash && entry->length == length && !memcmp(entry->bytes, bytes, length))
-            return &table->slots[at];
+            break;
     }
+    return &table->slots[at];
 }
 
-static void grow_slots(struct intern *table)
+static void grow(struct intern *table)
 {
-    table->mask = table->slots ? table->mask * 2 + 1 : 63;
+    size_t mask = table->slots ? 2 * table->mask + 1 : FIRST_SLOTS - 1;
+    uint32_t *slots = memory_zeroed(mask + 1, sizeof *slots);
+    for (uint32_t number = 1; number <= table->entries.count; number++) {
+        size_t at = table->entries.items[number - 1].hash & mask;
+        while (slots[at])
+            at = (at + 1) & mask;
+        slots[at] = number;
+    }
     free(table->slots);
-    table->slots = memory_zeroed(table->mask + 1, sizeof *table->slots);
-    uint32_t number = 0;
-    array_each (entry, &table->entries)
-        *find_slot(table, entry->bytes, entry->length, entry->hash) = ++number;
+    table->slots = slots;
+    table->mask = mask;
 }
 
 static const char *keep(struct intern *table, const void *bytes, size_t length)
@@ -45,10 +52,9 @@ uint32_t intern_bytes(struct intern *table, const void *bytes, size_t length)
 {
     if (!length)
         return 0;
-    if (!table->slots || table->entries.count * 2 > table->mask)
-        grow_slots(table);
-    uint32_t hash = (uint32_t)XXH3_64bits(bytes, length);
-    uint32_t *slot = find_slot(table, bytes, length, hash);
+    if (2 * table->entries.count >= table->mask)
+        grow(table);
+    uint32_t hash = (uint32_t)XXH3_64bits(bytes, length), *slot = probe(table, hash, bytes, length);
     if (!*slot) {
         array_push(&table->entries,
                    (struct intern_entry){keep(table, bytes, length), (uint32_t)length, hash});
@@ -65,7 +71,7 @@ uint32_t intern_string(struct intern *table, const char *text)
 uint32_t intern_find(const struct intern *table, const char *text)
 {
     size_t length = strlen(text);
-    return table->slots ? *find_slot(table, text, length, (uint32_t)XXH3_64bits(text, length)) : 0;
+    return table->slots ? *probe(table, (uint32_t)XXH3_64bits(text, length), text, length) : 0;
 }
 
 void intern_free(struct intern *table)

@@ -2,6 +2,7 @@
 #ifndef JUDDER_BASE_INTERN_H
 #define JUDDER_BASE_INTERN_H
 
+#include "base/map.h"
 #include "base/memory.h"
 
 struct intern_entry {
@@ -15,7 +16,7 @@ struct intern {
     ARRAY(struct intern_entry) entries; /* entry i has number i + 1 */
     ARRAY(char *) pages;
     size_t page_used, page_bytes;
-    uint32_t *slots;
+    uint32_t *slots; /* open-addressed: the numbers of entries, and 0 where free */
     size_t mask;
 };
 

@@ -1,4 +1,4 @@
-#include "analysis/intervals.h"
+#include "base/intervals.h"
 
 static int by_start(const void *a, const void *b)
 {

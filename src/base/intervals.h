@@ -1,6 +1,6 @@
 /* Sets of half-open stretches of time. */
-#ifndef JUDDER_ANALYSIS_INTERVALS_H
-#define JUDDER_ANALYSIS_INTERVALS_H
+#ifndef JUDDER_BASE_INTERVALS_H
+#define JUDDER_BASE_INTERVALS_H
 
 #include "base/memory.h"
 

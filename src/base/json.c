@@ -1,6 +1,6 @@
 #include "base/json.h"
 
-#include "base/memory.h"
+#include "base/json_memory.h"
 
 #include <math.h>
 #include <yajl/yajl_gen.h>
@@ -25,7 +25,7 @@ static yajl_gen put_string(struct json *json, const char *text)
 struct json *json_begin(FILE *to)
 {
     struct json *json = memory_zeroed(1, sizeof *json);
-    *json = (struct json){yajl_gen_alloc(NULL), to};
+    *json = (struct json){yajl_gen_alloc(JSON_ALLOCATOR), to};
     yajl_gen_config(json->generator, yajl_gen_print_callback, print, to);
     json_open_object(json, NULL);
     return json;

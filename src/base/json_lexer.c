@@ -1,4 +1,5 @@
 #include "base/json.h"
+#include "base/json_memory.h"
 
 #include <yajl/yajl_parse.h>
 
@@ -79,8 +80,7 @@ static void start_parser(struct json_lexer *lexer)
     static const yajl_callbacks callbacks = {add_null,     add_bool,   NULL,        NULL,
                                              add_number,   add_string, open_object, add_key,
                                              close_either, open_array, close_either};
-    if (!(lexer->parser = yajl_alloc(&callbacks, NULL, lexer)))
-        abort();
+    lexer->parser = yajl_alloc(&callbacks, JSON_ALLOCATOR, lexer);
     yajl_config(lexer->parser, yajl_allow_comments, 1);
     yajl_config(lexer->parser, yajl_allow_multiple_values, 1);
     yajl_config(lexer->parser, yajl_dont_validate_strings, 1);

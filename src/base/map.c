@@ -4,9 +4,7 @@
 
 static void place(struct map *map, uint64_t key, uint32_t value)
 {
-    size_t at = map_home(map, key);
-    while (map->slots[at].value && map->slots[at].key != key)
-        at = (at + 1) & map->mask;
+    size_t at = map_probe(map, key);
     map->count += !map->slots[at].value;
     map->slots[at] = (struct map_slot){key, value};
 }
@@ -27,6 +25,22 @@ void map_put(struct map *map, uint64_t key, uint32_t value)
     if (!map->slots || map->count * 2 > map->mask)
         grow(map);
     place(map, key, value);
+}
+
+/* Later keys move up into the hole, so that no tombstones pile up. */
+void map_remove(struct map *map, uint64_t key)
+{
+    if (!map_get(map, key))
+        return;
+    size_t mask = map->mask, hole = map_probe(map, key);
+    for (size_t at = (hole + 1) & mask; map->slots[at].value; at = (at + 1) & mask) {
+        if (((at - map_home(map, map->slots[at].key)) & mask) >= ((at - hole) & mask)) {
+            map->slots[hole] = map->slots[at];
+            hole = at;
+        }
+    }
+    map->slots[hole].value = 0;
+    map->count--;
 }
 
 void map_free(struct map *map)

@@ -1,40 +1,91 @@
 #include "base/memory.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include <unistd.h>
 
-static void *or_abort(void *block)
+static void (*_Atomic last_resort)(void);
+
+void memory_set_last_resort(void (*action)(void))
 {
-    if (!block) {
-        fputs("judder: out of memory\n", stderr);
-        abort();
-    }
+    last_resort = action;
+}
+
+/* Other threads are still at work, so no exit handler may run. */
+void memory_run_out(void)
+{
+    static const char message[] = "judder: out of memory; free some, or raise `ulimit -v`\n";
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    void (*action)(void) = last_resort;
+    if (action)
+        action();
+    _exit(2);
+}
+
+void *memory_require(void *block)
+{
+    if (!block)
+        memory_run_out();
     return block;
 }
 
 void *memory_zeroed(size_t count, size_t item_bytes)
 {
-    return or_abort(calloc(MAX(count, 1), item_bytes));
+    return memory_require(calloc(MAX(count, 1), item_bytes));
 }
 
 void *memory_resize(void *block, size_t count, size_t item_bytes)
 {
-    return or_abort(reallocarray(block, MAX(count, 1), item_bytes));
+    return memory_require(reallocarray(block, MAX(count, 1), item_bytes));
 }
 
 char *string_copy(const char *text)
 {
-    return or_abort(strdup(text));
+    return memory_require(strdup(text));
+}
+
+char *string_format_list(const char *format, va_list arguments)
+{
+    char *text;
+    return memory_require(vasprintf(&text, format, arguments) < 0 ? NULL : text);
 }
 
 char *string_format(const char *format, ...)
 {
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = string_format_list(format, arguments);
     va_end(arguments);
-    return or_abort(length < 0 ? NULL : text);
+    return text;
+}
+
+struct stream_target {
+    char **bytes;
+    size_t *length, capacity;
+};
+
+static ssize_t append_to_stream(void *cookie, const char *bytes, size_t length)
+{
+    struct stream_target *target = cookie;
+    if (*target->length + length >= target->capacity)
+        *target->bytes = array_grow(*target->bytes, &target->capacity, *target->length + length + 1, 1);
+    *(char *)mempcpy(*target->bytes + *target->length, bytes, length) = '\0';
+    *target->length += length;
+    return (ssize_t)length;
+}
+
+static int close_stream(void *cookie)
+{
+    free(cookie);
+    return 0;
+}
+
+FILE *memory_stream(char **bytes, size_t *length)
+{
+    struct stream_target *target = memory_zeroed(1, sizeof *target);
+    *target = (struct stream_target){bytes, length, 1};
+    *bytes = string_copy("");
+    *length = 0;
+    return memory_require(
+        fopencookie(target, "w", (cookie_io_functions_t){.write = append_to_stream, .close = close_stream}));
 }
 
 void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_bytes)

@@ -1,10 +1,13 @@
-/* Allocation and growable arrays. Running out of memory aborts, so bound any size that comes from input. */
+/* Allocation and growable arrays. Running out of memory ends the process, so bound any size that comes from
+ * input. */
 #ifndef JUDDER_BASE_MEMORY_H
 #define JUDDER_BASE_MEMORY_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -15,10 +18,24 @@
 /* The sign of a - b, for sort callbacks. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Says so on standard error, and exits with status 2. Call it too when a library could not allocate. */
+__attribute__((noreturn)) void memory_run_out(void);
+
+/* Sets what memory_run_out() tries before it exits, or NULL. It must not allocate. */
+void memory_set_last_resort(void (*action)(void));
+
+/* For what a library returns whose only failure is a lack of memory. */
+__attribute__((returns_nonnull)) void *memory_require(void *block);
+
 __attribute__((returns_nonnull)) void *memory_zeroed(size_t count, size_t item_bytes);
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, size_t item_bytes);
 __attribute__((returns_nonnull)) char *string_copy(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *string_format(const char *format, ...);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *string_format_list(const char *format,
+                                                                                va_list arguments);
+
+/* Like open_memstream(), which would silently drop what it has no room for. It cannot seek. */
+__attribute__((returns_nonnull)) FILE *memory_stream(char **bytes, size_t *length);
 
 /* A zeroed ARRAY is empty. The macros below take its address and evaluate that more than once. */
 #define ARRAY(type)             \

@@ -15,10 +15,11 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
-/* "fd:FD:PID:INODE" for a memfd that is inherited as FD and also found in /proc/PID/fd; "shm:ID" for System
- * V. */
+/* "fd:FD:PID:INODE" for a memfd that is inherited as FD and also found in /proc/PID/fd, where '@' and a
+ * socket may follow; "shm:ID:PAGE_ID" for System V, where a probe that cannot map the arena sets
+ * `lacks_memory` in the second segment, a `struct wire_control`. */
 #define WIRE_ARENA_VARIABLE "JUDDER_ARENA"
-#define WIRE_PRELOAD_VARIABLE "JUDDER_PRELOAD" /* judder's own part of LD_PRELOAD */
+#define WIRE_PRELOAD_VARIABLE "JUDDER_PRELOAD" /* what the hooks keep in front of LD_PRELOAD */
 #define WIRE_ARENA_MAGIC UINT64_C(0x414e52414444554a)
 #define WIRE_JAVA_SIGN UINT32_C(0x4156414a) /* no stray write makes it by chance */
 
@@ -87,7 +88,8 @@ struct wire_chunk {
 /* A text with its place in the source, if it has one. Never changes once its id has been seen.
  *
  * A *place* is a name with no text and the category WIRE_PLACE. Its line is an address as linked, and its
- * file a module: a name whose text is the end of a line of /proc/PID/maps, from the device on. */
+ * file a module: a name whose text is its wire_header_hash() or 0 in hexadecimal, a space, and the end of a
+ * line of /proc/PID/maps, from the device on. */
 struct wire_name {
     uint32_t next_in_bucket;
     uint32_t text_offset;
@@ -120,7 +122,12 @@ struct wire_header {
     _Atomic int32_t only_pid;   /* unless 0, the children of this process stay out */
     _Atomic uint32_t exhausted; /* enum wire_chunk_size: those for which waiting is in vain */
     struct wire_wishes wishes;
-    _Atomic uint32_t java_sign; /* WIRE_JAVA_SIGN once the hooks have seen a JVM created */
+    _Atomic uint32_t java_sign;        /* WIRE_JAVA_SIGN once the hooks have seen a JVM created */
+    _Atomic int32_t unhooked_programs; /* started where the preloaded libraries cannot be read */
+
+    /* While the recorder rests, the first probe that takes a chunk or a slot clears `wants_ring`, and bumps
+     * and wakes the futex `rings`. Probes up to release 0.2 do not, and count only in `image_count`. */
+    _Atomic uint32_t wants_ring, rings, ringing_images;
 };
 
 struct wire_arena {
@@ -135,22 +142,8 @@ struct wire_arena {
     char name_text[WIRE_NAME_TEXT_BYTES];
     _Atomic uint8_t is_unwanted[WIRE_NAMES]; /* functions whose calls the recorder would throw away */
 };
+static_assert(offsetof(struct wire_arena, free_slots) == 128, "shared with released probes");
 static_assert(sizeof(struct wire_arena) == 135065600, "shared with released probes");
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-
-/* Maps the chunks that are in use while the recorder keeps up, so that no frame pays for their page faults.
- */
-static inline void wire_prefault(struct wire_arena *arena)
-{
-    madvise(arena, offsetof(struct wire_arena, small_chunks[WIRE_SMALL_CHUNKS / 8]), MADV_POPULATE_WRITE);
-    /* The address must start a page, which on aarch64 has up to 64 KiB. */
-    size_t before = offsetof(struct wire_arena, large_chunks) % 65536;
-    madvise((char *)arena + offsetof(struct wire_arena, large_chunks) - before,
-            before + sizeof arena->large_chunks / 4, MADV_POPULATE_WRITE);
-}
 
 static inline bool wire_is_recording(struct wire_arena *arena)
 {

@@ -26,8 +26,8 @@ struct wire_control {
     _Atomic uint64_t gate;       /* what judder_gate points to */
     _Atomic uint64_t wanted;     /* the gate while recording and not paused */
     _Atomic uint64_t arena_offset;
-    _Atomic uint32_t paused; /* written by the probe only */
-    uint32_t reserved;
+    _Atomic uint32_t paused;       /* written by the probe only */
+    _Atomic uint32_t lacks_memory; /* set by a probe that cannot map the arena, and cleared by the consumer */
 };
 static_assert(sizeof(struct wire_control) == 48, "shared with released probes");
 

@@ -38,7 +38,7 @@ enum wire_operation {
     WIRE_LOCK_WAIT_END = 24, /* likewise */
     WIRE_LOCK_RELEASE = 25,  /* likewise; some thread may be waiting for it */
     WIRE_MOVE_OUT = 26,      /* ends a zone that outlives the call around it, and begins again after that */
-    WIRE_JAVA = 31,          /* struct java_record */
+    WIRE_AGENT = 31,         /* what a runtime's agent sends, such as a struct java_record */
     WIRE_FIRST_NAME = 32,
 };
 
@@ -110,7 +110,7 @@ struct wire_lock {
     uint32_t stack_slot;
     uint32_t kind;
     int32_t holder_tid; /* 0: unknown */
-    uint32_t reserved;
+    uint32_t waited_us; /* unless 0, the wait is told of only now, at its end */
 };
 
 #endif

@@ -3,23 +3,25 @@
 #ifndef JUDDER_WIRE_JAVA_H
 #define JUDDER_WIRE_JAVA_H
 
+#include "wire/agent.h"
+
 #include <inttypes.h>
 
 #define JAVA_AGENT_FILE "libjudder-jvm.so"
 #define JAVA_AGENT_VARIABLE "JUDDER_JVM" /* the option that the hooks give each new JVM, or empty */
-#define JAVA_AGENT_THREAD "judder:agent"
 
-/* The agent's options are these four fields, with colons between. With none it only brings in the probe. */
-struct java_wishes {
+/* The agent's options are these five fields, with colons between. With none it only brings in the probe. */
+struct java_settings {
     unsigned flags;
     int64_t period_ns;
+    int64_t frameless_period_ns;  /* of CPU samples, until a Java thread marks a frame */
     int64_t alloc_interval_bytes; /* 0: no allocations */
     char method[512];             /* whose calls make the frames, or empty */
 };
 
 enum {
     JAVA_WANTS_SAMPLES = 1 << 0,
-    JAVA_WANTS_LOOKS = 1 << 1,
+    JAVA_WANTS_SNAPSHOTS = 1 << 1,
     JAVA_WANTS_LOCKS = 1 << 2,
     JAVA_WANTS_CALLS = 1 << 3, /* a frame lasts from the method's entry to its return */
     JAVA_WANTS_NO_LOSS = 1 << 4,
@@ -44,14 +46,15 @@ enum java_kind {
     JAVA_THREAD_BEGIN, /* name, if it is a Java thread. The agent samples it from now on. */
     JAVA_THREAD_NAME,  /* name */
     JAVA_THREAD_END,
-    JAVA_SAMPLE,     /* amount: how many periods; detail: enum java_mode; id: enum java_gap */
-    JAVA_LOOK,       /* at a thread off the processor. detail: enum java_state; amount: ns between looks */
+    JAVA_SAMPLE,   /* amount: how many of period_ns; detail: enum java_mode; id: enum java_gap */
+    JAVA_SNAPSHOT, /* at a thread off the processor. detail: enum java_state; amount: ns between snapshots */
     JAVA_ALLOCATION, /* id; name: the class; amount: bytes */
     JAVA_FREE,       /* id; name: likewise */
     JAVA_LOCK_WAIT,  /* name: the lock's class */
     JAVA_LOCK_WAIT_END,
     JAVA_COLLECTION,   /* amount: the pause in ns */
     JAVA_METHOD_FOUND, /* detail: enum java_finding */
+    JAVA_RATE,         /* amount: the ns between samples from now on */
     JAVA_MARK,         /* amount: the call's length in ns, if that is wanted */
     JAVA_LONG_CALL,    /* began then, and has not returned */
     JAVA_KINDS
@@ -88,6 +91,7 @@ enum java_gap {
     JAVA_UNWALKABLE_JAVA,
     JAVA_AT_SAFEPOINT = 10,
     JAVA_NATIVE_THREAD,
+    JAVA_BETWEEN_TICKS,
     JAVA_OTHER_FAILURE,
     /* Only the leaf is missing. */
     JAVA_ENTRY_OR_EXIT,
@@ -101,15 +105,17 @@ enum {
     JAVA_MAX_DEPTH = 1024
 };
 
-/* The body of a WIRE_JAVA record. A stack follows it, from the leaf on: for each call a name with its file
- * and line. A last 0 says that the stack is cut. */
+/* The body of a WIRE_AGENT record is the word WIRE_JAVA_AGENT, this record, and a stack from the leaf on: for
+ * each call a name with its file and line. A last 0 says that the stack is cut. */
 struct java_record {
     uint32_t kind;
     int32_t tid;
     int64_t time_ns; /* on CLOCK_MONOTONIC */
     int64_t amount;
     uint64_t id;
-    uint32_t name;
+    union {
+        uint32_t name, period_ns;
+    };
     uint32_t detail;
 };
 

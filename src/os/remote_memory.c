@@ -1,0 +1,30 @@
+#include "os/remote_memory.h"
+
+#include <sys/param.h>
+#include <sys/uio.h>
+
+enum {
+    MIN_PAGE_BYTES = 4096,
+    MAX_PAGES_BELOW = 16,
+};
+
+/* The kernel copies page by page, and stops at the first that is not mapped. */
+size_t remote_memory_read(pid_t tid, uint64_t address, void *into, size_t length)
+{
+    ssize_t got = process_vm_readv(tid, &(struct iovec){into, length}, 1,
+                                   &(struct iovec){(void *)(uintptr_t)address, length}, 1, 0);
+    return (size_t)MAX(got, 0);
+}
+
+size_t remote_memory_read_below(pid_t tid, uint64_t end, void *into, size_t length)
+{
+    struct iovec local[MAX_PAGES_BELOW], remote[MAX_PAGES_BELOW];
+    size_t pages = length / MIN_PAGE_BYTES;
+    for (size_t page = 0; page < pages; page++) {
+        size_t below = (page + 1) * MIN_PAGE_BYTES;
+        local[page] = (struct iovec){(char *)into + length - below, MIN_PAGE_BYTES};
+        remote[page] = (struct iovec){(void *)(uintptr_t)(end - below), MIN_PAGE_BYTES};
+    }
+    ssize_t got = process_vm_readv(tid, local, pages, remote, pages, 0);
+    return (size_t)MAX(got, 0) / MIN_PAGE_BYTES * MIN_PAGE_BYTES;
+}
