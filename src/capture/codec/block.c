@@ -1,8 +1,8 @@
 #define ZSTD_STATIC_LINKING_ONLY /* for the number of one parameter, which a library may refuse without harm \
                                   */
-#include "capture/block.h"
+#include "capture/codec/block.h"
 
-#include "capture/model.h"
+#include "capture/model/model.h"
 
 #include <xxhash.h>
 
@@ -103,14 +103,18 @@ void block_append_column(byte_array *payload, ZSTD_CCtx *compressor, const void 
     bytes_put_run(payload, bytes, length);
 }
 
-bool block_unpack(struct block_contents *contents)
+bool block_unpack_range(struct block_contents *contents, const uint8_t *bytes, size_t byte_count,
+                        size_t first, size_t end)
 {
-    if (!contents->decompressor && !(contents->decompressor = ZSTD_createDCtx()))
-        return false;
-    struct cursor payload = cursor_over(&contents->payload);
-    for (byte_array *column = contents->columns; column < contents->columns + BLOCK_COLUMNS; column++) {
+    if (!contents->decompressor)
+        contents->decompressor = memory_require(ZSTD_createDCtx());
+    struct cursor payload = {.at = bytes, .left = byte_count};
+    for (size_t number = 0; number < end; number++) {
         size_t length = cursor_get_below(&payload, BLOCK_PAYLOAD_LIMIT);
         struct cursor stored = cursor_get_run(&payload);
+        if (number < first)
+            continue;
+        byte_array *column = &contents->columns[number];
         array_reserve(column, length + 1); /* a decoder may look one byte ahead */
         column->count = length;
         column->items[length] = 0;

@@ -1,7 +1,7 @@
 /* The framing of a capture file: its signature, block headers, and the compressed columns of a payload.
- * docs/format.md describes the bytes. */
-#ifndef JUDDER_CAPTURE_BLOCK_H
-#define JUDDER_CAPTURE_BLOCK_H
+ * docs/internals/format.md describes the bytes. */
+#ifndef JUDDER_CAPTURE_CODEC_BLOCK_H
+#define JUDDER_CAPTURE_CODEC_BLOCK_H
 
 #include "base/bytes.h"
 
@@ -78,8 +78,16 @@ struct block_contents {
     ZSTD_DCtx *decompressor;
 };
 
-/* Fills the columns from the payload. Returns false if that is malformed. */
-bool block_unpack(struct block_contents *contents);
+/* Fills the columns from `first` up to `end` from a payload, its own or any other. Returns false if that is
+ * malformed. */
+bool block_unpack_range(struct block_contents *contents, const uint8_t *bytes, size_t byte_count,
+                        size_t first, size_t end);
+
+static inline bool block_unpack(struct block_contents *contents, const uint8_t *bytes, size_t byte_count)
+{
+    return block_unpack_range(contents, bytes, byte_count, 0, BLOCK_COLUMNS);
+}
+
 void block_contents_free(struct block_contents *contents);
 
 #endif

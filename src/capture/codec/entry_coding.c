@@ -1,6 +1,6 @@
-#include "capture/entry_coding.h"
+#include "capture/codec/entry_coding.h"
 
-#include "capture/model.h"
+#include "capture/model/model.h"
 
 /* Beside the state, an entry's first byte tells which fields follow. The others repeat the entry before. */
 enum {

@@ -1,10 +1,10 @@
 /* The bytes of a block of entries. */
-#ifndef JUDDER_CAPTURE_ENTRY_CODING_H
-#define JUDDER_CAPTURE_ENTRY_CODING_H
+#ifndef JUDDER_CAPTURE_CODEC_ENTRY_CODING_H
+#define JUDDER_CAPTURE_CODEC_ENTRY_CODING_H
 
 #include "base/bytes.h"
-#include "capture/block.h"
-#include "capture/series_model.h"
+#include "capture/codec/block.h"
+#include "capture/model/series_model.h"
 
 /* Sorts the entries by time, and returns the block's summary, whose `track` is the highest that they name. */
 struct block entries_encode(byte_array *to, entry_array *entries, bool weights_last);

@@ -1,6 +1,6 @@
-#include "capture/heap_coding.h"
+#include "capture/codec/heap_coding.h"
 
-#include "capture/model.h"
+#include "capture/model/model.h"
 
 enum {
     BLOCK_OPERATIONS = 32768,

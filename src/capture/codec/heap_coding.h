@@ -1,9 +1,9 @@
-/* Allocations and frees as the columns of a block. docs/format.md describes the bytes. */
-#ifndef JUDDER_CAPTURE_HEAP_CODING_H
-#define JUDDER_CAPTURE_HEAP_CODING_H
+/* Allocations and frees as the columns of a block. docs/internals/format.md describes the bytes. */
+#ifndef JUDDER_CAPTURE_CODEC_HEAP_CODING_H
+#define JUDDER_CAPTURE_CODEC_HEAP_CODING_H
 
-#include "capture/block.h"
-#include "capture/series_model.h"
+#include "capture/codec/block.h"
+#include "capture/model/series_model.h"
 
 enum heap_column {
     HEAP_OPERATIONS,

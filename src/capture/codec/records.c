@@ -1,4 +1,4 @@
-#include "capture/records.h"
+#include "capture/codec/records.h"
 
 static size_t varint_bytes(uint64_t value)
 {
@@ -49,13 +49,18 @@ struct cursor record_get_string(struct cursor *from, uint32_t *id)
     return text;
 }
 
-void record_put_site(byte_array *to, uint32_t id, const struct site *site)
+void record_put_site(byte_array *to, uint32_t id, const struct site *site, const struct code_facts *facts)
 {
-    uint64_t fields[] = {id, site->name, site->file, site->line, site->category};
+    enum {
+        FIRST_FACT = 5
+    };
+    uint64_t fields[FIRST_FACT + FACTS] = {id, site->name, site->file, site->line, site->category};
+    for (size_t i = 0; facts && i < FACTS; i++)
+        fields[FIRST_FACT + i] = facts->strings[i];
     put_record(to, fields, COUNT_OF(fields), NULL, 0);
 }
 
-uint32_t record_get_site(struct cursor *from, struct site *site)
+uint32_t record_get_site(struct cursor *from, struct site *site, struct code_facts *facts)
 {
     struct cursor record = cursor_get_run(from);
     uint32_t id = get_id(&record);
@@ -63,6 +68,9 @@ uint32_t record_get_site(struct cursor *from, struct site *site)
     site->file = get_id(&record);
     site->line = (uint32_t)cursor_get(&record);
     site->category = get_id(&record);
+    *facts = (struct code_facts){0};
+    for (size_t i = 0; record.left && i < FACTS; i++)
+        facts->strings[i] = get_id(&record);
     from->broken |= record.broken;
     return id;
 }
@@ -123,6 +131,17 @@ void record_get_event(struct cursor *from, struct event *event, int64_t *previou
     event->text = (const char *)text.at;
     event->text_bytes = (uint32_t)text.left;
     from->broken |= record.broken || time_ns >= TIME_LIMIT_NS;
+}
+
+void records_get_events(const struct block_contents *contents, event_array *events)
+{
+    struct cursor records = cursor_over(&contents->columns[0]);
+    events->count = 0;
+    for (int64_t previous_ns = 0; records.left && !records.broken;) {
+        struct event event;
+        record_get_event(&records, &event, &previous_ns);
+        array_push(events, event);
+    }
 }
 
 enum block_type block_type_of_event(enum event_kind kind)

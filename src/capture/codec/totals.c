@@ -1,4 +1,4 @@
-#include "capture/totals.h"
+#include "capture/codec/totals.h"
 
 enum totals_column {
     PLACES,

@@ -1,8 +1,8 @@
 /* The sums that a thinned capture has of all its zones and entries, whether it keeps them or not. */
-#ifndef JUDDER_CAPTURE_TOTALS_H
-#define JUDDER_CAPTURE_TOTALS_H
+#ifndef JUDDER_CAPTURE_CODEC_TOTALS_H
+#define JUDDER_CAPTURE_CODEC_TOTALS_H
 
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 #define LABEL_OTHERS "[others]" /* takes the smallest rows, where a cap on the file's size leaves no room */
 

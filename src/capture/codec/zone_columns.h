@@ -1,7 +1,7 @@
 /* The columns of a block of zones. Each event has a byte in both operation columns and in one delta column.
  */
-#ifndef JUDDER_CAPTURE_ZONE_COLUMNS_H
-#define JUDDER_CAPTURE_ZONE_COLUMNS_H
+#ifndef JUDDER_CAPTURE_CODEC_ZONE_COLUMNS_H
+#define JUDDER_CAPTURE_CODEC_ZONE_COLUMNS_H
 
 #include <stdint.h>
 
@@ -13,6 +13,7 @@ enum zone_column {
     ZONES_DELTA_AFTER_BEGIN,
     ZONES_DELTA_AFTER_END,
     ZONES_WIDE, /* in order of use, the numbers that did not fit */
+    ZONES_SUMMARY,
 };
 
 enum {

@@ -1,4 +1,4 @@
-#include "capture/zone_decoder.h"
+#include "capture/codec/zone_decoder.h"
 
 #include "base/units.h"
 

@@ -1,12 +1,20 @@
 /* Steps through the events of one block of zones. Inline, so that it fuses with its caller's loop. */
-#ifndef JUDDER_CAPTURE_ZONE_DECODER_H
-#define JUDDER_CAPTURE_ZONE_DECODER_H
+#ifndef JUDDER_CAPTURE_CODEC_ZONE_DECODER_H
+#define JUDDER_CAPTURE_CODEC_ZONE_DECODER_H
 
-#include "capture/block.h"
-#include "capture/model.h"
-#include "capture/zone_columns.h"
+#include "capture/codec/block.h"
+#include "capture/codec/zone_columns.h"
+#include "capture/model/model.h"
 
 typedef ARRAY(struct open_zone) open_zone_array;
+
+static inline void open_zones_apply(open_zone_array *open, uint32_t operation, int64_t time_ns)
+{
+    if (operation >= FIRST_SITE)
+        array_push(open, (struct open_zone){time_ns, operation});
+    else
+        open->count -= open->count > 0;
+}
 
 struct zone_decoder {
     const uint8_t *low, *high;

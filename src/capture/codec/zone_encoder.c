@@ -1,7 +1,12 @@
-#include "capture/zone_encoder.h"
+#include "capture/codec/zone_encoder.h"
 
-#include "capture/model.h"
-#include "capture/zone_packing.h"
+#include "capture/codec/zone_packing.h"
+#include "capture/codec/zone_summary.h"
+#include "capture/model/model.h"
+
+enum {
+    SHORTENED_EVENTS = 1024
+};
 
 /* A block starts at the last event of the one before, so that it owns all the time up to its own last. */
 static void start_block(struct zone_encoder *encoder, int64_t first_event)
@@ -11,6 +16,7 @@ static void start_block(struct zone_encoder *encoder, int64_t first_event)
     encoder->first = encoder->last;
     encoder->open_at_start = (uint32_t)encoder->open.count;
     encoder->covered = 0;
+    encoder->last_was_begin = false;
     bytes_put(&encoder->preface, (uint64_t)encoder->step_ns);
     bytes_put(&encoder->preface, encoder->open.count);
     array_each (zone, &encoder->open) {
@@ -31,10 +37,12 @@ static void add_any(struct zone_encoder *encoder, uint32_t operation, int64_t ti
     if (!encoder->operations.count)
         start_block(encoder, time);
     int64_t delta = MAX(time - encoder->last, 0);
-    bool follows_begin = encoder->operations.count && *array_last(&encoder->operations) >= FIRST_SITE;
-    byte_array *deltas = follows_begin ? &encoder->after_begin : &encoder->after_end;
-    array_push(&encoder->operations, (uint16_t)MIN(operation, WIDE_OPERATION));
+    byte_array *deltas = encoder->last_was_begin ? &encoder->after_begin : &encoder->after_end;
+    uint32_t stored = MIN(operation, WIDE_OPERATION);
+    array_push(&encoder->operations, (uint8_t)stored);
+    array_push(&encoder->operations_high, (uint8_t)(stored >> 8));
     array_push(deltas, (uint8_t)MIN(delta, WIDE_DELTA));
+    encoder->last_was_begin = is_begin;
     if (operation >= WIDE_OPERATION)
         bytes_put(&encoder->wide, operation);
     if (delta >= WIDE_DELTA)
@@ -47,48 +55,66 @@ static void add_any(struct zone_encoder *encoder, uint32_t operation, int64_t ti
         encoder->open.count--;
 }
 
+int64_t zone_encoder_add_short(struct zone_encoder *encoder, int64_t time, const uint16_t *operations,
+                               const uint16_t *deltas, size_t count)
+{
+    if (count >= PACKED_GROUP) {
+        array_reserve(&encoder->operations, encoder->operations.count + count);
+        array_reserve(&encoder->operations_high, encoder->operations.count + count);
+        array_reserve(&encoder->after_begin, encoder->after_begin.count + count);
+        array_reserve(&encoder->after_end, encoder->after_end.count + count);
+        array_reserve(&encoder->open, encoder->open.count + count);
+    }
+    for (size_t at = 0; at < count;) {
+        bool is_in_step = encoder->operations.count && time == encoder->last;
+        if (is_in_step) {
+            at += zone_encoder_add_groups(encoder, operations + at, deltas + at, count - at);
+            time = encoder->last;
+        }
+        for (size_t end = MIN(at + (is_in_step ? PACKED_GROUP : 1), count); at < end; at++)
+            add_any(encoder, operations[at], time += deltas[at]);
+    }
+    return time;
+}
+
 void zone_encoder_add(struct zone_encoder *encoder, const uint32_t *operations, const int64_t *times,
                       size_t count)
 {
-    if (!count)
-        return;
-    array_reserve(&encoder->operations, encoder->operations.count + count);
-    array_reserve(&encoder->after_begin, encoder->after_begin.count + count);
-    array_reserve(&encoder->after_end, encoder->after_end.count + count);
-    array_reserve(&encoder->open, encoder->open.count + count + 1);
+    uint16_t short_operations[SHORTENED_EVENTS], deltas[SHORTENED_EVENTS];
     for (size_t at = 0; at < count;) {
-        add_any(encoder, operations[at], times[at]);
-        at++;
-        if (encoder->operations.count)
-            at += zone_encoder_add_groups(encoder, operations + at, times + at, count - at);
-    }
-}
-
-static void split_bytes(const uint16_t *restrict operations, size_t count, uint8_t *restrict low,
-                        uint8_t *restrict high)
-{
-    for (size_t i = 0; i < count; i++) {
-        low[i] = (uint8_t)operations[i];
-        high[i] = (uint8_t)(operations[i] >> 8);
+        int64_t time = times[at];
+        add_any(encoder, operations[at++], time);
+        size_t taken = 0;
+        for (size_t most = MIN(count - at, SHORTENED_EVENTS); taken < most; taken++, at++) {
+            uint64_t delta = (uint64_t)times[at] - (uint64_t)times[at - 1];
+            if (operations[at] >= WIDE_OPERATION || delta > UINT16_MAX)
+                break;
+            short_operations[taken] = (uint16_t)operations[at];
+            deltas[taken] = (uint16_t)delta;
+        }
+        zone_encoder_add_short(encoder, time, short_operations, deltas, taken);
     }
 }
 
 struct block zone_encoder_finish_block(struct zone_encoder *encoder, byte_array *payload,
-                                       ZSTD_CCtx *compressor, byte_array *scratch)
+                                       ZSTD_CCtx *compressor)
 {
     size_t count = encoder->operations.count;
-    array_reserve(scratch, 2 * count);
-    split_bytes(encoder->operations.items, count, scratch->items, scratch->items + count);
     block_append_column(payload, compressor, encoder->preface.items, encoder->preface.count, COLUMN_PATTERNS);
-    block_append_column(payload, compressor, scratch->items, count, COLUMN_PATTERNS);
-    block_append_column(payload, compressor, scratch->items + count, count, COLUMN_PATTERNS);
+    block_append_column(payload, compressor, encoder->operations.items, count, COLUMN_PATTERNS);
+    block_append_column(payload, compressor, encoder->operations_high.items, count, COLUMN_PATTERNS);
     block_append_column(payload, compressor, encoder->after_begin.items, encoder->after_begin.count,
                         COLUMN_NOISE);
     block_append_column(payload, compressor, encoder->after_end.items, encoder->after_end.count,
                         COLUMN_NOISE);
     block_append_column(payload, compressor, encoder->wide.items, encoder->wide.count, COLUMN_NOISE);
+    zone_summary_append(payload, compressor,
+                        (struct cursor[]){cursor_over(&encoder->preface), cursor_over(&encoder->operations),
+                                          cursor_over(&encoder->operations_high),
+                                          cursor_over(&encoder->after_begin),
+                                          cursor_over(&encoder->after_end), cursor_over(&encoder->wide)});
     encoder->operations.count = encoder->preface.count = encoder->wide.count = 0;
-    encoder->after_begin.count = encoder->after_end.count = 0;
+    encoder->operations_high.count = encoder->after_begin.count = encoder->after_end.count = 0;
     return (struct block){
         .type = BLOCK_ZONES,
         .count = (uint32_t)((count + encoder->open.count - encoder->open_at_start) / 2),
@@ -102,6 +128,7 @@ struct block zone_encoder_finish_block(struct zone_encoder *encoder, byte_array 
 void zone_encoder_shrink(struct zone_encoder *encoder)
 {
     array_free(&encoder->operations);
+    array_free(&encoder->operations_high);
     array_free(&encoder->preface);
     array_free(&encoder->after_begin);
     array_free(&encoder->after_end);

@@ -1,9 +1,9 @@
 /* Copies chosen times, tracks, series and categories of one or more captures into another. */
-#ifndef JUDDER_CAPTURE_EXCERPT_H
-#define JUDDER_CAPTURE_EXCERPT_H
+#ifndef JUDDER_CAPTURE_FILTER_EXCERPT_H
+#define JUDDER_CAPTURE_FILTER_EXCERPT_H
 
-#include "capture/reader.h"
-#include "capture/series_writer.h"
+#include "capture/read/reader.h"
+#include "capture/write/series_writer.h"
 
 /* What a filter calls the parts of a capture that are not stored as series. */
 #define EXCERPT_ZONES "zones" /* and spans */

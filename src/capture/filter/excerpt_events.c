@@ -1,5 +1,5 @@
-#include "capture/event_order.h"
-#include "capture/excerpt_source.h"
+#include "capture/filter/excerpt_source.h"
+#include "capture/read/event_order.h"
 
 static bool touches(const struct excerpt_source *source, const struct event *event)
 {
@@ -18,9 +18,10 @@ static struct event write_event(struct excerpt_source *source, struct event even
     return event;
 }
 
-static uint32_t copy_string(struct excerpt_source *source, uint32_t string)
+static struct event copy_event(struct excerpt_source *source, struct event event)
 {
-    return excerpt_text(source, capture_text_of_string(source->capture, string));
+    event.subject = copier_use(&source->copier, definition_of_subject(event.kind), event.subject);
+    return write_event(source, event);
 }
 
 static void copy_marks(struct excerpt_source *source)
@@ -29,12 +30,14 @@ static void copy_marks(struct excerpt_source *source)
         if (mark->source != MARK_CALL && excerpt_wants_time(source, mark->time_ns, mark->time_ns))
             write_event(source,
                         (struct event){EVENT_MARK, mark->track, mark->time_ns,
-                                       .subject = excerpt_text(source, mark->name), .value = mark->source});
+                                       .subject = writer_text(source->excerpt->writer,
+                                                              capture_text(source->capture, mark->name)),
+                                       .value = mark->source});
     /* A part of a call is no frame. */
     array_each (call, &source->capture->calls)
         if (excerpt_wants_time(source, call->time_ns + call->duration_ns, call->time_ns))
-            write_event(source, (struct event){EVENT_MARK, call->track, call->time_ns, call->duration_ns,
-                                               copy_string(source, call->subject), .value = MARK_CALL});
+            copy_event(source, (struct event){EVENT_MARK, call->track, call->time_ns, call->duration_ns,
+                                              call->subject, .value = MARK_CALL});
 }
 
 static bool wants_gap(const struct excerpt_source *source, const struct event *gap)
@@ -42,6 +45,7 @@ static bool wants_gap(const struct excerpt_source *source, const struct event *g
     switch (gap->kind) {
     case EVENT_PAUSE:
     case EVENT_RESUME:
+    case EVENT_STOP:
     case EVENT_DROPPED_MARKS:
     case EVENT_GARBLED:
     case EVENT_DAMAGE:
@@ -62,32 +66,33 @@ static void copy_gaps(struct excerpt_source *source)
 {
     array_each (gap, &source->capture->gaps) {
         bool is_damage = gap->kind == EVENT_DAMAGE;
-        if (touches(source, gap) && wants_gap(source, gap))
+        if (gap->kind == EVENT_SHORTAGE && touches(source, gap))
+            copy_event(source, *gap);
+        else if (touches(source, gap) && wants_gap(source, gap))
             write_event(source,
                         (struct event){is_damage ? EVENT_DROPPED_MARKS : gap->kind, gap->track, gap->time_ns,
                                        gap->duration_ns, .value = is_damage ? 0 : gap->value});
     }
 }
 
+static bool wants_subject(const struct excerpt_source *source, const struct event *note)
+{
+    switch (definition_of_subject(note->kind)) {
+    case OF_TRACK:
+        return note->subject < source->tracks.count && excerpt_wants_track(source, note->subject);
+    case OF_SITE:
+        return copier_has(&source->copier, OF_SITE, note->subject) &&
+               excerpt_wants_series(source, EXCERPT_ZONES) && excerpt_wants_category(source, note->subject);
+    default:
+        return true;
+    }
+}
+
 static void copy_note(void *context, const struct event *note)
 {
     struct excerpt_source *source = context;
-    struct event event = *note;
-    if (!touches(source, note) || !excerpt_wants_track(source, note->track))
-        return;
-    if (note->kind == EVENT_FIBER) {
-        if (note->subject >= source->tracks.count || !excerpt_wants_track(source, note->subject))
-            return;
-        event.subject = excerpt_track(source, note->subject);
-    } else if (note->kind >= EVENT_ZONE_INTEGER) {
-        event.subject = map_get(&source->sites, note->subject);
-        if (!event.subject || !excerpt_wants_series(source, EXCERPT_ZONES) ||
-            !excerpt_wants_category(source, note->subject))
-            return;
-    } else {
-        event.subject = copy_string(source, note->subject);
-    }
-    write_event(source, event);
+    if (touches(source, note) && excerpt_wants_track(source, note->track) && wants_subject(source, note))
+        copy_event(source, *note);
 }
 
 static bool wants_span(const struct excerpt_source *source, const struct event *span)
@@ -111,7 +116,7 @@ static void copy_span(void *context, const struct event *span)
         (is_async && has_begun && !filter->keeps_begun))
         return;
     struct event event = *span;
-    event.subject = excerpt_site(source, span->subject);
+    event.subject = copier_use(&source->copier, OF_SITE, span->subject);
     if (span->time_ns + span->duration_ns > filter->end_ns)
         event.kind = EVENT_UNFINISHED_SPAN;
     write_event(source, event);
@@ -169,9 +174,9 @@ static void copy_open_spans(struct excerpt_source *source)
             map_put(&source->refused_spans, key_of_span(span), true);
             continue;
         }
-        struct event copy = write_event(source, (struct event){EVENT_SPAN_OPENED, span->track, span->time_ns,
-                                                               .subject = excerpt_site(source, span->subject),
-                                                               .value = ++source->excerpt->span_count});
+        struct event copy = copy_event(source, (struct event){EVENT_SPAN_OPENED, span->track, span->time_ns,
+                                                              .subject = span->subject,
+                                                              .value = ++source->excerpt->span_count});
         array_push(&source->open_spans, (struct open_span){at, key_of_span(span), copy});
     }
     source->seen_open_spans = all->count;

@@ -1,9 +1,10 @@
-/* What the files behind excerpt.h share. Each function that takes a source's id returns the excerpt's. */
-#ifndef JUDDER_CAPTURE_EXCERPT_SOURCE_H
-#define JUDDER_CAPTURE_EXCERPT_SOURCE_H
+/* What the files behind excerpt.h share. */
+#ifndef JUDDER_CAPTURE_FILTER_EXCERPT_SOURCE_H
+#define JUDDER_CAPTURE_FILTER_EXCERPT_SOURCE_H
 
-#include "capture/excerpt.h"
-#include "capture/zone_decoder.h"
+#include "capture/codec/zone_decoder.h"
+#include "capture/filter/copier.h"
+#include "capture/filter/excerpt.h"
 
 struct excerpt_track {
     bool is_name_weak;   /* only sources that yield names have named it */
@@ -25,15 +26,9 @@ struct excerpt {
 };
 
 struct source_track {
-    uint32_t id; /* 0 until something on it has passed */
     bool is_entered;
     byte_array kept; /* once entered: whether each open zone has passed, outermost first */
     int64_t unsampled_ns;
-};
-
-struct source_location {
-    uint32_t id;
-    size_t functions_end; /* tells the naming that was copied from a later one */
 };
 
 struct stretch {
@@ -56,7 +51,7 @@ struct excerpt_source {
     uint32_t serial;
     bool yields_names;
     ARRAY(struct source_track) tracks;
-    struct map sites;
+    struct copier copier;
 
     u32_array operations; /* by site: 0 until this copy has met it, then its id or ZONE_CUT to leave it out */
     open_zone_array open;
@@ -65,8 +60,7 @@ struct excerpt_source {
     size_t seen_open_spans;
     struct map refused_spans;
 
-    struct map stacks;
-    ARRAY(struct source_location) locations;
+    ARRAY(size_t) named_until; /* by location: where its copied name ends in `located_functions` */
     size_t seen_functions, awaited_locations;
     ARRAY(struct stretch) heap_times; /* in which allocations have passed */
     bool was_heap_wanted;             /* in the copy before */
@@ -89,8 +83,14 @@ static inline int64_t excerpt_time(const struct excerpt_source *source, int64_t 
     return MAX(MIN(time_ns, source->filter->end_ns), source->filter->start_ns) + source->shift_ns;
 }
 
-uint32_t excerpt_text(struct excerpt_source *source, uint32_t text);
-uint32_t excerpt_site(struct excerpt_source *source, uint32_t id);
+/* Gives the source's copier its way of defining things. */
+void excerpt_start_copier(struct excerpt_source *source);
+
+/* Passes on the names and ends that tracks and locations in use have got since the copy before. */
+void excerpt_update_definitions(struct excerpt_source *source);
+
+/* The excerpt's id for it. Equal series of several sources are one. */
+uint32_t excerpt_series(struct excerpt_source *source, struct series series);
 
 void excerpt_copy_zones(struct excerpt_source *source);
 void excerpt_copy_events(struct excerpt_source *source);

@@ -1,5 +1,5 @@
 /* Whether a zone passes is settled at its begin. The children of one that does not go to its parent. */
-#include "capture/excerpt_source.h"
+#include "capture/filter/excerpt_source.h"
 
 enum {
     BATCH_OPERATIONS = 1024,
@@ -30,8 +30,9 @@ static void write_zones(const struct zone_copier *copier, const uint32_t *operat
 static uint32_t judge(const struct zone_copier *copier, uint32_t site)
 {
     struct excerpt_source *source = copier->source;
-    uint32_t verdict =
-        copier->wants_zones && excerpt_wants_category(source, site) ? excerpt_site(source, site) : ZONE_CUT;
+    uint32_t verdict = copier->wants_zones && excerpt_wants_category(source, site)
+                           ? copier_use(&source->copier, OF_SITE, site)
+                           : ZONE_CUT;
     if (site < source->operations.count)
         source->operations.items[site] = verdict;
     return verdict;
@@ -62,10 +63,7 @@ static bool skip_to_start(struct excerpt_source *source, struct zone_decoder *de
             *decoder->wide = wide_before;
             return true;
         }
-        if (operation >= FIRST_SITE)
-            array_push(&source->open, (struct open_zone){decoder->time_ns, operation});
-        else
-            source->open.count -= source->open.count > 0;
+        open_zones_apply(&source->open, operation, decoder->time_ns);
     }
     return false;
 }

@@ -1,16 +1,16 @@
 /* Passes on the part of a block that touches some stretches of time. Nothing is ever split: a zone, wait or
  * span that reaches out of a stretch keeps its true times, so stretches that are passed one by one join up.
  */
-#ifndef JUDDER_NIGHT_SIFT_H
-#define JUDDER_NIGHT_SIFT_H
+#ifndef JUDDER_CAPTURE_FILTER_THINNING_H
+#define JUDDER_CAPTURE_FILTER_THINNING_H
 
-#include "analysis/intervals.h"
-#include "capture/zone_decoder.h"
-#include "capture/zone_encoder.h"
-#include "night/outlet.h"
+#include "base/intervals.h"
+#include "capture/codec/zone_decoder.h"
+#include "capture/codec/zone_encoder.h"
+#include "capture/filter/thinned_writer.h"
 
-/* Zeroed, it is ready. */
-struct sifter {
+/* Reused from block to block, also by callers that decode blocks themselves. Zeroed, it is ready. */
+struct block_buffers {
     struct block_contents contents;
     entry_array entries;
     event_array events;
@@ -20,7 +20,7 @@ struct sifter {
     ZSTD_CCtx *compressor;
 };
 
-struct sifted_block {
+struct raw_block {
     struct block header;
     uint8_t *payload;
     int64_t until_ns; /* of zones: up to when the last operation tells what is open; see NO_SUCCESSOR */
@@ -36,11 +36,9 @@ static inline bool block_is_detail(const struct block *block)
 
 /* Writes what touches `wanted` but not `written`, and returns whether there was any. A free also goes with
  * its allocation. */
-bool sift(struct sifter *sifter, const struct sifted_block *block, const interval_array *wanted,
-          const interval_array *written, struct outlet *outlet);
+bool thin_block(struct block_buffers *buffers, const struct raw_block *block, const interval_array *wanted,
+                const interval_array *written, struct thinned_writer *thinned);
 
-/* Replaces `sifter->entries` with those of the block in `sifter->contents`. */
-void sifter_decode_entries(struct sifter *sifter, const struct block *block, const struct capture *known);
-void sifter_free(struct sifter *sifter);
+void block_buffers_free(struct block_buffers *buffers);
 
 #endif

@@ -1,7 +1,9 @@
 /* What a capture holds, as the writer takes it and the reader gives it. The numbers here are stored in files.
  * Times are nanoseconds from the start of the capture. */
-#ifndef JUDDER_CAPTURE_MODEL_H
-#define JUDDER_CAPTURE_MODEL_H
+#ifndef JUDDER_CAPTURE_MODEL_MODEL_H
+#define JUDDER_CAPTURE_MODEL_MODEL_H
+
+#include "base/memory.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -22,7 +24,13 @@
 #define PROPERTY_FRAME_FUNCTION "frame_function" /* of --frame-on or --frame-call */
 /* When the program was killed or left running, and perhaps the pid of a wrapper, which exited by itself. */
 #define PROPERTY_CUT_OFF "cut_off"
+/* "FROM_NS ORIGIN_UNIX_NS OFFSET_S;" for each time from which on the wall clock had another origin or zone.
+ */
+#define PROPERTY_WALL_CLOCK "wall_clock"
 #define PROPERTY_UNHOOKED "unhooked"
+#define PROPERTY_FRAMES_HZ                                                           \
+    "frames_hz" /* the rate of samples in a runtime's threads, which make the frames \
+                 */
 #define PROPERTY_COLLECTIONS "collections"
 #define COLLECTION_ZONE "garbage collection"
 #define JAVA_CATEGORY "java" /* of a method's site */
@@ -38,10 +46,17 @@ enum {
 enum track_kind {
     TRACK_THREAD = 0,
     TRACK_FIBER = 1,
-    TRACK_SPANS = 2, /* holds spans, which nest where one contains another */
-    TRACK_ASYNC = 3, /* holds spans, which never nest */
+    TRACK_SPANS = 2,  /* holds spans, which nest where one contains another */
+    TRACK_ASYNC = 3,  /* holds spans, which never nest */
+    TRACK_UNSEEN = 4, /* holds CPU time that no known thread accounts for */
     TRACK_KINDS
 };
+
+static inline const char *track_kind_name(enum track_kind kind)
+{
+    static const char *const names[TRACK_KINDS] = {"thread", "fiber", "spans", "async", "unseen"};
+    return names[kind];
+}
 
 /* Tracks are numbered from 1. Names are string ids. */
 struct track {
@@ -57,6 +72,28 @@ struct track {
 struct site {
     uint32_t name, file, category, line;
 };
+
+enum {
+    HINTS_OF_A_KIND = 3,
+    /* The positions in `struct code_facts`, which are those in the file. */
+    FACT_PATH = 0,
+    FACT_BUILD_ID = 1, /* in hexadecimal */
+    FACT_OWN_NAME = 2,
+    FACT_STRINGS = 3,
+    FACT_CALLS = FACT_STRINGS + HINTS_OF_A_KIND,
+    FACTS = FACT_CALLS + HINTS_OF_A_KIND
+};
+
+/* What is known of a function that has no name, and of its module, as string ids. Any other site has zeros.
+ */
+struct code_facts {
+    uint32_t strings[FACTS];
+};
+
+static inline bool code_facts_exist(const struct code_facts *facts)
+{
+    return facts && memcmp(facts, &(struct code_facts){0}, sizeof *facts) != 0;
+}
 
 /* A track's zones are a run of operations: one of these, or the id of the site of a zone that begins. */
 enum {
@@ -89,6 +126,8 @@ enum event_kind {
     EVENT_KEPT = 30,           /* a thinned capture has this stretch in detail; value 1: and all after it */
     EVENT_SAVE = 31,           /* the user or the program asked for the last seconds */
     EVENT_FRAME_OPEN = 32,     /* a call or zone that will be a frame began then, and is taking long */
+    EVENT_STOP = 33,           /* the track's whole process was stopped, as by Ctrl-Z; these may overlap */
+    EVENT_SHORTAGE = 34, /* subject: the name of an object_type; value: nanoseconds lost to it meanwhile */
 
     /* Notes. */
     EVENT_INTEGER = 48, /* subject: its name; value: its bits */
@@ -148,5 +187,7 @@ struct event {
     uint64_t value;
     const char *text;
 };
+
+typedef ARRAY(struct event) event_array;
 
 #endif

@@ -1,6 +1,6 @@
 /* Series of weighted stacks: samples, waits and the like. The numbers here are stored in files. */
-#ifndef JUDDER_CAPTURE_SERIES_MODEL_H
-#define JUDDER_CAPTURE_SERIES_MODEL_H
+#ifndef JUDDER_CAPTURE_MODEL_SERIES_MODEL_H
+#define JUDDER_CAPTURE_MODEL_SERIES_MODEL_H
 
 #include "base/memory.h"
 
@@ -41,6 +41,7 @@ enum entry_state {
     STATE_BLOCKED = 4,
     STATE_LOCK = 5,
     STATE_PREEMPTED = 6,
+    STATE_LATE = 7, /* still asleep, though the time at which it had asked to be woken had come */
     /* What became of a block in a heap. */
     STATE_ALLOCATED = 8,
     STATE_FREED = 9,
@@ -58,20 +59,31 @@ struct entry {
     uint32_t other_track; /* the thread that this one waited for or lost its processor to, where that is known
                              for certain, or that freed its block */
     enum entry_state state;
-    uint32_t label;       /* the location that names its lock or its block's type, or 0 */
+    uint32_t label;       /* the location that names its object or its block's type, or 0 */
     uint32_t other_stack; /* where the holder released the lock, or 0 */
     int64_t born_ns;      /* of a block */
 };
 
 typedef ARRAY(struct entry) entry_array;
 
+static inline int64_t entry_end_ns(const struct series *series, const struct entry *entry)
+{
+    return entry->time_ns + (series->weights_last ? entry->weight : 0);
+}
+
 /* A wait that goes on is recorded in parts, each starting where the one before ends. Only the first has a
  * count, and it lasts at least this long. */
-#define LEAST_FIRST_PART_NS INT64_C(400000000)
+#define MIN_FIRST_PART_NS INT64_C(400000000)
+
+/* The late end of a sleep is no second sleep. */
+static inline uint64_t entry_calls(const struct entry *entry)
+{
+    return entry->state == STATE_LATE ? 0 : entry->count;
+}
 
 static inline bool entry_may_go_on(const struct series *series, const struct entry *entry)
 {
-    return series->weights_last && entry->count == 1 && entry->weight >= LEAST_FIRST_PART_NS;
+    return series->weights_last && entry_calls(entry) == 1 && entry->weight >= MIN_FIRST_PART_NS;
 }
 
 static inline bool entry_ends_block(const struct entry *entry)
@@ -90,6 +102,7 @@ struct located_function {
     uint32_t site;
     bool is_system;
     bool always_calls; /* it cannot return without making the call that it is at */
+    uint32_t offset;   /* in an outermost one without a name: how far the place is from its start, or 0 */
 };
 
 /* Stack frames that stand for no function. */

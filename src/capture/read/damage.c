@@ -1,4 +1,4 @@
-#include "capture/damage.h"
+#include "capture/read/damage.h"
 
 static void note(struct capture *capture, int64_t start_ns, int64_t end_ns)
 {

@@ -1,9 +1,9 @@
 /* Counts damaged blocks, and notes as EVENT_DAMAGE when they may have held marks or gaps. Without that, the
  * marks on either side would bound one long frame. */
-#ifndef JUDDER_CAPTURE_DAMAGE_H
-#define JUDDER_CAPTURE_DAMAGE_H
+#ifndef JUDDER_CAPTURE_READ_DAMAGE_H
+#define JUDDER_CAPTURE_READ_DAMAGE_H
 
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 /* The header is sound, so it says what is lost. */
 void damage_in_block(struct capture *capture, const struct block *block);

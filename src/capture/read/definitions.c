@@ -1,12 +1,13 @@
-#include "capture/definitions.h"
+#include "capture/read/definitions.h"
 
 #include "base/text.h"
-#include "capture/records.h"
-#include "capture/series_reader.h"
+#include "capture/codec/records.h"
+#include "capture/read/code_facts.h"
+#include "capture/read/series_reader.h"
 
 /* A few bytes stand for many such frames, so a small file could fill the memory. */
 enum {
-    MOST_AVERAGED_FRAMES = 1 << 26
+    MAX_AVERAGED_FRAMES = 1 << 26
 };
 
 static uint32_t keep_text(struct capture *capture, struct cursor bytes)
@@ -71,7 +72,8 @@ static bool take_string(struct capture *capture, struct cursor *records)
 static bool take_site(struct capture *capture, struct cursor *records)
 {
     struct site site;
-    uint32_t id = record_get_site(records, &site);
+    struct code_facts facts;
+    uint32_t id = record_get_site(records, &site, &facts);
     if (id > capture->sites.count + LARGEST_ID_JUMP)
         return false;
     array_extend(&capture->sites, id + 1);
@@ -80,6 +82,7 @@ static bool take_site(struct capture *capture, struct cursor *records)
     site.file = capture_text_of_string(capture, site.file);
     site.category = capture_text_of_string(capture, site.category);
     capture->sites.items[id] = site;
+    capture_take_code_facts(capture, id, &facts);
     return true;
 }
 
@@ -129,7 +132,7 @@ static void take_mark(struct capture *capture, struct event event)
 static bool take_mark_run(struct capture *capture, const struct event *event)
 {
     struct mark_run run = mark_run_unpack(event->value);
-    if (capture->marks.count + capture->frame_zones.count > MOST_AVERAGED_FRAMES ||
+    if (capture->marks.count + capture->frame_zones.count > MAX_AVERAGED_FRAMES ||
         event->time_ns + event->duration_ns > capture->duration_ns)
         return false;
     for (int64_t step = 1; step <= run.count; step++) {
@@ -157,7 +160,7 @@ static bool take_event(struct capture *capture, struct cursor *records, int64_t 
     return event.kind != EVENT_MARK_RUN || take_mark_run(capture, &event);
 }
 
-static bool take_records(struct capture *capture, enum block_type type)
+static bool take_records(struct capture *capture, const struct block *block, const uint8_t *payload)
 {
     static bool (*const take_definition[BLOCK_TYPES])(struct capture *, struct cursor *) = {
         [BLOCK_PROPERTIES] = take_property,
@@ -165,18 +168,18 @@ static bool take_records(struct capture *capture, enum block_type type)
         [BLOCK_SITES] = take_site,
         [BLOCK_TRACKS] = take_track,
     };
-    if (!block_unpack(&capture->contents))
+    if (!block_unpack(&capture->contents, payload, block->payload_bytes))
         return false;
     struct cursor records = cursor_over(&capture->contents.columns[0]);
     int64_t previous_ns = 0;
     bool is_sound = true;
     while (is_sound && records.left && !records.broken)
-        is_sound = take_definition[type] ? take_definition[type](capture, &records)
-                                         : take_event(capture, &records, &previous_ns);
+        is_sound = take_definition[block->type] ? take_definition[block->type](capture, &records)
+                                                : take_event(capture, &records, &previous_ns);
     return is_sound && !records.broken;
 }
 
-static bool take_zone_summary(struct capture *capture, const struct block *block)
+static bool take_zone_header(struct capture *capture, const struct block *block)
 {
     if (!block->track || !capture_know_track(capture, block->track) || block->total < 0 ||
         block->total > block->last_ns - block->first_ns)
@@ -205,14 +208,14 @@ static bool take_totals(struct capture *capture, const struct block *block)
     return true;
 }
 
-bool capture_take_block(struct capture *capture, const struct block *block)
+bool capture_take_block(struct capture *capture, const struct block *block, const uint8_t *payload)
 {
     if (!block->type || block->type >= BLOCK_TYPES)
         return true; /* from a later release */
     capture->duration_ns = MAX(capture->duration_ns, block->last_ns);
     switch (block->type) {
     case BLOCK_ZONES:
-        return take_zone_summary(capture, block);
+        return take_zone_header(capture, block);
     case BLOCK_NOTES:
         array_push(&capture->note_blocks, *block);
         return true;
@@ -225,7 +228,7 @@ bool capture_take_block(struct capture *capture, const struct block *block)
     case BLOCK_SCATTERED_STACKS:
     case BLOCK_ENTRIES:
     case BLOCK_HEAP:
-        return capture_take_series_block(capture, block);
+        return capture_take_series_block(capture, block, payload);
     case BLOCK_TOTALS:
         return take_totals(capture, block);
     case BLOCK_NUMBERS:
@@ -233,12 +236,13 @@ bool capture_take_block(struct capture *capture, const struct block *block)
         return true;
     case BLOCK_END:
         capture->has_ended = true;
+        capture->end_offset = block->offset - BLOCK_HEADER_BYTES;
         capture->is_complete = !capture_property(capture, PROPERTY_CUT);
         /* fall through */
     case BLOCK_WATERMARK:
         capture->watermark_ns = MAX(capture->watermark_ns, block->last_ns);
         return true;
     default:
-        return take_records(capture, block->type);
+        return take_records(capture, block, payload);
     }
 }

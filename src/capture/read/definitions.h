@@ -1,8 +1,8 @@
 /* What the reader keeps of each sound block. */
-#ifndef JUDDER_CAPTURE_DEFINITIONS_H
-#define JUDDER_CAPTURE_DEFINITIONS_H
+#ifndef JUDDER_CAPTURE_READ_DEFINITIONS_H
+#define JUDDER_CAPTURE_READ_DEFINITIONS_H
 
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 /* Ids are handed out in order, so a large jump follows lost blocks or is a lie that would cost memory. */
 enum {
@@ -12,7 +12,7 @@ enum {
 /* Makes room for a track that may not have been defined. */
 bool capture_know_track(struct capture *capture, uint32_t id);
 
-/* The payload is in `capture->contents`. Returns false if it is malformed. */
-bool capture_take_block(struct capture *capture, const struct block *block);
+/* Unpacks the payload into `capture->contents` where it needs it. Returns false if it is malformed. */
+bool capture_take_block(struct capture *capture, const struct block *block, const uint8_t *payload);
 
 #endif

@@ -1,7 +1,7 @@
-#include "capture/event_order.h"
+#include "capture/read/event_order.h"
 
 #include "base/text.h"
-#include "capture/records.h"
+#include "capture/codec/records.h"
 
 struct waiting_event {
     struct event event;

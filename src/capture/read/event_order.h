@@ -1,8 +1,8 @@
 /* Gives a capture's events in the order of their times, holding only blocks that overlap each other. */
-#ifndef JUDDER_CAPTURE_EVENT_ORDER_H
-#define JUDDER_CAPTURE_EVENT_ORDER_H
+#ifndef JUDDER_CAPTURE_READ_EVENT_ORDER_H
+#define JUDDER_CAPTURE_READ_EVENT_ORDER_H
 
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 /* The event's track exists in the capture. Its subject is as stored, and its text is valid UTF-8 or NULL. */
 typedef void event_visitor(void *context, const struct event *event);

@@ -1,4 +1,4 @@
-#include "capture/follower.h"
+#include "capture/read/follower.h"
 
 #include "base/error.h"
 #include "base/units.h"

@@ -1,8 +1,8 @@
 /* Waits for a capture to grow. */
-#ifndef JUDDER_CAPTURE_FOLLOWER_H
-#define JUDDER_CAPTURE_FOLLOWER_H
+#ifndef JUDDER_CAPTURE_READ_FOLLOWER_H
+#define JUDDER_CAPTURE_READ_FOLLOWER_H
 
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 /* Call it before any long work, since a recorder that dies unseen is waited for. */
 bool capture_look_for_recorder(struct capture *capture);

@@ -1,8 +1,8 @@
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 #include "base/error.h"
-#include "capture/damage.h"
-#include "capture/definitions.h"
+#include "capture/read/damage.h"
+#include "capture/read/definitions.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,15 +56,29 @@ static bool payload_is_intact(const struct block *block, const byte_array *paylo
            block_check(payload->items, payload->count) == block->payload_check;
 }
 
-bool capture_load(struct capture *capture, const struct block *block, struct block_contents *into)
+/* Several threads may load one block, each through its own copy of the capture. */
+static bool fail_to_load(struct capture *capture, const struct block *block)
+{
+    if (!__atomic_exchange_n(&((struct block *)block)->has_failed_to_load, true, __ATOMIC_RELAXED))
+        capture->damaged_blocks++;
+    return false;
+}
+
+bool capture_load_payload(struct capture *capture, const struct block *block, struct block_contents *into)
 {
     read_payload(capture, &(struct read_ahead){0}, block, &into->payload);
-    bool is_sound = payload_is_intact(block, &into->payload) && block_unpack(into);
-    /* Several threads may load one block, each through its own copy of the capture. */
-    if (!is_sound &&
-        !__atomic_exchange_n(&((struct block *)block)->has_failed_to_load, true, __ATOMIC_RELAXED))
-        capture->damaged_blocks++;
-    return is_sound;
+    return payload_is_intact(block, &into->payload) || fail_to_load(capture, block);
+}
+
+bool capture_unpack(struct capture *capture, const struct block *block, struct block_contents *contents)
+{
+    return block_unpack(contents, contents->payload.items, contents->payload.count) ||
+           fail_to_load(capture, block);
+}
+
+bool capture_load(struct capture *capture, const struct block *block, struct block_contents *into)
+{
+    return capture_load_payload(capture, block, into) && capture_unpack(capture, block, into);
 }
 
 /* Moves on to the next place where a header may start. */
@@ -115,7 +129,7 @@ static int take_next(struct capture *capture, struct read_ahead *ahead)
         return skip_damage(capture); /* bytes may be missing, so the next header may stand anywhere */
     }
     capture->is_searching = false;
-    if (!capture_take_block(capture, &block))
+    if (!capture_take_block(capture, &block, capture->contents.payload.items))
         damage_in_block(capture, &block);
     damage_follow(capture, &block);
     capture->next_offset = block.offset + block.payload_bytes;
@@ -264,6 +278,8 @@ void capture_close(struct capture *capture)
         array_free(&track->zone_blocks);
     array_free(&capture->tracks);
     array_free(&capture->sites);
+    array_free(&capture->code_facts);
+    map_free(&capture->code_facts_index);
     array_each (series, &capture->series)
         array_free(&series->blocks);
     array_free(&capture->series);

@@ -1,19 +1,18 @@
 /* Reads a capture, which may be damaged, cut short or still growing.
  *
- * Definitions, marks and gaps are kept in memory. Of the other blocks only the summaries are, and their
+ * Definitions, marks and gaps are kept in memory. Of the other blocks only the headers are, and their
  * contents are loaded on demand. Here every string id has been replaced by a number in `texts`, so that equal
  * names compare equal, and all text is valid UTF-8. */
-#ifndef JUDDER_CAPTURE_READER_H
-#define JUDDER_CAPTURE_READER_H
+#ifndef JUDDER_CAPTURE_READ_READER_H
+#define JUDDER_CAPTURE_READ_READER_H
 
 #include "base/intern.h"
 #include "base/map.h"
-#include "capture/block.h"
-#include "capture/model.h"
-#include "capture/series_model.h"
+#include "capture/codec/block.h"
+#include "capture/model/model.h"
+#include "capture/model/series_model.h"
 
 typedef ARRAY(struct block) block_array;
-typedef ARRAY(struct event) event_array;
 
 struct capture_track {
     struct track is;
@@ -82,6 +81,7 @@ struct capture {
     bool has_ended; /* nothing more will come, even if it is incomplete */
     uint64_t damaged_blocks;
     uint64_t file_bytes;
+    uint64_t end_offset; /* where the header of its end block stands, or 0 */
 
     /* The reader's own. */
     int fd;
@@ -96,6 +96,8 @@ struct capture {
     uint32_t unknown_text;
     uint64_t totals_weight; /* bounds every sum of them */
     struct map properties, open_span_index;
+    ARRAY(struct code_facts) code_facts; /* see code_facts.h */
+    struct map code_facts_index;         /* by site: its position there, plus 1 */
     struct block_contents contents;
 };
 
@@ -124,6 +126,10 @@ void capture_close(struct capture *capture);
 
 /* Loads a block's columns. A block that cannot be loaded is counted as damaged. */
 bool capture_load(struct capture *capture, const struct block *block, struct block_contents *into);
+
+/* The two halves of that, for a caller that may need only some of the columns. */
+bool capture_load_payload(struct capture *capture, const struct block *block, struct block_contents *into);
+bool capture_unpack(struct capture *capture, const struct block *block, struct block_contents *contents);
 
 /* How long the zones that are still open after a track's last block last: to the end of the capture, or
  * of its detail. */

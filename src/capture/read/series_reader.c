@@ -1,8 +1,8 @@
-#include "capture/series_reader.h"
+#include "capture/read/series_reader.h"
 
-#include "capture/definitions.h"
-#include "capture/entry_coding.h"
-#include "capture/heap_coding.h"
+#include "capture/codec/entry_coding.h"
+#include "capture/codec/heap_coding.h"
+#include "capture/read/definitions.h"
 
 static void add_heap_views(struct capture *capture, uint32_t unit)
 {
@@ -34,20 +34,31 @@ static bool take_series(struct capture *capture, struct cursor *records)
     return true;
 }
 
-static bool take_location(struct capture *capture, struct cursor *records)
+static bool take_location(struct capture *capture, struct cursor *records, struct cursor *offsets)
 {
     uint32_t id = (uint32_t)cursor_get_below(records, ID_LIMIT);
     struct capture_location location = {capture->located_functions.count,
                                         cursor_get_below(records, records->left + 1)};
     if (id > capture->locations.count + LARGEST_ID_JUMP)
         return false;
+    uint32_t offset = (uint32_t)cursor_get_below(offsets, UINT32_MAX + UINT64_C(1));
     for (size_t i = 0; i < location.count; i++) {
         uint32_t code = (uint32_t)cursor_get_below(records, 4 * ID_LIMIT);
-        array_push(&capture->located_functions, (struct located_function){code >> 2, code & 1, code & 2});
+        array_push(&capture->located_functions,
+                   (struct located_function){code >> 2, code & 1, code & 2, i ? 0 : offset});
     }
     array_extend(&capture->locations, id + 1);
     capture->locations.items[id] = location;
     return true;
+}
+
+static bool take_locations(struct capture *capture, struct cursor *records)
+{
+    struct cursor offsets = cursor_over(&capture->contents.columns[1]);
+    while (records->left && !records->broken)
+        if (!take_location(capture, records, &offsets))
+            return false;
+    return !offsets.broken;
 }
 
 static void take_stack(struct capture *capture, struct cursor *records, uint32_t id)
@@ -93,17 +104,17 @@ static bool take_entry_summary(struct capture *capture, const struct block *bloc
     return true;
 }
 
-bool capture_take_series_block(struct capture *capture, const struct block *block)
+bool capture_take_series_block(struct capture *capture, const struct block *block, const uint8_t *payload)
 {
     if (block->type == BLOCK_ENTRIES || block->type == BLOCK_HEAP)
         return take_entry_summary(capture, block);
-    if (!block_unpack(&capture->contents))
+    if (!block_unpack(&capture->contents, payload, block->payload_bytes))
         return false;
     struct cursor records = cursor_over(&capture->contents.columns[0]);
     bool is_sound = true;
     while (is_sound && records.left && !records.broken)
         is_sound = (block->type == BLOCK_SERIES      ? take_series
-                    : block->type == BLOCK_LOCATIONS ? take_location
+                    : block->type == BLOCK_LOCATIONS ? take_locations
                     : block->type == BLOCK_STACKS    ? take_stacks
                                                      : take_scattered_stacks)(capture, &records);
     return is_sound && !records.broken;
@@ -134,17 +145,24 @@ const struct capture_series *capture_heap(const struct capture *capture)
     return NULL;
 }
 
-void capture_load_entries(struct capture *capture, const struct block *block, entry_array *entries)
+bool capture_decode_entries(const struct capture *capture, const struct block *block,
+                            const struct block_contents *contents, entry_array *entries)
 {
     bool weights_last = capture->series.items[block->series - 1].is.weights_last;
     entries->count = 0;
+    bool is_sound = block->type == BLOCK_HEAP
+                        ? heap_decode(contents->columns, block, entries)
+                        : entries_decode(cursor_over(&contents->columns[0]), block, weights_last, entries);
+    entries->count = is_sound ? entries->count : 0;
+    return is_sound;
+}
+
+void capture_load_entries(struct capture *capture, const struct block *block, entry_array *entries)
+{
+    entries->count = 0;
     if (capture_load(capture, block, &capture->contents) &&
-        !(block->type == BLOCK_HEAP
-              ? heap_decode(capture->contents.columns, block, entries)
-              : entries_decode(cursor_over(&capture->contents.columns[0]), block, weights_last, entries))) {
+        !capture_decode_entries(capture, block, &capture->contents, entries))
         capture->damaged_blocks++;
-        entries->count = 0;
-    }
 }
 
 size_t capture_location(const struct capture *capture, uint32_t id, const struct located_function **functions)

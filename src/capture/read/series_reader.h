@@ -1,8 +1,8 @@
 /* The series of an open capture: their definitions, and their entries block by block. */
-#ifndef JUDDER_CAPTURE_SERIES_READER_H
-#define JUDDER_CAPTURE_SERIES_READER_H
+#ifndef JUDDER_CAPTURE_READ_SERIES_READER_H
+#define JUDDER_CAPTURE_READ_SERIES_READER_H
 
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 /* NULL if the capture has none of that name. */
 const struct capture_series *capture_find_series(const struct capture *capture, const char *name);
@@ -16,6 +16,10 @@ uint64_t capture_alloc_interval(const struct capture *capture);
 /* Replaces `entries` with the block's, in the order in which they happened. A block that cannot be loaded is
  * counted as damaged. */
 void capture_load_entries(struct capture *capture, const struct block *block, entry_array *entries);
+
+/* The same for a block that the caller has unpacked. One that is malformed gives false, and no entries. */
+bool capture_decode_entries(const struct capture *capture, const struct block *block,
+                            const struct block_contents *contents, entry_array *entries);
 
 /* A stack that lay in a damaged block is one unnamed location. */
 static inline struct stack capture_stack(const struct capture *capture, uint32_t id)
@@ -31,6 +35,6 @@ size_t capture_location(const struct capture *capture, uint32_t id,
 uint32_t capture_label_text(const struct capture *capture, uint32_t label);
 
 /* For definitions.c: takes a block of any type that belongs to series. */
-bool capture_take_series_block(struct capture *capture, const struct block *block);
+bool capture_take_series_block(struct capture *capture, const struct block *block, const uint8_t *payload);
 
 #endif

@@ -1,7 +1,7 @@
-#include "capture/series_writer.h"
+#include "capture/write/series_writer.h"
 
-#include "capture/entry_coding.h"
-#include "capture/heap_coding.h"
+#include "capture/codec/entry_coding.h"
+#include "capture/codec/heap_coding.h"
 
 enum {
     BLOCK_ENTRY_COUNT = 16384,
@@ -9,7 +9,7 @@ enum {
 };
 
 struct series_state {
-    bool weights_last;
+    bool weights_last, is_heap;
     entry_array pending;
     struct heap_encoder heap;
     uint64_t count;
@@ -21,10 +21,21 @@ static void emit(struct series_writer *writer, struct block block, byte_array *b
         writer_block(writer->writer, block, bytes, 1);
 }
 
+static void emit_locations(struct series_writer *writer)
+{
+    byte_array columns[] = {writer->locations, writer->offsets};
+    while (columns[1].count && !*array_last(&columns[1])) /* missing ones read as 0 */
+        columns[1].count--;
+    if (columns[0].count)
+        writer_block(writer->writer, (struct block){.type = BLOCK_LOCATIONS}, columns,
+                     columns[1].count ? 2 : 1);
+    writer->locations.count = writer->offsets.count = 0;
+}
+
 static void emit_definitions(struct series_writer *writer)
 {
     emit(writer, (struct block){.type = BLOCK_SERIES}, &writer->definitions);
-    emit(writer, (struct block){.type = BLOCK_LOCATIONS}, &writer->locations);
+    emit_locations(writer);
     emit(writer, (struct block){.type = BLOCK_STACKS}, &writer->stacks);
     emit(writer, (struct block){.type = BLOCK_SCATTERED_STACKS}, &writer->scattered_stacks);
 }
@@ -47,7 +58,8 @@ static void emit_entries(struct series_writer *writer, uint32_t series)
 
 uint32_t series_writer_add_series(struct series_writer *writer, struct series series)
 {
-    array_push(&writer->series, (struct series_state){.weights_last = series.weights_last});
+    array_push(&writer->series,
+               (struct series_state){.weights_last = series.weights_last, .is_heap = series.is_heap});
     const uint64_t fields[] = {writer->series.count, series.name, series.unit,
                                series.weights_last | series.is_heap << 1 | series.is_timeless << 2,
                                series.decimals};
@@ -86,6 +98,7 @@ void series_writer_name_location(struct series_writer *writer, uint32_t location
 {
     bytes_put(&writer->locations, location);
     bytes_put(&writer->locations, count);
+    bytes_put(&writer->offsets, count ? functions->offset : 0);
     for (size_t i = 0; i < count; i++)
         bytes_put(&writer->locations, (uint64_t)functions[i].site << 2 |
                                           (uint64_t)functions[i].always_calls << 1 | functions[i].is_system);
@@ -127,6 +140,16 @@ void series_writer_free_block(struct series_writer *writer, uint32_t series, con
     heap_encode_end(heap_with_room(writer, series, entry), entry, serial);
 }
 
+void series_writer_copy_entry(struct series_writer *writer, uint32_t series, const struct entry *entry)
+{
+    if (!writer->series.items[series - 1].is_heap)
+        series_writer_add_entry(writer, series, entry);
+    else if (entry_ends_block(entry))
+        series_writer_free_block(writer, series, entry, HEAP_NO_SERIAL);
+    else
+        series_writer_allocate(writer, series, entry);
+}
+
 bool series_writer_weights_last(const struct series_writer *writer, uint32_t series)
 {
     return writer->series.items[series - 1].weights_last;
@@ -153,6 +176,7 @@ void series_writer_free(struct series_writer *writer)
     array_free(&writer->series);
     array_free(&writer->definitions);
     array_free(&writer->locations);
+    array_free(&writer->offsets);
     array_free(&writer->stacks);
     array_free(&writer->scattered_stacks);
     array_free(&writer->scratch);

@@ -1,10 +1,10 @@
 /* Adds series of weighted stacks to a capture that is being written. */
-#ifndef JUDDER_CAPTURE_SERIES_WRITER_H
-#define JUDDER_CAPTURE_SERIES_WRITER_H
+#ifndef JUDDER_CAPTURE_WRITE_SERIES_WRITER_H
+#define JUDDER_CAPTURE_WRITE_SERIES_WRITER_H
 
 #include "base/bytes.h"
-#include "capture/series_model.h"
-#include "capture/writer.h"
+#include "capture/model/series_model.h"
+#include "capture/write/writer.h"
 
 /* Zeroed but for `writer`, it is ready. */
 struct series_writer {
@@ -12,6 +12,7 @@ struct series_writer {
     ARRAY(struct series_state) series;
     uint32_t stack_count, last_scattered_stack;
     byte_array definitions, locations, stacks, scattered_stacks, scratch;
+    byte_array offsets; /* one for each of `locations` */
 };
 
 uint32_t series_writer_add_series(struct series_writer *writer, struct series series);
@@ -32,6 +33,9 @@ void series_writer_add_entry(struct series_writer *writer, uint32_t series, cons
 uint64_t series_writer_allocate(struct series_writer *writer, uint32_t series, const struct entry *entry);
 void series_writer_free_block(struct series_writer *writer, uint32_t series, const struct entry *entry,
                               uint64_t serial);
+
+/* Takes an entry of any series, heap or not, as a reader gave it. */
+void series_writer_copy_entry(struct series_writer *writer, uint32_t series, const struct entry *entry);
 
 bool series_writer_weights_last(const struct series_writer *writer, uint32_t series);
 

@@ -1,6 +1,6 @@
 #include "base/error.h"
-#include "capture/records.h"
-#include "capture/writer_state.h"
+#include "capture/codec/records.h"
+#include "capture/write/writer_state.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -28,16 +28,29 @@ static void write_output(struct writer *writer)
     writer->output.count = 0;
 }
 
-/* Takes the payload from `writer->payload`. */
-void writer_emit_block(struct writer *writer, struct block block)
+void seal_block(byte_array *to, struct block block, byte_array *payload)
 {
     uint8_t header[BLOCK_HEADER_BYTES];
-    block.payload_bytes = (uint32_t)writer->payload.count;
-    block.payload_check = block_check(writer->payload.items, writer->payload.count);
+    block.payload_bytes = (uint32_t)payload->count;
+    block.payload_check = block_check(payload->items, payload->count);
     block_encode_header(&block, header);
-    bytes_append(&writer->output, header, sizeof header);
-    bytes_append(&writer->output, writer->payload.items, writer->payload.count);
-    writer->payload.count = 0;
+    bytes_append(to, header, sizeof header);
+    bytes_append(to, payload->items, payload->count);
+    payload->count = 0;
+}
+
+void writer_emit_bytes(struct writer *writer, byte_array *blocks)
+{
+    bytes_append(&writer->output, blocks->items, blocks->count);
+    blocks->count = 0;
+    if (writer->output.count >= OUTPUT_BUFFER_BYTES)
+        write_output(writer);
+}
+
+/* Takes the payload from `writer->payload`. */
+static void emit_block(struct writer *writer, struct block block)
+{
+    seal_block(&writer->output, block, &writer->payload);
     if (writer->output.count >= OUTPUT_BUFFER_BYTES)
         write_output(writer);
 }
@@ -49,10 +62,10 @@ void writer_emit_records(struct writer *writer, enum block_type first, enum bloc
         struct pending_records *pending = &writer->pending[type];
         if (!pending->bytes.count)
             continue;
-        block_append_column(&writer->payload, writer->compressor, pending->bytes.items, pending->bytes.count,
-                            COLUMN_PATTERNS);
+        block_append_column(&writer->payload, writer->own->compressor, pending->bytes.items,
+                            pending->bytes.count, COLUMN_PATTERNS);
         pending->summary.type = (uint16_t)type;
-        writer_emit_block(writer, pending->summary);
+        emit_block(writer, pending->summary);
         pending->bytes.count = 0;
         *pending = (struct pending_records){.bytes = pending->bytes};
     }
@@ -69,11 +82,11 @@ void writer_block(struct writer *writer, struct block block, byte_array *columns
 {
     writer_emit_records(writer, BLOCK_PROPERTIES, BLOCK_GAPS);
     for (byte_array *column = columns; column < columns + count; column++) {
-        block_append_column(&writer->payload, writer->compressor, column->items, column->count,
+        block_append_column(&writer->payload, writer->own->compressor, column->items, column->count,
                             COLUMN_PATTERNS);
         column->count = 0;
     }
-    writer_emit_block(writer, block);
+    emit_block(writer, block);
 }
 
 byte_array *writer_copy_record(struct writer *writer, int block_type)
@@ -88,7 +101,7 @@ void writer_copy_block(struct writer *writer, struct block block, const uint8_t 
 {
     writer_emit_records(writer, BLOCK_PROPERTIES, BLOCK_GAPS);
     bytes_append(&writer->payload, payload, block.payload_bytes);
-    writer_emit_block(writer, block);
+    emit_block(writer, block);
 }
 
 void writer_divert(struct writer *writer, writer_sink *sink, void *context, bool wants_signature)
@@ -101,10 +114,8 @@ void writer_divert(struct writer *writer, writer_sink *sink, void *context, bool
 struct writer *writer_open(int fd, const char *path, int64_t step_ns)
 {
     struct writer *writer = memory_zeroed(1, sizeof *writer);
-    *writer = (struct writer){
-        .fd = fd, .path = string_copy(path), .step_ns = step_ns, .compressor = ZSTD_createCCtx()};
-    if (!writer->compressor)
-        abort();
+    *writer = (struct writer){.fd = fd, .path = string_copy(path), .step_ns = step_ns};
+    writer->own = writer_shard_new(writer);
     array_extend(&writer->tracks, 1);
     bytes_append(&writer->output, CAPTURE_SIGNATURE, SIGNATURE_BYTES);
     bytes_append(&writer->output, (uint8_t[]){CAPTURE_VERSION, 0, 0, 0}, 4);
@@ -118,11 +129,16 @@ struct writer *writer_append(int fd, const char *path)
     return writer;
 }
 
-static int finish_with(struct writer *writer, enum block_type type, int64_t time_ns)
+void writer_flush_events(struct writer *writer)
 {
     writer_emit_records(writer, BLOCK_PROPERTIES, BLOCK_SPANS);
+}
+
+static int finish_with(struct writer *writer, enum block_type type, int64_t time_ns)
+{
+    writer_flush_events(writer);
     writer_flush_zones(writer, time_ns);
-    writer_emit_block(writer, (struct block){.type = (uint16_t)type, .last_ns = time_ns});
+    emit_block(writer, (struct block){.type = (uint16_t)type, .last_ns = time_ns});
     write_output(writer);
     if (writer->error == EOVERFLOW)
         return fail(-EOVERFLOW, "cannot write %s: a capture holds at most %d names or tracks", writer->path,
@@ -151,15 +167,13 @@ void writer_free(struct writer *writer)
         array_free(&writer->pending[type].bytes);
     array_free(&writer->output);
     array_free(&writer->payload);
-    array_free(&writer->scratch);
     array_free(&writer->tracks);
     array_free(&writer->listed_tracks);
-    array_free(&writer->sifting.rules);
-    array_free(&writer->sifting.operations);
-    array_free(&writer->sifting.steps);
+    array_free(&writer->timed_tracks);
+    array_free(&writer->rules);
     intern_free(&writer->strings);
     intern_free(&writer->sites);
-    ZSTD_freeCCtx(writer->compressor);
+    writer_shard_free(writer->own);
     free(writer->path);
     free(writer);
 }
@@ -207,26 +221,39 @@ const char *writer_string_text(const struct writer *writer, uint32_t id)
     return intern_text(&writer->strings, id);
 }
 
-void writer_redefine_site(struct writer *writer, uint32_t id, struct site site)
+void writer_redefine_site(struct writer *writer, uint32_t id, struct site site,
+                          const struct code_facts *facts)
 {
     if (!is_within_limit(writer, id))
         return;
-    record_put_site(&writer->pending[BLOCK_SITES].bytes, id, &site);
+    record_put_site(&writer->pending[BLOCK_SITES].bytes, id, &site, facts);
     record_added(writer, BLOCK_SITES);
 }
 
-static uint32_t site_with_key(struct writer *writer, struct site site, const void *key, size_t key_bytes)
+static uint32_t site_with_key(struct writer *writer, struct site site, const struct code_facts *facts,
+                              const void *key, size_t key_bytes)
 {
     uint32_t next = intern_count(&writer->sites);
     uint32_t number = intern_bytes(&writer->sites, key, key_bytes);
     if (number == next)
-        writer_redefine_site(writer, number - 1 + FIRST_SITE, site);
+        writer_redefine_site(writer, number - 1 + FIRST_SITE, site, facts);
     return number - 1 + FIRST_SITE;
 }
 
 uint32_t writer_site(struct writer *writer, struct site site)
 {
-    return site_with_key(writer, site, &site, sizeof site);
+    return site_with_key(writer, site, NULL, &site, sizeof site);
+}
+
+uint32_t writer_site_with_facts(struct writer *writer, struct site site, const struct code_facts *facts)
+{
+    if (!code_facts_exist(facts))
+        return writer_site(writer, site);
+    const struct {
+        struct site site;
+        struct code_facts facts;
+    } key = {site, *facts};
+    return site_with_key(writer, site, facts, &key, sizeof key);
 }
 
 uint32_t writer_call_site(struct writer *writer, uint32_t name, int64_t least_ns)
@@ -234,9 +261,9 @@ uint32_t writer_call_site(struct writer *writer, uint32_t name, int64_t least_ns
     if (least_ns)
         writer_start_sifting(writer);
     uint32_t serial = intern_count(&writer->sites);
-    uint32_t id = site_with_key(writer, (struct site){.name = name}, &serial, sizeof serial);
-    array_extend(&writer->sifting.rules, (size_t)id + 1);
-    writer->sifting.rules.items[id] =
+    uint32_t id = site_with_key(writer, (struct site){.name = name}, NULL, &serial, sizeof serial);
+    array_extend(&writer->rules, (size_t)id + 1);
+    writer->rules.items[id] =
         (struct site_rule){least_ns == INT64_MAX ? NEVER_STEPS : least_ns / writer->step_ns, true};
     return id;
 }
@@ -254,6 +281,24 @@ uint32_t writer_add_track(struct writer *writer, struct track track)
     if (is_within_limit(writer, id))
         define_track(writer, id);
     return id;
+}
+
+struct track writer_track(const struct writer *writer, uint32_t track)
+{
+    return writer->tracks.items[track].track;
+}
+
+void writer_note_timed(struct writer *writer, uint32_t track)
+{
+    if (track >= writer->tracks.count || writer->tracks.items[track].is_timed)
+        return;
+    writer->tracks.items[track].is_timed = true;
+    array_push(&writer->timed_tracks, track);
+}
+
+const u32_array *writer_timed_tracks(const struct writer *writer)
+{
+    return &writer->timed_tracks;
 }
 
 void writer_rename_track(struct writer *writer, uint32_t track, uint32_t name)
@@ -294,6 +339,8 @@ void writer_event(struct writer *writer, const struct event *event)
     enum block_type type = block_type_of_event(event->kind);
     if (type != BLOCK_GAPS && event->kind != EVENT_FIBER && writer_was_paused(writer, event->time_ns))
         return;
+    if (type == BLOCK_MARKS || type == BLOCK_SPANS || event->kind == EVENT_FRAME_OPEN)
+        writer_note_timed(writer, event->track);
     struct pending_records *pending = &writer->pending[type];
     struct block *summary = &pending->summary;
     summary->first_ns = summary->count ? MIN(summary->first_ns, event->time_ns) : event->time_ns;

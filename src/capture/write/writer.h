@@ -1,9 +1,9 @@
 /* Writes a capture. The first failure sticks: later calls do nothing, and flushing or closing reports it. */
-#ifndef JUDDER_CAPTURE_WRITER_H
-#define JUDDER_CAPTURE_WRITER_H
+#ifndef JUDDER_CAPTURE_WRITE_WRITER_H
+#define JUDDER_CAPTURE_WRITE_WRITER_H
 
 #include "base/bytes.h"
-#include "capture/model.h"
+#include "capture/model/model.h"
 
 struct writer;
 
@@ -34,6 +34,7 @@ uint32_t writer_string(struct writer *writer, const void *bytes, size_t length);
 uint32_t writer_text(struct writer *writer, const char *text);
 const char *writer_string_text(const struct writer *writer, uint32_t id);
 uint32_t writer_site(struct writer *writer, struct site site);
+uint32_t writer_site_with_facts(struct writer *writer, struct site site, const struct code_facts *facts);
 
 /* Call it before any other zone joins calls. From then on zones cost more, and their begins reach the file a
  * little later. */
@@ -42,10 +43,15 @@ void writer_start_sifting(struct writer *writer);
 /* A new site, whose zones are left out if they are shorter than `least_ns` and hold none that stays. With
  * INT64_MAX they always are. */
 uint32_t writer_call_site(struct writer *writer, uint32_t name, int64_t least_ns);
-void writer_redefine_site(struct writer *writer, uint32_t id, struct site site);
+void writer_redefine_site(struct writer *writer, uint32_t id, struct site site,
+                          const struct code_facts *facts);
 
 uint32_t writer_add_track(struct writer *writer, struct track track);
 void writer_rename_track(struct writer *writer, uint32_t track, uint32_t name);
+struct track writer_track(const struct writer *writer, uint32_t track);
+
+/* Those that have had marks, zones or spans, of which frames are made. The list only grows. */
+const u32_array *writer_timed_tracks(const struct writer *writer);
 
 /* Its open zones end as unfinished. */
 void writer_end_track(struct writer *writer, uint32_t track, int64_t end_ns);
@@ -56,9 +62,6 @@ void writer_zones(struct writer *writer, uint32_t track, const uint32_t *operati
 
 /* Ends all but the outermost `keep` open zones as unfinished. */
 void writer_cut_zones(struct writer *writer, uint32_t track, size_t keep, int64_t time_ns);
-
-/* Ends the innermost zone. While sifting, one that has only just begun leaves no trace. */
-void writer_withdraw_zone(struct writer *writer, uint32_t track, int64_t time_ns);
 
 /* The site of the track's innermost open zone that is no call, or 0. */
 uint32_t writer_innermost_site(const struct writer *writer, uint32_t track);
@@ -72,6 +75,9 @@ bool writer_was_paused(const struct writer *writer, int64_t time_ns);
 
 /* Events may come in any order. */
 void writer_event(struct writer *writer, const struct event *event);
+
+/* Puts all events so far before any that are added later. Otherwise gaps overtake notes and spans. */
+void writer_flush_events(struct writer *writer);
 
 /* Writes a block after every definition and gap so far, and empties its columns. */
 struct block;

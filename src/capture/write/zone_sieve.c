@@ -1,10 +1,10 @@
-#include "capture/zone_sieve.h"
+#include "capture/write/zone_sieve.h"
 
-#include "capture/model.h"
+#include "capture/model/model.h"
 
-static struct site_rule rule_of(const struct sifting *sifting, uint32_t site)
+static struct site_rule rule_of(const site_rule_array *rules, uint32_t site)
 {
-    return site < sifting->rules.count ? sifting->rules.items[site] : (struct site_rule){0};
+    return site < rules->count ? rules->items[site] : (struct site_rule){0};
 }
 
 /* For the begins that are held back and this many more operations, so that the rest need not check. */
@@ -56,6 +56,7 @@ void zone_sieve_add(struct zone_sieve *sieve, struct sifting *sifting, const uin
     /* Copies, which the compiler can keep in registers. */
     struct zone_sieve own = *sieve;
     struct sifting out = *sifting;
+    const site_rule_array rules = *sifting->rules;
     for (size_t at = 0; at < count; at++) {
         if (operations[at] < FIRST_SITE)
             take_end(&own, &out, operations[at], steps[at]);
@@ -63,7 +64,7 @@ void zone_sieve_add(struct zone_sieve *sieve, struct sifting *sifting, const uin
             own.too_deep++;
         else
             own.open.items[own.open.count++] =
-                (struct sifted_zone){operations[at], steps[at], rule_of(&out, operations[at]).least_steps};
+                (struct sifted_zone){operations[at], steps[at], rule_of(&rules, operations[at]).least_steps};
     }
     *sieve = own;
     *sifting = out;
@@ -89,10 +90,10 @@ bool zone_sieve_age(struct zone_sieve *sieve, struct sifting *sifting, int64_t s
     return sieve->passed < sieve->open.count;
 }
 
-uint32_t zone_sieve_own_site(const struct zone_sieve *sieve, const struct sifting *sifting)
+uint32_t zone_sieve_own_site(const struct zone_sieve *sieve, const site_rule_array *rules)
 {
     for (size_t at = sieve->open.count; at--;)
-        if (!rule_of(sifting, sieve->open.items[at].site).is_call)
+        if (!rule_of(rules, sieve->open.items[at].site).is_call)
             return sieve->open.items[at].site;
     return 0;
 }

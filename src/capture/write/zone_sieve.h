@@ -1,7 +1,7 @@
 /* Takes out of a track the calls that are too short, so that their time falls to the zone around them. A
  * begin is held back until its zone is known to stay. */
-#ifndef JUDDER_CAPTURE_ZONE_SIEVE_H
-#define JUDDER_CAPTURE_ZONE_SIEVE_H
+#ifndef JUDDER_CAPTURE_WRITE_ZONE_SIEVE_H
+#define JUDDER_CAPTURE_WRITE_ZONE_SIEVE_H
 
 #include "base/memory.h"
 
@@ -13,6 +13,8 @@ struct site_rule {
     int64_t least_steps;
     bool is_call;
 };
+
+typedef ARRAY(struct site_rule) site_rule_array; /* by site */
 
 struct sifted_zone {
     uint32_t site;
@@ -26,9 +28,9 @@ struct zone_sieve {
     size_t too_deep; /* open beyond DEPTH_LIMIT */
 };
 
-/* What all sieves of a capture share. They add what passes to `operations` and `steps`. */
+/* What the sieves of one thread share. They add what passes to `operations` and `steps`. */
 struct sifting {
-    ARRAY(struct site_rule) rules; /* by site */
+    const site_rule_array *rules;
     u32_array operations;
     i64_array steps;
 };
@@ -43,6 +45,6 @@ bool zone_sieve_withdraw(struct zone_sieve *sieve);
 bool zone_sieve_age(struct zone_sieve *sieve, struct sifting *sifting, int64_t step);
 
 /* The innermost of the program's own zones, or 0. */
-uint32_t zone_sieve_own_site(const struct zone_sieve *sieve, const struct sifting *sifting);
+uint32_t zone_sieve_own_site(const struct zone_sieve *sieve, const site_rule_array *rules);
 
 #endif
