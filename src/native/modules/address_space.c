@@ -1,23 +1,20 @@
-#include "symbols/address_space.h"
+#include "native/modules/address_space.h"
 
-#include "base/error.h"
+#include "base/units.h"
+#include "native/modules/space_state.h"
+#include "os/memory_file.h"
 
-#include <errno.h>
-#include <stdio.h>
+#include <sys/sysmacros.h>
 
-struct address_space {
-    struct module_set *modules;
-    pid_t pid;
-    const struct process_root *root; /* as last seen */
-    const struct module *jit;
-    ARRAY(struct code_region) regions; /* sorted and disjoint */
-};
+/* A stack that is taken during exec leads nowhere, and many processes end before a search would pay. */
+#define FIRST_SEARCH_NS (10 * MILLISECOND_NS)
 
 struct address_space *address_space_new(struct module_set *modules, pid_t pid)
 {
     struct address_space *space = memory_zeroed(1, sizeof *space);
     space->modules = modules;
     space->pid = pid;
+    space->next_search_ns = monotonic_ns() + FIRST_SEARCH_NS;
     return space;
 }
 
@@ -25,8 +22,10 @@ struct address_space *address_space_fork(const struct address_space *parent, pid
 {
     struct address_space *space = address_space_new(parent->modules, child);
     space->root = parent->root;
+    space->has_lost_library = parent->has_lost_library;
     if (parent->jit)
         space->jit = module_set_add_jit(space->modules, child, space->root, parent->jit);
+    array_reserve(&space->regions, parent->regions.count);
     for (size_t i = 0; i < parent->regions.count; i++) {
         array_push(&space->regions, parent->regions.items[i]);
         if (parent->regions.items[i].module == parent->jit)
@@ -35,18 +34,40 @@ struct address_space *address_space_fork(const struct address_space *parent, pid
     return space;
 }
 
-void address_space_exec(struct address_space *space)
-{
-    space->regions.count = 0;
-    space->jit = NULL;
-}
-
 void address_space_free(struct address_space *space)
 {
     if (!space)
         return;
+    if (space->earlier) {
+        space_replace_regions(space->earlier, (region_array){0});
+        free(space->earlier);
+    }
+    address_space_release(space->snapshot);
     array_free(&space->regions);
     free(space);
+}
+
+const struct address_space *address_space_snapshot(struct address_space *space)
+{
+    if (!space->snapshot) {
+        space->snapshot = address_space_new(space->modules, space->pid);
+        space->snapshot->holders = 1;
+        space->snapshot->jit = space->jit;
+        array_reserve(&space->snapshot->regions, space->regions.count);
+        array_each (region, &space->regions)
+            array_push(&space->snapshot->regions, *region);
+    }
+    space->snapshot->holders++;
+    return space->snapshot;
+}
+
+void address_space_release(const struct address_space *snapshot)
+{
+    struct address_space *held = (struct address_space *)snapshot;
+    if (held && !--held->holders) {
+        array_free(&held->regions);
+        free(held);
+    }
 }
 
 static size_t first_ending_after(const struct address_space *space, uint64_t address)
@@ -62,8 +83,22 @@ static size_t first_ending_after(const struct address_space *space, uint64_t add
     return low;
 }
 
-static void insert_region(struct address_space *space, struct code_region added)
+static void drop_snapshot(struct address_space *space)
 {
+    address_space_release(space->snapshot);
+    space->snapshot = NULL;
+}
+
+void space_replace_regions(struct address_space *space, region_array regions)
+{
+    drop_snapshot(space);
+    array_free(&space->regions);
+    space->regions = regions;
+}
+
+void space_insert_region(struct address_space *space, struct code_region added)
+{
+    drop_snapshot(space);
     array_reserve(&space->regions, space->regions.count + 2);
     struct code_region *regions = space->regions.items;
     size_t first = first_ending_after(space, added.start), past = first;
@@ -88,84 +123,104 @@ static void insert_region(struct address_space *space, struct code_region added)
 
 static uint64_t load_bias(const struct module *module, const struct mapping *mapping)
 {
-    if (module->kind == MODULE_JIT)
-        return 0;
     /* Segments may share a page of the file, so the offset alone does not say which one this is. */
     const struct module_segment *mapped = NULL;
     for (size_t i = 0; i < module->segments.count; i++) {
         const struct module_segment *segment = &module->segments.items[i];
         bool overlaps = segment->file_offset < mapping->file_offset + mapping->length &&
                         mapping->file_offset < segment->file_offset + segment->file_bytes;
-        if (overlaps && (!mapped || (segment->executable && !mapped->executable)))
+        if (overlaps && (!mapped || (!mapping->is_data && segment->executable && !mapped->executable)))
             mapped = segment;
     }
     uint64_t file_start = mapping->start - mapping->file_offset;
     return mapped ? file_start + mapped->file_offset - mapped->address : file_start;
 }
 
+static const struct module *module_of_file(struct address_space *space, const struct mapping *mapping)
+{
+    /* On btrfs and overlayfs, equal numbers and paths in two roots may stand for two files. */
+    const struct module *module = module_set_find_mapped(space->modules, space->root, mapping);
+    if (module &&
+        (space->has_sought_root || module->device == makedev(mapping->device_major, mapping->device_minor)))
+        return module;
+    /* Asked for each new file, because a process can enter a namespace or chroot whenever it likes. */
+    space->has_sought_root = true;
+    pid_t task = module_set_find_root(space->modules, space->pid, &space->root);
+    return module_set_add_mapped(space->modules, task, space->root, mapping);
+}
+
+/* Some programs copy their text onto huge pages at the same address. A few probes may fall on patches. */
+static bool is_moved_text(const struct address_space *space, const struct mapping *mapping,
+                          const struct code_region *origin)
+{
+    enum {
+        PROBES = 8,
+        PROBE_BYTES = 64,
+        PAGE_BYTES = 4096,
+    };
+    uint64_t from = mapping->start - origin->bias, to = from + mapping->length;
+    const struct module_segment *text = NULL;
+    array_each (segment, &origin->module->segments)
+        if (segment->executable && segment->address < MIN(to, from + PAGE_BYTES) &&
+            from < segment->address + segment->file_bytes)
+            text = segment;
+    if (!text || to > roundup(text->address + text->file_bytes, PAGE_BYTES))
+        return false;
+    from = MAX(from, text->address);
+    to = MIN(to, text->address + text->file_bytes);
+    int memory = memory_file_open(procfs_live_thread(space->pid));
+    size_t matches = 0;
+    for (size_t probe = 0; probe < PROBES; probe++) {
+        uint64_t address = from + (to - from) / PROBES * probe;
+        size_t available, bytes = MIN(to - address, PROBE_BYTES);
+        const uint8_t *in_file = module_bytes_at(origin->module, address, &available);
+        uint8_t in_memory[PROBE_BYTES];
+        matches += in_file && memory_file_read(memory, address + origin->bias, in_memory, bytes) &&
+                   !memcmp(in_file, in_memory, bytes);
+    }
+    memory_file_close(memory);
+    return matches >= PROBES * 3 / 4;
+}
+
+struct code_region space_make_region(struct address_space *space, const struct mapping *mapping,
+                                     const struct code_region *origin)
+{
+    struct code_region region = {mapping->start, mapping->start + mapping->length, .inode = mapping->inode};
+    region.module = mapping_is_anonymous(mapping) ? NULL : module_of_file(space, mapping);
+    if (region.module) {
+        region.bias = load_bias(region.module, mapping);
+    } else if (origin && origin->module && is_moved_text(space, mapping, origin)) {
+        region.module = origin->module;
+        region.bias = origin->bias;
+    } else {
+        if (!space->jit) {
+            module_set_find_root(space->modules, space->pid, &space->root);
+            space->jit = module_set_add_jit(space->modules, space->pid, space->root, NULL);
+        }
+        region.module = space->jit;
+    }
+    region.known_since_ns = monotonic_ns();
+    return region;
+}
+
 uint32_t address_space_map(struct address_space *space, const struct mapping *mapping)
 {
-    uint64_t end = mapping->start + mapping->length;
-    if (end <= mapping->start)
+    if (mapping->start + mapping->length <= mapping->start)
         return 0;
-    /* Asked each time, because a process can enter a namespace or chroot whenever it likes. */
-    module_set_find_root(space->modules, space->pid, &space->root);
-    const struct module *module = module_set_add_mapped(space->modules, space->pid, space->root, mapping);
-    if (!module) {
-        if (!space->jit)
-            space->jit = module_set_add_jit(space->modules, space->pid, space->root, NULL);
-        module = space->jit;
+    /* Memory that was read after this mapping was made did not show what had been there before. */
+    for (size_t i = first_ending_after(space, mapping->start);
+         i < space->regions.count && space->regions.items[i].start < mapping->start + mapping->length; i++) {
+        const struct code_region *region = &space->regions.items[i];
+        if (region->module->loaded_image && mapping->time_ns && mapping->time_ns < region->known_since_ns)
+            ((struct module *)region->module)->is_disowned = true;
     }
-    insert_region(space, (struct code_region){mapping->start, end, load_bias(module, mapping), module});
-    return module->id;
-}
-
-bool mapping_parse_file(const char *text, struct mapping *out)
-{
-    char *at;
-    out->device_major = (uint32_t)strtoul(text, &at, 16);
-    if (*at != ':')
-        return false;
-    out->device_minor = (uint32_t)strtoul(at + 1, &at, 16);
-    out->inode = strtoull(at, &at, 10);
-    out->path = at + strspn(at, " ");
-    return true;
-}
-
-bool mapping_parse_executable(char *line, struct mapping *out)
-{
-    char *at = line;
-    out->start = strtoull(at, &at, 16);
-    if (*at != '-')
-        return false;
-    out->length = strtoull(at + 1, &at, 16) - out->start;
-    if (strlen(at) < strlen(" r-xp ") || at[3] != 'x')
-        return false;
-    out->file_offset = strtoull(at + strlen(" r-xp "), &at, 16);
-    return mapping_parse_file(at, out);
-}
-
-int address_space_load(struct address_space *space)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/maps", space->pid);
-    FILE *maps = fopen(path, "re");
-    if (!maps) {
-        int cause = errno;
-        return fail(-cause, "cannot read the memory map of process %d: %s", space->pid, strerror(cause));
-    }
-    /* Opening a module maps it, so our own list would grow while we read it: take all of it first. */
-    char *text = NULL;
-    size_t capacity = 0;
-    bool has_text = getdelim(&text, &capacity, '\0', maps) > 0;
-    fclose(maps);
-
-    struct mapping mapping;
-    for (char *rest = has_text ? text : NULL; rest;)
-        if (mapping_parse_executable(strsep(&rest, "\n"), &mapping))
-            address_space_map(space, &mapping);
-    free(text);
-    return has_text ? 0 : fail(-ESRCH, "process %d has no memory map: it has ended", space->pid);
+    /* The copy may be made only after the mapping, and then a change of protection reports it again. */
+    const struct code_region *before = address_space_region_at(space, mapping->start);
+    if (before && before->module->kind == MODULE_ELF)
+        space->covered = *before;
+    struct code_region region = space_make_region(space, mapping, &space->covered);
+    space_insert_region(space, region);
+    return region.module->id;
 }
 
 const struct code_region *address_space_regions(const struct address_space *space, size_t *count)
@@ -190,16 +245,10 @@ struct module_location address_space_locate(const struct address_space *space, u
     return (struct module_location){address - region->bias, region->module->id};
 }
 
-size_t address_space_addresses_of(const struct address_space *space, struct module_location location,
-                                  uint64_t *addresses, size_t capacity)
+void address_space_date(const struct address_space *space, struct module_location *locations, size_t count,
+                        int64_t time_ns)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < space->regions.count; i++) {
-        const struct code_region *region = &space->regions.items[i];
-        uint64_t address = location.address + region->bias;
-        if (count < capacity && region->module->id == location.module && address >= region->start &&
-            address < region->end)
-            addresses[count++] = address;
-    }
-    return count;
+    for (size_t i = 0; space->jit && i < count; i++)
+        if (locations[i].module == space->jit->id)
+            locations[i].address = perf_map_place(space->jit->perf_map, locations[i].address, time_ns);
 }

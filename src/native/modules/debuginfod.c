@@ -1,7 +1,7 @@
-#include "symbols/debuginfod.h"
+#include "native/modules/debuginfod.h"
 
 #include "base/error.h"
-#include "symbols/debug_options.h"
+#include "native/modules/debug_options.h"
 
 #include <dlfcn.h>
 #include <errno.h>

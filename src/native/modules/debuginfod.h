@@ -1,6 +1,6 @@
 /* The only code that can reach the network. */
-#ifndef JUDDER_SYMBOLS_DEBUGINFOD_H
-#define JUDDER_SYMBOLS_DEBUGINFOD_H
+#ifndef JUDDER_NATIVE_MODULES_DEBUGINFOD_H
+#define JUDDER_NATIVE_MODULES_DEBUGINFOD_H
 
 #include <stddef.h>
 

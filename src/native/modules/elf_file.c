@@ -1,4 +1,4 @@
-#include "symbols/elf_file.h"
+#include "native/modules/elf_file.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Small conveniences over libelf. */
-#ifndef JUDDER_SYMBOLS_ELF_FILE_H
-#define JUDDER_SYMBOLS_ELF_FILE_H
+#ifndef JUDDER_NATIVE_MODULES_ELF_FILE_H
+#define JUDDER_NATIVE_MODULES_ELF_FILE_H
 
 #include <gelf.h>
 #include <stdbool.h>

@@ -1,12 +1,12 @@
 /* A place in a module that means the same in every process that maps the module. */
-#ifndef JUDDER_SYMBOLS_LOCATION_H
-#define JUDDER_SYMBOLS_LOCATION_H
+#ifndef JUDDER_NATIVE_MODULES_LOCATION_H
+#define JUDDER_NATIVE_MODULES_LOCATION_H
 
 #include <stdint.h>
 
 struct module_location {
     /* In an ELF file, the address as linked. In a file that could not be read, the offset.
-     * In JIT code and outside any module, the address in the process. */
+     * In JIT code, a place of its perf map. Outside any module, the address in the process. */
     uint64_t address;
     uint32_t module; /* 0: nothing is mapped there */
 };

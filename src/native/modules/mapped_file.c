@@ -1,5 +1,9 @@
-#include "symbols/mapped_file.h"
+#include "native/modules/mapped_file.h"
 
+#include "native/modules/file_time.h"
+#include "wire/module_header.h"
+
+#include <dirent.h>
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
@@ -13,21 +17,26 @@ enum likeness {
     SAME_FILE
 };
 
-char *mapped_file_path(const struct mapping *mapping)
+int64_t mapped_file_written_ns(const struct stat *file)
 {
-    static const char mark[] = " (deleted)";
-    char *path = string_copy(mapping->path);
-    size_t length = strlen(path), mark_length = sizeof mark - 1;
-    if (length > mark_length && !strcmp(path + length - mark_length, mark))
-        path[length - mark_length] = '\0';
-    return path;
+    /* A copy may keep the original's time of modification. Deleting a file sets the other time. */
+    return file_time_ns(file->st_nlink ? file->st_ctim : file->st_mtim);
+}
+
+/* Files are overwritten in place, and the number of a deleted one goes to the next that is made. */
+static bool is_another_build(int fd, const struct stat *file, const struct mapping *mapping)
+{
+    char header[WIRE_HEADER_BYTES] = {0};
+    return (mapping->time_ns && mapped_file_written_ns(file) > mapping->time_ns) ||
+           (mapping->header_hash &&
+            (pread(fd, header, sizeof header, 0) < 0 || wire_header_hash(header) != mapping->header_hash));
 }
 
 static enum likeness compare_identity(int fd, const struct mapping *mapping)
 {
     struct stat file;
     struct statfs file_system;
-    if (fstat(fd, &file) || fstatfs(fd, &file_system))
+    if (fstat(fd, &file) || fstatfs(fd, &file_system) || is_another_build(fd, &file, mapping))
         return OTHER_FILE;
     if (!mapping->inode)
         return CANNOT_TELL;
@@ -46,18 +55,44 @@ static enum likeness compare_identity(int fd, const struct mapping *mapping)
     }
 }
 
-int mapped_file_open(pid_t pid, const struct process_root *root, const struct mapping *mapping)
+/* Whoever loads from a memfd often keeps it open. */
+static int open_by_descriptor(pid_t task, const struct mapping *mapping)
 {
-    char *path = mapped_file_path(mapping);
-    char *program = string_format("/proc/%d/exe", pid);
-    char *by_address = string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
+    char *path = string_format("/proc/%d/fd", task);
+    DIR *folder = opendir(path);
+    int fd = -1;
+    for (const struct dirent *entry; folder && fd < 0 && (entry = readdir(folder));) {
+        /* Compare the link first: a look at each file itself could hang on a dead server. */
+        char target[PATH_MAX] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) < 0 ||
+            strcmp(target, mapping->path) != 0)
+            continue;
+        char *link = string_format("%s/%s", path, entry->d_name);
+        fd = process_root_open(NULL, link, 0);
+        free(link);
+        if (fd >= 0 && compare_identity(fd, mapping) != SAME_FILE) {
+            close(fd);
+            fd = -1;
+        }
+    }
+    if (folder)
+        closedir(folder);
+    free(path);
+    return MAX(fd, -1);
+}
+
+int mapped_file_open(pid_t task, const struct process_root *root, const struct mapping *mapping)
+{
+    char *path = mapping_file_path(mapping);
+    char *program = string_format("/proc/%d/exe", task);
+    char *by_address = string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, task, mapping->start,
                                      mapping->start + mapping->length);
     const struct {
         const struct process_root *root;
         const char *path;
         bool needs_proof;
     } ways[] = {
-        {root, path, strcmp(path, mapping->path) != 0},
+        {root, path, mapping_is_deleted(mapping)},
         {NULL, by_address, false}, /* needs privileges */
         {NULL, program, true},
         {NULL, path, true}, /* /proc/PID/maps spells a chrooted process's paths from our root */
@@ -82,5 +117,5 @@ int mapped_file_open(pid_t pid, const struct process_root *root, const struct ma
     free(by_address);
     free(program);
     free(path);
-    return best;
+    return best < 0 && mapping_is_deleted(mapping) ? open_by_descriptor(task, mapping) : best;
 }

@@ -1,7 +1,9 @@
-#include "symbols/module.h"
+#include "native/modules/module.h"
 
-#include "symbols/elf_file.h"
-#include "symbols/system_code.h"
+#include "native/modules/elf_file.h"
+#include "native/modules/mapped_file.h"
+#include "native/modules/system_code.h"
+#include "os/memory_file.h"
 
 #include <errno.h>
 #include <link.h>
@@ -30,6 +32,7 @@ struct module *module_new(enum module_kind kind, const char *path, const struct 
     module->name = slash ? slash + 1 : module->path;
     module->is_system = is_system_library(path);
     module->root = root;
+    pthread_mutex_init(&module->unwinders_lock, NULL);
     return module;
 }
 
@@ -39,6 +42,9 @@ void module_free(struct module *module)
         return;
     for (size_t user = 0; user < MODULE_USER_COUNT; user++)
         elf_end(module->elf[user]);
+    elf_end(module->original);
+    free(module->loaded_image);
+    perf_map_free(module->perf_map);
     array_free(&module->segments);
     free(module->path);
     free(module);
@@ -59,6 +65,13 @@ static void read_dynamic_segment(Elf *elf, const GElf_Phdr *segment, struct link
     }
 }
 
+static bool names_musl(Elf *elf, const GElf_Phdr *interpreter)
+{
+    Elf_Data *path =
+        elf_getdata_rawchunk(elf, (int64_t)interpreter->p_offset, interpreter->p_filesz, ELF_T_BYTE);
+    return path && path->d_buf && memmem(path->d_buf, path->d_size, "/ld-musl-", strlen("/ld-musl-"));
+}
+
 static void add_segment(struct module *module, const GElf_Phdr *segment)
 {
     uint64_t in_file = module->image_bytes - MIN(segment->p_offset, module->image_bytes);
@@ -66,7 +79,8 @@ static void add_segment(struct module *module, const GElf_Phdr *segment)
                                                           .memory_bytes = segment->p_memsz,
                                                           .file_offset = segment->p_offset,
                                                           .file_bytes = MIN(segment->p_filesz, in_file),
-                                                          .executable = segment->p_flags & PF_X});
+                                                          .executable = segment->p_flags & PF_X,
+                                                          .writable = segment->p_flags & PF_W});
 }
 
 static bool read_headers(struct module *module, Elf *elf)
@@ -84,6 +98,8 @@ static bool read_headers(struct module *module, Elf *elf)
             add_segment(module, &segment);
         else if (segment.p_type == PT_DYNAMIC)
             read_dynamic_segment(elf, &segment, &linkage);
+        else if (segment.p_type == PT_INTERP)
+            module->is_loaded_by_musl = names_musl(elf, &segment);
         linkage.has_interpreter |= segment.p_type == PT_INTERP;
     }
     module->entry_point = header.e_entry;
@@ -97,14 +113,13 @@ static bool read_headers(struct module *module, Elf *elf)
 }
 
 /* The start of a file holds its build id, and the end its section headers. */
-static uint64_t fingerprint(const struct module *module)
+static uint64_t fingerprint(const uint8_t *image, size_t image_bytes)
 {
-    size_t bytes = MIN(module->image_bytes, FINGERPRINT_BYTES);
-    return XXH3_64bits_withSeed(module->image + module->image_bytes - bytes, bytes,
-                                XXH3_64bits(module->image, bytes));
+    size_t bytes = MIN(image_bytes, FINGERPRINT_BYTES);
+    return XXH3_64bits_withSeed(image + image_bytes - bytes, bytes, XXH3_64bits(image, bytes));
 }
 
-static struct module *finish(struct module *module, bool has_headers)
+static struct module *finish(struct module *module, bool has_headers, const void *header)
 {
     bool complete = has_headers;
     for (size_t user = 0; user < MODULE_USER_COUNT; user++)
@@ -114,7 +129,9 @@ static struct module *finish(struct module *module, bool has_headers)
         return NULL;
     }
     module->image = (const uint8_t *)elf_rawfile(module->elf[0], &module->image_bytes);
-    module->fingerprint = fingerprint(module);
+    module->fingerprint = fingerprint(module->image, module->image_bytes);
+    memcpy(module->header, header ? header : module->image, MIN(module->image_bytes, sizeof module->header));
+    module->header_hash = wire_header_hash(module->header);
     return module;
 }
 
@@ -139,7 +156,9 @@ struct module *module_from_file(int fd, const char *path, const struct process_r
     struct module *module = module_new(MODULE_ELF, path, root);
     Elf *first_look = elf_file_map(fd);
     bool has_headers = read_headers(module, first_look);
-    elf_end(first_look);
+    struct stat file = {0};
+    module->written_ns = fstat(fd, &file) ? INT64_MAX : mapped_file_written_ns(&file);
+    module->device = file.st_dev;
 
     int copy = -1;
     if (has_headers && !module->is_system && !module->is_program &&
@@ -150,9 +169,12 @@ struct module *module_from_file(int fd, const char *path, const struct process_r
     if (copy >= 0) {
         module->is_copy = true;
         *copy_budget_bytes -= module->image_bytes;
+        module->original = first_look;
         close(copy);
+    } else {
+        elf_end(first_look);
     }
-    return finish(module, has_headers);
+    return finish(module, has_headers, NULL);
 }
 
 struct module *module_from_own_vdso(void)
@@ -165,19 +187,67 @@ struct module *module_from_own_vdso(void)
     for (size_t user = 0; user < MODULE_USER_COUNT; user++)
         module->elf[user] = elf_file_in_memory(header, bytes);
     module->is_copy = true;
-    return finish(module, read_headers(module, module->elf[0]));
+    return finish(module, read_headers(module, module->elf[0]), NULL);
+}
+
+struct module *module_from_loaded_image(byte_array image, const void *header, const char *path,
+                                        const struct process_root *root)
+{
+    struct module *module = module_new(MODULE_ELF, path, root);
+    module->loaded_image = image.items;
+    module->is_copy = true;
+    for (size_t user = 0; image.count && user < MODULE_USER_COUNT; user++)
+        module->elf[user] = elf_file_in_memory(image.items, image.count);
+    return finish(module, read_headers(module, module->elf[0]), header);
+}
+
+static bool is_unchanged(const struct module *module, const uint8_t *mapped)
+{
+    uintptr_t last_page = (uintptr_t)(mapped + module->image_bytes - 1) & -(uintptr_t)getpagesize();
+    if (madvise((void *)last_page, 1, MADV_POPULATE_READ) && errno == EFAULT)
+        return false;
+    return fingerprint(mapped, module->image_bytes) == module->fingerprint;
 }
 
 bool module_is_readable(const struct module *module)
 {
-    if (module->kind != MODULE_ELF)
-        return false;
-    if (module->is_copy)
-        return true;
-    uintptr_t last_page = (uintptr_t)(module->image + module->image_bytes - 1) & -(uintptr_t)getpagesize();
-    if (madvise((void *)last_page, 1, MADV_POPULATE_READ) && errno == EFAULT)
-        return false;
-    return fingerprint(module) == module->fingerprint;
+    return module->kind == MODULE_ELF &&
+           (module->is_copy ? !module->is_disowned : is_unchanged(module, module->image));
+}
+
+/* A hot reload may cut the file at any moment, so let the kernel do the reading. */
+static bool original_is_unchanged(const struct module *module)
+{
+    const uint8_t *mapped = (const uint8_t *)elf_rawfile(module->original, NULL);
+    int memory = memory_file_open(PROCFS_SELF);
+    if (memory < 0)
+        return is_unchanged(module, mapped);
+    size_t bytes = MIN(module->image_bytes, FINGERPRINT_BYTES);
+    const size_t ends[] = {0, module->image_bytes - bytes};
+    bool is_same = true;
+    for (size_t i = 0; is_same && i < COUNT_OF(ends); i++) {
+        uint8_t now[FINGERPRINT_BYTES];
+        is_same = memory_file_read(memory, (uintptr_t)(mapped + ends[i]), now, bytes) &&
+                  !memcmp(now, module->image + ends[i], bytes);
+    }
+    memory_file_close(memory);
+    return is_same;
+}
+
+bool module_holds_file(const struct module *module)
+{
+    return module->original ? original_is_unchanged(module) : !module->is_copy && module_is_readable(module);
+}
+
+Elf *module_borrow_elf(const struct module *module)
+{
+    pthread_mutex_lock((pthread_mutex_t *)&module->unwinders_lock);
+    return module->elf[MODULE_FOR_UNWINDER];
+}
+
+void module_return_elf(const struct module *module)
+{
+    pthread_mutex_unlock((pthread_mutex_t *)&module->unwinders_lock);
 }
 
 const struct module_segment *module_segment_at(const struct module *module, uint64_t address)

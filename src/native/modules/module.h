@@ -1,14 +1,18 @@
-/* One file of code, or one process's JIT code. Its fields never change once a module set has published it. */
-#ifndef JUDDER_SYMBOLS_MODULE_H
-#define JUDDER_SYMBOLS_MODULE_H
+/* One file of code, or one process's JIT code. Once a module set has published it, only `is_disowned` and the
+ * inside of `perf_map` change. */
+#ifndef JUDDER_NATIVE_MODULES_MODULE_H
+#define JUDDER_NATIVE_MODULES_MODULE_H
 
-#include "symbols/process_root.h"
+#include "base/bytes.h"
+#include "native/modules/perf_map.h"
+#include "wire/module_header.h"
 
 #include <gelf.h>
+#include <pthread.h>
 
 enum module_kind {
     MODULE_ELF,
-    MODULE_UNREADABLE, /* deleted, replaced or forbidden before we could open it */
+    MODULE_UNREADABLE, /* neither its file nor the process's copy could be read in time */
     MODULE_JIT,
 };
 
@@ -23,7 +27,7 @@ enum module_user {
 
 struct module_segment {
     uint64_t address, memory_bytes, file_offset, file_bytes;
-    bool executable;
+    bool executable, writable;
 };
 
 struct module {
@@ -37,18 +41,23 @@ struct module {
 
     /* MODULE_ELF */
     Elf *elf[MODULE_USER_COUNT];
+    pthread_mutex_t unwinders_lock;
     ARRAY(struct module_segment) segments;
     const uint8_t *image;
     size_t image_bytes;
     uint64_t entry_point;
     uint64_t fingerprint;
-    bool is_x86_64, is_static;
-    bool is_copy; /* the image no longer depends on the file */
+    uint8_t header[WIRE_HEADER_BYTES];
+    uint32_t header_hash;
+    int64_t written_ns;
+    dev_t device;
+    bool is_x86_64, is_static, is_loaded_by_musl;
+    bool is_copy;            /* the image no longer depends on the file */
+    Elf *original;           /* of a copied file; while that is mapped, no other file gets its inode */
+    uint8_t *loaded_image;   /* if it was copied from a process's memory */
+    atomic_bool is_disowned; /* that memory turned out to hold later code than was asked for */
 
-    /* MODULE_JIT */
-    pid_t inner_pid; /* as the process knows itself */
-    uid_t owner;
-    const struct module *forked_from;
+    struct perf_map *perf_map; /* MODULE_JIT */
 };
 
 struct module *module_new(enum module_kind kind, const char *path, const struct process_root *root);
@@ -60,9 +69,20 @@ struct module *module_from_file(int fd, const char *path, const struct process_r
                                 size_t *copy_budget_bytes);
 struct module *module_from_own_vdso(void);
 
+/* Takes over the image. `header` is its start as it was in memory. */
+struct module *module_from_loaded_image(byte_array image, const void *header, const char *path,
+                                        const struct process_root *root);
+
+/* Whether the module keeps its file's inode from being used again, and that file still holds the same. */
+bool module_holds_file(const struct module *module);
+
 /* Whether this is an ELF module whose file has not been cut or overwritten. Ask before using a handle:
  * reading a mapped file past its new end raises SIGBUS. */
 bool module_is_readable(const struct module *module);
+
+/* Unwinders share their handle, which they need only to fill their caches. Loans do not nest. */
+Elf *module_borrow_elf(const struct module *module);
+void module_return_elf(const struct module *module);
 
 /* The file's bytes from `address` to the end of its segment, or NULL. */
 const uint8_t *module_bytes_at(const struct module *module, uint64_t address, size_t *available);

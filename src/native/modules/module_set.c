@@ -1,26 +1,30 @@
-#include "symbols/module_set.h"
+#include "native/modules/module_set.h"
 
-#include "base/error.h"
 #include "base/intern.h"
 #include "base/map.h"
-#include "symbols/mapped_file.h"
+#include "native/modules/jump_stubs.h"
+#include "native/modules/loaded_image.h"
+#include "native/modules/mapped_file.h"
+#include "os/memory_file.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    COPY_BUDGET_BYTES = 256 << 20
+    COPY_BUDGET_BYTES = 256 << 20,
+    MAX_LOADED_IMAGE_BYTES = 64 << 20, /* copying holds up the thread that drains samples */
+    UNREADABLE_HASH = 2,               /* those of headers are odd */
 };
 
 struct module_set {
     pthread_mutex_t lock; /* guards `modules`, and so hands finished modules to other threads */
     ARRAY(struct module *) modules;
 
+    pthread_mutex_t adding; /* guards the rest */
     struct intern keys;
     struct map id_by_key;
+    struct map jit_memfds; /* by key */
     process_roots roots;
     const struct module *vdso;
     size_t copy_budget_bytes;
@@ -30,6 +34,7 @@ struct module_set *module_set_new(void)
 {
     struct module_set *set = memory_zeroed(1, sizeof *set);
     pthread_mutex_init(&set->lock, NULL);
+    pthread_mutex_init(&set->adding, NULL);
     set->copy_budget_bytes = COPY_BUDGET_BYTES;
     return set;
 }
@@ -43,8 +48,10 @@ void module_set_free(struct module_set *set)
     array_free(&set->modules);
     intern_free(&set->keys);
     map_free(&set->id_by_key);
+    map_free(&set->jit_memfds);
     process_roots_free(&set->roots);
     pthread_mutex_destroy(&set->lock);
+    pthread_mutex_destroy(&set->adding);
     free(set);
 }
 
@@ -72,63 +79,58 @@ static const struct module *recall(struct module_set *set, uint32_t key)
     return module_set_get(set, map_get(&set->id_by_key, key));
 }
 
+/* The inode alone is not enough, since files are overwritten in place. */
+static uint32_t file_key(struct module_set *set, const struct stat *file)
+{
+    const uint64_t identity[] = {file->st_dev, file->st_ino, (uint64_t)file->st_size,
+                                 (uint64_t)file->st_mtim.tv_sec, (uint64_t)file->st_mtim.tv_nsec};
+    return intern_bytes(&set->keys, identity, sizeof identity);
+}
+
+/* With a hash of 0, it leads to the latest build. */
+static uint32_t reported_key(struct module_set *set, const struct mapping *mapping, const char *path,
+                             uint32_t header_hash)
+{
+    const uint64_t identity[] = {mapping->device_major, mapping->device_minor, mapping->inode,
+                                 map_key(intern_string(&set->keys, path), header_hash)};
+    return intern_bytes(&set->keys, identity, sizeof identity);
+}
+
 static const struct module *add_file(struct module_set *set, int fd, const char *path,
                                      const struct process_root *root)
 {
     struct stat file;
     if (fstat(fd, &file))
         return NULL;
-    /* The inode alone is not enough: files are overwritten in place, and inode numbers are reused. */
-    const uint64_t identity[] = {file.st_dev, file.st_ino, (uint64_t)file.st_size,
-                                 (uint64_t)file.st_mtim.tv_sec, (uint64_t)file.st_mtim.tv_nsec};
-    uint32_t key = intern_bytes(&set->keys, identity, sizeof identity);
+    uint32_t key = file_key(set, &file);
     const struct module *module = recall(set, key);
-    if (!module)
+    if (!module || !module_holds_file(module))
         module = publish(set, module_from_file(fd, path, root, &set->copy_budget_bytes));
     if (module)
         map_put(&set->id_by_key, key, module->id);
     return module;
 }
 
-int module_set_open(struct module_set *set, const char *path, uint32_t *out_id)
+const struct module *module_set_add_path(struct module_set *set, const char *file, const char *path)
 {
-    /* The kernel reports resolved paths, and .gnu_debuglink is relative to the real folder. */
-    char *real_path = realpath(path, NULL);
-    if (!real_path) {
-        int cause = errno;
-        return fail(-cause, "cannot open %s: %s", path, strerror(cause));
-    }
-    int fd = process_root_open(NULL, real_path, 0);
-    const struct module *module = fd >= 0 ? add_file(set, fd, real_path, NULL) : NULL;
-    free(real_path);
-    if (fd >= 0)
-        close(fd);
-    else if (fd != -EINVAL)
-        return fail(fd, "cannot open %s: %s", path, strerror(-fd));
-    if (!module)
-        return fail(-ENOEXEC, "%s is not an ELF program or library", path);
-    *out_id = module->id;
-    return 0;
+    int fd = process_root_open(NULL, file, 0);
+    if (fd < 0)
+        return NULL;
+    pthread_mutex_lock(&set->adding);
+    const struct module *module = add_file(set, fd, path, NULL);
+    pthread_mutex_unlock(&set->adding);
+    close(fd);
+    return module;
 }
 
-void module_set_find_root(struct module_set *set, pid_t pid, const struct process_root **root)
+pid_t module_set_find_root(struct module_set *set, pid_t pid, const struct process_root **root)
 {
-    process_roots_find(&set->roots, pid, root);
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return !strncmp(text, prefix, strlen(prefix));
-}
-
-static bool is_anonymous(const char *path)
-{
-    static const char *const prefixes[] = {"//anon",    "[anon",          "[heap]", "[stack",
-                                           "/dev/zero", "/anon_hugepage", "/SYSV"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (starts_with(path, prefixes[i]))
-            return true;
-    return !path[0];
+    pthread_mutex_lock(&set->adding);
+    pid_t task = process_roots_find(&set->roots, pid, root) ? pid : procfs_live_thread(pid);
+    if (task != pid)
+        process_roots_find(&set->roots, task, root);
+    pthread_mutex_unlock(&set->adding);
+    return task;
 }
 
 static const struct module *vdso_for(struct module_set *set, const struct mapping *mapping)
@@ -141,64 +143,137 @@ static const struct module *vdso_for(struct module_set *set, const struct mappin
     return set->vdso;
 }
 
-static uint32_t reported_key(struct module_set *set, const struct mapping *mapping, const char *path)
+static bool fits(const struct module *module, const struct mapping *mapping)
 {
-    const uint64_t identity[] = {mapping->device_major, mapping->device_minor, mapping->inode,
-                                 intern_string(&set->keys, path)};
-    return intern_bytes(&set->keys, identity, sizeof identity);
+    return module && (!mapping->header_hash || module->header_hash == mapping->header_hash) &&
+           (!mapping->time_ns || module->written_ns <= mapping->time_ns);
 }
 
-const struct module *module_set_add_mapped(struct module_set *set, pid_t pid, const struct process_root *root,
-                                           const struct mapping *mapping)
+static bool is_current(struct module_set *set, const struct module *module, const struct process_root *root,
+                       const struct mapping *mapping)
 {
-    if (is_anonymous(mapping->path))
-        return NULL;
-    if (!strcmp(mapping->path, "[vdso]") && vdso_for(set, mapping))
-        return set->vdso;
+    struct stat file;
+    if (mapping_is_deleted(mapping))
+        return module_holds_file(module);
+    /* Times alone would miss a library that was written twice in one tick. */
+    return (!module->is_copy || module_holds_file(module)) && process_root_stat(root, mapping->path, &file) &&
+           recall(set, file_key(set, &file)) == module;
+}
 
-    char *path = mapped_file_path(mapping);
-    uint32_t key = reported_key(set, mapping, path);
-    int fd = path[0] == '/' ? mapped_file_open(pid, root, mapping) : -1;
-    const struct module *module;
-    if (fd >= 0) {
-        module = add_file(set, fd, path, root);
-        close(fd);
-    } else {
-        module = recall(set, key); /* another process may have shown it to us in time */
-        if (!module && !starts_with(path, "/memfd:"))
-            module = publish(set, module_new(MODULE_UNREADABLE, path, root));
+const struct module *module_set_find_mapped(struct module_set *set, const struct process_root *root,
+                                            const struct mapping *mapping)
+{
+    const struct module *module = NULL;
+    pthread_mutex_lock(&set->adding);
+    if (!strcmp(mapping->path, "[vdso]")) {
+        module = vdso_for(set, mapping);
+    } else if (mapping->inode) {
+        char *path = mapping_file_path(mapping);
+        module = recall(set, reported_key(set, mapping, path, mapping->header_hash));
+        module = module && fits(module, mapping) && is_current(set, module, root, mapping) ? module : NULL;
+        free(path);
     }
-    if (module)
-        map_put(&set->id_by_key, key, module->id);
-    free(path);
+    pthread_mutex_unlock(&set->adding);
     return module;
 }
 
-/* A JIT names its map after the id it has in its own namespace, which is the last one on the NSpid line. */
-static void read_process_status(pid_t pid, struct module *module)
+static const struct module *recall_build(struct module_set *set, const struct mapping *mapping,
+                                         const char *path, uint32_t header_hash)
 {
-    char line[256];
-    snprintf(line, sizeof line, "/proc/%d/status", pid);
-    FILE *status = fopen(line, "re");
-    if (!status)
-        return;
-    while (fgets(line, sizeof line, status)) {
-        const char *last_field = strrchr(line, '\t');
-        if (last_field && starts_with(line, "NSpid:"))
-            module->inner_pid = (pid_t)strtol(last_field, NULL, 10);
-        else if (last_field && starts_with(line, "Uid:"))
-            module->owner = (uid_t)strtoul(last_field, NULL, 10);
+    const struct module *module = recall(set, reported_key(set, mapping, path, header_hash));
+    return module && module_is_readable(module) ? module : NULL;
+}
+
+/* Without privileges, this is the only way to a file that has no name and no descriptor. */
+static const struct module *add_loaded(struct module_set *set, pid_t task, const struct process_root *root,
+                                       const struct mapping *mapping, const char *path, bool *is_elf)
+{
+    int memory = memory_file_open(task);
+    struct mapping_list list;
+    mapping_list_read(task, &list);
+    struct loaded_header header;
+    enum image_finding finding = loaded_image_find(memory, &list, mapping, &header);
+    uint32_t hash = finding == IMAGE_FOUND ? wire_header_hash(header.bytes) : 0;
+    *is_elf = finding != IMAGE_NOT_ELF;
+    const struct module *module = NULL;
+    if (hash && (!mapping->header_hash || hash == mapping->header_hash)) {
+        module = recall(set, reported_key(set, mapping, path, hash));
+        if (!module || !module->loaded_image || !module_is_readable(module)) {
+            byte_array image = loaded_image_copy(memory, &list, mapping, &header,
+                                                 MIN(set->copy_budget_bytes, MAX_LOADED_IMAGE_BYTES));
+            set->copy_budget_bytes -= MIN(image.count, set->copy_budget_bytes);
+            module = publish(set, module_from_loaded_image(image, header.bytes, path, root));
+        }
     }
-    fclose(status);
+    mapping_list_free(&list);
+    memory_file_close(memory);
+    return module;
+}
+
+/* Returns NULL if it is out of reach, and also clears `*is_elf` if it is something else. */
+static const struct module *add_elf(struct module_set *set, pid_t task, const struct process_root *root,
+                                    const struct mapping *mapping, const char *path, bool *is_elf)
+{
+    int fd = mapped_file_open(task, root, mapping);
+    if (fd >= 0) {
+        const struct module *module = add_file(set, fd, path, root);
+        close(fd);
+        *is_elf = module;
+        return module;
+    }
+    /* Another process, or another report of this one, may have shown it to us in time. */
+    const struct module *module = recall_build(set, mapping, path, mapping->header_hash);
+    if (mapping->header_hash ? module != NULL : fits(module, mapping) && module_holds_file(module))
+        return module;
+    return add_loaded(set, task, root, mapping, path, is_elf);
+}
+
+static const struct module *add_mapped(struct module_set *set, pid_t task, const struct process_root *root,
+                                       const struct mapping *mapping, const char *path)
+{
+    uint32_t key = reported_key(set, mapping, path, 0);
+    if (map_get(&set->jit_memfds, key))
+        return NULL;
+    bool is_elf = true;
+    const struct module *module =
+        path[0] == '/' && !path_is_jump_stub(path) ? add_elf(set, task, root, mapping, path, &is_elf) : NULL;
+    if (!is_elf) {
+        /* A JIT may map pieces of its memfd thousands of times. */
+        if (!strncmp(path, "/memfd:", strlen("/memfd:")))
+            map_put(&set->jit_memfds, key, 1);
+        return NULL;
+    }
+    if (module) {
+        map_put(&set->id_by_key, key, module->id);
+        map_put(&set->id_by_key, reported_key(set, mapping, path, module->header_hash), module->id);
+        return module;
+    }
+    key = reported_key(set, mapping, path, UNREADABLE_HASH);
+    if (!recall(set, key))
+        map_put(&set->id_by_key, key, publish(set, module_new(MODULE_UNREADABLE, path, root))->id);
+    return recall(set, key);
+}
+
+const struct module *module_set_add_mapped(struct module_set *set, pid_t task,
+                                           const struct process_root *root, const struct mapping *mapping)
+{
+    if (mapping_is_anonymous(mapping))
+        return NULL;
+    const struct module *module = module_set_find_mapped(set, root, mapping);
+    if (module)
+        return module;
+    char *path = mapping_file_path(mapping);
+    pthread_mutex_lock(&set->adding);
+    module = add_mapped(set, task, root, mapping, path);
+    pthread_mutex_unlock(&set->adding);
+    free(path);
+    return module;
 }
 
 const struct module *module_set_add_jit(struct module_set *set, pid_t pid, const struct process_root *root,
                                         const struct module *forked_from)
 {
     struct module *module = module_new(MODULE_JIT, "[jit]", root);
-    module->inner_pid = pid;
-    module->owner = geteuid();
-    module->forked_from = forked_from;
-    read_process_status(pid, module);
+    module->perf_map = perf_map_new(pid, root, forked_from ? forked_from->perf_map : NULL);
     return publish(set, module);
 }

@@ -1,4 +1,4 @@
-#include "symbols/process_root.h"
+#include "native/modules/process_root.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,7 +34,7 @@ static struct proc_path proc_path(pid_t pid, const char *entry)
     if (pid)
         snprintf(path.text, sizeof path.text, "/proc/%d/%s", pid, entry);
     else
-        snprintf(path.text, sizeof path.text, "/proc/self/%s", entry);
+        snprintf(path.text, sizeof path.text, "/proc/thread-self/%s", entry);
     return path;
 }
 
@@ -57,19 +57,19 @@ static int open_root_folder(pid_t pid)
     return open(proc_path(pid, "root").text, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-void process_roots_find(process_roots *roots, pid_t pid, const struct process_root **root)
+bool process_roots_find(process_roots *roots, pid_t pid, const struct process_root **root)
 {
     struct root_identity theirs, ours;
     if (!identify(pid, &theirs) || !identify(0, &ours))
-        return;
+        return false;
     if (same_root(&theirs, &ours)) {
         *root = NULL;
-        return;
+        return true;
     }
     array_each (known, roots) {
         if (same_root(&(*known)->identity, &theirs) && ((*known)->folder_fd >= 0 || (*known)->pid == pid)) {
             *root = *known;
-            return;
+            return true;
         }
     }
 
@@ -81,6 +81,7 @@ void process_roots_find(process_roots *roots, pid_t pid, const struct process_ro
     }
     array_push(roots, added);
     *root = added;
+    return true;
 }
 
 void process_roots_free(process_roots *roots)
@@ -114,6 +115,18 @@ static int resolve(const struct process_root *root, const char *path, int flags)
     return fd;
 }
 
+bool process_root_stat(const struct process_root *root, const char *path, struct stat *out)
+{
+    if (!root)
+        return !stat(path, out);
+    int handle = resolve(root, path, 0);
+    if (handle < 0)
+        return false;
+    bool has_status = !fstat(handle, out);
+    close(handle);
+    return has_status;
+}
+
 int process_root_open(const struct process_root *root, const char *path, int flags)
 {
     /* Opening a FIFO blocks and opening a device has effects, so look before opening for real. */
@@ -125,7 +138,7 @@ int process_root_open(const struct process_root *root, const char *path, int fla
     int result = -EINVAL;
     if (!fstat(handle, &status) && S_ISREG(status.st_mode)) {
         char again[64];
-        snprintf(again, sizeof again, "/proc/self/fd/%d", handle);
+        snprintf(again, sizeof again, "/proc/thread-self/fd/%d", handle);
         result = open(again, O_RDONLY | O_CLOEXEC);
         if (result < 0)
             result = -errno;

@@ -1,4 +1,4 @@
-#include "symbols/spans.h"
+#include "native/modules/spans.h"
 
 void spans_add(span_array *spans, uint64_t start, uint64_t end, size_t value)
 {

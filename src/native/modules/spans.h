@@ -1,6 +1,6 @@
 /* Address ranges that may nest or overlap, searched by address. */
-#ifndef JUDDER_SYMBOLS_SPANS_H
-#define JUDDER_SYMBOLS_SPANS_H
+#ifndef JUDDER_NATIVE_MODULES_SPANS_H
+#define JUDDER_NATIVE_MODULES_SPANS_H
 
 #include "base/memory.h"
 

@@ -1,6 +1,6 @@
-#include "symbols/system_code.h"
+#include "native/modules/system_code.h"
 
-#include <string.h>
+#include "base/memory.h"
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
@@ -8,6 +8,41 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
         if (!strncmp(text, *prefixes, strlen(*prefixes)))
             return true;
     return false;
+}
+
+static const char *after_parts(const char *path, int parts)
+{
+    while (parts-- && *path)
+        path = strchrnul(path + 1, '/');
+    return path;
+}
+
+/* Sandboxes and package stores hold whole systems, or parts of one, in folders of their own. */
+static const char *inside_root(const char *path)
+{
+    static const struct {
+        const char *prefix;
+        int parts;
+    } roots[] = {
+        {"/run/host/", 2},             /* Flatpak and Steam */
+        {"/run/gfx/", 3},              /* Steam, for drivers that are not the host's */
+        {"/var/lib/snapd/hostfs/", 4}, /* Snap */
+        {"/var/lib/snapd/snap/", 6},   /* where there is no /snap */
+        {"/var/lib/snapd/", 3},        /* the host's NVIDIA driver */
+        {"/snap/", 3},
+        {"/nix/store/", 3},
+        {"/gnu/store/", 3}, /* Guix */
+    };
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        if (!strncmp(path, roots[i].prefix, strlen(roots[i].prefix)))
+            path = after_parts(path, roots[i].parts);
+    return path;
+}
+
+/* A snap gets its runtime and its drivers from others, mounted at a folder inside it. */
+static bool is_lent_to_snap(const char *path)
+{
+    return !strncmp(path, "/snap/", strlen("/snap/")) && strstr(path, "/usr/lib/");
 }
 
 bool is_system_library(const char *path)
@@ -19,7 +54,8 @@ bool is_system_library(const char *path)
         "libc.so",  "libm.so", "libpthread.so", "libgcc_s.so", "libstdc++.so", "libc++.so", "libc++abi.so",
         "ld-linux", "ld-musl", "libstd-",       NULL};
     const char *slash = strrchr(path, '/');
-    return starts_with_any(path, folders) || starts_with_any(slash ? slash + 1 : path, runtimes);
+    return starts_with_any(inside_root(path), folders) || is_lent_to_snap(path) ||
+           starts_with_any(slash ? slash + 1 : path, runtimes);
 }
 
 bool is_system_source(const char *path)
@@ -28,6 +64,7 @@ bool is_system_source(const char *path)
         "/usr/include/", "/usr/lib/gcc/", "/usr/lib/llvm",   "/usr/lib/clang/",
         "/rustc/",       "/rust/deps/",   "/usr/src/rustc-", NULL};
     return starts_with_any(path, folders) || strstr(path, "/include/c++/") ||
+           (inside_root(path) != path && !strncmp(inside_root(path), "/include/", strlen("/include/"))) ||
            strstr(path, "/lib/rustlib/src/rust/library/");
 }
 
@@ -59,4 +96,10 @@ bool is_reserved_name(const char *name)
 {
     static const char *const prefixes[] = {"__", "_IO_", "_dl_", "_int_", "_Unwind_", NULL};
     return starts_with_any(name, prefixes);
+}
+
+bool is_judders_own(const char *module_name, const char *source_path)
+{
+    return !strncmp(module_name, "libjudder", strlen("libjudder")) ||
+           !strcmp(basename(source_path), "judder.h");
 }

@@ -1,11 +1,14 @@
 /* Tells code that comes with the system or the language from the program's own. */
-#ifndef JUDDER_SYMBOLS_SYSTEM_CODE_H
-#define JUDDER_SYMBOLS_SYSTEM_CODE_H
+#ifndef JUDDER_NATIVE_MODULES_SYSTEM_CODE_H
+#define JUDDER_NATIVE_MODULES_SYSTEM_CODE_H
 
 #include <stdbool.h>
 
 bool is_system_library(const char *path);
 bool is_system_source(const char *path);
+
+/* The probe and the hooks are no part of the program's own code, wherever judder is installed. */
+bool is_judders_own(const char *module_name, const char *source_path);
 
 /* Takes a demangled name. The language matters because a C++ program may have a namespace `core`. */
 bool is_system_function(const char *name, bool is_rust);

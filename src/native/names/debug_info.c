@@ -1,11 +1,11 @@
-#include "symbols/debug_info.h"
+#include "native/names/debug_info.h"
 
 #include "base/map.h"
-#include "symbols/die_name.h"
-#include "symbols/die_walk.h"
-#include "symbols/spans.h"
-#include "symbols/symbol_name.h"
-#include "symbols/system_code.h"
+#include "native/modules/spans.h"
+#include "native/modules/system_code.h"
+#include "native/names/die_name.h"
+#include "native/names/die_walk.h"
+#include "native/names/symbol_name.h"
 
 #include <dwarf.h>
 

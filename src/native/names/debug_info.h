@@ -1,6 +1,6 @@
 /* Functions, inlining and lines from DWARF. Each unit is indexed when an address in it is first asked for. */
-#ifndef JUDDER_SYMBOLS_DEBUG_INFO_H
-#define JUDDER_SYMBOLS_DEBUG_INFO_H
+#ifndef JUDDER_NATIVE_NAMES_DEBUG_INFO_H
+#define JUDDER_NATIVE_NAMES_DEBUG_INFO_H
 
 #include "base/intern.h"
 

@@ -1,8 +1,8 @@
-#include "symbols/die_name.h"
+#include "native/names/die_name.h"
 
 #include "base/memory.h"
-#include "symbols/die_walk.h"
-#include "symbols/symbol_name.h"
+#include "native/names/die_walk.h"
+#include "native/names/symbol_name.h"
 
 #include <dwarf.h>
 

@@ -1,6 +1,6 @@
 /* The names and files of functions in DWARF. */
-#ifndef JUDDER_SYMBOLS_DIE_NAME_H
-#define JUDDER_SYMBOLS_DIE_NAME_H
+#ifndef JUDDER_NATIVE_NAMES_DIE_NAME_H
+#define JUDDER_NATIVE_NAMES_DIE_NAME_H
 
 #include <elfutils/libdw.h>
 

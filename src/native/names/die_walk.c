@@ -1,4 +1,4 @@
-#include "symbols/die_walk.h"
+#include "native/names/die_walk.h"
 
 #include <dwarf.h>
 

@@ -1,6 +1,6 @@
 /* Visits the entries below a DWARF entry in order, with bounded depth and no recursion. */
-#ifndef JUDDER_SYMBOLS_DIE_WALK_H
-#define JUDDER_SYMBOLS_DIE_WALK_H
+#ifndef JUDDER_NATIVE_NAMES_DIE_WALK_H
+#define JUDDER_NATIVE_NAMES_DIE_WALK_H
 
 #include <elfutils/libdw.h>
 

@@ -1,12 +1,12 @@
-#include "symbols/function_finder.h"
+#include "native/names/function_finder.h"
 
 #include "base/map.h"
-#include "symbols/debug_info.h"
-#include "symbols/die_name.h"
-#include "symbols/die_walk.h"
-#include "symbols/module_reader.h"
-#include "symbols/name_query.h"
-#include "symbols/symbol_name.h"
+#include "native/names/debug_info.h"
+#include "native/names/die_name.h"
+#include "native/names/die_walk.h"
+#include "native/names/module_reader.h"
+#include "native/names/name_query.h"
+#include "native/names/symbol_name.h"
 
 #include <dwarf.h>
 

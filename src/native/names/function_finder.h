@@ -2,12 +2,12 @@
  *
  * A name may be mangled, or demangled with or without leading scopes, template arguments and parameters:
  * "tick", "World::tick", "game::World::tick(float)". "::tick" is only the one outside any scope. */
-#ifndef JUDDER_SYMBOLS_FUNCTION_FINDER_H
-#define JUDDER_SYMBOLS_FUNCTION_FINDER_H
+#ifndef JUDDER_NATIVE_NAMES_FUNCTION_FINDER_H
+#define JUDDER_NATIVE_NAMES_FUNCTION_FINDER_H
 
-#include "symbols/debug_options.h"
-#include "symbols/location.h"
-#include "symbols/module_set.h"
+#include "native/modules/debug_options.h"
+#include "native/modules/location.h"
+#include "native/modules/module_set.h"
 
 /* Each search adds to its result, so start with a zeroed one and pass it for module after module.
  * Free the arrays with array_free(). The strings last as long as the finder. */

@@ -1,6 +1,6 @@
-#include "symbols/module_reader.h"
+#include "native/names/module_reader.h"
 
-#include "symbols/elf_file.h"
+#include "native/modules/elf_file.h"
 
 struct module_readers module_readers_make(struct module_set *modules, enum module_user user,
                                           const struct debug_options *options)
@@ -66,12 +66,15 @@ Dwarf *module_reader_dwarf(struct module_reader *reader)
     Elf *elf = reader->debug_file.elf ? reader->debug_file.elf : reader->elf;
     if (!has_debug_info(elf) || !(reader->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL)))
         return NULL;
+    dwarf_new_oom_handler(reader->dwarf, memory_run_out);
 
     const char *path = reader->debug_file.elf ? reader->debug_file.path : reader->module->path;
     reader->shared_file = debug_file_find_shared(reader->module, reader->dwarf, path, reader->options);
     if (reader->shared_file.elf)
         reader->shared_dwarf = dwarf_begin_elf(reader->shared_file.elf, DWARF_C_READ, NULL);
-    if (reader->shared_dwarf)
+    if (reader->shared_dwarf) {
+        dwarf_new_oom_handler(reader->shared_dwarf, memory_run_out);
         dwarf_setalt(reader->dwarf, reader->shared_dwarf);
+    }
     return reader->dwarf;
 }

@@ -1,10 +1,10 @@
 /* One thread's view of the names in modules. Each part of each module is loaded when first needed. */
-#ifndef JUDDER_SYMBOLS_MODULE_READER_H
-#define JUDDER_SYMBOLS_MODULE_READER_H
+#ifndef JUDDER_NATIVE_NAMES_MODULE_READER_H
+#define JUDDER_NATIVE_NAMES_MODULE_READER_H
 
-#include "symbols/debug_file.h"
-#include "symbols/module_set.h"
-#include "symbols/symbol_table.h"
+#include "native/modules/debug_file.h"
+#include "native/modules/module_set.h"
+#include "native/names/symbol_table.h"
 
 struct module_reader {
     const struct module *module;

@@ -1,7 +1,7 @@
-#include "symbols/name_query.h"
+#include "native/names/name_query.h"
 
 #include "base/memory.h"
-#include "symbols/symbol_name.h"
+#include "native/names/symbol_name.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,6 @@
 /* Compares a function name as a user types it with symbols and demangled names. */
-#ifndef JUDDER_SYMBOLS_NAME_QUERY_H
-#define JUDDER_SYMBOLS_NAME_QUERY_H
+#ifndef JUDDER_NATIVE_NAMES_NAME_QUERY_H
+#define JUDDER_NATIVE_NAMES_NAME_QUERY_H
 
 #include <stdbool.h>
 #include <stddef.h>

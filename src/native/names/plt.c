@@ -1,6 +1,7 @@
-#include "symbols/plt.h"
+#include "native/names/plt.h"
 
-#include "symbols/elf_file.h"
+#include "native/modules/elf_file.h"
+#include "native/x86/x86_decode.h"
 
 enum {
     JUMP_BYTES = 6, /* jmp *slot(%rip) */
@@ -46,17 +47,18 @@ static const char *stub_target(Elf *elf, const struct elf_section *plt, const st
         return NULL;
     const uint8_t *code = data->d_buf;
     /* Linkers do not all state the size. A short stub is the jump and a two-byte nop. */
-    bool is_short = !memcmp(code + JUMP_BYTES, "\x66\x90", 2) || plt->header.sh_entsize == SHORT_STUB_BYTES;
+    bool is_short = plt->header.sh_entsize == SHORT_STUB_BYTES ||
+                    x86_decode(code + JUMP_BYTES, SHORT_STUB_BYTES - JUMP_BYTES, 0).action == X86_NOP;
     uint64_t stub_bytes = is_short ? SHORT_STUB_BYTES : STUB_BYTES;
     uint64_t first = (address - plt->header.sh_addr) / stub_bytes * stub_bytes;
 
-    for (uint64_t at = first; at + JUMP_BYTES <= MIN(first + stub_bytes, data->d_size); at++) {
-        if (code[at] != 0xff || code[at + 1] != 0x25)
+    uint64_t end = MIN(first + stub_bytes, data->d_size);
+    for (uint64_t at = first, length = 1; length && at < end; at += length) {
+        struct x86_instruction jump = x86_decode(code + at, end - at, plt->header.sh_addr + at);
+        length = jump.length;
+        if (jump.action != X86_JUMP || jump.operand != X86_THROUGH_SLOT)
             continue;
-        int32_t distance;
-        memcpy(&distance, code + at + 2, sizeof distance);
-        const char *target =
-            slot_target(elf, symbols, plt->header.sh_addr + at + JUMP_BYTES + (uint64_t)distance);
+        const char *target = slot_target(elf, symbols, jump.value);
         if (target) {
             *start = plt->header.sh_addr + first;
             return target;

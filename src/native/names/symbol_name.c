@@ -1,8 +1,8 @@
-#include "symbols/symbol_name.h"
+#include "native/names/symbol_name.h"
 
 #include "base/memory.h"
 
-#include <libiberty/demangle.h>
+#include <demangle.h>
 
 static bool is_number(const char *text, size_t length)
 {

@@ -1,6 +1,6 @@
 /* From what linkers call a function to what people call it. */
-#ifndef JUDDER_SYMBOLS_SYMBOL_NAME_H
-#define JUDDER_SYMBOLS_SYMBOL_NAME_H
+#ifndef JUDDER_NATIVE_NAMES_SYMBOL_NAME_H
+#define JUDDER_NATIVE_NAMES_SYMBOL_NAME_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,7 +1,7 @@
-#include "symbols/symbol_table.h"
+#include "native/names/symbol_table.h"
 
-#include "symbols/elf_file.h"
-#include "symbols/symbol_name.h"
+#include "native/modules/elf_file.h"
+#include "native/names/symbol_name.h"
 
 enum {
     VERSION_HIDDEN = 0x8000
@@ -37,6 +37,7 @@ static void add_section(struct symbol_table *table, Elf *elf, const struct elf_s
 {
     bool is_dynamic = section->header.sh_type == SHT_DYNSYM;
     Elf_Data *data = elf_getdata(section->handle, NULL), *versions = is_dynamic ? symbol_versions(elf) : NULL;
+    table->has_local_symbols |= !is_dynamic;
     GElf_Sym entry;
     for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
         struct symbol symbol = {.name = elf_strptr(elf, section->header.sh_link, entry.st_name)};

@@ -1,8 +1,8 @@
 /* The functions and variables in ELF symbol tables. Names point into the files. */
-#ifndef JUDDER_SYMBOLS_SYMBOL_TABLE_H
-#define JUDDER_SYMBOLS_SYMBOL_TABLE_H
+#ifndef JUDDER_NATIVE_NAMES_SYMBOL_TABLE_H
+#define JUDDER_NATIVE_NAMES_SYMBOL_TABLE_H
 
-#include "symbols/spans.h"
+#include "native/modules/spans.h"
 
 #include <gelf.h>
 
@@ -20,6 +20,7 @@ struct symbol {
 struct symbol_table {
     ARRAY(struct symbol) symbols;
     span_array functions, variables;
+    bool has_local_symbols; /* from a .symtab; without them, other functions may lie between two symbols */
 };
 
 /* Adds .symtab and .dynsym. `elf` may be NULL. */

@@ -1,22 +1,28 @@
-#include "symbols/symbolizer.h"
+#include "native/names/symbolizer.h"
 
-#include "symbols/certainty.h"
-#include "symbols/debug_info.h"
-#include "symbols/function_bounds.h"
-#include "symbols/module_reader.h"
-#include "symbols/perf_map.h"
-#include "symbols/plt.h"
-#include "symbols/symbol_name.h"
-#include "symbols/system_code.h"
+#include "native/modules/system_code.h"
+#include "native/names/debug_info.h"
+#include "native/names/module_reader.h"
+#include "native/names/plt.h"
+#include "native/names/symbol_name.h"
+#include "native/names/unconditional_calls.h"
+#include "native/unwind/function_bounds.h"
 
 #include <inttypes.h>
+
+/* Of all code that is read for hints, which takes about a second. */
+enum {
+    MAX_HINTED_BYTES = 32 << 20
+};
 
 struct module_index {
     bool has_symbols, has_bounds;
     span_array bounds;
     struct debug_info *debug_info;
-    struct perf_map perf_map;
-    struct certainty certainty;
+    struct unconditional_calls unconditional;
+    struct hint_source hint_source;
+    const char *build_id;
+    struct map unnamed_numbers; /* by start: the position in `unnamed`, plus 1 */
 };
 
 struct symbolizer {
@@ -25,6 +31,8 @@ struct symbolizer {
     struct intern strings;
     debug_scopes scopes;
     ARRAY(struct source_function) chain;
+    ARRAY(struct unnamed_function *) unnamed;
+    size_t hinted_bytes;
 };
 
 struct symbolizer *symbolizer_new(struct module_set *modules, const struct debug_options *options)
@@ -41,9 +49,13 @@ void symbolizer_free(struct symbolizer *symbolizer)
     array_each (index, &symbolizer->indexes) {
         array_free(&index->bounds);
         debug_info_free(index->debug_info);
-        certainty_free(&index->certainty);
-        perf_map_free(&index->perf_map);
+        unconditional_calls_free(&index->unconditional);
+        hint_source_free(&index->hint_source);
+        map_free(&index->unnamed_numbers);
     }
+    array_each (function, &symbolizer->unnamed)
+        free(*function);
+    array_free(&symbolizer->unnamed);
     array_free(&symbolizer->indexes);
     module_readers_free(&symbolizer->readers);
     intern_free(&symbolizer->strings);
@@ -122,6 +134,9 @@ static bool name_outermost(struct symbolizer *symbolizer, struct module_reader *
             *start = bounds->start;
             return true;
         }
+        /* Nothing says where it ends, and musl's memset is followed by its hidden system calls. */
+        if (symbol && !bounds && !symbols->has_local_symbols && address != symbol->address)
+            symbol = NULL;
     }
     if (!symbol)
         return false;
@@ -134,17 +149,10 @@ static bool name_outermost(struct symbolizer *symbolizer, struct module_reader *
     return true;
 }
 
-static const char *name_jit_code(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
-                                 uint64_t *start)
+static const char *name_jit_code(const struct module *module, uint64_t place, uint64_t *start)
 {
-    for (; module; module = module->forked_from) {
-        struct perf_map *map = &index_of(symbolizer, module)->perf_map;
-        perf_map_refresh(map, module);
-        const char *name = perf_map_find(map, address, start);
-        if (name)
-            return name;
-    }
-    return "";
+    const char *name = perf_map_name(module->perf_map, place, start);
+    return name ? name : "";
 }
 
 static const char *name_unknown(struct symbolizer *symbolizer, const struct module *module, uint64_t start)
@@ -156,22 +164,23 @@ static const char *name_unknown(struct symbolizer *symbolizer, const struct modu
 }
 
 /* The inlined functions that hold the deciding instruction too run in every call, like that instruction. */
-static void mark_certain_calls(struct symbolizer *symbolizer, struct module_reader *reader, uint64_t address)
+static void mark_unconditional_calls(struct symbolizer *symbolizer, struct module_reader *reader,
+                                     uint64_t address)
 {
     struct source_function *chain = symbolizer->chain.items;
     size_t count = symbolizer->chain.count;
     uint64_t decider;
-    enum certainty_verdict verdict =
-        certainty_at(&index_of(symbolizer, reader->module)->certainty, reader, address, &decider);
-    size_t certain = verdict == CERTAINTY_DISPATCH ? count - 1 : 0;
+    enum call_condition verdict =
+        call_condition_at(&index_of(symbolizer, reader->module)->unconditional, reader, address, &decider);
+    size_t certain = verdict == CALL_DISPATCH ? count - 1 : 0;
     symbolizer->scopes.count = 0;
-    if (verdict == CERTAINTY_DECIDED && count > 1)
+    if (verdict == CALL_DECIDED && count > 1)
         read_scopes(symbolizer, reader, decider);
     while (certain + 1 < MIN(count, symbolizer->scopes.count) &&
            !strcmp(chain[certain + 1].name, symbolizer->scopes.items[certain + 1].function))
         certain++;
     for (size_t i = 0; i < count; i++)
-        chain[i].always_calls = verdict == CERTAINTY_ALWAYS || i < certain;
+        chain[i].always_calls = verdict == CALL_ALWAYS || i < certain;
 }
 
 static struct symbolized look_up(struct symbolizer *symbolizer, struct module_location location,
@@ -193,7 +202,7 @@ static struct symbolized look_up(struct symbolizer *symbolizer, struct module_lo
     if (reader)
         has_start = name_outermost(symbolizer, reader, location.address, outermost, &result.function_start);
     else if (module && module->kind == MODULE_JIT)
-        outermost->function = name_jit_code(symbolizer, module, location.address, &result.function_start);
+        outermost->function = name_jit_code(module, location.address, &result.function_start);
     result.is_named = outermost->function[0];
     if (!result.is_named)
         outermost->function = name_unknown(symbolizer, module, result.function_start);
@@ -210,7 +219,7 @@ static struct symbolized look_up(struct symbolizer *symbolizer, struct module_lo
                 (struct source_function){scope->function, scope->file, scope->line,
                                          .is_system = scope->is_system || (module && module->is_system)});
     if (reader && !reader->module->is_system)
-        mark_certain_calls(symbolizer, reader, location.address);
+        mark_unconditional_calls(symbolizer, reader, location.address);
     result.functions = symbolizer->chain.items;
     result.count = symbolizer->chain.count;
     return result;
@@ -224,6 +233,45 @@ struct symbolized symbolize(struct symbolizer *symbolizer, struct module_locatio
 struct symbolized symbolize_briefly(struct symbolizer *symbolizer, struct module_location location)
 {
     return look_up(symbolizer, location, false);
+}
+
+static struct unnamed_function *describe_unnamed(struct symbolizer *symbolizer, struct module_reader *reader,
+                                                 uint64_t start)
+{
+    struct module_index *index = index_of(symbolizer, reader->module);
+    if (!index->build_id)
+        index->build_id = keep(symbolizer, build_id_text(reader->elf));
+    struct unnamed_function *function = memory_zeroed(1, sizeof *function);
+    *function = (struct unnamed_function){.path = reader->module->path, .build_id = index->build_id};
+    const struct span *bounds = bounds_at(symbolizer, reader, start);
+    if (!bounds || !reader->module->is_x86_64 || symbolizer->hinted_bytes >= MAX_HINTED_BYTES)
+        return function;
+    struct stripped_code code = {reader->module, symbols_of(symbolizer, reader), &index->bounds};
+    symbolizer->hinted_bytes +=
+        hints_find(&index->hint_source, reader->elf, &code, bounds, &symbolizer->strings, &function->hints);
+    return function;
+}
+
+void symbolize_unnamed(struct symbolizer *symbolizer, struct module_location location, uint64_t start,
+                       struct source_function *function)
+{
+    struct module_reader *reader = module_readers_get(&symbolizer->readers, location.module);
+    if (!reader || location.address - start > UINT32_MAX)
+        return;
+    struct map *numbers = &index_of(symbolizer, reader->module)->unnamed_numbers;
+    if (!map_get(numbers, start)) {
+        struct unnamed_function *described = describe_unnamed(symbolizer, reader, start);
+        array_push(&symbolizer->unnamed, described);
+        map_put(numbers, start, (uint32_t)symbolizer->unnamed.count);
+    }
+    function->unnamed = symbolizer->unnamed.items[map_get(numbers, start) - 1];
+    function->offset = (uint32_t)(location.address - start);
+}
+
+const char *symbolizer_debug_file(struct symbolizer *symbolizer, uint32_t module)
+{
+    const struct module_reader *reader = module_readers_get(&symbolizer->readers, module);
+    return reader ? reader->debug_file.path : NULL;
 }
 
 const char *symbolize_variable(struct symbolizer *symbolizer, struct module_location location)

@@ -1,11 +1,12 @@
-#include "symbols/call_graph.h"
+#include "native/unwind/call_graph.h"
 
-#include "symbols/x86_decode.h"
+#include "native/unwind/system_call_gates.h"
+#include "native/x86/x86_code.h"
 
 enum {
     MAX_CACHED_SITES = 1 << 19,
     MAX_FUNCTION_BYTES = 1 << 20,
-    SLOT_CALL_BYTES = 6, /* call *slot(%rip) */
+    BARE_FUNCTION_BYTES = 4096,
     UNKNOWN_NUMBER = -1,
 };
 
@@ -57,20 +58,20 @@ static void add_jump(struct call_graph *graph, struct code_function *function, u
     if (found.to.kind == DESTINATION_ADDRESS &&
         unwind_rules_function_at(graph->rules, function->module, found.to.value, &start, &end))
         found.to.value = start;
-    array_each (known, &function->jumps)
+    array_each (known, &function->exits.jumps)
         if (known->to.kind == found.to.kind && known->to.value == found.to.value &&
             known->is_tail_call == found.is_tail_call)
             return;
-    array_push(&function->jumps, found);
-    function->makes_tail_call |= found.is_tail_call;
+    array_push(&function->exits.jumps, found);
+    function->exits.makes_tail_call |= found.is_tail_call;
 }
 
-static void read_code(struct call_graph *graph, struct code_function *function)
+static void read_exits(struct call_graph *graph, struct code_function *function)
 {
     size_t available;
     const uint8_t *code = module_bytes_at(function->module, function->start, &available);
     available = MIN(available, MIN(function->end - function->start, MAX_FUNCTION_BYTES));
-    int64_t eax = UNKNOWN_NUMBER;
+    int64_t eax = UNKNOWN_NUMBER, pushed = UNKNOWN_NUMBER;
     struct x86_instruction previous = {0};
     for (size_t at = 0; at < available; at += previous.length) {
         struct x86_instruction instruction = x86_decode(code + at, available - at, function->start + at);
@@ -82,12 +83,18 @@ static void read_code(struct call_graph *graph, struct code_function *function)
             add_jump(graph, function, function->start + at, &instruction);
         } else if (instruction.action == X86_CALL) {
             struct destination to = destination_of(graph, function->module, &instruction);
-            array_push(&function->calls, to);
-            eax = UNKNOWN_NUMBER;
+            /* A gate takes the call's number as its seventh argument, the first on the stack. */
+            if (to.kind == DESTINATION_ADDRESS && call_graph_is_in_gate(graph, function->module, to.value))
+                function->exits.system_call = MAX(function->exits.system_call, kind_of_system_call(pushed));
+            else
+                array_push(&function->exits.calls, to);
+            eax = pushed = UNKNOWN_NUMBER;
         } else if (instruction.action == X86_SYSTEM_CALL) {
-            function->system_call = MAX(function->system_call, kind_of_system_call(eax));
+            function->exits.system_call = MAX(function->exits.system_call, kind_of_system_call(eax));
         } else if (instruction.action == X86_SET_EAX) {
             eax = (int64_t)instruction.value;
+        } else if (instruction.action == X86_PUSH_CONSTANT) {
+            pushed = (int64_t)instruction.value;
         }
         previous = instruction;
     }
@@ -110,7 +117,6 @@ const struct code_function *call_graph_function_at(struct call_graph *graph, con
 
     struct code_function *function = memory_zeroed(1, sizeof *function);
     *function = (struct code_function){.module = module, .start = start, .end = end};
-    read_code(graph, function);
     array_push(&graph->functions, function);
     map_put(&graph_of(graph, module)->functions, start, (uint32_t)graph->functions.count);
     return function;
@@ -119,21 +125,10 @@ const struct code_function *call_graph_function_at(struct call_graph *graph, con
 static struct destination read_call(struct call_graph *graph, const struct module *module,
                                     uint64_t return_address)
 {
-    struct x86_instruction call = {.operand = X86_DIRECT};
-    enum call_kind kind =
-        module->is_x86_64 ? x86_call_before(module, return_address, &call.value) : CALL_NONE;
-    if (kind == CALL_NONE)
-        return (struct destination){.kind = DESTINATION_NONE};
-    if (kind == CALL_INDIRECT) {
-        size_t available;
-        uint64_t address = return_address - SLOT_CALL_BYTES;
-        const uint8_t *code = module_bytes_at(module, address, &available);
-        if (code)
-            call = x86_decode(code, available, address);
-        if (call.length != SLOT_CALL_BYTES || call.operand != X86_THROUGH_SLOT)
-            call.operand = X86_COMPUTED;
-    }
-    return destination_of(graph, module, &call);
+    struct x86_instruction call =
+        module->is_x86_64 ? x86_call_before(module, return_address) : (struct x86_instruction){0};
+    return call.length ? destination_of(graph, module, &call)
+                       : (struct destination){.kind = DESTINATION_NONE};
 }
 
 struct call_site *call_graph_read_site(struct call_graph *graph, const struct module *module,
@@ -153,14 +148,60 @@ const struct call_site *call_graph_caller_at(struct call_graph *graph, const str
                                              uint64_t return_address)
 {
     struct call_site *site = call_graph_site(graph, module, return_address);
-    if (site->to.kind != DESTINATION_NONE && !site->caller) {
+    if (site->to.kind != DESTINATION_NONE && !site->caller)
         site->caller = call_graph_function_at(graph, module, return_address - 1);
-        if (site->caller &&
-            unwind_rules_at(graph->rules, module, return_address - 1).cfa_register == DWARF_RBP)
-            site->prologue =
-                x86_read_prologue(module, site->caller->start, return_address, site->caller->end);
-    }
     return site->caller ? site : NULL;
+}
+
+static struct code_function *own_function(struct call_graph *graph, const struct code_function *function)
+{
+    return graph->functions
+        .items[map_get(&graph_of(graph, function->module)->functions, function->start) - 1];
+}
+
+void call_graph_read_exits(struct call_graph *graph, const struct code_function *function)
+{
+    struct code_function *own = own_function(graph, function);
+    read_exits(graph, own);
+    own->has_exits = true;
+}
+
+struct frame_depth call_graph_frame_depth(struct call_graph *graph, const struct code_function *function,
+                                          uint64_t address)
+{
+    if (!function->has_depths) {
+        size_t available;
+        const uint8_t *code = module_bytes_at(function->module, function->start, &available);
+        struct code_function *own = own_function(graph, function);
+        own->depths = x86_frame_read(code, MIN(available, function->end - function->start));
+        own->has_depths = true;
+    }
+    return frame_depth_at(&function->depths, address - function->start);
+}
+
+bool call_graph_is_only_called_directly(struct call_graph *graph, const struct code_function *function)
+{
+    if (!function->has_searched_references) {
+        struct code_function *own = own_function(graph, function);
+        own->is_only_called_directly = x86_is_only_called_directly(function->module, function->start);
+        own->has_searched_references = true;
+    }
+    return function->is_only_called_directly;
+}
+
+bool call_graph_is_before_frame(struct call_graph *graph, const struct module *module, uint64_t start,
+                                uint64_t address)
+{
+    if (address - start >= BARE_FUNCTION_BYTES)
+        return false;
+    struct map *lengths = &graph_of(graph, module)->bare_lengths;
+    if (!map_get(lengths, start)) {
+        size_t available;
+        const uint8_t *code = module_bytes_at(module, start, &available);
+        size_t end = x86_frame_set_up_end(code, MIN(available, BARE_FUNCTION_BYTES));
+        map_put(lengths, start, (uint32_t)MIN(end, BARE_FUNCTION_BYTES));
+    }
+    return address - start < map_get(lengths, start);
 }
 
 struct destination call_graph_export(struct call_graph *graph, const struct module *module, uint32_t name)
@@ -177,15 +218,26 @@ const struct function_pieces *call_graph_pieces(struct call_graph *graph, const 
     return &entry->pieces;
 }
 
+bool call_graph_is_in_gate(struct call_graph *graph, const struct module *module, uint64_t address)
+{
+    struct module_graph *entry = graph_of(graph, module);
+    if (!entry->has_gates)
+        entry->gates = system_call_gates_find(graph->rules, module);
+    entry->has_gates = true;
+    return entry->gates.count && spans_find(&entry->gates, address);
+}
+
 static void forget_code(struct call_graph *graph)
 {
     array_each (module, &graph->modules) {
         map_free(&module->sites);
         map_free(&module->functions);
+        map_free(&module->bare_lengths);
     }
     array_each (function, &graph->functions) {
-        array_free(&(*function)->jumps);
-        array_free(&(*function)->calls);
+        array_free(&(*function)->exits.jumps);
+        array_free(&(*function)->exits.calls);
+        array_free(&(*function)->depths);
         free(*function);
     }
     array_free(&graph->functions);
@@ -204,6 +256,7 @@ void call_graph_free(struct call_graph *graph)
     array_each (module, &graph->modules) {
         dynamic_links_free(&module->links);
         function_pieces_free(&module->pieces);
+        array_free(&module->gates);
     }
     array_free(&graph->modules);
     intern_free(&graph->import_names);

@@ -1,9 +1,10 @@
-#include "symbols/call_prospect.h"
+#include "native/unwind/call_target.h"
 
 enum {
     MAX_REACHED = 48,
     MAX_CANDIDATES = 32,
     MAX_LOOSE_CALLS_TRIED = 256,
+    NEAR_BYTES = 128,
 };
 
 struct reached {
@@ -13,7 +14,7 @@ struct reached {
 };
 
 struct choice {
-    enum prospect prospect;
+    enum target_kind target_kind;
     const struct reached *via;
     const struct stacked_call *inner; /* NULL: the function's own system call */
 };
@@ -84,7 +85,7 @@ static void follow_jumps(struct search *search)
 {
     while (search->followed_count < search->reached_count) {
         struct reached from = search->reached[search->followed_count++];
-        array_each (jump, &from.function->jumps)
+        array_each (jump, &call_graph_exits(search->window->graph, from.function)->jumps)
             reach(search, from.function->module, jump->to, from);
     }
 }
@@ -101,7 +102,9 @@ static bool is_overwritten(const struct stacked_call *inner, const struct stacke
 
 static bool is_near(const struct stacked_call *inner, const struct stacked_call *outer)
 {
-    return outer->slot - inner->outer_slot <= FRAME_SLACK_BYTES;
+    bool is_bounded = inner->depth.most != DEPTH_UNBOUNDED;
+    return outer->slot - inner->outer_slot <=
+           (is_bounded ? inner->depth.most - inner->depth.least : NEAR_BYTES);
 }
 
 static void add_candidate(struct search *search, const struct stacked_call *inner)
@@ -121,12 +124,11 @@ static void gather_candidates(struct search *search)
     size_t count = search->window->loose_calls.count;
     for (size_t i = count; i > count - MIN(count, MAX_LOOSE_CALLS_TRIED); i--) {
         const struct stacked_call *inner = search->window->loose_calls.items[i - 1];
-        const struct prologue *prologue = &inner->site.prologue;
-        bool is_fixed = prologue->sets_rbp && !prologue->frame_varies;
+        bool is_bounded = inner->depth.most != DEPTH_UNBOUNDED;
         if (inner->outer_slot > call->slot)
             continue;
         /* A frame of any size would fit below any computed call, so those take only near ones. */
-        if (find_reached(search, inner->site.caller) ? !is_fixed || is_near(inner, call)
+        if (find_reached(search, inner->site.caller) ? !is_bounded || is_near(inner, call)
                                                      : search->is_open && is_near(inner, call))
             add_candidate(search, inner);
     }
@@ -135,7 +137,7 @@ static void gather_candidates(struct search *search)
 static bool calls_by_name(struct call_graph *graph, const struct code_function *caller,
                           const struct code_function *callee)
 {
-    array_each (call, &caller->calls) {
+    array_each (call, &call_graph_exits(graph, caller)->calls) {
         struct destination to = *call;
         if (to.kind == DESTINATION_IMPORT && callee->module != caller->module)
             to = call_graph_export(graph, callee->module, (uint32_t)to.value);
@@ -169,10 +171,10 @@ static bool leads_through(const struct stacked_call *from, const struct stacked_
 
 static void consider(struct search *search, struct choice choice)
 {
-    search->has_unknown |= choice.prospect == PROSPECT_UNKNOWN;
-    if (!choice.prospect || choice.prospect < search->best.prospect)
+    search->has_unknown |= choice.target_kind == TARGET_UNKNOWN;
+    if (!choice.target_kind || choice.target_kind < search->best.target_kind)
         return;
-    if (choice.prospect > search->best.prospect) {
+    if (choice.target_kind > search->best.target_kind) {
         search->best = choice;
         search->is_tied = search->candidate_count == MAX_CANDIDATES;
         search->entries_differ = false;
@@ -190,7 +192,7 @@ static bool is_busy_calling(const struct search *search, const struct code_funct
     for (size_t i = 0; i < search->candidate_count; i++) {
         const struct stacked_call *inner = search->candidates[i];
         if (inner->site.caller == function &&
-            (inner->prospect == PROSPECT_LONG || inner->site.to.kind == DESTINATION_COMPUTED))
+            (inner->target_kind == TARGET_LONG || inner->site.to.kind == DESTINATION_COMPUTED))
             return true;
     }
     return false;
@@ -202,12 +204,12 @@ static void choose(struct search *search)
         const struct stacked_call *inner = search->candidates[i];
         const struct reached *via = find_reached(search, inner->site.caller);
         if (via)
-            consider(search, (struct choice){inner->prospect, via, inner});
+            consider(search, (struct choice){inner->target_kind, via, inner});
     }
     for (const struct reached *via = search->reached; via < search->reached + search->reached_count; via++) {
-        enum system_call_kind kind = via->function->system_call;
+        enum system_call_kind kind = call_graph_exits(search->window->graph, via->function)->system_call;
         if (kind != SYSTEM_CALL_NONE && !is_busy_calling(search, via->function))
-            consider(search, (struct choice){kind == SYSTEM_CALL_LONG ? PROSPECT_LONG : PROSPECT_BRIEF, via,
+            consider(search, (struct choice){kind == SYSTEM_CALL_LONG ? TARGET_LONG : TARGET_BRIEF, via,
                                              .inner = NULL});
     }
 }
@@ -218,7 +220,7 @@ static bool enters_system_library(const struct stacked_call *call)
            call->row.kind != ROW_OUTERMOST;
 }
 
-void call_prospect_follow(const struct stack_window *window, struct stacked_call *call)
+void call_target_follow(const struct stack_window *window, struct stacked_call *call)
 {
     struct search search = {.window = window, .call = call};
     reach(&search, call->site.caller->module, call->site.to, (struct reached){0});
@@ -230,15 +232,15 @@ void call_prospect_follow(const struct stack_window *window, struct stacked_call
     choose(&search);
 
     struct choice best = search.best;
-    call->prospect = best.prospect;
-    if (best.prospect < PROSPECT_BRIEF) {
+    call->target_kind = best.target_kind;
+    if (best.target_kind < TARGET_BRIEF) {
         if (search.is_open)
-            call->prospect = PROSPECT_UNKNOWN;
-        if (call->prospect == PROSPECT_UNKNOWN && enters_system_library(call))
-            call->prospect = PROSPECT_BRIEF;
+            call->target_kind = TARGET_UNKNOWN;
+        if (call->target_kind == TARGET_UNKNOWN && enters_system_library(call))
+            call->target_kind = TARGET_BRIEF;
         return;
     }
-    bool is_doubtful = search.is_tied || (best.prospect == PROSPECT_BRIEF && search.has_unknown);
+    bool is_doubtful = search.is_tied || (best.target_kind == TARGET_BRIEF && search.has_unknown);
     if (!call->entry && !search.entries_differ)
         call->entry = best.via->entry;
     call->is_guess = best.via->is_guess;

@@ -1,4 +1,4 @@
-#include "symbols/cfi_screen.h"
+#include "native/unwind/cfi_screen.h"
 
 #include "base/bytes.h"
 

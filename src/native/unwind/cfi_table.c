@@ -1,6 +1,6 @@
-#include "symbols/cfi_table.h"
+#include "native/unwind/cfi_table.h"
 
-#include "symbols/elf_file.h"
+#include "native/modules/elf_file.h"
 
 size_t cfi_pointer_bytes(const struct cfi_table *table, uint8_t encoding)
 {

@@ -1,8 +1,8 @@
 /* The bytes of call-frame information, for what libdw does not tell of them. */
-#ifndef JUDDER_SYMBOLS_CFI_TABLE_H
-#define JUDDER_SYMBOLS_CFI_TABLE_H
+#ifndef JUDDER_NATIVE_UNWIND_CFI_TABLE_H
+#define JUDDER_NATIVE_UNWIND_CFI_TABLE_H
 
-#include "symbols/module.h"
+#include "native/modules/module.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

@@ -1,7 +1,7 @@
-#include "symbols/dynamic_links.h"
+#include "native/unwind/dynamic_links.h"
 
-#include "symbols/elf_file.h"
-#include "symbols/x86_decode.h"
+#include "native/modules/elf_file.h"
+#include "native/x86/x86_decode.h"
 
 enum {
     VERSION_HIDDEN = 0x8000,
@@ -34,12 +34,9 @@ static struct destination relocated(Elf *elf, const struct elf_section *relocati
                            : (struct destination){.kind = DESTINATION_COMPUTED};
 }
 
-static void read_sections(struct dynamic_links *links, const struct module *module, struct intern *names)
+void dynamic_links_read(struct dynamic_links *links, Elf *elf, struct intern *names)
 {
-    if (links->has_sections || !module_is_readable(module))
-        return;
     links->has_sections = true;
-    Elf *elf = module->elf[MODULE_FOR_UNWINDER];
     span_array tables = {0};
     for (struct elf_section section = {0}; elf_file_next_section(elf, &section);) {
         uint64_t start = section.header.sh_addr, end = start + section.header.sh_size;
@@ -61,6 +58,14 @@ static void read_sections(struct dynamic_links *links, const struct module *modu
                 remember(links, &links->slots, entry.r_offset, relocated(elf, &section, &entry, names));
     }
     array_free(&tables);
+}
+
+static void read_sections(struct dynamic_links *links, const struct module *module, struct intern *names)
+{
+    if (links->has_sections || !module_is_readable(module))
+        return;
+    dynamic_links_read(links, module_borrow_elf(module), names);
+    module_return_elf(module);
 }
 
 struct destination dynamic_links_slot(struct dynamic_links *links, const struct module *module,
@@ -141,11 +146,13 @@ static struct destination find_export(Elf *elf, const char *name)
 struct destination dynamic_links_export(struct dynamic_links *links, const struct module *module,
                                         const struct intern *names, uint32_t name)
 {
-    if (!map_get(&links->exports, name))
+    if (!map_get(&links->exports, name)) {
+        Elf *elf = module_borrow_elf(module);
         remember(links, &links->exports, name,
-                 module_is_readable(module)
-                     ? find_export(module->elf[MODULE_FOR_UNWINDER], intern_text(names, name))
-                     : (struct destination){.kind = DESTINATION_NONE});
+                 module_is_readable(module) ? find_export(elf, intern_text(names, name))
+                                            : (struct destination){.kind = DESTINATION_NONE});
+        module_return_elf(module);
+    }
     return links->destinations.items[map_get(&links->exports, name) - 1];
 }
 

@@ -1,12 +1,12 @@
 /* Where a module's PLT stubs and GOT slots lead, and what it exports. All is read from the file, not from
  * the process. Uses the unwinder's handle. */
-#ifndef JUDDER_SYMBOLS_DYNAMIC_LINKS_H
-#define JUDDER_SYMBOLS_DYNAMIC_LINKS_H
+#ifndef JUDDER_NATIVE_UNWIND_DYNAMIC_LINKS_H
+#define JUDDER_NATIVE_UNWIND_DYNAMIC_LINKS_H
 
 #include "base/intern.h"
 #include "base/map.h"
-#include "symbols/module.h"
-#include "symbols/spans.h"
+#include "native/modules/module.h"
+#include "native/modules/spans.h"
 
 enum destination_kind {
     DESTINATION_NONE,
@@ -30,6 +30,9 @@ struct dynamic_links {
 };
 
 /* In all of these, `names` numbers the imports of every module. */
+
+/* Reads the stubs and slots through the caller's own handle, so that following them holds up no unwinder. */
+void dynamic_links_read(struct dynamic_links *links, Elf *elf, struct intern *names);
 
 /* Where a call of an address ends up: beyond the stub, if it is one. */
 struct destination dynamic_links_follow(struct dynamic_links *links, const struct module *module,

@@ -1,8 +1,8 @@
-#include "symbols/frame_tables.h"
+#include "native/unwind/frame_tables.h"
 
-#include "symbols/cfi_screen.h"
-#include "symbols/elf_file.h"
-#include "symbols/function_bounds.h"
+#include "native/modules/elf_file.h"
+#include "native/unwind/cfi_screen.h"
+#include "native/unwind/function_bounds.h"
 
 enum {
     MAX_SEARCHES = 20000 /* by then, a table of all bounds is the cheaper way */

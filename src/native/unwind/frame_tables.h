@@ -1,12 +1,12 @@
 /* A module's call-frame information: .eh_frame, then .debug_frame. Reads no other debug section. */
-#ifndef JUDDER_SYMBOLS_FRAME_TABLES_H
-#define JUDDER_SYMBOLS_FRAME_TABLES_H
+#ifndef JUDDER_NATIVE_UNWIND_FRAME_TABLES_H
+#define JUDDER_NATIVE_UNWIND_FRAME_TABLES_H
 
-#include "symbols/debug_file.h"
+#include "native/modules/debug_file.h"
 
 struct frame_tables;
 
-/* Takes the unwinder's handle on the module. */
+/* Open and use the tables only during a loan from module_borrow_elf(). */
 struct frame_tables *frame_tables_open(const struct module *module, const struct debug_options *options);
 void frame_tables_close(struct frame_tables *tables);
 

@@ -1,7 +1,7 @@
-#include "symbols/function_bounds.h"
+#include "native/unwind/function_bounds.h"
 
 #include "base/map.h"
-#include "symbols/cfi_table.h"
+#include "native/unwind/cfi_table.h"
 
 enum {
     ENCODING_KNOWN = 0x100 /* the map's values must not be zero */

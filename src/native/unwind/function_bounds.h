@@ -1,9 +1,9 @@
 /* Where functions start and end according to their FDEs, which stripping keeps and libdw does not expose. */
-#ifndef JUDDER_SYMBOLS_FUNCTION_BOUNDS_H
-#define JUDDER_SYMBOLS_FUNCTION_BOUNDS_H
+#ifndef JUDDER_NATIVE_UNWIND_FUNCTION_BOUNDS_H
+#define JUDDER_NATIVE_UNWIND_FUNCTION_BOUNDS_H
 
-#include "symbols/module.h"
-#include "symbols/spans.h"
+#include "native/modules/module.h"
+#include "native/modules/spans.h"
 
 /* Fills and sorts `bounds` from .eh_frame in `elf` and .debug_frame in `debug_elf`, which may be NULL. */
 void function_bounds_read(const struct module *module, Elf *elf, Elf *debug_elf, span_array *bounds);

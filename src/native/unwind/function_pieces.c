@@ -1,9 +1,9 @@
-#include "symbols/function_pieces.h"
+#include "native/unwind/function_pieces.h"
 
-#include "symbols/debug_file.h"
-#include "symbols/elf_file.h"
-#include "symbols/symbol_name.h"
-#include "symbols/symbol_table.h"
+#include "native/modules/debug_file.h"
+#include "native/modules/elf_file.h"
+#include "native/names/symbol_name.h"
+#include "native/names/symbol_table.h"
 
 #include <xxhash.h>
 
@@ -38,14 +38,16 @@ struct function_pieces function_pieces_read(const struct module *module, const s
     struct function_pieces pieces = {0};
     if (!module_is_readable(module))
         return pieces;
-    Elf *elf = module->elf[MODULE_FOR_UNWINDER];
+    Elf *elf = module_borrow_elf(module);
     struct elf_section section;
     struct debug_file debug_file = {0};
     if (!elf_file_find_section(elf, ".symtab", &section)) /* no debuginfod: samples cannot wait for it */
         debug_file = debug_file_find(module, elf, &(struct debug_options){.folder = options->folder});
 
     struct symbol_table table = {0};
-    symbol_table_add(&table, debug_file.elf ? debug_file.elf : elf);
+    symbol_table_add(&table, elf);
+    symbol_table_add(&table, debug_file.elf);
+    module_return_elf(module);
     read_symbols(&pieces, &table);
     symbol_table_free(&table);
     debug_file_close(&debug_file);

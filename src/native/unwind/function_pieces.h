@@ -1,12 +1,12 @@
 /* What only symbols tell about a jump between functions: whether it joins pieces of one, or leaves a thunk.
  */
-#ifndef JUDDER_SYMBOLS_FUNCTION_PIECES_H
-#define JUDDER_SYMBOLS_FUNCTION_PIECES_H
+#ifndef JUDDER_NATIVE_UNWIND_FUNCTION_PIECES_H
+#define JUDDER_NATIVE_UNWIND_FUNCTION_PIECES_H
 
 #include "base/map.h"
-#include "symbols/debug_options.h"
-#include "symbols/module.h"
-#include "symbols/spans.h"
+#include "native/modules/debug_options.h"
+#include "native/modules/module.h"
+#include "native/modules/spans.h"
 
 struct function_pieces {
     span_array fragments; /* each with the hash of its stem */

@@ -1,7 +1,8 @@
-#include "symbols/live_chain.h"
+#include "native/unwind/live_chain.h"
 
-#include "symbols/call_prospect.h"
-#include "symbols/tail_call.h"
+#include "native/modules/jump_stubs.h"
+#include "native/unwind/call_target.h"
+#include "native/unwind/tail_call.h"
 
 enum {
     START_UP_CALLS = 3 /* libc's, up to the computed one of main or of a thread's function */
@@ -23,7 +24,7 @@ static const struct stacked_call *find_only_chain_out_of_window(const struct sta
     const struct stacked_call *found = NULL;
     uint64_t word;
     array_each (call, &window->calls) {
-        if (call->prospect != PROSPECT_LONG ||
+        if (call->target_kind != TARGET_LONG ||
             state_read_stack(&window->memory, call->outer_slot, &word) != STEP_BEYOND_COPY ||
             !call->outer_slot)
             continue;
@@ -42,9 +43,10 @@ static struct module_location call_location(const struct stacked_call *call)
 static void list_inwards(struct call_graph *graph, const struct stacked_call *call, location_array *chain)
 {
     for (size_t depth = 0; call; call = call->inner, depth++) {
-        array_push(chain, call_location(call));
+        if (!jump_wrapper_is_at(call->site.caller->module, call->return_address - 1))
+            array_push(chain, call_location(call));
         /* The last callback may have read the clock, while the live one has left no frame at all. */
-        if (call->is_guess && call->prospect != PROSPECT_LONG && depth >= START_UP_CALLS)
+        if (call->is_guess && call->target_kind != TARGET_LONG && depth >= START_UP_CALLS)
             return;
         bool shows_entry = call->entry != NULL;
         if (call->entry && (call->inner || call->leaf))
@@ -68,17 +70,17 @@ struct unwind_result live_chain_find(struct call_graph *graph, const struct addr
     };
     stack_window_find_calls(&window);
     array_each (call, &window.calls) {
-        call_prospect_follow(&window, call);
+        call_target_follow(&window, call);
         stack_window_link(&window, call);
     }
 
     const struct stacked_call *start = find_start_of_thread(&window);
     const struct stacked_call *outermost = start ? start : find_only_chain_out_of_window(&window);
     location_array chain = {0};
-    if (outermost && outermost->prospect >= PROSPECT_BRIEF)
+    if (outermost && outermost->target_kind >= TARGET_BRIEF)
         list_inwards(graph, outermost, &chain);
 
-    struct unwind_result result = {MIN(chain.count, capacity), UNWIND_FAILED, .inferred = true};
+    struct unwind_result result = {.count = MIN(chain.count, capacity), .status = UNWIND_FAILED};
     if (chain.count)
         result.status = start && chain.count <= capacity ? UNWIND_COMPLETE : UNWIND_CUT;
     for (size_t i = 0; i < result.count; i++)

@@ -1,7 +1,13 @@
-#include "symbols/stack_window.h"
+#include "native/unwind/stack_window.h"
 
-#include "symbols/unwind_recovery.h"
-#include "symbols/unwind_step.h"
+#include "native/unwind/unwind_recovery.h"
+#include "native/unwind/unwind_step.h"
+
+/* Such a call stands for a system call instruction, which leaves nothing on the stack. */
+static bool is_into_gate(struct call_graph *graph, const struct call_site *site)
+{
+    return site->callee && call_graph_is_in_gate(graph, site->callee->module, site->callee->start);
+}
 
 void stack_window_find_calls(struct stack_window *window)
 {
@@ -18,11 +24,17 @@ void stack_window_find_calls(struct stack_window *window)
             continue;
         uint64_t address = word - region->bias;
         const struct call_site *site = call_graph_caller_at(window->graph, region->module, address);
-        if (!site)
+        if (!site || is_into_gate(window->graph, site))
             continue;
         struct unwind_row row = unwind_rules_at(window->graph->rules, region->module, address - 1);
-        array_push(&window->calls,
-                   (struct stacked_call){.slot = slot, .return_address = address, .site = *site, .row = row});
+        struct stacked_call call = {.slot = slot,
+                                    .return_address = address,
+                                    .site = *site,
+                                    .row = row,
+                                    .depth = {0, DEPTH_UNBOUNDED}};
+        if (row.kind == ROW_FLAT && row.cfa_register == DWARF_RBP)
+            call.depth = call_graph_frame_depth(window->graph, site->caller, address - 1);
+        array_push(&window->calls, call);
     }
 }
 
@@ -66,26 +78,25 @@ static void inherit_rbp(const struct stack_window *window, struct stacked_call *
 static void find_outer_slot(const struct stack_window *window, struct stacked_call *call)
 {
     const struct unwind_row *row = &call->row;
-    const struct prologue *prologue = &call->site.prologue;
     if (row->kind == ROW_FLAT && row->cfa_register == DWARF_RSP) {
         call->outer_slot = call->slot + (uint64_t)row->cfa_offset;
         return;
     }
     uint64_t lowest = call->slot + 16;
     if (row->kind == ROW_FLAT)
-        lowest = unwind_lowest_rbp(row, call->slot + 8, prologue->local_bytes) + 8;
-    bool is_fixed = prologue->sets_rbp && !prologue->frame_varies;
+        lowest = call->slot + unwind_least_depth(row, call->depth) + (uint64_t)row->cfa_offset;
+    bool is_bounded = call->depth.most != DEPTH_UNBOUNDED;
 
     struct unwind_state state;
     enum step_result result = step_out(window, call, &state);
     if (result == STEP_OK) {
         uint64_t slot = state.registers[DWARF_RSP] - 8;
-        call->outer_slot = !is_fixed || slot - lowest <= FRAME_SLACK_BYTES ? slot : 0;
-    } else if (result == STEP_BEYOND_COPY && !is_fixed) {
+        call->outer_slot = !is_bounded || slot - lowest <= call->depth.most - call->depth.least ? slot : 0;
+    } else if (result == STEP_BEYOND_COPY && !is_bounded) {
         call->outer_slot = call->rbp + 8;
     } else if (result != STEP_FAILED) {
         call->outer_slot = lowest;
-        call->is_loose = !is_fixed || !call_at(window, lowest);
+        call->is_loose = call->depth.least != call->depth.most;
     }
 }
 

@@ -1,16 +1,16 @@
 /* The return addresses in a copy of stack memory, live and stale alike, and how they link up. */
-#ifndef JUDDER_SYMBOLS_STACK_WINDOW_H
-#define JUDDER_SYMBOLS_STACK_WINDOW_H
+#ifndef JUDDER_NATIVE_UNWIND_STACK_WINDOW_H
+#define JUDDER_NATIVE_UNWIND_STACK_WINDOW_H
 
-#include "symbols/address_space.h"
-#include "symbols/call_graph.h"
+#include "native/modules/address_space.h"
+#include "native/unwind/call_graph.h"
 
 /* What a call may be doing, were it live. Later ones fit a thread that runs in the kernel better. */
-enum prospect {
-    PROSPECT_NONE,
-    PROSPECT_UNKNOWN,
-    PROSPECT_BRIEF,
-    PROSPECT_LONG,
+enum target_kind {
+    TARGET_NONE,
+    TARGET_UNKNOWN,
+    TARGET_BRIEF,
+    TARGET_LONG,
 };
 
 struct stacked_call {
@@ -18,9 +18,10 @@ struct stacked_call {
     uint64_t return_address; /* in the caller's module */
     struct call_site site;
     struct unwind_row row;
+    struct frame_depth depth; /* if the row needs rbp */
 
     /* Where it leads. With neither `inner` nor `leaf`, the chain stops at `entry`, or else here. */
-    enum prospect prospect;
+    enum target_kind target_kind;
     const struct code_function *entry, *leaf;
     const struct stacked_call *inner;
     bool is_guess; /* the destination is computed, so only the stack speaks for these */
@@ -40,11 +41,6 @@ struct stack_window {
     struct unwind_state memory;
     ARRAY(struct stacked_call) calls; /* in address order, so inner ones first */
     ARRAY(const struct stacked_call *) loose_calls;
-};
-
-enum {
-    /* How far arguments on the stack and realignment can stretch a frame beyond what its prologue says. */
-    FRAME_SLACK_BYTES = 128
 };
 
 void stack_window_find_calls(struct stack_window *window);

@@ -1,4 +1,4 @@
-#include "symbols/tail_call.h"
+#include "native/unwind/tail_call.h"
 
 static bool holds(const struct code_function *function, uint64_t address)
 {
@@ -9,7 +9,7 @@ static bool holds(const struct code_function *function, uint64_t address)
 static bool jumps_there_with_frame(struct call_graph *graph, const struct code_function *function,
                                    uint64_t address)
 {
-    array_each (jump, &function->jumps)
+    array_each (jump, &call_graph_exits(graph, function)->jumps)
         if (!jump->is_tail_call && jump->to.kind == DESTINATION_ADDRESS &&
             holds(call_graph_function_at(graph, function->module, jump->to.value), address))
             return true;
@@ -19,10 +19,10 @@ static bool jumps_there_with_frame(struct call_graph *graph, const struct code_f
 bool left_by_tail_call(struct call_graph *graph, const struct code_function *called,
                        struct module_location below)
 {
-    if (!called || !called->makes_tail_call)
+    if (!called)
         return false;
     bool is_same_module = below.module == called->module->id;
-    if (is_same_module && holds(called, below.address))
+    if ((is_same_module && holds(called, below.address)) || !call_graph_exits(graph, called)->makes_tail_call)
         return false;
     const struct function_pieces *pieces = call_graph_pieces(graph, called->module);
     if (map_get(&pieces->thunks, called->start))

@@ -1,9 +1,9 @@
 /* A function that ends in a jump leaves no frame, but its caller's call instruction still names it. */
-#ifndef JUDDER_SYMBOLS_TAIL_CALL_H
-#define JUDDER_SYMBOLS_TAIL_CALL_H
+#ifndef JUDDER_NATIVE_UNWIND_TAIL_CALL_H
+#define JUDDER_NATIVE_UNWIND_TAIL_CALL_H
 
-#include "symbols/call_graph.h"
-#include "symbols/location.h"
+#include "native/modules/location.h"
+#include "native/unwind/call_graph.h"
 
 /* Whether `called`, which may be NULL, deserves a frame between its caller and the frame at `below`. */
 bool left_by_tail_call(struct call_graph *graph, const struct code_function *called,

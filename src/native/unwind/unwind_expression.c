@@ -1,4 +1,4 @@
-#include "symbols/unwind_expression.h"
+#include "native/unwind/unwind_expression.h"
 
 #include <dwarf.h>
 

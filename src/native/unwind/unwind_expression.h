@@ -1,8 +1,8 @@
 /* Evaluates the DWARF expressions of call-frame rules, which libdw decodes but does not run for us. */
-#ifndef JUDDER_SYMBOLS_UNWIND_EXPRESSION_H
-#define JUDDER_SYMBOLS_UNWIND_EXPRESSION_H
+#ifndef JUDDER_NATIVE_UNWIND_UNWIND_EXPRESSION_H
+#define JUDDER_NATIVE_UNWIND_UNWIND_EXPRESSION_H
 
-#include "symbols/unwind_state.h"
+#include "native/unwind/unwind_state.h"
 
 #include <elfutils/libdw.h>
 

@@ -1,6 +1,6 @@
-#include "symbols/unwind_rules.h"
+#include "native/unwind/unwind_rules.h"
 
-#include "symbols/elf_file.h"
+#include "native/modules/elf_file.h"
 
 #include <assert.h>
 #include <dwarf.h>
@@ -128,13 +128,13 @@ static int32_t bytes_pushed_by_plt(const struct module *module, const struct elf
 }
 
 /* lld writes no rules for the PLT, and the loader has none for its entry point. */
-static struct unwind_row row_from_convention(const struct module *module, uint64_t address)
+static struct unwind_row row_from_convention(const struct module *module, Elf *elf, uint64_t address)
 {
     if (module->entry_point && address - module->entry_point < ENTRY_CODE_BYTES &&
         (module->is_program || !strncmp(module->name, "ld-", strlen("ld-"))))
         return (struct unwind_row){.kind = ROW_OUTERMOST};
 
-    Elf *elf = module_is_readable(module) ? module->elf[MODULE_FOR_UNWINDER] : NULL;
+    elf = module_is_readable(module) ? elf : NULL;
     for (struct elf_section section = {0}; elf_file_next_section(elf, &section);)
         if (address - section.header.sh_addr < section.header.sh_size && elf_section_is_plt(&section))
             return (struct unwind_row){.kind = ROW_FLAT,
@@ -148,8 +148,10 @@ struct unwind_row unwind_rules_compile(struct unwind_rules *rules, const struct 
 {
     if (!module->is_x86_64)
         return (struct unwind_row){.kind = ROW_NONE};
+    Elf *elf = module_borrow_elf(module);
     Dwarf_Frame *frame = frame_tables_rules_at(tables_of(rules, module), address);
-    struct unwind_row row = frame ? row_from_frame(rules, frame) : row_from_convention(module, address);
+    struct unwind_row row = frame ? row_from_frame(rules, frame) : row_from_convention(module, elf, address);
+    module_return_elf(module);
     free(frame);
 
     uint32_t number = intern_bytes(&rules->distinct_rows, &row, sizeof row);
@@ -163,7 +165,11 @@ struct unwind_row unwind_rules_compile(struct unwind_rules *rules, const struct 
 bool unwind_rules_function_at(struct unwind_rules *rules, const struct module *module, uint64_t address,
                               uint64_t *start, uint64_t *end)
 {
-    return module->is_x86_64 && frame_tables_function_at(tables_of(rules, module), address, start, end);
+    module_borrow_elf(module);
+    bool is_found =
+        module->is_x86_64 && frame_tables_function_at(tables_of(rules, module), address, start, end);
+    module_return_elf(module);
+    return is_found;
 }
 
 static void forget_rows(struct unwind_rules *rules)

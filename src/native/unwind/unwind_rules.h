@@ -1,11 +1,11 @@
 /* Call-frame rules, compiled into rows on first use and cached by address. */
-#ifndef JUDDER_SYMBOLS_UNWIND_RULES_H
-#define JUDDER_SYMBOLS_UNWIND_RULES_H
+#ifndef JUDDER_NATIVE_UNWIND_UNWIND_RULES_H
+#define JUDDER_NATIVE_UNWIND_UNWIND_RULES_H
 
 #include "base/intern.h"
 #include "base/map.h"
-#include "symbols/frame_tables.h"
-#include "symbols/unwind_state.h"
+#include "native/unwind/frame_tables.h"
+#include "native/unwind/unwind_state.h"
 
 enum {
     SAVED_REGISTER_COUNT = 6

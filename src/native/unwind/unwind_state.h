@@ -1,6 +1,6 @@
 /* What is known of a thread at one point of an unwind. */
-#ifndef JUDDER_SYMBOLS_UNWIND_STATE_H
-#define JUDDER_SYMBOLS_UNWIND_STATE_H
+#ifndef JUDDER_NATIVE_UNWIND_UNWIND_STATE_H
+#define JUDDER_NATIVE_UNWIND_UNWIND_STATE_H
 
 #include "base/memory.h"
 

@@ -1,6 +1,6 @@
-#include "symbols/unwind_step.h"
+#include "native/unwind/unwind_step.h"
 
-#include "symbols/unwind_expression.h"
+#include "native/unwind/unwind_expression.h"
 
 static enum step_result step_flat(const struct unwind_row *row, struct unwind_state *state)
 {

@@ -1,10 +1,11 @@
-#include "symbols/unwinder.h"
+#include "native/unwind/unwinder.h"
 
-#include "symbols/live_chain.h"
-#include "symbols/tail_call.h"
-#include "symbols/unwind_recovery.h"
-#include "symbols/unwind_step.h"
-#include "symbols/x86_code.h"
+#include "native/modules/jump_stubs.h"
+#include "native/unwind/live_chain.h"
+#include "native/unwind/tail_call.h"
+#include "native/unwind/unwind_recovery.h"
+#include "native/unwind/unwind_step.h"
+#include "native/x86/x86_code.h"
 
 #ifdef __x86_64__
 static const bool can_unwind = true;
@@ -35,15 +36,6 @@ void unwinder_free(struct unwinder *unwinder)
     free(unwinder);
 }
 
-/* makecontext() and its kin plant the address of a function's first instruction as a return address. */
-static bool is_fiber_start(struct unwind_walk *walk, const struct module *module, uint64_t return_address)
-{
-    uint64_t start, end;
-    return unwind_rules_at(walk->rules, module, return_address).kind != ROW_NONE &&
-           unwind_rules_function_at(walk->rules, module, return_address, &start, &end) &&
-           start == return_address;
-}
-
 /* Names the place where the walk stands, then moves it to the caller. */
 static enum step_result visit(struct unwind_walk *walk, const struct code_region *region,
                               struct module_location *location)
@@ -62,7 +54,7 @@ static enum step_result visit(struct unwind_walk *walk, const struct code_region
     if (row.kind == ROW_SIGNAL) /* the kernel planted this return address: no call precedes it */
         location->address += state->after_call;
     if (row.kind == ROW_NONE && state->after_call && region &&
-        is_fiber_start(walk, region->module, location->address + 1)) {
+        unwind_is_fiber_start(walk->rules, region->module, location->address + 1)) {
         location->address++;
         return STEP_OUTERMOST;
     }
@@ -86,15 +78,33 @@ static void trim_caches(struct unwinder *unwinder)
 }
 
 /* The function that the walk's present frame called, if a tail call has taken it off the stack. */
-static const struct code_function *find_tail_caller(struct call_graph *graph, const struct unwind_walk *walk,
+static const struct code_function *find_tail_caller(const struct unwind_walk *walk,
                                                     const struct code_region *region,
                                                     struct module_location below)
 {
     if (!region || !walk->state.after_call || !region->module->is_x86_64)
         return NULL;
     uint64_t return_address = walk->state.registers[DWARF_RIP] - region->bias;
-    const struct code_function *called = call_graph_site(graph, region->module, return_address)->callee;
-    return left_by_tail_call(graph, called, below) ? called : NULL;
+    const struct code_function *called = call_graph_site(walk->graph, region->module, return_address)->callee;
+    return left_by_tail_call(walk->graph, called, below) ? called : NULL;
+}
+
+/* Code that only passes a call on, and that stacks leave out. */
+static bool is_passage(struct call_graph *graph, const struct module *module, uint64_t address)
+{
+    return call_graph_is_in_gate(graph, module, address) || jump_wrapper_is_at(module, address);
+}
+
+/* A thread in a stub is shown where it would be without the jump. */
+static const struct code_region *leave_stub(struct unwind_walk *walk, const struct code_region *region)
+{
+    uint64_t *registers = walk->state.registers;
+    struct stub_origin origin = jump_stub_origin(region->module, registers[DWARF_RIP] - region->start);
+    if (!origin.address)
+        return region;
+    registers[DWARF_RIP] = origin.address;
+    registers[DWARF_RSP] += origin.pushed_bytes;
+    return address_space_region_at(walk->space, origin.address);
 }
 
 static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk *walk,
@@ -107,7 +117,10 @@ static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk
     state->stack_start = state->registers[DWARF_RSP];
     trim_caches(unwinder);
 
-    const struct code_region *region = NULL;
+    const struct code_region *region = address_space_region_at(walk->space, state_code_address(state));
+    bool follows_system_call =
+        region && region->module->is_x86_64 &&
+        x86_system_call_before(region->module, state_code_address(state) - region->bias);
     enum step_result result = STEP_OK;
     size_t count = 0;
     while (result == STEP_OK && count < capacity) {
@@ -115,11 +128,14 @@ static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk
         if (!region || address < region->start || address >= region->end)
             region = address_space_region_at(walk->space, address);
         if (!region && state->after_call) {
+            address_space_note_gap(walk->space);
             result = STEP_FAILED;
             break;
         }
+        if (region && !state->after_call)
+            region = leave_stub(walk, region);
         const struct code_function *tail_caller =
-            count ? find_tail_caller(&unwinder->graph, walk, region, locations[count - 1]) : NULL;
+            count ? find_tail_caller(walk, region, locations[count - 1]) : NULL;
         if (tail_caller)
             locations[count++] = function_location(tail_caller);
         if (count == capacity)
@@ -128,6 +144,9 @@ static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk
         bool on_other_stack =
             !state->after_call && state->registers[DWARF_RSP] - state->stack_start > state->stack_bytes;
         result = visit(walk, region, &locations[count++]);
+        if (result == STEP_OK && region &&
+            is_passage(walk->graph, region->module, locations[count - 1].address))
+            count--;
         if (result == STEP_FAILED && on_other_stack)
             result = STEP_BEYOND_COPY;
     }
@@ -137,7 +156,7 @@ static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk
         status = UNWIND_COMPLETE;
     else if (result == STEP_OK || result == STEP_BEYOND_COPY)
         status = UNWIND_CUT;
-    return (struct unwind_result){count, status, walk->inferred};
+    return (struct unwind_result){count, status, follows_system_call};
 }
 
 struct unwind_result unwind_running(struct unwinder *unwinder, const struct address_space *space,
@@ -147,6 +166,7 @@ struct unwind_result unwind_running(struct unwinder *unwinder, const struct addr
     const struct user_registers *r = registers;
     struct unwind_walk walk = {
         .rules = &unwinder->rules,
+        .graph = &unwinder->graph,
         .space = space,
         .state = {.registers = {r->ax, r->dx, r->cx, r->bx, r->si, r->di, r->bp, r->sp, r->r8, r->r9, r->r10,
                                 r->r11, r->r12, r->r13, r->r14, r->r15, r->ip},
@@ -159,7 +179,7 @@ struct unwind_result unwind_blocked(struct unwinder *unwinder, const struct addr
                                     uint64_t ip, struct stack_copy stack, struct module_location *locations,
                                     size_t capacity)
 {
-    struct unwind_walk walk = {.rules = &unwinder->rules, .space = space};
+    struct unwind_walk walk = {.rules = &unwinder->rules, .graph = &unwinder->graph, .space = space};
     state_set(&walk.state, DWARF_RSP, sp);
     state_set(&walk.state, DWARF_RIP, ip);
     return unwind(unwinder, &walk, stack, locations, capacity);
@@ -173,12 +193,6 @@ struct unwind_result unwind_in_kernel(struct unwinder *unwinder, const struct ad
     return live_chain_find(&unwinder->graph, space, window_address, window, locations, capacity);
 }
 
-bool location_follows_system_call(struct module_set *modules, struct module_location location)
-{
-    const struct module *module = module_set_get(modules, location.module);
-    return module && module->is_x86_64 && x86_system_call_before(module, location.address);
-}
-
 size_t unwind_restore_tail_calls(struct unwinder *unwinder, struct module_set *modules,
                                  const struct module_location *calls, size_t count,
                                  struct module_location *locations, size_t capacity)
@@ -187,12 +201,14 @@ size_t unwind_restore_tail_calls(struct unwinder *unwinder, struct module_set *m
     trim_caches(unwinder);
     for (size_t level = 0; level < count && restored + 1 < capacity; level++) {
         const struct module *module = module_set_get(modules, calls[level].module);
+        if (module && level + 1 < count && is_passage(&unwinder->graph, module, calls[level].address))
+            continue;
         const struct code_function *called =
             module && module->is_x86_64
                 ? call_graph_site(&unwinder->graph, module, calls[level].address + 1)->callee
                 : NULL;
         if (called && left_by_tail_call(&unwinder->graph, called,
-                                        level ? calls[level - 1] : (struct module_location){0}))
+                                        restored ? locations[restored - 1] : (struct module_location){0}))
             locations[restored++] = function_location(called);
         locations[restored++] = calls[level];
     }

@@ -1,10 +1,10 @@
 /* Turns a thread's registers and a copy of its stack into locations. Any bytes at all are safe to pass.
- * Use it on the thread that changes the address spaces. Off x86-64 it gives only the leaf, as cut. */
-#ifndef JUDDER_SYMBOLS_UNWINDER_H
-#define JUDDER_SYMBOLS_UNWINDER_H
+ * Each thread needs an unwinder of its own. Off x86-64 it gives only the leaf, as cut. */
+#ifndef JUDDER_NATIVE_UNWIND_UNWINDER_H
+#define JUDDER_NATIVE_UNWIND_UNWINDER_H
 
-#include "symbols/address_space.h"
-#include "symbols/debug_options.h"
+#include "native/modules/address_space.h"
+#include "native/modules/debug_options.h"
 
 /* With this as sample_regs_user on x86-64, a sample's registers have the layout of struct user_registers. */
 #define USER_REGISTERS_PERF_MASK UINT64_C(0xff01ff)
@@ -24,13 +24,13 @@ struct stack_copy {
 enum unwind_status {
     UNWIND_COMPLETE, /* reached the start of the program, the thread or the fiber */
     UNWIND_CUT,      /* ran out of stack copy or of room for locations */
-    UNWIND_FAILED,   /* found no way on; the locations so far stand */
+    UNWIND_FAILED,   /* found no way on, or several; the locations so far stand */
 };
 
 struct unwind_result {
     size_t count;
     enum unwind_status status;
-    bool inferred; /* some caller was found by searching the stack, and may be wrong */
+    bool follows_system_call; /* the thread stood just after a `syscall` instruction */
 };
 
 struct unwinder;
@@ -41,12 +41,14 @@ void unwinder_free(struct unwinder *unwinder);
 
 /* Fills `locations` leaf first. A caller's location lies inside its call instruction, while the leaf and
  * code that a signal interrupted are exact. A function that was left by a tail call is
- * given by its first address. All spaces given to one unwinder must share a module set. */
+ * given by its first address. The gates of glibc (system_call_gates.h) are left out. All spaces given to one
+ * unwinder must share a module set. */
 struct unwind_result unwind_running(struct unwinder *unwinder, const struct address_space *space,
                                     const struct user_registers *registers, struct stack_copy stack,
                                     struct module_location *locations, size_t capacity);
 
-/* The same from what /proc/PID/task/TID/syscall tells. */
+/* The same from what /proc/PID/task/TID/syscall tells. It fails at a frame of varying size unless only one
+ * caller is possible. */
 struct unwind_result unwind_blocked(struct unwinder *unwinder, const struct address_space *space, uint64_t sp,
                                     uint64_t ip, struct stack_copy stack, struct module_location *locations,
                                     size_t capacity);
@@ -64,8 +66,5 @@ struct unwind_result unwind_in_kernel(struct unwinder *unwinder, const struct ad
 size_t unwind_restore_tail_calls(struct unwinder *unwinder, struct module_set *modules,
                                  const struct module_location *calls, size_t count,
                                  struct module_location *locations, size_t capacity);
-
-/* Whether an exact location is just after a `syscall` instruction. Any thread may ask. */
-bool location_follows_system_call(struct module_set *modules, struct module_location location);
 
 #endif

@@ -1,6 +1,6 @@
-#include "symbols/x86_flow.h"
+#include "native/x86/x86_flow.h"
 
-#include "symbols/x86_decode.h"
+#include "native/x86/x86_decode.h"
 
 struct step {
     uint32_t length;

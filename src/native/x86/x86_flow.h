@@ -1,6 +1,6 @@
 /* Tells which instructions of a function run in every call of it. */
-#ifndef JUDDER_SYMBOLS_X86_FLOW_H
-#define JUDDER_SYMBOLS_X86_FLOW_H
+#ifndef JUDDER_NATIVE_X86_X86_FLOW_H
+#define JUDDER_NATIVE_X86_X86_FLOW_H
 
 #include "base/memory.h"
 
