@@ -1,8 +1,9 @@
 /* judder-kit: whatever the judder command does, for C and C++ programs.
  *
  * A function that can fail returns a negative errno and leaves a message for judder_last_error().
- * Running out of memory aborts. Each object serves one thread at a time. Times are nanoseconds from the start
- * of the capture. Structs with a `size` grow at their end: set it to sizeof the struct and zero the rest. */
+ * Running out of memory exits with status 2. Each object serves one thread at a time. Times are nanoseconds
+ * from the start of the capture. Structs with a `size` grow at their end: set it to sizeof the struct and
+ * zero the rest. */
 #ifndef JUDDER_KIT_H
 #define JUDDER_KIT_H
 
@@ -69,7 +70,7 @@ struct judder_record_options {
     void (*on_warning)(void *context, const char *message);
     void *context;
     const char *process; /* in place of `command`: the pid or name of a running one */
-    uint32_t hz;         /* up to 10,000; 0: 1,000 */
+    uint32_t hz;         /* up to 10,000; 0: 1,000, or less with JUDDER_RECORD_JVM */
     uint32_t states;
     const char *frame_on;          /* a function, each call of which marks a frame */
     const char *frame_call;        /* or one whose calls are the frames, from entry to return */
@@ -92,7 +93,8 @@ struct judder_record_options {
 
 /* Runs a program and records it. `*program_status` becomes its exit status, 128 + N after signal N, or 0 if
  * it was left running. Meanwhile this reaps every child of the calling process, and takes SIGCHLD, SIGINT,
- * SIGTERM, SIGQUIT and SIGHUP, which the caller's other threads should block. */
+ * SIGTERM, SIGQUIT and SIGHUP, which the caller's other threads should block. The last four go on to the
+ * program, which decides whether to end. The caller never dies of them, or of what killed the program. */
 JUDDER_KIT_API int judder_record(const struct judder_record_options *options, int *program_status);
 
 /* Reading */

@@ -1,5 +1,5 @@
 /* The part of judder-kit that steps through frames, so that a front end or an overlay is a few button
- * handlers. Include judder-kit.h. docs/navigator.md tells more. */
+ * handlers. Include judder-kit.h. docs/reference/navigator.md tells more. */
 #ifndef JUDDER_NAVIGATOR_H
 #define JUDDER_NAVIGATOR_H
 

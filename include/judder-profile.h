@@ -1,4 +1,4 @@
-/* The part of judder-kit through which a program records itself; docs/profiles.md tells more.
+/* The part of judder-kit through which a program records itself; docs/reference/self-profile.md tells more.
  *
  * Any thread may use any profile at any time until it is freed, but not from a signal handler. Whatever a
  * thread did before a call is in or out of the profile by the state before the call, exactly. */
@@ -77,8 +77,7 @@ JUDDER_KIT_API int judder_profile_is_active(struct judder_profile *profile);
 JUDDER_KIT_API int judder_profile_is_recording(struct judder_profile *profile);
 
 /* Sampling in one call. For these two, series of 0 stand for samples and waits. Where perf events are denied,
- * samples come from CPU timers, which take SIGURG for good, pass on those that are the program's, and miss
- * threads that block it. */
+ * samples come from CPU timers, which leave an alternate signal stack in each thread that has none. */
 
 /* Records every other thread for the duration, and returns the stopped profile. */
 JUDDER_KIT_API int judder_profile_self(struct judder_profile **out,
@@ -93,7 +92,8 @@ JUDDER_KIT_API int judder_profile_self_start(struct judder_profile **out,
 /* The copy has a new id and is not active. */
 JUDDER_KIT_API int judder_profile_copy(struct judder_profile **out, struct judder_profile *profile);
 
-/* The file is an ordinary capture, and any capture can be loaded. */
+/* The file is an ordinary capture, and any capture can be loaded. Saving keeps an earlier capture as
+ * PATH.old, and fails with -EEXIST if another kind of file is there. */
 JUDDER_KIT_API int judder_profile_save(struct judder_profile *profile, const char *path);
 JUDDER_KIT_API int judder_profile_load(struct judder_profile **out, const char *path);
 

@@ -1,5 +1,5 @@
 /* The part of judder-kit that gives statistics as a table of rows and columns. Include judder-kit.h.
- * docs/stats.md describes the views, the columns and the options of a query. */
+ * docs/reference/statistics.md describes the views, the columns and the options of a query. */
 #ifndef JUDDER_STATS_H
 #define JUDDER_STATS_H
 
@@ -96,7 +96,7 @@ JUDDER_KIT_API int judder_stats_find_row(const struct judder_stats *stats, const
 /* These two give ids that last until the next call of either. */
 
 /* The rows that CSV would hold, in that order. `query` adds options such as "sort", "name", "path" or "limit"
- * to those that the statistics were made with. */
+ * to those that the statistics were made with. One that would change the figures is refused. */
 JUDDER_KIT_API int judder_stats_rows(struct judder_stats *stats, const struct judder_query *query,
                                      const uint32_t **ids, size_t *count);
 
@@ -113,8 +113,9 @@ JUDDER_KIT_API double judder_stats_maximum(const struct judder_stats *stats, int
 /* Exact beyond 53 bits, and 0 where there is no value. */
 JUDDER_KIT_API int64_t judder_stats_integer(const struct judder_stats *stats, uint32_t id, int column);
 
-/* Writes text, CSV or JSON. `query` adds options as for judder_stats_rows(), and also "format", "unit" and
- * "columns". With `ids`, only those rows are written, in that order. */
+/* Writes text, CSV or JSON. `query` adds any options of `judder stats`. With `ids`, only those rows are
+ * written, in that order. Options that need other figures, such as "frames" or a further column, make it read
+ * the capture again; with `ids` or without a capture they are refused. The statistics stay as they are. */
 JUDDER_KIT_API int judder_stats_write(struct judder_stats *stats, const struct judder_query *query,
                                       const uint32_t *ids, size_t count, FILE *to);
 

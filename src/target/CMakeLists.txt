@@ -2,31 +2,35 @@
 set(JUDDER_HOOKS_ROOT ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/judder)
 set(JUDDER_HOOKS_ROOT ${JUDDER_HOOKS_ROOT} PARENT_SCOPE)
 
-add_library(judder-hooks MODULE
-  binding.c calls.c dlsym.c exports.c frame_rules.c java_vm.c loader.c modules.c places.c present.c services.c
-  slots.c stack_walk.c weak_references.c wrappers.c instrumented/events.c instrumented/open_calls.c
-  ${JUDDER_PROBE_CORE})
-set_target_properties(judder-hooks PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${JUDDER_HOOKS_ROOT}/${CMAKE_SYSTEM_PROCESSOR})
+add_subdirectory(old_glibc)
+
+file(GLOB hooks CONFIGURE_DEPENDS graphics/*.c preload/*.c)
+list(FILTER hooks EXCLUDE REGEX "/vulkan_[a-z]+\\.c$")
+add_library(judder-hooks MODULE ${hooks} calls/events.c calls/open_calls.c ${JUDDER_PROBE_CORE})
+set_target_properties(judder-hooks PROPERTIES JUDDER_IN_EVERY_PROCESS ON
+  LIBRARY_OUTPUT_DIRECTORY ${JUDDER_HOOKS_ROOT}/${CMAKE_SYSTEM_PROCESSOR})
 target_compile_definitions(judder-hooks PRIVATE JUDDER_PROBE_RANK=2)
 target_compile_options(judder-hooks PRIVATE -O2 -fno-lto)
-target_link_libraries(judder-hooks PRIVATE pthread ${CMAKE_DL_LIBS})
+target_link_libraries(judder-hooks PRIVATE judder_old_glibc)
 target_link_options(judder-hooks PRIVATE -static-libgcc
-  LINKER:-z,nodelete LINKER:-z,now LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hooks.map)
-set_property(TARGET judder-hooks PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hooks.map)
+  LINKER:-z,nodelete LINKER:-z,now LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/hooks.map)
+set_property(TARGET judder-hooks PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/preload/hooks.map)
 
 # The loader and stack samples both read return addresses, so each of these needs its kind of call. Link-time
 # optimisation, turned off above, would blur them.
-set_source_files_properties(dlsym.c PROPERTIES COMPILE_OPTIONS -foptimize-sibling-calls)
-set_source_files_properties(loader.c vulkan_layer.c PROPERTIES COMPILE_OPTIONS -fno-optimize-sibling-calls)
+set_source_files_properties(alloc/detours.c preload/deep_binding.c preload/dlsym.c preload/sandbox.c
+  PROPERTIES COMPILE_OPTIONS -foptimize-sibling-calls)
+set_source_files_properties(preload/loader.c graphics/vulkan_layer.c
+  PROPERTIES COMPILE_OPTIONS -fno-optimize-sibling-calls)
 
 # The layer is part of the preloaded library, so that it knows when it runs inside another present call.
 find_path(VULKAN_INCLUDE_DIR vulkan/vk_layer.h HINTS $ENV{VULKAN_SDK}/include)
 set(layer_manifest ${JUDDER_HOOKS_ROOT}/vulkan/implicit_layer.d/judder.json)
 if(VULKAN_INCLUDE_DIR)
-  target_sources(judder-hooks PRIVATE vulkan_dispatch.c vulkan_layer.c)
+  target_sources(judder-hooks PRIVATE graphics/vulkan_dispatch.c graphics/vulkan_layer.c)
   target_include_directories(judder-hooks SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
   math(EXPR pointer_bits "8 * ${CMAKE_SIZEOF_VOID_P}")
-  configure_file(vulkan_layer.json.in ${layer_manifest} @ONLY)
+  configure_file(graphics/vulkan_layer.json.in ${layer_manifest} @ONLY)
 else()
   file(REMOVE ${layer_manifest})
   message(STATUS "No Vulkan headers (libvulkan-dev): judder will not mark the frames of Vulkan programs")
@@ -47,6 +51,7 @@ function(judder_preloaded name)
   set_target_properties(judder-${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${JUDDER_HOOKS_ROOT}/${CMAKE_SYSTEM_PROCESSOR})
   target_compile_options(judder-${name} PRIVATE -O2 -fno-plt)
+  target_link_libraries(judder-${name} PRIVATE judder_old_glibc)
   target_link_options(judder-${name} PRIVATE LINKER:-z,nodelete LINKER:-z,now)
   add_dependencies(judder-${name} judder-hooks)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -55,6 +60,16 @@ function(judder_preloaded name)
   endif()
 endfunction()
 
-judder_preloaded(alloc alloc/malloc.c alloc/new.c exports.c keep_preloaded.c)
-judder_preloaded(calls instrumented/entry_points.c exports.c keep_preloaded.c)
-judder_preloaded(locks locks.c exports.c keep_preloaded.c)
+set(beside_hooks preload/exports.c)
+judder_preloaded(alloc alloc/detours.c alloc/malloc.c alloc/new.c ${beside_hooks})
+judder_preloaded(calls calls/entry_points.c ${beside_hooks})
+judder_preloaded(locks locks/conditions.c locks/locks.c locks/relocks.c ${beside_hooks})
+
+add_subdirectory(cpu_timers)
+add_subdirectory(jvm_agent)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_subdirectory(jumps)
+  target_link_options(judder-locks PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/locks/locks.map)
+  set_property(TARGET judder-locks APPEND PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/locks/locks.map)
+  target_compile_options(judder-locks PRIVATE -fno-lto)
+endif()

@@ -1,5 +1,5 @@
 /* Wraps the malloc() family of whichever allocator comes next. */
-#include "hooks/alloc/allocator.h"
+#include "target/alloc/allocator.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -45,55 +45,63 @@ void report_free(const void *block)
     this_thread.is_inside = false;
 }
 
-#define ALLOCATE(call, bytes)                  \
+/* Comes first in a wrapper, since anything that allocates would take the detour. */
+#define FIND_REAL(name)                          \
+    const struct detour *detour = take_detour(); \
+    __typeof__(&name) real = detour ? (__typeof__(&name))detour->function : NEXT(name)
+
+#define ALLOCATE(name, arguments, bytes)       \
+    FIND_REAL(name);                           \
     const struct probe_table *table = enter(); \
-    return leave(table, call, bytes, &CALLER)
+    return leave(table, real arguments, bytes, &CALLER)
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved ones */
 EXPORTED void *malloc(size_t bytes)
 {
-    ALLOCATE(NEXT(malloc)(bytes), bytes);
+    ALLOCATE(malloc, (bytes), bytes);
 }
 
 EXPORTED void *calloc(size_t count, size_t bytes)
 {
-    ALLOCATE(NEXT(calloc)(count, bytes), count * bytes);
+    ALLOCATE(calloc, (count, bytes), count * bytes);
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t bytes)
 {
-    ALLOCATE(NEXT(aligned_alloc)(alignment, bytes), bytes);
+    ALLOCATE(aligned_alloc, (alignment, bytes), bytes);
 }
 
 EXPORTED void *memalign(size_t alignment, size_t bytes)
 {
-    ALLOCATE(NEXT(memalign)(alignment, bytes), bytes);
+    ALLOCATE(memalign, (alignment, bytes), bytes);
 }
 
 EXPORTED void *valloc(size_t bytes)
 {
-    ALLOCATE(NEXT(valloc)(bytes), bytes);
+    ALLOCATE(valloc, (bytes), bytes);
 }
 
 EXPORTED void *pvalloc(size_t bytes)
 {
-    ALLOCATE(NEXT(pvalloc)(bytes), bytes);
+    ALLOCATE(pvalloc, (bytes), bytes);
 }
 
 EXPORTED int posix_memalign(void **out, size_t alignment, size_t bytes)
 {
+    FIND_REAL(posix_memalign);
     const struct probe_table *table = enter();
-    int rc = NEXT(posix_memalign)(out, alignment, bytes);
+    int rc = real(out, alignment, bytes);
     leave(table, rc ? NULL : *out, bytes, &CALLER);
     return rc;
 }
 
 static void *reallocate(void *block, size_t bytes, const struct caller *caller)
 {
+    FIND_REAL(realloc);
     const struct probe_table *table = enter();
     if (!table)
-        return NEXT(realloc)(block, bytes);
-    block = table->reallocate(NEXT(realloc), block, bytes, caller);
+        return real(block, bytes);
+    block = table->reallocate(real, block, bytes, caller);
     this_thread.is_inside = false;
     return block;
 }
@@ -108,27 +116,34 @@ EXPORTED void *reallocarray(void *block, size_t count, size_t item_bytes)
     size_t bytes;
     if (!__builtin_mul_overflow(count, item_bytes, &bytes))
         return reallocate(block, bytes, &CALLER);
+    take_detour();
     errno = ENOMEM;
     return NULL;
 }
 
 /* Reported first, because another thread may get the address at once. */
-EXPORTED void free(void *block)
+static inline void release(void *block)
 {
+    FIND_REAL(free);
     if (block != this_thread.deleted)
         report_free(block);
-    NEXT(free)(block);
+    real(block);
+}
+
+EXPORTED void free(void *block)
+{
+    release(block);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 EXPORTED void free_sized(void *block, size_t bytes)
 {
     (void)bytes;
-    free(block);
+    release(block);
 }
 
 EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t bytes)
 {
     (void)alignment, (void)bytes;
-    free(block);
+    release(block);
 }

@@ -1,13 +1,11 @@
 /* Wraps C++'s operator new and operator delete. A C++ library's own call malloc() and free(), which report
  * for them. Those of jemalloc and its kin need not, so then the wrappers report. Exceptions pass through with
  * nothing to undo. */
-#include "hooks/alloc/allocator.h"
+#include "target/alloc/allocator.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Every form takes at most three words, in registers, so one type serves them all. */
-typedef void *new_function(size_t bytes, size_t second, size_t third);
 typedef void delete_function(void *block, size_t second, size_t third);
 
 struct form {
@@ -49,55 +47,60 @@ __attribute__((constructor)) static void find_forms(void)
     are_found = true;
 }
 
-static void *allocate_by_ourselves(const struct form *form, size_t bytes, size_t second, size_t third)
+static inline struct form form_at(size_t position)
+{
+    const struct detour *detour = take_detour();
+    if (detour)
+        return (struct form){forms[position].name, detour->function, detour->is_the_allocators};
+    if (!are_found)
+        find_forms();
+    return forms[position];
+}
+
+static void *allocate_by_ourselves(const char *name, size_t bytes, size_t second, size_t third)
 {
     void *block = NULL;
-    if (!strstr(form->name, "align"))
+    if (!strstr(name, "align"))
         block = malloc(bytes);
     else if (posix_memalign(&block, second < sizeof block ? sizeof block : second, bytes))
         block = NULL;
     /* Only a C++ library can call the handler and throw. */
-    return block ? block
-                 : ((new_function *)next_function_beside(form->name, form->name))(bytes, second, third);
+    return block ? block : ((any_function *)next_function_beside(name, name))(bytes, second, third);
 }
 
-static inline void *allocate(const struct form *form, size_t bytes, size_t second, size_t third,
+static inline void *allocate(struct form form, size_t bytes, size_t second, size_t third,
                              const struct caller *caller)
 {
-    if (!are_found)
-        find_forms();
     if (!this_thread.caller_of_new.return_address && !this_thread.is_inside)
         this_thread.caller_of_new = *caller;
-    void *block = form->next ? ((new_function *)form->next)(bytes, second, third)
-                             : allocate_by_ourselves(form, bytes, second, third);
-    if (this_thread.caller_of_new.return_address && form->is_the_allocators)
+    void *block = form.next ? ((any_function *)form.next)(bytes, second, third)
+                            : allocate_by_ourselves(form.name, bytes, second, third);
+    if (this_thread.caller_of_new.return_address && form.is_the_allocators)
         report_allocation(block, bytes, caller);
     this_thread.caller_of_new.return_address = 0;
     return block;
 }
 
-static inline void release(const struct form *form, void *block, size_t second, size_t third)
+static inline void release(struct form form, void *block, size_t second, size_t third)
 {
-    if (!are_found)
-        find_forms();
-    if (form->is_the_allocators && block != this_thread.deleted)
+    if (form.is_the_allocators && block != this_thread.deleted)
         report_free(this_thread.deleted = block);
-    if (form->next)
-        ((delete_function *)form->next)(block, second, third);
+    if (form.next)
+        ((delete_function *)form.next)(block, second, third);
     else
         free(block);
     this_thread.deleted = NULL;
 }
 
-#define DEFINE_NEW(symbol)                                                    \
-    EXPORTED void *symbol(size_t bytes, size_t second, size_t third)          \
-    {                                                                         \
-        return allocate(&forms[FORM##symbol], bytes, second, third, &CALLER); \
+#define DEFINE_NEW(symbol)                                                     \
+    EXPORTED void *symbol(size_t bytes, size_t second, size_t third)           \
+    {                                                                          \
+        return allocate(form_at(FORM##symbol), bytes, second, third, &CALLER); \
     }
 #define DEFINE_DELETE(symbol)                                      \
     EXPORTED void symbol(void *block, size_t second, size_t third) \
     {                                                              \
-        release(&forms[FORM##symbol], block, second, third);       \
+        release(form_at(FORM##symbol), block, second, third);      \
     }
 NEW_FORMS(DEFINE_NEW)
 DELETE_FORMS(DEFINE_DELETE)

@@ -1,6 +1,6 @@
 /* What -finstrument-functions calls. It is a library of its own, so that without --calls a program keeps
  * whatever tracer it was linked with. */
-#include "hooks/services.h"
+#include "target/preload/services.h"
 
 /* The loader runs other libraries' resolvers of indirect functions before it has relocated this one. */
 static inline bool is_relocated(void)

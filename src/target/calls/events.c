@@ -1,10 +1,11 @@
 /* Turns the entries and exits of instrumented functions into zones, also those of signal handlers. */
-#include "hooks/address_cache.h"
-#include "hooks/frame_rules.h"
-#include "hooks/instrumented/open_calls.h"
-#include "hooks/places.h"
-#include "hooks/services.h"
-#include "probe/threads.h"
+#include "target/calls/open_calls.h"
+#include "target/preload/address_cache.h"
+#include "target/preload/frame_rules.h"
+#include "target/preload/places.h"
+#include "target/preload/services.h"
+#include "target/probe/pages.h"
+#include "target/probe/threads.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -20,7 +21,7 @@ enum {
 /* What is known of an origin: this bit, the function's name in the rest of the high half, and a frame rule.
  */
 #define IN_OWN_CODE (UINT64_C(1) << 63)
-static struct cached_address origins[1 << ORIGIN_CACHE_BITS];
+ADDRESS_CACHE(origins, ORIGIN_CACHE_BITS);
 
 /* Calls that arrive meanwhile are our own, of a libc function that the program has replaced. */
 static HOOK_THREAD_LOCAL volatile bool is_preparing;
@@ -46,18 +47,9 @@ static void finish_preparing(struct preparation preparation)
     errno = preparation.callers_errno;
 }
 
-static void *map_zeroes(size_t bytes)
-{
-    int callers_errno = errno;
-    void *block =
-        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    errno = callers_errno;
-    return block == MAP_FAILED ? NULL : block;
-}
-
 static bool wants_calls(const struct stream *stream)
 {
-    return stream->session && stream->session->wishes.call_depth;
+    return stream->session && stream->session->record_flags.call_depth;
 }
 
 /* Returns NULL unless calls are being recorded, if only in a pause. */
@@ -72,8 +64,10 @@ static struct stream *prepared_stream(void)
         judder_process_gate();
         stream = stream ? stream : judder_thread_stream();
         if (stream && !stream->calls)
-            stream->calls = map_zeroes(sizeof *stream->calls);
+            stream->calls = judder_pages_map(sizeof *stream->calls);
         finish_preparing(preparation);
+        if (stream && !stream->calls)
+            judder_process_count_loss();
     }
     if (stream && !stream->held_at)
         judder_stream_is_live(stream);
@@ -91,9 +85,10 @@ static uint64_t learn_origin(const struct session *session, uint64_t origin, uin
 {
     struct preparation preparation = start_preparing();
     uint64_t place = place_of(session, function);
+    (void)VIEW_ITEM(session->view, is_unwanted, place); /* so that is_wanted() need not map it */
     uint64_t facts = (function_start_at(return_address) == function ? IN_OWN_CODE : 0) |
                      (place ? place : WIRE_OVERFLOW_NAME) << 32 | frame_rule_at(return_address);
-    cache_put(origins, ORIGIN_CACHE_BITS, origin, facts);
+    cache_put(&origins, origin, facts);
     finish_preparing(preparation);
     return facts;
 }
@@ -118,8 +113,10 @@ static inline void find_frame(struct call *entry, uint64_t facts, uintptr_t stac
 static inline bool is_wanted(const struct stream *stream, uint32_t name)
 {
     const struct session *session = stream->session;
-    return LIKELY(session) && LIKELY(stream->call_count < session->wishes.call_depth) &&
-           LIKELY(!atomic_load_explicit(&session->arena->is_unwanted[name], memory_order_relaxed));
+    if (UNLIKELY(!session) || UNLIKELY(stream->call_count >= session->record_flags.call_depth))
+        return false;
+    const _Atomic uint8_t *is_unwanted = VIEW_MAPPED_ITEM(session->view, is_unwanted, name);
+    return UNLIKELY(!is_unwanted) || LIKELY(!atomic_load_explicit(is_unwanted, memory_order_relaxed));
 }
 
 /* The old array stays mapped, for the hook that a signal handler may have interrupted. */
@@ -128,7 +125,7 @@ static bool make_room_for_call(struct stream *stream)
     if (stream->call_count < stream->call_capacity)
         return true;
     uint32_t capacity = stream->call_capacity ? 4 * stream->call_capacity : FIRST_CAPACITY;
-    struct call *open = map_zeroes((capacity + 1) * sizeof *open);
+    struct call *open = judder_pages_map((capacity + 1) * sizeof *open);
     if (!open)
         return false;
     *open++ = NO_CALL;
@@ -168,9 +165,10 @@ static void apply_waiting(struct stream *stream)
     uint32_t done = 0, count = stream->waiting_count;
     if (!count)
         return;
+    const struct call_event *waiting = stream->calls->waiting;
     do {
         for (; done < count && done < WAITING_EVENTS; done++)
-            apply(stream, &stream->calls->waiting[done], false);
+            apply(stream, &waiting[done], false);
     } while (!atomic_compare_exchange_strong(&stream->waiting_count, &count, 0));
     count_lost(stream, count - done);
 }
@@ -193,13 +191,28 @@ static bool has_interrupted_holder(struct stream *stream, const struct call_even
     return false;
 }
 
+static void put_off(struct stream *stream, const struct call_event *event)
+{
+    struct call_event *waiting = stream->calls->waiting;
+    if (!waiting) {
+        struct preparation preparation = start_preparing();
+        waiting = judder_pages_map_once(&stream->calls->waiting, WAITING_EVENTS * sizeof *waiting);
+        finish_preparing(preparation);
+    }
+    if (!waiting) {
+        count_lost(stream, 1);
+        return;
+    }
+    uint32_t at = stream->waiting_count++;
+    if (at < WAITING_EVENTS)
+        waiting[at] = *event;
+}
+
 static void take_slowly(struct stream *stream, struct call_event event, uintptr_t stack_pointer)
 {
     event.ticks = wire_ticks(stream->use_counter);
     if (stream->held_at && has_interrupted_holder(stream, &event)) {
-        uint32_t at = stream->waiting_count++;
-        if (at < WAITING_EVENTS)
-            stream->calls->waiting[at] = event;
+        put_off(stream, &event);
         return;
     }
     HOLD_FREE_STREAM(stream, stack_pointer);
@@ -217,7 +230,7 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t function, uintptr_t
         return;
     struct call entry = {function, .call_site = call_site,
                          .origin = origin_of(stream, function, return_address)};
-    uint64_t facts = cache_get(origins, ORIGIN_CACHE_BITS, entry.origin);
+    uint64_t facts = cache_get(&origins, entry.origin);
     facts = facts ? facts : learn_origin(session, entry.origin, function, return_address);
     find_frame(&entry, facts, stack_pointer, frame_pointer);
     take_slowly(stream, (struct call_event){entry, .name = name_in(facts)}, stack_pointer);
@@ -267,7 +280,7 @@ void judder_hooks_enter(uintptr_t function, uintptr_t call_site, uintptr_t retur
     if (is_free(stream) && LIKELY(stream->call_count < stream->call_capacity)) {
         struct call entry = {function, .call_site = call_site,
                              .origin = origin_of(stream, function, return_address)};
-        uint64_t facts = cache_get(origins, ORIGIN_CACHE_BITS, entry.origin);
+        uint64_t facts = cache_get(&origins, entry.origin);
         find_frame(&entry, facts, stack_pointer, frame_pointer);
         if (LIKELY(facts) && LIKELY(!entry.is_guessed) &&
             LIKELY(plainly_nests(stream, stream->open_calls + stream->call_count - 1, entry)) &&

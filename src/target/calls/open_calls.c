@@ -1,4 +1,4 @@
-#include "hooks/instrumented/open_calls.h"
+#include "target/calls/open_calls.h"
 
 #include <signal.h>
 

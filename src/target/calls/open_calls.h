@@ -2,10 +2,10 @@
  *
  * longjmp() reports no exits, and nor do exceptions under clang. So each call keeps its place on the stack,
  * and ends when a later event shows that place to be gone. */
-#ifndef JUDDER_HOOKS_INSTRUMENTED_OPEN_CALLS_H
-#define JUDDER_HOOKS_INSTRUMENTED_OPEN_CALLS_H
+#ifndef JUDDER_TARGET_CALLS_OPEN_CALLS_H
+#define JUDDER_TARGET_CALLS_OPEN_CALLS_H
 
-#include "probe/zones.h"
+#include "target/probe/zones.h"
 
 enum {
     WAITING_EVENTS = 16384,
@@ -37,7 +37,7 @@ struct call_event {
 
 struct calls {
     uintptr_t signal_stack, signal_stack_bytes;
-    struct call_event waiting[WAITING_EVENTS]; /* from signal handlers, while the stream was held */
+    void *_Atomic waiting; /* WAITING_EVENTS events from signal handlers, while the stream was held */
 };
 
 /* Orders frames by age: an alternate signal stack counts as deeper than any other. */

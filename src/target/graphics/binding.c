@@ -1,6 +1,6 @@
-#include "hooks/binding.h"
+#include "target/graphics/binding.h"
 
-#include "hooks/loader.h"
+#include "target/preload/loader.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,11 +1,13 @@
 /* Marks a frame when the outermost present call of a thread returns. */
-#ifndef JUDDER_HOOKS_PRESENT_H
-#define JUDDER_HOOKS_PRESENT_H
+#ifndef JUDDER_TARGET_GRAPHICS_PRESENT_H
+#define JUDDER_TARGET_GRAPHICS_PRESENT_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
-/* Returns whether this call is the outermost, which present_end() must be told. Both keep errno. */
+/* Returns whether this call is the outermost, which present_end() must be told. Both keep errno.
+ * `window` is any handle that tells one window from another, or 0. */
 bool present_begin(void);
-void present_end(bool is_outermost);
+void present_end(bool is_outermost, uint64_t window);
 
 #endif

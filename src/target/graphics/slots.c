@@ -1,6 +1,6 @@
-#include "hooks/slots.h"
+#include "target/graphics/slots.h"
 
-#include "hooks/modules.h"
+#include "target/preload/modules.h"
 
 #include <stdatomic.h>
 #include <stddef.h>

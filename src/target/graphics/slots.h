@@ -2,10 +2,10 @@
  *
  * One name can have several at once: sdl2-compat's SDL_RenderPresent calls SDL 3's, which it got from
  * dlsym(). */
-#ifndef JUDDER_HOOKS_SLOTS_H
-#define JUDDER_HOOKS_SLOTS_H
+#ifndef JUDDER_TARGET_GRAPHICS_SLOTS_H
+#define JUDDER_TARGET_GRAPHICS_SLOTS_H
 
-#include "hooks/calls.h"
+#include "target/graphics/calls.h"
 
 enum {
     SLOTS_PER_CALL = 8

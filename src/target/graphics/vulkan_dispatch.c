@@ -1,4 +1,4 @@
-#include "hooks/vulkan_dispatch.h"
+#include "target/graphics/vulkan_dispatch.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* For each Vulkan instance and device, the functions of the layer or driver below. */
-#ifndef JUDDER_HOOKS_VULKAN_DISPATCH_H
-#define JUDDER_HOOKS_VULKAN_DISPATCH_H
+#ifndef JUDDER_TARGET_GRAPHICS_VULKAN_DISPATCH_H
+#define JUDDER_TARGET_GRAPHICS_VULKAN_DISPATCH_H
 
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>

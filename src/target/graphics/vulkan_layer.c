@@ -3,8 +3,8 @@
  *
  * The functions that only pass a call on are there to be seen: stack samples recognise the time spent in a
  * wait by their names, which a driver's own functions do not have. */
-#include "hooks/present.h"
-#include "hooks/vulkan_dispatch.h"
+#include "target/graphics/present.h"
+#include "target/graphics/vulkan_dispatch.h"
 
 #include <string.h>
 #include <vulkan/vk_layer.h>
@@ -18,7 +18,7 @@ static VkResult vkQueuePresentKHR(VkQueue queue, const VkPresentInfoKHR *info)
 {
     bool is_outermost = present_begin();
     VkResult result = dispatch_of(queue)->vkQueuePresentKHR(queue, info);
-    present_end(is_outermost);
+    present_end(is_outermost, info->swapchainCount ? (uint64_t)info->pSwapchains[0] : 0);
     return result;
 }
 

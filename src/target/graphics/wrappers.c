@@ -1,9 +1,9 @@
-#include "hooks/wrappers.h"
+#include "target/graphics/wrappers.h"
 
-#include "hooks/binding.h"
-#include "hooks/modules.h"
-#include "hooks/present.h"
-#include "hooks/slots.h"
+#include "target/graphics/binding.h"
+#include "target/graphics/present.h"
+#include "target/graphics/slots.h"
+#include "target/preload/modules.h"
 
 #include <stddef.h>
 
@@ -23,15 +23,18 @@ static any_function *real_function(enum call call, const void *return_address)
     return (any_function *)(function ? function : binding_of(call, return_address));
 }
 
-__attribute__((always_inline)) static inline uintptr_t present(any_function *real, const void *return_address,
+__attribute__((always_inline)) static inline uintptr_t present(any_function *real, uintptr_t window,
                                                                PARAMETERS)
 {
-    (void)return_address;
     bool is_outermost = present_begin();
     uintptr_t result = real(ARGUMENTS);
-    present_end(is_outermost);
+    present_end(is_outermost, window);
     return result;
 }
+
+#define present_only_window(real, return_address, ...) present(real, 0, __VA_ARGS__)
+#define present_first(real, return_address, ...) present(real, first, __VA_ARGS__)
+#define present_second(real, return_address, ...) present(real, second, __VA_ARGS__)
 
 static uintptr_t lookup(any_function *real, const void *return_address, PARAMETERS)
 {

@@ -1,8 +1,8 @@
-/* The functions that stand in for the calls of hooks/calls.h. */
-#ifndef JUDDER_HOOKS_WRAPPERS_H
-#define JUDDER_HOOKS_WRAPPERS_H
+/* The functions that stand in for the calls of target/graphics/calls.h. */
+#ifndef JUDDER_TARGET_GRAPHICS_WRAPPERS_H
+#define JUDDER_TARGET_GRAPHICS_WRAPPERS_H
 
-#include "hooks/calls.h"
+#include "target/graphics/calls.h"
 
 #define SDL3_SYMBOL_VERSION "SDL3_0.0.0"
 

@@ -14,18 +14,16 @@ foreach(jdk ${jdks})
   endif()
 endforeach()
 if(NOT is_recent)
-  message(STATUS "No headers of JDK 11 or later (openjdk-17-jdk-headless): judder will have no --jvm")
+  message(STATUS "No headers of JDK 11 or later (default-jdk-headless): judder will have no --jvm")
   return()
 endif()
 
-add_library(judder-jvm MODULE
-  agent.c allocations.c breakpoints.c code_cache.c cpu.c hotspot.c layout.c locks.c long_calls.c looks.c
-  methods.c outbox.c queue.c threads.c walk.c ${JUDDER_PROBE_CORE})
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(judder-jvm MODULE ${sources} ${JUDDER_PROBE_CORE})
 set_target_properties(judder-jvm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${JUDDER_HOOKS_ROOT}/${CMAKE_SYSTEM_PROCESSOR})
-find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
-target_include_directories(judder-jvm SYSTEM PRIVATE ${headers} ${headers}/linux ${UTHASH_INCLUDE_DIR})
+target_include_directories(judder-jvm SYSTEM PRIVATE ${headers} ${headers}/linux)
 # JVMTI fixes the parameters of its callbacks.
 target_compile_options(judder-jvm PRIVATE -O2 -Wno-unused-parameter)
-target_link_libraries(judder-jvm PRIVATE pthread rt ${CMAKE_DL_LIBS})
+target_link_libraries(judder-jvm PRIVATE judder_old_glibc)
 # The JVM keeps calling into it after a recording, and a signal handler cannot wait for lazy binding.
 target_link_options(judder-jvm PRIVATE LINKER:-z,nodelete LINKER:-z,now)

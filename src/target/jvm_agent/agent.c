@@ -1,14 +1,14 @@
 /* The agent's entry points, and its thread. */
-#include "jvm/allocations.h"
-#include "jvm/breakpoints.h"
-#include "jvm/hotspot.h"
-#include "jvm/locks.h"
-#include "jvm/long_calls.h"
-#include "jvm/looks.h"
-#include "jvm/methods.h"
-#include "jvm/outbox.h"
-#include "jvm/queue.h"
-#include "jvm/threads.h"
+#include "target/jvm_agent/allocations.h"
+#include "target/jvm_agent/breakpoints.h"
+#include "target/jvm_agent/hotspot.h"
+#include "target/jvm_agent/locks.h"
+#include "target/jvm_agent/long_calls.h"
+#include "target/jvm_agent/methods.h"
+#include "target/jvm_agent/outbox.h"
+#include "target/jvm_agent/queue.h"
+#include "target/jvm_agent/threads.h"
+#include "target/jvm_agent/wait_snapshots.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -26,7 +26,7 @@ static bool has_thread;
 static _Atomic bool must_stop;
 static sem_t started;
 static enum java_outcome start_outcome;
-static struct java_wishes launch_wishes;
+static struct java_settings launch_settings;
 static _Atomic int64_t collecting_since_ns;
 
 /* These two run while the world is stopped, where no JNI or JVMTI function may be called. */
@@ -98,7 +98,8 @@ static void start_run(JNIEnv *jni)
 static void send_queued(JNIEnv *jni, int64_t until_ns)
 {
     for (struct event event; queue_peek(&event) && event.record.time_ns <= until_ns; queue_pop()) {
-        event.record.name = event.text ? outbox_name(event.text) : 0;
+        if (event.text)
+            event.record.name = outbox_name(event.text);
         outbox_send_with_stack(jni, event.record, event.frames, event.depth);
         if (event.record.kind == JAVA_SAMPLE)
             long_calls_note_stack(threads_find(event.record.tid), event.record.time_ns, event.frames,
@@ -128,16 +129,29 @@ static void end_run(JNIEnv *jni)
     methods_forget();
 }
 
+/* Waking is most of what this thread costs, so it does that less often while short waits are unlikely and can
+ * spoil no frame. */
+static int64_t round_period_ns(int64_t now_ns)
+{
+    bool may_slacken =
+        !cpu_is_at_full_rate() && !agent_wants(JAVA_WANTS_LOCKS) && wait_snapshots_are_calm(now_ns);
+    int64_t period_ns = may_slacken ? agent.settings.frameless_period_ns : agent.settings.period_ns;
+    return MIN(MAX(period_ns, MILLISECOND_NS), 10 * MILLISECOND_NS);
+}
+
 static void serve(JNIEnv *jni)
 {
-    int64_t period_ns = MIN(MAX(agent.wishes.period_ns, MILLISECOND_NS), 10 * MILLISECOND_NS), due_ns = 0;
+    int64_t due_ns = 0;
     while (!must_stop && outbox_is_read()) {
         int64_t now_ns = agent_now_ns();
         send_queued(jni, now_ns);
         if (now_ns >= due_ns) {
             threads_report(jni, false);
+            threads_review_rate();
+            int64_t period_ns = round_period_ns(now_ns);
             locks_watch_waiters(period_ns);
-            due_ns = now_ns + (agent_wants(JAVA_WANTS_LOOKS) ? looks_take(jni, period_ns) : period_ns);
+            due_ns = now_ns +
+                     (agent_wants(JAVA_WANTS_SNAPSHOTS) ? wait_snapshots_take(jni, period_ns) : period_ns);
             long_calls_report(now_ns);
             outbox_send((struct java_record){JAVA_PROGRESS, .time_ns = now_ns});
         }
@@ -148,8 +162,8 @@ static void serve(JNIEnv *jni)
 static void *run(void *unused)
 {
     JNIEnv *jni = NULL;
-    pthread_setname_np(pthread_self(), JAVA_AGENT_THREAD);
-    JavaVMAttachArgs identity = {JNI_VERSION_1_6, JAVA_AGENT_THREAD, NULL};
+    pthread_setname_np(pthread_self(), WIRE_AGENT_THREAD);
+    JavaVMAttachArgs identity = {JNI_VERSION_1_6, WIRE_AGENT_THREAD, NULL};
     bool is_attached = !(*agent.vm)->AttachCurrentThreadAsDaemon(agent.vm, (void **)&jni, &identity);
     enum java_outcome outcome = !is_attached          ? JAVA_NO_RESOURCES
                                 : !hotspot_start(jni) ? JAVA_NOT_HOTSPOT
@@ -179,12 +193,12 @@ static bool stop_thread(void)
 }
 
 /* Returns once the threads that exist are being recorded. */
-static enum java_outcome start_thread(const struct java_wishes *wishes)
+static enum java_outcome start_thread(const struct java_settings *settings)
 {
     pthread_mutex_lock(&control_lock);
     enum java_outcome outcome = JAVA_NOT_READY;
     if (stop_thread()) {
-        agent.wishes = *wishes;
+        agent.settings = *settings;
         must_stop = false;
         sem_init(&started, 0, 0);
         has_thread = !pthread_create(&own_thread, NULL, run, NULL);
@@ -198,7 +212,7 @@ static enum java_outcome start_thread(const struct java_wishes *wishes)
 
 static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
-    start_thread(&launch_wishes);
+    start_thread(&launch_settings);
 }
 
 static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni)
@@ -240,22 +254,23 @@ static enum java_outcome connect_to_vm(JavaVM *vm)
     return JAVA_STARTED;
 }
 
-static bool parse_wishes(char *options, struct java_wishes *wishes)
+static bool parse_settings(char *options, struct java_settings *settings)
 {
     if (!options || !*options)
         return false;
-    wishes->flags = (unsigned)strtoul(options, &options, 10);
-    wishes->period_ns = strtoll(options + !!*options, &options, 10);
-    wishes->alloc_interval_bytes = strtoll(options + !!*options, &options, 10);
-    snprintf(wishes->method, sizeof wishes->method, "%s", options + !!*options);
-    return wishes->period_ns > 0;
+    settings->flags = (unsigned)strtoul(options, &options, 10);
+    settings->period_ns = strtoll(options + !!*options, &options, 10);
+    settings->frameless_period_ns = strtoll(options + !!*options, &options, 10);
+    settings->alloc_interval_bytes = strtoll(options + !!*options, &options, 10);
+    snprintf(settings->method, sizeof settings->method, "%s", options + !!*options);
+    return settings->period_ns > 0;
 }
 
 /* A failure here would end the JVM, so there is none. The recorder notices an agent that stays silent. */
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
-    if (parse_wishes(options, &launch_wishes) && connect_to_vm(vm) == JAVA_STARTED) {
-        if (*launch_wishes.method)
+    if (parse_settings(options, &launch_settings) && connect_to_vm(vm) == JAVA_STARTED) {
+        if (*launch_settings.method)
             breakpoints_claim();
         agent_set_event(JVMTI_EVENT_VM_INIT, true);
     }
@@ -264,10 +279,10 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)
 {
-    struct java_wishes wishes;
+    struct java_settings settings;
     enum java_outcome outcome = outbox_find_probe();
-    if (outcome == JAVA_STARTED && parse_wishes(options, &wishes) &&
+    if (outcome == JAVA_STARTED && parse_settings(options, &settings) &&
         (outcome = connect_to_vm(vm)) == JAVA_STARTED)
-        outcome = start_thread(&wishes);
+        outcome = start_thread(&settings);
     return (jint)outcome;
 }

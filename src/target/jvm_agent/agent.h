@@ -2,20 +2,23 @@
  *
  * Signal handlers and JVMTI's callbacks only put events in a queue. The agent's own thread takes them out,
  * names their methods and sends them to the recorder. */
-#ifndef JUDDER_JVM_AGENT_H
-#define JUDDER_JVM_AGENT_H
+#ifndef JUDDER_TARGET_JVM_AGENT_AGENT_H
+#define JUDDER_TARGET_JVM_AGENT_AGENT_H
 
-#include "base/units.h"
 #include "wire/clock.h"
 #include "wire/java.h"
 
 #include <jvmti.h>
 #include <stdatomic.h>
 
+#define MICROSECOND_NS INT64_C(1000)
+#define MILLISECOND_NS INT64_C(1000000)
+#define SECOND_NS INT64_C(1000000000)
+
 struct agent {
     JavaVM *vm;
     jvmtiEnv *jvmti;
-    struct java_wishes wishes; /* changes only between runs */
+    struct java_settings settings; /* changes only between runs */
     _Atomic bool is_running;
 };
 
@@ -26,7 +29,7 @@ extern struct agent agent;
 
 static inline bool agent_wants(unsigned flag)
 {
-    return agent.wishes.flags & flag;
+    return agent.settings.flags & flag;
 }
 
 static inline int64_t agent_now_ns(void)

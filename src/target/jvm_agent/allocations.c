@@ -1,9 +1,9 @@
-#include "jvm/allocations.h"
+#include "target/jvm_agent/allocations.h"
 
-#include "jvm/methods.h"
-#include "jvm/outbox.h"
-#include "jvm/queue.h"
-#include "jvm/threads.h"
+#include "target/jvm_agent/methods.h"
+#include "target/jvm_agent/outbox.h"
+#include "target/jvm_agent/queue.h"
+#include "target/jvm_agent/threads.h"
 
 #include <stdlib.h>
 
@@ -35,10 +35,10 @@ void JNICALL allocations_on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread,
 
 void allocations_start(void)
 {
-    if (!agent.wishes.alloc_interval_bytes)
+    if (!agent.settings.alloc_interval_bytes)
         return;
     if (JVMTI(AddCapabilities, &capability) ||
-        JVMTI(SetHeapSamplingInterval, (jint)agent.wishes.alloc_interval_bytes))
+        JVMTI(SetHeapSamplingInterval, (jint)agent.settings.alloc_interval_bytes))
         outbox_warn("there are no allocations: another agent samples the JVM's heap");
     else
         agent_set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true);
@@ -75,7 +75,7 @@ void allocations_sweep(JNIEnv *jni, int64_t time_ns)
 
 void allocations_stop(JNIEnv *jni)
 {
-    if (!agent.wishes.alloc_interval_bytes)
+    if (!agent.settings.alloc_interval_bytes)
         return;
     agent_set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false);
     JVMTI(RelinquishCapabilities, &capability);

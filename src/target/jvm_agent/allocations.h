@@ -1,8 +1,8 @@
 /* Reports the objects that the JVM's own heap sampler picks, and when they have been collected. */
-#ifndef JUDDER_JVM_ALLOCATIONS_H
-#define JUDDER_JVM_ALLOCATIONS_H
+#ifndef JUDDER_TARGET_JVM_AGENT_ALLOCATIONS_H
+#define JUDDER_TARGET_JVM_AGENT_ALLOCATIONS_H
 
-#include "jvm/agent.h"
+#include "target/jvm_agent/agent.h"
 
 void JNICALL allocations_on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject object, jclass class,
                                    jlong bytes);

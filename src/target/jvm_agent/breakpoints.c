@@ -1,22 +1,22 @@
-#include "jvm/breakpoints.h"
+#include "target/jvm_agent/breakpoints.h"
 
-#include "jvm/methods.h"
-#include "jvm/outbox.h"
-#include "jvm/queue.h"
-#include "jvm/threads.h"
+#include "target/jvm_agent/methods.h"
+#include "target/jvm_agent/outbox.h"
+#include "target/jvm_agent/queue.h"
+#include "target/jvm_agent/threads.h"
 
 #include <classfile_constants.h>
 #include <string.h>
 
 enum {
-    MOST_BREAKPOINTS = 1024
+    MAX_BREAKPOINTS = 1024
 };
 
 static struct breakpoint {
     _Atomic jmethodID method; /* stored last */
     jlocation location;
     bool starts_with_loop, is_of_companion;
-} breakpoints[MOST_BREAKPOINTS];
+} breakpoints[MAX_BREAKPOINTS];
 static _Atomic size_t count;
 static jvmtiEnv *call_starts; /* its storage for each virtual thread; the agent's usual one is for locks */
 static bool is_claimed;
@@ -34,7 +34,7 @@ void breakpoints_claim(void)
 
 void breakpoints_start(void)
 {
-    const char *whole = agent.wishes.method, *descriptor = strchrnul(whole, '('),
+    const char *whole = agent.settings.method, *descriptor = strchrnul(whole, '('),
                *dot = memrchr(whole, '.', (size_t)(descriptor - whole));
     if (!dot)
         return;
@@ -54,14 +54,14 @@ void breakpoints_stop(void)
     if (!atomic_exchange(&is_searching, false))
         return;
     agent_set_event(JVMTI_EVENT_BREAKPOINT, false);
-    for (size_t i = 0; i < count && i < MOST_BREAKPOINTS; i++)
+    for (size_t i = 0; i < count && i < MAX_BREAKPOINTS; i++)
         JVMTI(ClearBreakpoint, breakpoints[i].method, breakpoints[i].location);
 }
 
 static void add(jmethodID method, jlocation location, bool starts_with_loop, bool is_of_companion)
 {
     size_t at = count++;
-    if (at >= MOST_BREAKPOINTS)
+    if (at >= MAX_BREAKPOINTS)
         return;
     breakpoints[at].location = location;
     breakpoints[at].starts_with_loop = starts_with_loop;
@@ -193,7 +193,7 @@ void breakpoints_search(jclass class)
 
 static const struct breakpoint *breakpoint_in(jmethodID method)
 {
-    for (size_t i = 0; i < count && i < MOST_BREAKPOINTS; i++)
+    for (size_t i = 0; i < count && i < MAX_BREAKPOINTS; i++)
         if (breakpoints[i].method == method)
             return &breakpoints[i];
     return NULL;

@@ -1,8 +1,8 @@
-/* Marks a frame at each call of the wished method. */
-#ifndef JUDDER_JVM_BREAKPOINTS_H
-#define JUDDER_JVM_BREAKPOINTS_H
+/* Marks a frame at each call of the chosen method. */
+#ifndef JUDDER_TARGET_JVM_AGENT_BREAKPOINTS_H
+#define JUDDER_TARGET_JVM_AGENT_BREAKPOINTS_H
 
-#include "jvm/agent.h"
+#include "target/jvm_agent/agent.h"
 
 /* A JVM grants breakpoints only while it starts. */
 void breakpoints_claim(void);

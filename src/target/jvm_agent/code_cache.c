@@ -1,6 +1,6 @@
-#include "jvm/code_cache.h"
+#include "target/jvm_agent/code_cache.h"
 
-#include "jvm/layout.h"
+#include "target/jvm_agent/layout.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,6 +1,6 @@
 /* Finds the piece of generated code that an address lies in. Safe in a signal handler. */
-#ifndef JUDDER_JVM_CODE_CACHE_H
-#define JUDDER_JVM_CODE_CACHE_H
+#ifndef JUDDER_TARGET_JVM_AGENT_CODE_CACHE_H
+#define JUDDER_TARGET_JVM_AGENT_CODE_CACHE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
-#include "jvm/hotspot.h"
+#include "target/jvm_agent/hotspot.h"
 
-#include "jvm/layout.h"
-#include "jvm/walk.h"
+#include "target/jvm_agent/layout.h"
+#include "target/jvm_agent/walk.h"
 
 #include <dlfcn.h>
 #include <sys/uio.h>

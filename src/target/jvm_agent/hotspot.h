@@ -1,8 +1,8 @@
 /* HotSpot's own view of threads, which JVMTI does not give. */
-#ifndef JUDDER_JVM_HOTSPOT_H
-#define JUDDER_JVM_HOTSPOT_H
+#ifndef JUDDER_TARGET_JVM_AGENT_HOTSPOT_H
+#define JUDDER_TARGET_JVM_AGENT_HOTSPOT_H
 
-#include "jvm/agent.h"
+#include "target/jvm_agent/agent.h"
 
 #include <sys/types.h>
 

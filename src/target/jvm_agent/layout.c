@@ -1,4 +1,4 @@
-#include "jvm/layout.h"
+#include "target/jvm_agent/layout.h"
 
 #include <dlfcn.h>
 #include <string.h>

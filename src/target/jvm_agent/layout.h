@@ -1,6 +1,6 @@
 /* Where HotSpot keeps its fields, from the table that it exports for debuggers. */
-#ifndef JUDDER_JVM_LAYOUT_H
-#define JUDDER_JVM_LAYOUT_H
+#ifndef JUDDER_TARGET_JVM_AGENT_LAYOUT_H
+#define JUDDER_TARGET_JVM_AGENT_LAYOUT_H
 
 #include <stdint.h>
 

@@ -1,9 +1,9 @@
-#include "jvm/locks.h"
+#include "target/jvm_agent/locks.h"
 
-#include "jvm/methods.h"
-#include "jvm/outbox.h"
-#include "jvm/queue.h"
-#include "jvm/threads.h"
+#include "target/jvm_agent/methods.h"
+#include "target/jvm_agent/outbox.h"
+#include "target/jvm_agent/queue.h"
+#include "target/jvm_agent/threads.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,8 +1,8 @@
 /* Reports the waits for monitors, and for the locks of java.util.concurrent. */
-#ifndef JUDDER_JVM_LOCKS_H
-#define JUDDER_JVM_LOCKS_H
+#ifndef JUDDER_TARGET_JVM_AGENT_LOCKS_H
+#define JUDDER_TARGET_JVM_AGENT_LOCKS_H
 
-#include "jvm/agent.h"
+#include "target/jvm_agent/agent.h"
 
 void JNICALL locks_on_contention(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject lock);
 void JNICALL locks_on_entry(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject lock);

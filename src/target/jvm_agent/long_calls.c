@@ -1,7 +1,7 @@
-#include "jvm/long_calls.h"
+#include "target/jvm_agent/long_calls.h"
 
-#include "jvm/breakpoints.h"
-#include "jvm/outbox.h"
+#include "target/jvm_agent/breakpoints.h"
+#include "target/jvm_agent/outbox.h"
 
 #define LONG_CALL_NS (250 * MILLISECOND_NS)
 
@@ -10,7 +10,7 @@ static struct call_watch *watch_of(struct java_thread *thread)
 {
     int64_t start_ns = thread && thread->stage == THREAD_LIVE ? thread->call_start_ns : 0;
     if (!start_ns || !agent_wants(JAVA_WANTS_CALLS) || !agent_wants(JAVA_WANTS_SAMPLES) ||
-        !agent_wants(JAVA_WANTS_LOOKS))
+        !agent_wants(JAVA_WANTS_SNAPSHOTS))
         return NULL;
     if (thread->call.start_ns != start_ns)
         thread->call = (struct call_watch){.start_ns = start_ns};

@@ -1,19 +1,18 @@
-#include "jvm/methods.h"
+#include "target/jvm_agent/methods.h"
 
-#include "jvm/outbox.h"
+#include "target/jvm_agent/outbox.h"
 
 #include <stdio.h>
-
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
-    KNOWN_BITS = 16
+    BUCKET_BITS = 16
 };
 
 struct method {
     jmethodID id;
-    UT_hash_handle hh;
+    struct method *next; /* in its bucket */
     char *name;
     uint32_t file;
     jint line_count;
@@ -23,8 +22,8 @@ struct method {
     } lines[];
 };
 
-static struct method *methods;
-static _Atomic jmethodID known[1 << KNOWN_BITS];
+static struct method *methods[1 << BUCKET_BITS];
+static _Atomic jmethodID known[1 << BUCKET_BITS];
 
 static const char *primitive_name(char letter)
 {
@@ -79,14 +78,14 @@ void methods_prepare(jclass class)
         agent_free(ids);
 }
 
-static _Atomic jmethodID *known_slot(jmethodID id)
+static size_t bucket_of(jmethodID id)
 {
-    return &known[(uintptr_t)id * UINT64_C(0x9e3779b97f4a7c15) >> (64 - KNOWN_BITS)];
+    return (uintptr_t)id * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS);
 }
 
 bool methods_are_known(const jvmtiFrameInfo *frames, jint depth)
 {
-    while (depth && atomic_load_explicit(known_slot(frames[depth - 1].method), memory_order_relaxed) ==
+    while (depth && atomic_load_explicit(&known[bucket_of(frames[depth - 1].method)], memory_order_relaxed) ==
                         frames[depth - 1].method)
         depth--;
     return !depth;
@@ -120,7 +119,8 @@ static struct method *describe(jclass class, jmethodID id, const char *own_name)
         method->line_count = count;
         for (jint i = 0; i < count; i++)
             method->lines[i] = (struct line){(jint)table[i].start_location, table[i].line_number, 0};
-        HASH_ADD_PTR(methods, id, method);
+        method->next = methods[bucket_of(id)];
+        methods[bucket_of(id)] = method;
     } else {
         free(method);
         method = NULL;
@@ -132,10 +132,11 @@ static struct method *describe(jclass class, jmethodID id, const char *own_name)
 /* HotSpot refuses the id of an unloaded method. The reference to the class keeps it from becoming one. */
 static struct method *method_of(JNIEnv *jni, jmethodID id)
 {
-    struct method *method;
+    struct method *method = methods[bucket_of(id)];
+    while (method && method->id != id)
+        method = method->next;
     jclass class;
     char *name;
-    HASH_FIND_PTR(methods, &id, method);
     if (!method && id && !JVMTI(GetMethodDeclaringClass, id, &class)) {
         if (!JVMTI(GetMethodName, id, &name, NULL, NULL)) {
             method = describe(class, id, to_standard_utf8(name));
@@ -143,7 +144,7 @@ static struct method *method_of(JNIEnv *jni, jmethodID id)
         }
         JNI(DeleteLocalRef, class);
     }
-    atomic_store_explicit(known_slot(id), id, memory_order_relaxed);
+    atomic_store_explicit(&known[bucket_of(id)], id, memory_order_relaxed);
     return method;
 }
 
@@ -164,12 +165,12 @@ uint32_t methods_place(JNIEnv *jni, jvmtiFrameInfo frame)
 
 void methods_forget(void)
 {
-    struct method *method = methods;
-    HASH_CLEAR(hh, methods);
-    for (struct method *next; method; method = next) {
-        next = method->hh.next;
-        *known_slot(method->id) = NULL;
-        free(method->name);
-        free(method);
+    for (size_t bucket = 0; bucket < 1 << BUCKET_BITS; bucket++) {
+        for (struct method *method; (method = methods[bucket]);) {
+            methods[bucket] = method->next;
+            known[bucket] = NULL;
+            free(method->name);
+            free(method);
+        }
     }
 }

@@ -1,8 +1,8 @@
 /* The names and lines of methods, which are kept for the whole run, also after their classes are unloaded. */
-#ifndef JUDDER_JVM_METHODS_H
-#define JUDDER_JVM_METHODS_H
+#ifndef JUDDER_TARGET_JVM_AGENT_METHODS_H
+#define JUDDER_TARGET_JVM_AGENT_METHODS_H
 
-#include "jvm/agent.h"
+#include "target/jvm_agent/agent.h"
 #include "wire/events.h"
 
 struct java_name {

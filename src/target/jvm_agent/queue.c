@@ -1,6 +1,6 @@
-#include "jvm/queue.h"
+#include "target/jvm_agent/queue.h"
 
-#include "jvm/methods.h"
+#include "target/jvm_agent/methods.h"
 #include "wire/events.h"
 
 #include <linux/futex.h>

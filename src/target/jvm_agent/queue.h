@@ -1,8 +1,8 @@
 /* Carries events from any thread or signal handler to the agent's thread, without a lock. */
-#ifndef JUDDER_JVM_QUEUE_H
-#define JUDDER_JVM_QUEUE_H
+#ifndef JUDDER_TARGET_JVM_AGENT_QUEUE_H
+#define JUDDER_TARGET_JVM_AGENT_QUEUE_H
 
-#include "jvm/agent.h"
+#include "target/jvm_agent/agent.h"
 
 struct event {
     struct java_record record;

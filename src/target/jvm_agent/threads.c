@@ -1,8 +1,8 @@
-#include "jvm/threads.h"
+#include "target/jvm_agent/threads.h"
 
-#include "jvm/hotspot.h"
-#include "jvm/methods.h"
-#include "jvm/outbox.h"
+#include "target/jvm_agent/hotspot.h"
+#include "target/jvm_agent/methods.h"
+#include "target/jvm_agent/outbox.h"
 
 #include <dirent.h>
 #include <pthread.h>
@@ -12,11 +12,11 @@
 #define REVIEW_PERIOD_NS (250 * MILLISECOND_NS)
 
 enum {
-    MOST_THREADS = 32768,
+    MAX_THREADS = 32768,
     TID_LIMIT = 1 << 22, /* the kernel's */
 };
 
-static struct java_thread threads[MOST_THREADS];
+static struct java_thread threads[MAX_THREADS];
 static _Atomic size_t used_count;
 
 /* A position plus one. Thread-local storage could not be set for the threads that are there before an attach.
@@ -65,7 +65,7 @@ static void add(JNIEnv *jni, pid_t tid, JNIEnv *its_jni, jthread object)
     while (thread < threads + used_count && thread->stage != THREAD_UNUSED)
         thread++;
     if (!agent.is_running || tid <= 0 || tid >= TID_LIMIT || tid == own_tid || threads_find(tid) ||
-        thread == threads + MOST_THREADS)
+        thread == threads + MAX_THREADS)
         return;
     jvmtiFrameInfo *scratch = thread->scratch ? thread->scratch : malloc(JAVA_MAX_DEPTH * sizeof *scratch);
     if (!scratch)
@@ -86,7 +86,7 @@ static void end(struct java_thread *thread)
     if (!thread || thread->stage != THREAD_LIVE)
         return;
     number_of_tid[thread->tid] = 0;
-    cpu_stop(&thread->clocks);
+    cpu_stop(&thread->clocks, thread->tid);
     thread->until_ns = agent_now_ns();
     thread->stage = THREAD_ENDED;
 }
@@ -152,6 +152,19 @@ void threads_stop(void)
     pthread_mutex_lock(&lock);
     for (struct java_thread *thread = NULL; (thread = threads_next(thread));)
         end(thread);
+    pthread_mutex_unlock(&lock);
+    cpu_finish();
+}
+
+void threads_review_rate(void)
+{
+    const struct java_thread *marker = threads_find(outbox_marking_thread());
+    if (!cpu_review_rate((marker && marker->jni) || !outbox_sees_marks()))
+        return;
+    pthread_mutex_lock(&lock);
+    for (struct java_thread *thread = NULL; (thread = threads_next(thread));)
+        if (thread->stage == THREAD_LIVE)
+            cpu_adjust(&thread->clocks, thread->tid);
     pthread_mutex_unlock(&lock);
 }
 

@@ -1,8 +1,8 @@
 /* The threads that the agent follows. */
-#ifndef JUDDER_JVM_THREADS_H
-#define JUDDER_JVM_THREADS_H
+#ifndef JUDDER_TARGET_JVM_AGENT_THREADS_H
+#define JUDDER_TARGET_JVM_AGENT_THREADS_H
 
-#include "jvm/cpu.h"
+#include "target/jvm_agent/cpu.h"
 
 enum thread_stage {
     THREAD_UNUSED,
@@ -50,6 +50,10 @@ void JNICALL threads_on_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread object);
 /* The rest is for the agent's thread. After the stop, no other is still inside the agent. */
 void threads_start(JNIEnv *jni);
 void threads_stop(void);
+
+/* Samples faster once a Java thread has marked a frame, and slower if the program takes the signal for that.
+ */
+void threads_review_rate(void);
 
 /* Tells the recorder of those that have begun, been renamed or ended. */
 void threads_report(JNIEnv *jni, bool is_last);

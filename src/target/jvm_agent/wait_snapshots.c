@@ -1,11 +1,15 @@
-#include "jvm/looks.h"
+#include "target/jvm_agent/wait_snapshots.h"
 
-#include "jvm/hotspot.h"
-#include "jvm/long_calls.h"
-#include "jvm/outbox.h"
-#include "jvm/threads.h"
+#include "target/jvm_agent/hotspot.h"
+#include "target/jvm_agent/long_calls.h"
+#include "target/jvm_agent/outbox.h"
+#include "target/jvm_agent/threads.h"
 
 #include <sys/param.h>
+
+#define CALM_NS (250 * MILLISECOND_NS)
+
+static int64_t new_wait_ns; /* when a thread was last found in a new wait */
 
 static enum java_state state_of(jint bits)
 {
@@ -22,7 +26,7 @@ static void look_at(JNIEnv *jni, struct java_thread *thread, int64_t interval_ns
     int64_t cpu_ns = cpu_time_ns(thread->tid);
     jint bits, depth;
     thread->still_rounds = cpu_ns == thread->looked_at_cpu_ns ? MIN(thread->still_rounds + 1, 100) : 0;
-    /* Where waits are timed roughly, the first look may be put down to the wait before. */
+    /* Where waits are timed roughly, the first snapshot may be put down to the wait before. */
     if ((thread->still_rounds && thread->still_rounds != 8 && thread->still_rounds != 64) ||
         cpu_ns != cpu_time_ns(thread->tid) || JVMTI(GetThreadState, thread->object, &bits))
         return;
@@ -34,14 +38,20 @@ static void look_at(JNIEnv *jni, struct java_thread *thread, int64_t interval_ns
     if ((state == JAVA_HELD_BY_VM && !hotspot_is_held(thread->jni)) ||
         JVMTI(GetStackTrace, thread->object, 0, JAVA_MAX_DEPTH, frames, &depth))
         return;
-    struct java_record look = {JAVA_LOOK, thread->tid, agent_now_ns(), interval_ns, .detail = state};
+    struct java_record look = {JAVA_SNAPSHOT, thread->tid, agent_now_ns(), interval_ns, .detail = state};
     if (cpu_ns != cpu_time_ns(thread->tid))
         return;
+    new_wait_ns = thread->still_rounds ? new_wait_ns : look.time_ns;
     outbox_send_with_stack(jni, look, frames, depth);
     long_calls_note_stack(thread, look.time_ns, frames, depth, true);
 }
 
-int64_t looks_take(JNIEnv *jni, int64_t period_ns)
+bool wait_snapshots_are_calm(int64_t now_ns)
+{
+    return now_ns - new_wait_ns > CALM_NS;
+}
+
+int64_t wait_snapshots_take(JNIEnv *jni, int64_t period_ns)
 {
     static int64_t busy_ns;
     int64_t start_ns = cpu_time_ns(0), interval_ns = MIN(MAX(period_ns, 10 * busy_ns), 100 * MILLISECOND_NS);

@@ -1,8 +1,8 @@
-#include "jvm/walk.h"
+#include "target/jvm_agent/walk.h"
 
-#include "jvm/code_cache.h"
-#include "jvm/hotspot.h"
-#include "jvm/layout.h"
+#include "target/jvm_agent/code_cache.h"
+#include "target/jvm_agent/hotspot.h"
+#include "target/jvm_agent/layout.h"
 
 #include <dlfcn.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Takes the Java stack of the thread that a signal has interrupted. */
-#ifndef JUDDER_JVM_WALK_H
-#define JUDDER_JVM_WALK_H
+#ifndef JUDDER_TARGET_JVM_AGENT_WALK_H
+#define JUDDER_TARGET_JVM_AGENT_WALK_H
 
-#include "jvm/agent.h"
+#include "target/jvm_agent/agent.h"
 
 /* `library` is the handle of libjvm.so. Returns false if that cannot walk stacks. */
 bool walk_start(void *library);

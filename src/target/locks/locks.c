@@ -1,21 +1,11 @@
 /* Wraps mutexes and read-write locks. A thread that cannot have one at once reports its wait, and one that
  * releases a lock with waiters reports where it did. */
-#include "hooks/services.h"
+#include "target/locks/relocks.h"
 
 #include <errno.h>
-#include <pthread.h>
+#include <threads.h>
 
-enum {
-    WAITER_BITS = 10
-};
-
-/* How many threads wait for the locks with each hash. The recorder ignores the releases of the wrong ones. */
-static _Atomic uint32_t waiters[1 << WAITER_BITS];
-
-static inline _Atomic uint32_t *waiters_of(const void *lock)
-{
-    return &waiters[(uintptr_t)lock * UINT64_C(0x9e3779b97f4a7c15) >> (64 - WAITER_BITS)];
-}
+_Atomic uint32_t waiters[1 << WAITER_BITS];
 
 static struct wire_lock describe_mutex(const pthread_mutex_t *mutex)
 {
@@ -36,26 +26,28 @@ static bool begin_wait(struct wire_lock lock, struct caller caller)
     return judder_hooks_lock_event(WIRE_LOCK_WAIT, lock, caller);
 }
 
-static int end_wait(const void *lock, bool was_reported, int rc)
+/* No address takes the wait back: a call that failed, as on the thread's own lock, never waited. */
+static void end_wait(const void *lock, bool was_reported, bool is_taken, bool has_timed_out)
 {
-    --*waiters_of(lock);
-    /* No address takes the wait back: a call that failed, as on the thread's own lock, never waited. */
-    bool has_waited = !rc || rc == ETIMEDOUT || rc == EOWNERDEAD;
+    if ((*waiters_of(lock))-- >= ONE_SLEEPER && is_taken)
+        relocks_note_taken(lock);
     if (was_reported)
-        judder_hooks_lock_event(WIRE_LOCK_WAIT_END,
-                                (struct wire_lock){.address = has_waited ? (uintptr_t)lock : 0},
-                                (struct caller){0});
-    return rc;
+        judder_hooks_lock_event(
+            WIRE_LOCK_WAIT_END,
+            (struct wire_lock){.address = is_taken || has_timed_out ? (uintptr_t)lock : 0},
+            (struct caller){0});
 }
 
-#define WRAP(kind, function, attempt, parameters, arguments)                              \
-    EXPORTED int pthread_##kind##_##function parameters                                   \
-    {                                                                                     \
-        int rc = NEXT(pthread_##kind##_##attempt)(lock);                                  \
-        if (__builtin_expect(rc != EBUSY, 1))                                             \
-            return rc;                                                                    \
-        bool was_reported = begin_wait(describe_##kind(lock), CALLER);                    \
-        return end_wait(lock, was_reported, NEXT(pthread_##kind##_##function) arguments); \
+#define WRAP(kind, function, attempt, parameters, arguments)                    \
+    EXPORTED int pthread_##kind##_##function parameters                         \
+    {                                                                           \
+        int rc = NEXT(pthread_##kind##_##attempt)(lock);                        \
+        if (__builtin_expect(rc != EBUSY, 1))                                   \
+            return rc;                                                          \
+        bool was_reported = begin_wait(describe_##kind(lock), CALLER);          \
+        rc = NEXT(pthread_##kind##_##function) arguments;                       \
+        end_wait(lock, was_reported, !rc || rc == EOWNERDEAD, rc == ETIMEDOUT); \
+        return rc;                                                              \
     }
 
 #define WRAP_ALL_FORMS(kind, mode)                                                 \
@@ -65,19 +57,36 @@ static int end_wait(const void *lock, bool was_reported, int rc)
     WRAP(kind, clock##mode##lock, try##mode##lock,                                 \
          (pthread_##kind##_t * lock, clockid_t clock, const struct timespec *until), (lock, clock, until))
 
+/* In glibc an mtx_t is a pthread_mutex_t, but its functions pass over the wrappers of those. */
+#define WRAP_C11(function, parameters, arguments)                                   \
+    EXPORTED int function parameters                                                \
+    {                                                                               \
+        int rc = NEXT(mtx_trylock)(lock);                                           \
+        if (__builtin_expect(rc != thrd_busy, 1))                                   \
+            return rc;                                                              \
+        bool was_reported = begin_wait(describe_mutex((const void *)lock), CALLER); \
+        rc = NEXT(function) arguments;                                              \
+        end_wait(lock, was_reported, rc == thrd_success, rc == thrd_timedout);      \
+        return rc;                                                                  \
+    }
+
 /* Reported first: once it is released, the waiter may take this thread's processor and end its wait. */
-#define WRAP_UNLOCK(kind)                                                              \
-    EXPORTED int pthread_##kind##_unlock(pthread_##kind##_t *lock)                     \
-    {                                                                                  \
-        if (__builtin_expect(*waiters_of(lock), 0))                                    \
-            judder_hooks_lock_event(WIRE_LOCK_RELEASE, describe_##kind(lock), CALLER); \
-        return NEXT(pthread_##kind##_unlock)(lock);                                    \
+#define WRAP_UNLOCK(function, parameter, is_awaited)                                                   \
+    EXPORTED int function(parameter)                                                                   \
+    {                                                                                                  \
+        if (__builtin_expect(*waiters_of(lock), 0) && is_awaited((void *)lock))                        \
+            judder_hooks_lock_event(WIRE_LOCK_RELEASE, (struct wire_lock){.address = (uintptr_t)lock}, \
+                                    CALLER);                                                           \
+        return NEXT(function)(lock);                                                                   \
     }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved ones */
 WRAP_ALL_FORMS(mutex, )
 WRAP_ALL_FORMS(rwlock, rd)
 WRAP_ALL_FORMS(rwlock, wr)
-WRAP_UNLOCK(mutex)
-WRAP_UNLOCK(rwlock)
+WRAP_C11(mtx_lock, (mtx_t * lock), (lock))
+WRAP_C11(mtx_timedlock, (mtx_t * lock, const struct timespec *until), (lock, until))
+WRAP_UNLOCK(pthread_mutex_unlock, pthread_mutex_t *lock, relocks_note_release)
+WRAP_UNLOCK(pthread_rwlock_unlock, pthread_rwlock_t *lock, has_waiters)
+WRAP_UNLOCK(mtx_unlock, mtx_t *lock, relocks_note_release)
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -1,8 +1,8 @@
 /* Remembers a value for each of many addresses, for all threads and without a lock. It may forget any. */
-#ifndef JUDDER_HOOKS_ADDRESS_CACHE_H
-#define JUDDER_HOOKS_ADDRESS_CACHE_H
+#ifndef JUDDER_TARGET_PRELOAD_ADDRESS_CACHE_H
+#define JUDDER_TARGET_PRELOAD_ADDRESS_CACHE_H
 
-#include "probe/session.h"
+#include "target/probe/session.h"
 
 /* Changes whenever a library may have taken another's place. */
 extern __attribute__((visibility("hidden"))) _Atomic uint32_t unload_count;
@@ -23,17 +23,48 @@ struct cached_address {
     _Atomic uint64_t sealed_key, value;
 };
 
-/* Each cache has 1 << `bits` entries. An address may stand in either of two. */
-static inline size_t cache_home(uint64_t key, unsigned bits)
+/* A table has 1 << `bits` entries. So that one load gets both, its address has 64 - `bits` in the low bits.
+ */
+#define CACHE_TABLE(entries, bits) ((char *)(entries) + 64 - (bits))
+
+struct address_cache {
+    char *_Atomic table;
+    unsigned most_bits;
+    _Atomic unsigned puts;
+};
+
+enum {
+    FIRST_CACHE_BITS = 8
+};
+
+/* Defines a cache that starts small. `most_bits` is even. */
+#define ADDRESS_CACHE(name, most_bits)                                            \
+    static alignas(64) struct cached_address first_##name[1 << FIRST_CACHE_BITS]; \
+    static struct address_cache name = {CACHE_TABLE(first_##name, FIRST_CACHE_BITS), most_bits, 0}
+
+static inline unsigned cache_shift(const char *table)
 {
-    return (size_t)(key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits));
+    return (uintptr_t)table % 64;
+}
+
+static inline struct cached_address *cache_entries(const char *table)
+{
+    return (struct cached_address *)((uintptr_t)table / 64 * 64);
+}
+
+/* An address may stand in either of two entries. */
+static inline struct cached_address *cache_entry(const char *table, uint64_t key, size_t way)
+{
+    return cache_entries(table) + ((size_t)(key * UINT64_C(0x9e3779b97f4a7c15) >> cache_shift(table)) ^ way);
 }
 
 /* Values are not 0, which stands for a miss. */
-static inline uint64_t cache_get(struct cached_address *cache, unsigned bits, uint64_t key)
+static inline uint64_t cache_get(struct address_cache *cache, uint64_t key)
 {
+    /* Pairs with the exchange in grow(). */
+    const char *table = atomic_load_explicit(&cache->table, memory_order_acquire);
     for (size_t way = 0; way < 2; way++) {
-        struct cached_address *entry = &cache[cache_home(key, bits) ^ way];
+        struct cached_address *entry = cache_entry(table, key, way);
         uint64_t value = atomic_load_explicit(&entry->value, memory_order_relaxed);
         if (__builtin_expect((atomic_load_explicit(&entry->sealed_key, memory_order_relaxed) ^ value) == key,
                              1))
@@ -42,15 +73,6 @@ static inline uint64_t cache_get(struct cached_address *cache, unsigned bits, ui
     return 0;
 }
 
-static inline void cache_put(struct cached_address *cache, unsigned bits, uint64_t key, uint64_t value)
-{
-    struct cached_address *home = &cache[cache_home(key, bits)], *beside = &cache[cache_home(key, bits) ^ 1];
-    if (home->value) {
-        beside->sealed_key = home->sealed_key;
-        beside->value = home->value;
-    }
-    home->sealed_key = key ^ value;
-    home->value = value;
-}
+void cache_put(struct address_cache *cache, uint64_t key, uint64_t value);
 
 #endif

@@ -1,8 +1,8 @@
 /* Gives wrappers to programs that look their present call up. Every other lookup goes to the loader as a tail
  * call, because RTLD_NEXT and RTLD_DEFAULT take their meaning from the return address. */
-#include "hooks/java_vm.h"
-#include "hooks/loader.h"
-#include "hooks/wrappers.h"
+#include "target/graphics/wrappers.h"
+#include "target/preload/java_vm.h"
+#include "target/preload/loader.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "hooks/exports.h"
+#include "target/preload/exports.h"
 
 #include <stddef.h>
 
@@ -7,10 +7,6 @@ struct gnu_hash_header {
     uint32_t first_symbol;
     uint32_t bloom_words;
     uint32_t bloom_shift;
-};
-
-struct symbol_range {
-    uint32_t first, end;
 };
 
 bool is_same_name(const char *first, const char *second)
@@ -40,7 +36,12 @@ static struct symbol_range gnu_hash_chain(const struct gnu_hash_header *header, 
     uint32_t hash = 5381;
     for (; *name; name++)
         hash = hash * 33 + (unsigned char)*name;
-    const uint32_t *buckets = (const uint32_t *)((const ElfW(Addr) *)(header + 1) + header->bloom_words);
+    const ElfW(Addr) *bloom = (const void *)(header + 1);
+    size_t word_bits = 8 * sizeof *bloom;
+    ElfW(Addr) word = bloom[hash / word_bits & (header->bloom_words - 1)];
+    if (!(word >> hash % word_bits & word >> (hash >> header->bloom_shift) % word_bits & 1))
+        return (struct symbol_range){0, 0};
+    const uint32_t *buckets = (const uint32_t *)(bloom + header->bloom_words);
     const uint32_t *chains = buckets + header->bucket_count;
     uint32_t first = header->bucket_count ? buckets[hash % header->bucket_count] : 0;
     if (!first)
@@ -51,7 +52,7 @@ static struct symbol_range gnu_hash_chain(const struct gnu_hash_header *header, 
     return (struct symbol_range){first, last + 1};
 }
 
-static struct symbol_range candidates(struct dynamic_section section, const char *name)
+struct symbol_range symbol_candidates(struct dynamic_section section, const char *name)
 {
     const struct gnu_hash_header *gnu_hash = dynamic_table(section, DT_GNU_HASH);
     if (gnu_hash)
@@ -63,16 +64,25 @@ static struct symbol_range candidates(struct dynamic_section section, const char
 
 void *exported_function(struct dynamic_section section, const char *name)
 {
+    struct symbol_range range = symbol_candidates(section, name);
+    if (range.first == range.end)
+        return NULL;
     const ElfW(Sym) *symbols = dynamic_table(section, DT_SYMTAB);
     const char *names = dynamic_table(section, DT_STRTAB);
     if (!symbols || !names)
         return NULL;
-    struct symbol_range range = candidates(section, name);
-    for (const ElfW(Sym) *symbol = symbols + range.first; symbol < symbols + range.end; symbol++)
-        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-            is_same_name(names + symbol->st_name, name))
-            return (void *)(section.load_bias + symbol->st_value);
-    return NULL;
+    const ElfW(Versym) *versions = dynamic_table(section, DT_VERSYM);
+    void *found = NULL;
+    for (uint32_t i = range.first; i < range.end; i++) {
+        const ElfW(Sym) *symbol = &symbols[i];
+        if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
+            !is_same_name(names + symbol->st_name, name))
+            continue;
+        found = (void *)(section.load_bias + symbol->st_value);
+        if (!versions || !(versions[i] & NOT_DEFAULT_VERSION))
+            break;
+    }
+    return found;
 }
 
 void *next_function_beside(const char *landmark, const char *name)

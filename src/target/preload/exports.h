@@ -2,11 +2,19 @@
  *
  * Nothing here calls libc: sanitizers use dlsym() to set up their string functions, which until then crash.
  */
-#ifndef JUDDER_HOOKS_EXPORTS_H
-#define JUDDER_HOOKS_EXPORTS_H
+#ifndef JUDDER_TARGET_PRELOAD_EXPORTS_H
+#define JUDDER_TARGET_PRELOAD_EXPORTS_H
 
 #include <link.h>
 #include <stdbool.h>
+
+enum {
+    NOT_DEFAULT_VERSION = 0x8000
+};
+
+struct symbol_range {
+    uint32_t first, end;
+};
 
 struct dynamic_section {
     uintptr_t load_bias;
@@ -19,7 +27,10 @@ bool is_same_name(const char *first, const char *second);
 uintptr_t dynamic_value(struct dynamic_section section, long tag);
 const void *dynamic_table(struct dynamic_section section, long tag);
 
-/* The function that a module exports under this name, or NULL. */
+/* The symbols among which any of this name must be. */
+struct symbol_range symbol_candidates(struct dynamic_section section, const char *name);
+
+/* The function that a module exports under this name, in its default version if it has one, or NULL. */
 void *exported_function(struct dynamic_section section, const char *name);
 
 /* Searches the first module after this library that exports `landmark`. Takes no lock, so libc must export

@@ -1,6 +1,6 @@
 /* Our own copy of libgcc reads the tables. It takes no lock, opens no descriptor and exports nothing, none of
  * which holds for libunwind. */
-#include "hooks/frame_rules.h"
+#include "target/preload/frame_rules.h"
 
 #ifdef __x86_64__
 

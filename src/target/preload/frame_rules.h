@@ -1,6 +1,6 @@
 /* How to get from a return address to its function's caller, from the module's call-frame information. */
-#ifndef JUDDER_HOOKS_FRAME_RULES_H
-#define JUDDER_HOOKS_FRAME_RULES_H
+#ifndef JUDDER_TARGET_PRELOAD_FRAME_RULES_H
+#define JUDDER_TARGET_PRELOAD_FRAME_RULES_H
 
 #include <stdint.h>
 

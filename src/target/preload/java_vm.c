@@ -1,8 +1,8 @@
-#include "hooks/java_vm.h"
+#include "target/preload/java_vm.h"
 
-#include "hooks/loader.h"
-#include "hooks/services.h"
-#include "probe/process.h"
+#include "target/preload/loader.h"
+#include "target/preload/services.h"
+#include "target/probe/process.h"
 #include "wire/java.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
-#include "hooks/loader.h"
+#include "target/preload/loader.h"
 
-#include "hooks/services.h"
+#include "target/preload/services.h"
 
 #include <dlfcn.h>
 #include <stddef.h>

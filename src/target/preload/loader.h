@@ -1,8 +1,8 @@
 /* Lookups through the dlsym() and dlvsym() that the program would have without the hooks. */
-#ifndef JUDDER_HOOKS_LOADER_H
-#define JUDDER_HOOKS_LOADER_H
+#ifndef JUDDER_TARGET_PRELOAD_LOADER_H
+#define JUDDER_TARGET_PRELOAD_LOADER_H
 
-#include "hooks/modules.h"
+#include "target/preload/modules.h"
 
 typedef void *dlsym_function(void *handle, const char *name);
 typedef void *dlvsym_function(void *handle, const char *name, const char *version);

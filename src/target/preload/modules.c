@@ -1,4 +1,4 @@
-#include "hooks/modules.h"
+#include "target/preload/modules.h"
 
 #include <stddef.h>
 

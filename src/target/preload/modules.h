@@ -1,8 +1,8 @@
 /* Questions about the modules that are loaded now. None of them touches errno or dlerror(). */
-#ifndef JUDDER_HOOKS_MODULES_H
-#define JUDDER_HOOKS_MODULES_H
+#ifndef JUDDER_TARGET_PRELOAD_MODULES_H
+#define JUDDER_TARGET_PRELOAD_MODULES_H
 
-#include "hooks/exports.h"
+#include "target/preload/exports.h"
 
 struct module {
     const char *path;     /* empty for the program, NULL for no module */

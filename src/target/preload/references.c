@@ -1,12 +1,28 @@
-/* A program may test a weak reference to learn whether a library is there, and then go on to use the rest of
- * it. Where only a wrapper answered such a reference, this puts back the null that the program would have
- * had. */
-#include "hooks/modules.h"
-#include "hooks/wrappers.h"
+#include "target/preload/references.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+void references_visit(const struct dl_phdr_info *module, enum reference_table table,
+                      void (*visit)(const struct reference *reference, void *context), void *context)
+{
+    struct dynamic_section section = module_dynamic_section(module);
+    bool is_data = table == DATA_REFERENCES;
+    const ElfW(Rela) *relocations = dynamic_table(section, is_data ? DT_RELA : DT_JMPREL);
+    const ElfW(Sym) *symbols = dynamic_table(section, DT_SYMTAB);
+    const char *names = dynamic_table(section, DT_STRTAB);
+    if (!relocations || !symbols || !names)
+        return;
+    size_t count = dynamic_value(section, is_data ? DT_RELASZ : DT_PLTRELSZ) / sizeof *relocations;
+    /* Relative relocations come first, are the great majority, and name no symbol. */
+    for (size_t i = is_data ? dynamic_value(section, DT_RELACOUNT) : 0; i < count; i++) {
+        uint32_t index = (uint32_t)ELF64_R_SYM(relocations[i].r_info);
+        if (index)
+            visit(&(struct reference){module, names + symbols[index].st_name, &symbols[index], index,
+                                      (void **)(module->dlpi_addr + relocations[i].r_offset)},
+                  context);
+    }
+}
 
 static bool is_in_segment(const struct dl_phdr_info *module, const ElfW(Phdr) * segment, uintptr_t address,
                           uintptr_t rounding)
@@ -15,9 +31,10 @@ static bool is_in_segment(const struct dl_phdr_info *module, const ElfW(Phdr) * 
     return address >= (start & -rounding) && address < ((start + segment->p_memsz) & -rounding);
 }
 
-static void clear_reference(const struct dl_phdr_info *module, void **reference)
+void reference_set(const struct reference *reference, void *value)
 {
-    uintptr_t address = (uintptr_t)reference, page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE);
+    const struct dl_phdr_info *module = reference->module;
+    uintptr_t address = (uintptr_t)reference->word, page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE);
     bool is_data = false, is_protected = false;
     for (int i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
@@ -30,38 +47,16 @@ static void clear_reference(const struct dl_phdr_info *module, void **reference)
     void *page = (void *)(address & -page_bytes);
     if (!is_data || (is_protected && mprotect(page, page_bytes, PROT_READ | PROT_WRITE)))
         return;
-    *reference = NULL;
+    *reference->word = value;
     if (is_protected)
         mprotect(page, page_bytes, PROT_READ);
 }
 
-static int clear_in_module(struct dl_phdr_info *module, size_t size, void *hooks_position)
+bool module_has_address(const struct dl_phdr_info *module, const void *address)
 {
-    (void)size;
-    struct dynamic_section section = module_dynamic_section(module);
-    const ElfW(Rela) *relocations = dynamic_table(section, DT_RELA);
-    const ElfW(Sym) *symbols = dynamic_table(section, DT_SYMTAB);
-    const char *names = dynamic_table(section, DT_STRTAB);
-    size_t count =
-        relocations && symbols && names ? dynamic_value(section, DT_RELASZ) / sizeof *relocations : 0;
-    /* Relative relocations come first, are the great majority, and name no symbol. */
-    for (size_t i = dynamic_value(section, DT_RELACOUNT); i < count; i++) {
-        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-        if (ELF64_ST_BIND(symbol->st_info) != STB_WEAK || symbol->st_shndx != SHN_UNDEF)
-            continue;
-        enum call call = call_named(names + symbol->st_name);
-        void **reference = (void **)(module->dlpi_addr + relocations[i].r_offset);
-        if (call != CALL_COUNT && *reference == wrapper_exported(call) &&
-            !modules_define(call_name(call), *(unsigned *)hooks_position).count)
-            clear_reference(module, reference);
-    }
-    return 0;
-}
-
-__attribute__((constructor)) static void clear_weak_references(void)
-{
-    int callers_errno = errno;
-    unsigned hooks_position = module_of_hooks().position;
-    dl_iterate_phdr(clear_in_module, &hooks_position);
-    errno = callers_errno;
+    for (int i = 0; i < module->dlpi_phnum; i++)
+        if (module->dlpi_phdr[i].p_type == PT_LOAD &&
+            is_in_segment(module, &module->dlpi_phdr[i], (uintptr_t)address, 1))
+            return true;
+    return false;
 }

@@ -1,8 +1,8 @@
-#include "hooks/services.h"
+#include "target/preload/services.h"
 
-#include "hooks/places.h"
-#include "probe/blocks.h"
-#include "probe/threads.h"
+#include "target/preload/places.h"
+#include "target/probe/blocks.h"
+#include "target/probe/threads.h"
 #include "wire/clock.h"
 
 #include <errno.h>
@@ -22,7 +22,10 @@ const struct probe_table *judder_hooks_table(void)
 
 __attribute__((constructor)) static void join_recording(void)
 {
-    judder_hooks_table();
+    int callers_errno = errno;
+    if (!judder_offer_table(false))
+        judder_session_join_or_put_off(judder_hooks_table);
+    errno = callers_errno;
 }
 
 /* The probe takes locks too. A library's code lies between its header and its dynamic section. */
@@ -39,7 +42,7 @@ bool judder_hooks_lock_event(enum wire_operation operation, struct wire_lock loc
     struct stream *stream = may_record ? judder_thread_stream() : NULL;
     /* A wait that began before a pause must end. */
     if (!stream || !(judder_stream_is_live(stream) || (stream->session && operation == WIRE_LOCK_WAIT_END)) ||
-        !stream->session->wishes.locks)
+        !stream->session->record_flags.locks)
         return false;
     uint64_t ticks = wire_ordered_ticks(stream->use_counter);
     int callers_errno = errno;

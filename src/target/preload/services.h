@@ -1,10 +1,10 @@
 /* What libjudder-hooks.so offers to the libraries that are preloaded beside it on request. They all come from
  * one installation, so this is no promise. */
-#ifndef JUDDER_HOOKS_SERVICES_H
-#define JUDDER_HOOKS_SERVICES_H
+#ifndef JUDDER_TARGET_PRELOAD_SERVICES_H
+#define JUDDER_TARGET_PRELOAD_SERVICES_H
 
-#include "hooks/exports.h"
-#include "probe/table.h"
+#include "target/preload/exports.h"
+#include "target/probe/table.h"
 #include "wire/events.h"
 
 #include <stdbool.h>
@@ -26,11 +26,18 @@ static inline void *next_function(void *_Atomic *known, const char *name)
  * libraries call before any constructor of ours has run. */
 #define NEXT(function)                                           \
     __extension__({                                              \
-        static void *_Atomic known;                              \
+        static void *_Atomic known USED_AT_START;                \
         (__typeof__(&function))next_function(&known, #function); \
     })
 
-/* NULL until libc has started, and while the calling thread is joining the recording. */
+/* A library whose wrappers can call other functions than the next ones exports this. It returns what to call
+ * in place of `function` of `module`, or NULL. `is_next` tells whether that is the next one after all. */
+#define DETOUR_MAKER "judder_make_detour"
+typedef void *detour_function(const char *name, void *wrapper, void *function, const struct link_map *module,
+                              bool is_next);
+
+/* Joins the recording if that was put off. NULL until libc has started, and while the calling thread is
+ * joining the recording. */
 EXPORTED const struct probe_table *judder_hooks_table(void);
 
 /* Writes one of the three events of a lock, and returns whether it did. Leaves errno alone. */

@@ -1,14 +1,14 @@
 include(${PROJECT_SOURCE_DIR}/cmake/SymbolVersions.cmake)
 
 # The probe without its public functions, for the libraries that are loaded into unmodified programs.
-set(core blocks.c chosen_blocks.c events.c names.c outlets.c process.c session.c stream.c table.c threads.c)
+set(core arena_view.c blocks.c chosen_blocks.c events.c host_socket.c names.c outlets.c pages.c process.c session.c
+  shared_file.c stream.c table.c threads.c)
 list(TRANSFORM core PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(JUDDER_PROBE_CORE ${core} PARENT_SCOPE)
 
 add_library(judder_probe OBJECT api.c ${core})
 # A program's debug build should not make its zones dearer.
 target_compile_options(judder_probe PRIVATE -O2)
-judder_sanitize(judder_probe)
 
 add_library(judder SHARED $<TARGET_OBJECTS:judder_probe>)
 add_library(judder_static STATIC $<TARGET_OBJECTS:judder_probe>)
@@ -20,7 +20,12 @@ foreach(library judder judder_static)
   target_include_directories(${library} INTERFACE
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${library} PRIVATE pthread ${CMAKE_DL_LIBS})
-  judder_sanitize(${library})
 endforeach()
+# Chunks pass between threads by way of the recorder's process, where ThreadSanitizer cannot follow them.
+if(NOT JUDDER_SANITIZE STREQUAL thread)
+  foreach(target judder_probe judder judder_static)
+    judder_sanitize(${target})
+  endforeach()
+endif()
 add_library(judder::judder ALIAS judder)
 add_library(judder::static ALIAS judder_static)

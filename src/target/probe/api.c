@@ -1,5 +1,5 @@
 /* The functions of judder.h, which hand each call to the copy that serves the process. */
-#include "probe/table.h"
+#include "target/probe/table.h"
 #include "wire/clock.h"
 #include "wire/events.h"
 

@@ -1,8 +1,8 @@
-#include "probe/blocks.h"
+#include "target/probe/blocks.h"
 
-#include "probe/chosen_blocks.h"
-#include "probe/names.h"
-#include "probe/threads.h"
+#include "target/probe/chosen_blocks.h"
+#include "target/probe/names.h"
+#include "target/probe/threads.h"
 #include "wire/clock.h"
 
 #include <sys/syscall.h>
@@ -10,7 +10,7 @@
 
 static bool wants_blocks(const struct stream *stream)
 {
-    return stream->session && stream->session->wishes.blocks;
+    return stream->session && stream->session->record_flags.blocks;
 }
 
 /* Each byte has the same chance, so the recorder can weigh a block by its size alone. */
@@ -30,7 +30,7 @@ void judder_blocks_allocate(const char *type, const void *block, size_t bytes, c
     if (!stream || !judder_stream_is_live(stream) || !wants_blocks(stream))
         return;
     stream->newest_block = block;
-    uint64_t sampling_bytes = stream->session->wishes.sampling_bytes;
+    uint64_t sampling_bytes = stream->session->record_flags.sampling_bytes;
     if (sampling_bytes && !is_chosen(stream, bytes, sampling_bytes))
         return;
     uint64_t ticks = wire_ordered_ticks(stream->use_counter);
@@ -57,7 +57,7 @@ static inline enum wire_operation start_free(struct stream *stream, uint32_t nam
 {
     bool is_newest = block == stream->newest_block;
     stream->newest_block = NULL;
-    if (stream->session->wishes.sampling_bytes && !judder_chosen_blocks_remove(name, block))
+    if (stream->session->record_flags.sampling_bytes && !judder_chosen_blocks_remove(name, block))
         return 0;
     return is_newest ? WIRE_FREE_AT_ONCE : WIRE_FREE;
 }
@@ -105,7 +105,7 @@ void *judder_blocks_reallocate(void *(*real_realloc)(void *, size_t), void *bloc
     void *moved = real_realloc(block, bytes);
     if (operation && (moved || !bytes) && (judder_stream_is_live(stream), wants_blocks(stream)))
         put_free(stream, operation, 0, ticks, address);
-    else if (operation && wants_blocks(stream) && stream->session->wishes.sampling_bytes)
+    else if (operation && wants_blocks(stream) && stream->session->record_flags.sampling_bytes)
         judder_chosen_blocks_add(0, block);
     if (stream)
         judder_threads_give_back(stream);

@@ -1,9 +1,9 @@
 /* Turns allocations and frees into events. These leave errno alone. */
-#ifndef JUDDER_PROBE_BLOCKS_H
-#define JUDDER_PROBE_BLOCKS_H
+#ifndef JUDDER_TARGET_PROBE_BLOCKS_H
+#define JUDDER_TARGET_PROBE_BLOCKS_H
 
-#include "probe/stream.h"
-#include "probe/table.h"
+#include "target/probe/stream.h"
+#include "target/probe/table.h"
 
 void judder_blocks_allocate(const char *type, const void *block, size_t bytes, const struct caller *caller);
 void judder_blocks_free(const char *type, const void *block);

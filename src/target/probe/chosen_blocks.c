@@ -1,4 +1,6 @@
-#include "probe/chosen_blocks.h"
+#include "target/probe/chosen_blocks.h"
+
+#include "target/probe/pages.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -11,7 +13,7 @@ enum {
 
 /* Most frees read only a count, and the counts stay in the cache. */
 static _Atomic uint8_t counts[1 << GROUP_BITS];
-static _Atomic uint64_t keys[1 << GROUP_BITS][GROUP_KEYS];
+static void *_Atomic keys; /* GROUP_KEYS for each group, mapped when the first block is chosen */
 
 static uint64_t key_of(uint32_t type, const void *block)
 {
@@ -25,7 +27,10 @@ static size_t group_of(uint64_t key)
 
 static bool replace(size_t group, uint64_t old, uint64_t new)
 {
-    for (_Atomic uint64_t *key = keys[group]; key < keys[group] + GROUP_KEYS; key++)
+    _Atomic uint64_t *all = keys;
+    if (!all)
+        return false;
+    for (_Atomic uint64_t *key = all + group * GROUP_KEYS; key < all + (group + 1) * GROUP_KEYS; key++)
         if (atomic_load_explicit(key, memory_order_relaxed) == old &&
             atomic_compare_exchange_strong(key, &(uint64_t){old}, new))
             return true;
@@ -36,6 +41,7 @@ void judder_chosen_blocks_add(uint32_t type, const void *block)
 {
     uint64_t key = key_of(type, block);
     size_t group = group_of(key);
+    judder_pages_map_once(&keys, sizeof(uint64_t) * GROUP_KEYS << GROUP_BITS);
     /* A pool that was freed as a whole leaves its blocks here. */
     if (replace(group, key, key))
         return;

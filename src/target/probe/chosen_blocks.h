@@ -1,7 +1,7 @@
 /* The live blocks that sampling chose, so that the frees of all others cost no event. Any thread may use it.
  */
-#ifndef JUDDER_PROBE_CHOSEN_BLOCKS_H
-#define JUDDER_PROBE_CHOSEN_BLOCKS_H
+#ifndef JUDDER_TARGET_PROBE_CHOSEN_BLOCKS_H
+#define JUDDER_TARGET_PROBE_CHOSEN_BLOCKS_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,11 +1,11 @@
 /* Turns the program's calls into events. Zones have a fast path; everything else is a record. */
-#include "probe/blocks.h"
-#include "probe/names.h"
-#include "probe/outlets.h"
-#include "probe/process.h"
-#include "probe/table.h"
-#include "probe/threads.h"
-#include "probe/zones.h"
+#include "target/probe/blocks.h"
+#include "target/probe/names.h"
+#include "target/probe/outlets.h"
+#include "target/probe/process.h"
+#include "target/probe/table.h"
+#include "target/probe/threads.h"
+#include "target/probe/zones.h"
 
 static struct stream *zone_stream(void)
 {
@@ -78,12 +78,22 @@ static void write_now(struct stream *stream, enum wire_operation operation, uint
     judder_stream_write(stream, operation, name, wire_ticks(stream->use_counter), body, body_bytes, NULL, 0);
 }
 
+static _Atomic int32_t last_marker;
+
+static int32_t marking_thread(void)
+{
+    return last_marker;
+}
+
 static void mark(uint32_t source, const char *name)
 {
     struct stream *stream = if_live(judder_thread_stream());
-    if (stream)
-        write_now(stream, WIRE_MARK, judder_name_of_text(stream->session, name), &(uint64_t){source},
-                  sizeof(uint64_t));
+    if (!stream)
+        return;
+    write_now(stream, WIRE_MARK, judder_name_of_text(stream->session, name), &(uint64_t){source},
+              sizeof(uint64_t));
+    if (stream->slot && !stream->fiber_serial)
+        atomic_store_explicit(&last_marker, (int32_t)stream->slot->tid, memory_order_relaxed);
 }
 
 /* What is attached to a zone that is not in the recording has nowhere to go. */
@@ -155,4 +165,5 @@ const struct probe_table judder_own_table = {
     .outlet_name = judder_outlet_name,
     .outlet_write = judder_outlet_write,
     .outlet_close = judder_outlet_close,
+    .marking_thread = marking_thread,
 };

@@ -1,8 +1,8 @@
 /* The arena's table of names. Equal names get one id in all threads and processes, without a lock. */
-#ifndef JUDDER_PROBE_NAMES_H
-#define JUDDER_PROBE_NAMES_H
+#ifndef JUDDER_TARGET_PROBE_NAMES_H
+#define JUDDER_TARGET_PROBE_NAMES_H
 
-#include "probe/session.h"
+#include "target/probe/session.h"
 
 /* The length of `text`, cut to at most `limit` bytes between two UTF-8 characters. NULL is empty. */
 uint32_t judder_text_length(const char *text, uint32_t limit);

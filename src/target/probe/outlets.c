@@ -1,14 +1,16 @@
-#include "probe/outlets.h"
+#include "target/probe/outlets.h"
 
-#include "probe/names.h"
+#include "target/probe/names.h"
+#include "target/probe/pages.h"
 #include "wire/clock.h"
 
 struct stream *judder_outlet_open(void)
 {
-    struct stream *outlet =
-        mmap(NULL, sizeof *outlet, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (outlet == MAP_FAILED)
+    struct stream *outlet = judder_pages_map(sizeof *outlet);
+    if (!outlet) {
+        judder_process_count_loss();
         return NULL;
+    }
     outlet->is_shared = true;
     judder_stream_sync(outlet);
     if (outlet->session)
@@ -36,5 +38,5 @@ void judder_outlet_write(struct stream *outlet, uint32_t wire_operation, const v
 void judder_outlet_close(struct stream *outlet)
 {
     judder_stream_close(outlet);
-    munmap(outlet, sizeof *outlet);
+    judder_pages_unmap(outlet, sizeof *outlet);
 }

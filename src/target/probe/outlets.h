@@ -1,9 +1,9 @@
 /* A stream without a track, for an agent that reports on other threads. It stays with the recording that it
  * was opened in, and serves one thread at a time. */
-#ifndef JUDDER_PROBE_OUTLETS_H
-#define JUDDER_PROBE_OUTLETS_H
+#ifndef JUDDER_TARGET_PROBE_OUTLETS_H
+#define JUDDER_TARGET_PROBE_OUTLETS_H
 
-#include "probe/stream.h"
+#include "target/probe/stream.h"
 
 /* NULL while nobody records. */
 struct stream *judder_outlet_open(void);

@@ -1,6 +1,6 @@
-#include "probe/process.h"
+#include "target/probe/process.h"
 
-#include "probe/threads.h"
+#include "target/probe/threads.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +18,8 @@ enum {
 static struct wire_control control_without_memory;
 struct wire_control *judder_control = &control_without_memory;
 
+/* A program that has only been given the preloaded copy must not find a descriptor that it never opened. */
+static atomic_bool is_attachable = JUDDER_PROBE_RANK == 1;
 static int control_fd = -1;
 static ino_t control_inode;
 static struct session *_Atomic session;
@@ -60,7 +62,8 @@ static void create_control_fd(void)
 /* Without a memfd nobody can attach, but a launched recording still works. */
 static void open_control_page(uint32_t generation, uint64_t wanted, uint32_t paused)
 {
-    create_control_fd();
+    if (is_attachable)
+        create_control_fd();
     bool replaces_page = judder_control != &control_without_memory;
     void *address = replaces_page ? judder_control : NULL;
     int flags =
@@ -82,7 +85,7 @@ static uint64_t proper_gate(void)
         return 0;
     uint64_t gate =
         judder_control->paused ? JUDDER_GATE_NESTING_ | JUDDER_GATE_BLOCKS_ : judder_control->wanted;
-    return current && !current->wishes.blocks ? gate & ~(uint64_t)JUDDER_GATE_BLOCKS_ : gate;
+    return current && !current->record_flags.blocks ? gate & ~(uint64_t)JUDDER_GATE_BLOCKS_ : gate;
 }
 
 void judder_process_announce_change(void)
@@ -104,7 +107,9 @@ struct session *judder_process_session(void)
         if (atomic_flag_test_and_set(&is_joining))
             return NULL;
         if (offset != joined_offset) {
-            session = owns_control_fd() ? judder_session_from_file(control_fd, offset) : NULL;
+            bool lacks_memory = false;
+            session = owns_control_fd() ? judder_session_from_file(control_fd, offset, &lacks_memory) : NULL;
+            judder_control->lacks_memory = lacks_memory;
             joined_offset = offset;
             judder_process_announce_change();
         }
@@ -113,9 +118,25 @@ struct session *judder_process_session(void)
     struct session *current = session;
     if (!current || wire_is_recording(current->arena))
         return current;
-    if (atomic_compare_exchange_strong(&session, &current, NULL))
+    if (atomic_compare_exchange_strong(&session, &current, NULL)) {
         judder_process_announce_change();
+        judder_view_shrink(current->view);
+    }
     return NULL;
+}
+
+const struct session *judder_process_current_session(void)
+{
+    return session;
+}
+
+void judder_process_count_loss(void)
+{
+    int callers_errno = errno;
+    struct session *current = judder_process_session();
+    errno = callers_errno;
+    if (current && !judder_control->paused)
+        atomic_fetch_add_explicit(&current->arena->header.dropped_without_slot, 1, memory_order_relaxed);
 }
 
 static void restart_in_child(void)
@@ -140,14 +161,27 @@ void judder_process_start(void)
     judder_process_announce_change();
 }
 
+/* Other threads may be using the page, so the file gets its content first. */
+static void share_control_page(void)
+{
+    int callers_errno = errno;
+    if (judder_control != &control_without_memory)
+        create_control_fd();
+    if (control_fd >= 0 && (pwrite(control_fd, judder_control, sizeof *judder_control, 0) < 0 ||
+                            mmap(judder_control, WIRE_CONTROL_BYTES, PROT_READ | PROT_WRITE,
+                                 MAP_SHARED | MAP_FIXED, control_fd, 0) == MAP_FAILED))
+        close_control_fd();
+    judder_process_announce_change();
+    errno = callers_errno;
+}
+
 const uint64_t *judder_process_gate(void)
 {
-    static atomic_flag is_prefaulted = ATOMIC_FLAG_INIT;
-    int callers_errno = errno;
+    if (!atomic_exchange(&is_attachable, true))
+        share_control_page();
     struct session *current = session;
-    if (current && !atomic_flag_test_and_set(&is_prefaulted))
-        judder_session_prefault(current);
-    errno = callers_errno;
+    if (current)
+        judder_view_prepare(current->view);
     return (const uint64_t *)&judder_control->gate;
 }
 

@@ -1,7 +1,7 @@
-#include "probe/stream.h"
+#include "target/probe/stream.h"
 
-#include "probe/names.h"
-#include "probe/process.h"
+#include "target/probe/names.h"
+#include "target/probe/process.h"
 #include "wire/clock.h"
 
 #include <errno.h>
@@ -12,7 +12,8 @@
 
 /* A stream that fills a chunk within about 10 ms (30 ms without the counter) gets a large one next. */
 enum {
-    BUSY_TICKS = 30000000
+    BUSY_TICKS = 30000000,
+    NAPS_WITHOUT_MEMORY = 5000, /* about a second */
 };
 
 static void add_to(_Atomic uint64_t *own_counter, uint64_t amount)
@@ -52,6 +53,17 @@ static bool take_slot(struct stream *stream)
     return true;
 }
 
+static void change_chunk(struct stream *stream, struct held_chunk next)
+{
+    uint32_t old_number = stream->chunk_number;
+    stream->chunk = next.chunk;
+    stream->chunk_number = next.number;
+    stream->used = 0;
+    stream->capacity = next.chunk ? wire_chunk_words(next.number) : 0;
+    if (old_number)
+        judder_view_let_go_chunk(stream->session->view, old_number);
+}
+
 static bool take_chunk(struct stream *stream, uint32_t words)
 {
     if (!stream->slot && !take_slot(stream))
@@ -59,17 +71,16 @@ static bool take_chunk(struct stream *stream, uint32_t words)
     uint64_t now = wire_ticks(stream->use_counter);
     bool needs_large = words > wire_chunk_words(1);
     bool wants_large = needs_large || (stream->chunk && now - stream->chunk_taken_ticks < BUSY_TICKS);
-    uint32_t number = judder_session_take_chunk(stream->session, wants_large);
-    if (!number && !needs_large)
-        number = judder_session_take_chunk(stream->session, !wants_large);
-    if (!number)
+    stream->lacks_memory = false;
+    struct held_chunk taken = judder_session_take_chunk(stream->session, wants_large, &stream->lacks_memory);
+    if (!taken.chunk && !needs_large)
+        taken = judder_session_take_chunk(stream->session, !wants_large, &stream->lacks_memory);
+    if (!taken.chunk)
         return false;
     /* Pairs with the acquire in the recorder's walk along the chain, which then frees the old chunk. */
-    atomic_store_explicit(stream->chunk ? &stream->chunk->next : &stream->slot->first_chunk, number,
+    atomic_store_explicit(stream->chunk ? &stream->chunk->next : &stream->slot->first_chunk, taken.number,
                           memory_order_release);
-    stream->chunk = wire_chunk(stream->session->arena, number);
-    stream->used = 0;
-    stream->capacity = wire_chunk_words(number);
+    change_chunk(stream, taken);
     stream->chunk_taken_ticks = now;
     return true;
 }
@@ -109,7 +120,10 @@ static bool wait_for_chunk(struct stream *stream, uint32_t words)
 {
     uint64_t start_ticks = wire_ticks(stream->use_counter);
     words += record_words(sizeof(uint64_t));
-    while (is_worth_waiting(stream->session->arena, words)) {
+    for (unsigned naps = 0; is_worth_waiting(stream->session->arena, words); naps++) {
+        /* The recorder cannot tell whether one of the chunks that are mapped here will ever come back. */
+        if (stream->lacks_memory && (stream->has_failed || naps >= NAPS_WITHOUT_MEMORY))
+            return false;
         /* Not nanosleep(), in which the thread could be cancelled. */
         syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = 200000}, NULL);
         if (take_chunk(stream, words)) {
@@ -128,15 +142,15 @@ static bool make_room(struct stream *stream, uint32_t words)
         return true;
     /* Pairs with the release in the recorder's give_back(): the search below sees all that is counted. */
     uint32_t returns = atomic_load_explicit(&stream->session->arena->header.returns, memory_order_acquire);
-    if (stream->is_dropping && returns == stream->returns_seen)
+    if (stream->is_dropping && stream->has_failed && returns == stream->returns_seen)
         return false;
     int callers_errno = errno;
     /* Slots stay taken while their threads live, so waiting for one could last for ever. */
     bool has_room = take_chunk(stream, words) ||
                     (stream->session->lossless && stream->slot && wait_for_chunk(stream, words));
     errno = callers_errno;
-    if (!has_room)
-        stream->returns_seen = returns;
+    stream->returns_seen = returns;
+    stream->has_failed = !has_room;
     return has_room;
 }
 
@@ -268,6 +282,7 @@ void judder_stream_recover(struct stream *stream, uint64_t ticks)
     if (stream->chunk)
         stream->used = atomic_load_explicit(&stream->chunk->used, memory_order_relaxed);
     start_gap(stream, ticks);
+    stream->has_failed = false;
     stream->held_at = 0;
 }
 
@@ -278,18 +293,17 @@ static void change_session(struct stream *stream, struct session *session)
     if (!session || session->epoch != stream->epoch)
         stream->waiting_count = stream->depth = stream->call_count = 0;
     stream->floor = stream->depth;
+    change_chunk(stream, (struct held_chunk){0});
     stream->session = session;
     stream->epoch = session ? session->epoch : 0;
     stream->use_counter = session && session->use_counter;
     stream->slot = NULL;
-    stream->chunk = NULL;
-    stream->used = stream->capacity = 0;
-    stream->is_dropping = false;
+    stream->is_dropping = stream->has_failed = false;
     stream->pause_ticks = 0;
     stream->lost_resume_ticks = 0;
     stream->last_ticks = 0;
     stream->newest_block = NULL;
-    stream->stacks.serial++;
+    stream->stack_serial++;
 }
 
 bool judder_stream_sync(struct stream *stream)
@@ -310,7 +324,7 @@ bool judder_stream_sync(struct stream *stream)
     leave_fast_path(stream);
     if (is_ordinary)
         stream->generation = generation;
-    if (is_ordinary && stream->use_counter && !session->wishes.call_depth)
+    if (is_ordinary && stream->use_counter && !session->record_flags.call_depth)
         stream->plain_generation = generation;
     return is_live;
 }

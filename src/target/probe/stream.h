@@ -1,19 +1,10 @@
 /* The writing end of one thread's or fiber's events. One thread uses it at a time. */
-#ifndef JUDDER_PROBE_STREAM_H
-#define JUDDER_PROBE_STREAM_H
+#ifndef JUDDER_TARGET_PROBE_STREAM_H
+#define JUDDER_TARGET_PROBE_STREAM_H
 
-#include "probe/process.h"
+#include "target/probe/process.h"
 
 #include <string.h>
-
-/* What the walk of a thread's stack remembers. The hooks alone use it. */
-struct stack_memory {
-    uint64_t serial; /* changes whenever the recorder has yet to be told of any stack */
-    struct stack_step {
-        uint64_t key, value;
-    } trail[WIRE_MAX_STACK_DEPTH];
-    uint64_t sent[WIRE_STACK_SLOTS]; /* the hash of the stack in each slot */
-};
 
 struct stream {
     /* All that a zone touches, in one cache line. */
@@ -37,10 +28,13 @@ struct stream {
 
     struct session *session;
     struct wire_slot *slot;
+    uint32_t chunk_number;
+    bool lacks_memory; /* the last search found a free chunk that could not be mapped */
     uint64_t chunk_taken_ticks;
     _Atomic uint64_t
         pause_ticks; /* the first pause that this stream has not reported, set by the pausing thread */
     bool is_dropping;
+    bool has_failed;            /* the last search for a chunk found none */
     uint32_t zones_kept;        /* while dropping: the depth to which the recorder's stack is still right */
     uint32_t returns_seen;      /* while dropping: the arena's count when the search last failed */
     uint64_t lost_resume_ticks; /* of a resume that was dropped, or 0 */
@@ -49,6 +43,9 @@ struct stream {
     const void *newest_block; /* if the thread has not freed any since */
     uint64_t chance;          /* the state of a random generator */
 
+    struct stack_memory *stacks; /* the hooks alone use it */
+    uint64_t stack_serial;       /* changes whenever the recorder has yet to be told of any stack */
+
     bool is_shared;
     _Atomic bool is_borrowed;
     uint64_t fiber_serial; /* 0 for a thread */
@@ -56,7 +53,6 @@ struct stream {
     unsigned exit_rounds;
     char given_name[256];
     uint32_t open_zones[WIRE_MAX_DEPTH]; /* names, for restating after a gap */
-    struct stack_memory stacks;
 };
 
 struct stream_hold {

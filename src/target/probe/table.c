@@ -1,6 +1,6 @@
-#include "probe/table.h"
+#include "target/probe/table.h"
 
-#include "probe/process.h"
+#include "target/probe/process.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -39,10 +39,9 @@ struct election {
     uint32_t rank;
 };
 
-static _Atomic bool is_serving;
+static _Atomic bool is_serving USED_AT_START;
 static const struct probe_table *serving_table;
 
-/* Returns this copy's table if it serves, else NULL. */
 __attribute__((used, visibility("hidden"))) const struct probe_table *judder_offer_table(int must_serve)
 {
     static pthread_once_t started = PTHREAD_ONCE_INIT;

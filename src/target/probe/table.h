@@ -3,8 +3,8 @@
  * Each copy announces itself in an ELF note, which works also where no symbol is exported. One copy serves,
  * and all call it through this table. Copies of different releases meet here, so the note and the table are
  * ABI: the table grows only at its end. */
-#ifndef JUDDER_PROBE_TABLE_H
-#define JUDDER_PROBE_TABLE_H
+#ifndef JUDDER_TARGET_PROBE_TABLE_H
+#define JUDDER_TARGET_PROBE_TABLE_H
 
 #include <judder.h>
 
@@ -12,6 +12,10 @@
 struct caller {
     uintptr_t return_address, stack_pointer, frame_pointer;
 };
+
+/* For a variable that every launched process touches. The loader has written to this page already, and any
+ * other would cost a fault or two. */
+#define USED_AT_START __attribute__((section(".data")))
 
 /* The caller of the function in which this stands. */
 #define CALLER                                                                                 \
@@ -47,6 +51,8 @@ struct probe_table {
     uint32_t (*outlet_name)(struct stream *outlet, const char *text, uint32_t file, uint32_t line);
     void (*outlet_write)(struct stream *outlet, uint32_t wire_operation, const void *body, size_t body_bytes);
     void (*outlet_close)(struct stream *outlet);
+    /* The id of the thread that last marked a frame, or 0. Releases up to 0.2 lack this. */
+    int32_t (*marking_thread)(void);
 };
 
 /* This copy's own functions. */
@@ -54,5 +60,8 @@ extern const struct probe_table judder_own_table;
 
 /* The table of the copy that serves this process. The first call settles which one that is. */
 const struct probe_table *judder_serving_table(void);
+
+/* Returns this copy's table if it serves, else NULL. */
+const struct probe_table *judder_offer_table(int must_serve);
 
 #endif

@@ -1,14 +1,14 @@
-#include "probe/threads.h"
+#include "target/probe/threads.h"
 
-#include "probe/names.h"
-#include "probe/process.h"
+#include "target/probe/names.h"
+#include "target/probe/pages.h"
+#include "target/probe/process.h"
 #include "wire/clock.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/mman.h>
 
 PROBE_THREAD_LOCAL struct stream *judder_zone_stream;
 PROBE_THREAD_LOCAL struct stream *judder_own_stream;
@@ -17,7 +17,7 @@ static _Thread_local __attribute__((tls_model("initial-exec"))) bool is_exiting;
 
 enum {
     SHARED_STREAMS = 64,
-    MOST_BORROWINGS = 64,
+    MAX_BORROWINGS = 64,
 };
 static struct stream *_Atomic shared_streams[SHARED_STREAMS];
 
@@ -26,7 +26,7 @@ static struct stream *unused_streams;
 static pthread_mutex_t unused_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t pause_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t exit_key;
-static _Atomic bool has_exit_key;
+static _Atomic bool has_exit_key USED_AT_START;
 static _Atomic uint64_t fiber_count;
 
 static struct stream *take_stream(uint64_t fiber_serial)
@@ -39,11 +39,8 @@ static struct stream *take_stream(uint64_t fiber_serial)
         pthread_mutex_unlock(&unused_lock);
     }
     if (!stream) {
-        int callers_errno = errno;
-        stream = mmap(NULL, sizeof *stream, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        errno = callers_errno;
-        if (stream == MAP_FAILED)
+        stream = judder_pages_map(sizeof *stream);
+        if (!stream)
             return NULL;
         while (!atomic_compare_exchange_weak(&made_streams, &stream->next_made, stream))
             continue;
@@ -98,6 +95,8 @@ void judder_threads_restart_in_child(void)
 struct stream *judder_threads_make_stream(void)
 {
     judder_own_stream = take_stream(0);
+    if (!judder_own_stream)
+        judder_process_count_loss();
     if (!judder_zone_stream)
         judder_zone_stream = judder_own_stream;
     int callers_errno = errno;
@@ -120,7 +119,7 @@ static struct stream *shared_stream(size_t index)
 
 struct stream *judder_threads_borrow_stream(void)
 {
-    if (!is_exiting && ++borrowings > MOST_BORROWINGS)
+    if (!is_exiting && ++borrowings > MAX_BORROWINGS)
         return judder_thread_stream();
     struct stream *stream;
     for (size_t index = 0; index < SHARED_STREAMS && (stream = shared_stream(index)); index++)
@@ -179,6 +178,8 @@ struct judder_fiber *judder_threads_create_fiber(const char *name)
     struct stream *stream = take_stream(++fiber_count);
     if (stream)
         give_name(stream, name);
+    else
+        judder_process_count_loss();
     return (struct judder_fiber *)stream;
 }
 

@@ -1,8 +1,8 @@
 /* Gives threads and fibers their streams, and takes them back for reuse. */
-#ifndef JUDDER_PROBE_THREADS_H
-#define JUDDER_PROBE_THREADS_H
+#ifndef JUDDER_TARGET_PROBE_THREADS_H
+#define JUDDER_TARGET_PROBE_THREADS_H
 
-#include "probe/stream.h"
+#include "target/probe/stream.h"
 
 /* Initial-exec, because the other models may call malloc() on a thread's first access. */
 #define PROBE_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec"), visibility("hidden")))

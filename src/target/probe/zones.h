@@ -1,8 +1,8 @@
 /* Begins and ends zones, in one word each where that will do. */
-#ifndef JUDDER_PROBE_ZONES_H
-#define JUDDER_PROBE_ZONES_H
+#ifndef JUDDER_TARGET_PROBE_ZONES_H
+#define JUDDER_TARGET_PROBE_ZONES_H
 
-#include "probe/stream.h"
+#include "target/probe/stream.h"
 #include "wire/clock.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
