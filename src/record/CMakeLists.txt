@@ -1,12 +1,17 @@
-judder_layer(record
-  SOURCES arena_host.c arena_names.c async_spans.c children.c control_page.c decoder.c doctor.c drain.c drain_streams.c
-          environment.c launch.c lives.c output_file.c permissions.c process_search.c record.c recording.c roster.c
-          sampled.c timebase.c watched.c zone_batch.c
-          # Allocations, locks and calls
-          block_table.c heaps.c lock_waits.c reported_stacks.c traced_calls.c tracing.c
-          # The JVM
-          java_agent.c java_attach.c java_events.c java_names.c java_stacks.c
-  USES night sampling watch)
-find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
-target_include_directories(judder_record SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})
+judder_layer(record EXCEPT "/(watcher|witness_program)/" USES analysis cpu_timers native os)
 target_compile_definitions(judder_record PRIVATE JUDDER_BIN_TO_LIB="${JUDDER_BIN_TO_LIB}")
+
+# The names of system calls come from the C library's headers.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -dM -E -include sys/syscall.h -x c /dev/null
+  OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "SYS_[a-z0-9_]+" calls "${macros}")
+list(SORT calls)
+list(TRANSFORM calls REPLACE "SYS_(.*)" "[SYS_\\1] = \"[\\1]\",")
+list(JOIN calls "\n" labels)
+file(GENERATE OUTPUT system_call_labels.h CONTENT "${labels}\n")
+target_include_directories(judder_record PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+add_subdirectory(launch/witness_program)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_subdirectory(sources/function_watch/watcher)
+endif()

@@ -1,86 +1,65 @@
 #include "record/record.h"
 
 #include "base/error.h"
-#include "base/units.h"
-#include "night/keeper.h"
-#include "record/drain.h"
-#include "record/java_events.h"
-#include "record/recording.h"
-#include "record/traced_calls.h"
+#include "capture/write/wall_clock.h"
+#include "record/retention/retention_thread.h"
+#include "record/sources/sources.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <poll.h>
-#include <stdio.h>
 #include <time.h>
-
-/* Together these keep the file well within 100 ms of the program. */
-#define FLUSH_INTERVAL_NS (40 * MILLISECOND_NS)
-#define QUIET_REST_NS (8 * MILLISECOND_NS)
-#define BUSY_REST_NS (2 * MILLISECOND_NS)
-
-enum {
-    BUSY_WORDS = 50000,
-    BEHIND_WORDS = 1000000,
-};
+#include <unistd.h>
 
 /* What writes a started recording. */
 struct session {
     struct recording *recording;
-    struct writer *writer;
-    struct keeper *keeper; /* any of these four may be NULL */
-    struct sampled *sampled;
-    struct drain *drain;
-    struct traced_calls *calls;
-    struct java_events *java; /* NULL without --jvm */
+    struct pipeline *pipeline;          /* the recording's */
+    struct retention_thread *retention; /* may be NULL */
+    struct wall_clock wall_clock;
     bool is_paused;
 };
 
-static void describe(const struct session *session)
+static void describe(const struct recording *recording)
 {
-    const struct recording *recording = session->recording;
-    char started[32], hz[16];
+    struct writer *writer = recording->pipeline.writer;
+    char started[32];
     strftime(started, sizeof started, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
-    snprintf(hz, sizeof hz, "%u", recording->reach.hz);
-    writer_property(session->writer, "title", recording->title);
-    writer_property(session->writer, "started", started);
-    writer_property(session->writer, "clock", recording->timebase.use_counter ? "tsc" : "monotonic");
-    writer_property(session->writer, "writer", "judder " JUDDER_VERSION);
-    if (recording->reach.hz)
-        writer_property(session->writer, "hz", hz);
+    writer_property(writer, "title", recording->title);
+    writer_property(writer, "started", started);
+    writer_property(writer, "clock", recording->timebase.use_counter ? "tsc" : "monotonic");
+    writer_property(writer, "writer", "judder " JUDDER_VERSION);
     if (watched_function(recording->options))
-        writer_property(session->writer, PROPERTY_FRAME_FUNCTION, watched_function(recording->options));
-    char *interval = string_format("%" PRIu64, recording->host.settings.wishes.sampling_bytes);
-    if (recording->host.settings.wishes.sampling_bytes)
-        writer_property(session->writer, PROPERTY_ALLOC_INTERVAL, interval);
-    free(interval);
-    if (recording->reach.hz || recording->reach.has_waits)
-        writer_property(session->writer, "sampler", recording->reach.perf_errno ? "polling" : "perf events");
+        writer_property(writer, PROPERTY_FRAME_FUNCTION, watched_function(recording->options));
 }
 
 static void report_progress(const struct session *session, uint64_t file_bytes)
 {
     const struct judder_record_options *options = session->recording->options;
-    const struct writer_totals *totals = writer_totals(session->writer);
+    const struct writer_totals *totals = writer_totals(session->pipeline->writer);
     if (options->on_progress)
-        options->on_progress(options->context,
-                             &(struct judder_progress){sizeof(struct judder_progress),
-                                                       timebase_limit_ns(&session->recording->timebase),
-                                                       file_bytes, totals->events[EVENT_MARK], totals->zones,
-                                                       totals->dropped, sampled_count(session->sampled),
-                                                       totals->missed_samples});
+        options->on_progress(
+            options->context,
+            &(struct judder_progress){sizeof(struct judder_progress),
+                                      timebase_limit_ns(&session->recording->timebase), file_bytes,
+                                      totals->events[EVENT_MARK], totals->zones, totals->dropped,
+                                      sampled_count(session->pipeline->sampled), totals->missed_samples});
+}
+
+/* A compaction deletes the file for a moment, so its thread looks for itself. */
+static int check_file(const struct recording *recording)
+{
+    const struct output_file *file = &recording->file;
+    return file->has_name && !recording->options->max_bytes ? output_file_check_kept(file->fd, file->path)
+                                                            : 0;
 }
 
 static int flush(struct session *session)
 {
-    if (session->drain)
-        drain_announce(session->drain);
-    if (session->sampled)
-        sampled_flush(session->sampled);
-    int rc = writer_flush(session->writer, timebase_limit_ns(&session->recording->timebase));
+    wall_clock_note(&session->wall_clock, session->pipeline->writer, session->recording->timebase.origin_ns);
+    int rc = pipeline_flush(session->pipeline, timebase_limit_ns(&session->recording->timebase));
+    rc = rc < 0 ? rc : check_file(session->recording);
     if (rc >= 0)
-        report_progress(session, session->keeper ? keeper_file_bytes(session->keeper)
-                                                 : writer_totals(session->writer)->bytes);
+        report_progress(session, session->retention ? retention_thread_file_bytes(session->retention)
+                                                    : writer_totals(session->pipeline->writer)->bytes);
     return rc;
 }
 
@@ -90,130 +69,52 @@ static bool rest(struct recording *recording, int64_t rest_ns)
     int64_t left_ns = INT64_MAX;
     if (recording->options->duration_ns)
         left_ns = recording->timebase.origin_ns + recording->options->duration_ns - monotonic_ns();
-    struct timespec timeout = {.tv_nsec = MAX(MIN(rest_ns, left_ns), 0)};
-    if (ppoll(&(struct pollfd){.fd = recording->launch.signal_fd, .events = POLLIN}, 1, &timeout, NULL) > 0)
-        launch_check(&recording->launch);
-    return left_ns > rest_ns && !launch_is_over(&recording->launch);
-}
-
-/* A probe that saw a wrecked header has gone idle, and nothing else would tell of that. */
-static void check_arena(struct session *session)
-{
-    struct recording *recording = session->recording;
-    recording_warn(recording, java_agent_hint(&recording->java, recording->host.arena));
-    if (session->drain && arena_host_repair(&recording->host))
-        writer_event(session->writer, &(struct event){.kind = EVENT_GARBLED,
-                                                      .time_ns = timebase_limit_ns(&recording->timebase),
-                                                      .value = 1});
+    if (launch_is_over(&recording->launch))
+        return false;
+    launch_sleep(&recording->launch, MIN(rest_ns, left_ns), recording->wake_fd);
+    return left_ns > rest_ns;
 }
 
 /* Between rounds, all events up to the timebase's limit have been written and none after it. */
-static void follow_wish_to_pause(struct session *session)
+static void follow_request_to_pause(struct session *session)
 {
     const struct judder_record_options *options = session->recording->options;
     int64_t now_ns = timebase_limit_ns(&session->recording->timebase);
     if (!options->wants_pause || !options->wants_pause(options->context) == !session->is_paused)
         return;
     session->is_paused = !session->is_paused;
-    writer_set_paused(session->writer, session->is_paused, now_ns);
-    sampled_set_paused(session->sampled, ALL_PROCESSES, session->is_paused, now_ns);
+    writer_set_paused(session->pipeline->writer, session->is_paused, now_ns);
+    sampled_set_paused(session->pipeline->sampled, ALL_PROCESSES, session->is_paused, now_ns);
 }
 
-static void follow_wish_to_save(struct session *session)
+static void follow_request_to_save(struct session *session)
 {
     struct recording *recording = session->recording;
     if (recording->launch.wants_save)
-        writer_event(session->writer,
+        writer_event(session->pipeline->writer,
                      &(struct event){.kind = EVENT_SAVE, .time_ns = timebase_limit_ns(&recording->timebase)});
     recording->launch.wants_save = false;
 }
 
-/* Returns how long to rest. */
-static int64_t run_round(struct session *session)
-{
-    struct recording *recording = session->recording;
-    uint64_t words = 0;
-    if (session->drain)
-        words = drain_round(session->drain);
-    else
-        timebase_advance(&recording->timebase);
-    check_arena(session);
-    watched_round(&recording->watched, INT64_MAX);
-    traced_calls_round(session->calls, timebase_limit_ns(&recording->timebase));
-    if (session->sampled)
-        sampled_round(session->sampled, timebase_limit_ns(&recording->timebase));
-    return words >= BEHIND_WORDS ? 0 : words >= BUSY_WORDS ? BUSY_REST_NS : QUIET_REST_NS;
-}
-
-static void check_hooks(struct session *session)
-{
-    struct recording *recording = session->recording;
-    const struct wire_wishes *wishes = &recording->host.settings.wishes;
-    if (recording->options->process || !(wishes->blocks || wishes->locks))
-        return;
-    drain_round(session->drain);
-    if (!drain_lacks_hooks(session->drain))
-        return;
-    writer_property(session->writer, PROPERTY_UNHOOKED, "yes");
-    recording_warn(recording, string_copy(UNHOOKED_WARNING));
-}
-
-/* This tells a hang from a slow shutdown. */
-static void note_cut_off(struct session *session)
-{
-    const struct recording *recording = session->recording;
-    pid_t wrapper = 0;
-    int64_t time_ns = launch_cut_off_ns(&recording->launch, monotonic_ns(), &wrapper);
-    char text[48];
-    snprintf(text, sizeof text, wrapper ? "%" PRId64 " %d" : "%" PRId64,
-             time_ns - recording->timebase.origin_ns, wrapper);
-    if (time_ns)
-        writer_property(session->writer, PROPERTY_CUT_OFF, text);
-}
-
-/* The recording's end is fixed first, since what follows can take a while. */
 static int finish(struct session *session)
 {
     struct recording *recording = session->recording;
-    struct watched *watched = &recording->watched;
-    note_cut_off(session);
-    follow_wish_to_save(session);
-    check_hooks(session);
-    if (recording->sampler)
-        sampler_stop(recording->sampler);
-    if (session->drain)
-        drain_close(session->drain);
-    else
-        timebase_advance(&recording->timebase);
-    check_arena(session);
-    arena_host_close(&recording->host);
-    int64_t end_ns = timebase_limit_ns(&recording->timebase);
-    char *failure = watched->watch && watch_finish(watched->watch) < 0 ? string_copy(error_message()) : NULL;
-    bool lacks_java_calls = java_events_lack_calls(session->java);
-    if (java_events_close(session->java, session->writer) < 0)
-        failure = string_copy(error_message());
-    watched_round(watched, end_ns);
-    if ((lacks_java_calls || (watched->watch && !watched->was_called)) && !failure)
-        recording_warn(recording,
-                       string_format("%s was never called while it was watched; if the program is stuck, "
-                                     "`judder stats --of waits --view stacks` shows where",
-                                     watched_function(recording->options)));
-    if (session->sampled) {
-        sampler_finish_names(recording->sampler);
-        sampled_finish(session->sampled, end_ns);
-    }
-    traced_calls_close(session->calls);
-    int rc = writer_finish(session->writer, end_ns);
-    uint64_t file_bytes = writer_totals(session->writer)->bytes;
-    int keeper_rc = session->keeper ? keeper_close(session->keeper, &file_bytes) : 0;
-    rc = keeper_rc < 0 ? keeper_rc : rc;
+    sources_stop(recording);
+    follow_request_to_save(session);
+    char *failure = sources_finish(recording);
+    int rc = writer_finish(session->pipeline->writer, timebase_limit_ns(&recording->timebase));
+    uint64_t file_bytes = writer_totals(session->pipeline->writer)->bytes;
+    int retention_rc = session->retention ? retention_thread_close(session->retention, &file_bytes) : 0;
+    rc = retention_rc < 0 ? retention_rc : rc < 0 ? rc : check_file(recording);
+    if (rc >= 0 && recording->file.has_name && !is_file_at(recording->file.fd, recording->file.path))
+        recording_warn(recording, string_format("the capture is no longer at %s", recording->file.path));
     if (rc >= 0)
         report_progress(session, file_bytes);
     if (rc >= 0 && failure)
         rc = fail(-ESRCH, "%s", failure);
     free(failure);
-    sampled_free(session->sampled);
-    writer_free(session->writer);
+    wall_clock_free(&session->wall_clock);
+    pipeline_free(session->pipeline);
     return rc;
 }
 
@@ -222,78 +123,89 @@ static int open_writer(struct session *session)
     const struct judder_record_options *options = session->recording->options;
     const struct output_file *file = &session->recording->file;
     if (!recording_is_thinned(options)) {
-        session->writer = writer_open(file->fd, file->path, STEP_NS);
+        session->pipeline->writer = writer_open(file->fd, file->path, STEP_NS);
         return 0;
     }
-    return keeper_open(&session->keeper, &session->writer,
-                       &(struct keeper_options){file->fd, file->path, !options->keep_slow_ns,
-                                                MAX(options->keep_slow_ns, 0), options->save_last_ns,
-                                                options->max_bytes, options->flags & JUDDER_RECORD_LOSSLESS},
-                       STEP_NS);
+    return retention_thread_open(&session->retention, &session->pipeline->writer,
+                                 &(struct retention_options){file->fd, file->path, !options->keep_slow_ns,
+                                                             MAX(options->keep_slow_ns, 0),
+                                                             options->save_last_ns, options->max_bytes,
+                                                             options->flags & JUDDER_RECORD_LOSSLESS},
+                                 STEP_NS);
 }
 
 static int record_until_over(struct recording *recording)
 {
-    struct session session = {.recording = recording};
+    struct session session = {recording, .pipeline = &recording->pipeline};
     int rc = output_file_start(&recording->file);
     rc = rc < 0 ? rc : open_writer(&session);
     if (rc < 0)
         return rc;
-    int64_t origin_ns = recording->timebase.origin_ns;
-    if (recording->sampler)
-        session.sampled = sampled_open(recording->sampler, &recording->reach, session.writer, origin_ns);
-    if (recording->host.settings.wishes.call_depth)
-        session.calls = traced_calls_open(recording->options, recording->sampler, session.writer);
-    if (recording->java.path)
-        session.java = java_events_open(recording->options, &recording->java.wishes, session.sampled,
-                                        &recording->timebase);
-    if (recording->host.arena) {
-        session.drain =
-            drain_open(recording->host.arena, &recording->timebase, session.writer, session.sampled);
-        drain_grant_wishes(session.drain, recording->host.settings.wishes);
-        drain_trace_calls(session.drain, session.calls);
-        drain_follow_java(session.drain, session.java);
-    }
-    recording->watched = (struct watched){recording->options, recording->watched.watch, session.writer,
-                                          session.sampled, .origin_ns = origin_ns};
-    describe(&session);
+    pipeline_open(session.pipeline, &recording->timebase, recording->sampler, &recording->reach,
+                  &recording->host);
+    describe(recording);
+    wall_clock_note(&session.wall_clock, session.pipeline->writer, recording->timebase.origin_ns);
+    sources_begin(recording);
 
     for (int64_t rest_ns = 0, flush_due_ns = 0; rc >= 0 && rest(recording, rest_ns);) {
-        rest_ns = run_round(&session);
-        follow_wish_to_pause(&session);
-        follow_wish_to_save(&session);
-        if (timebase_limit_ns(&recording->timebase) >= flush_due_ns) {
+        rest_ns = sources_round(recording);
+        follow_request_to_pause(&session);
+        follow_request_to_save(&session);
+        bool should_stop = launch_should_stop(&recording->launch);
+        if (should_stop || timebase_limit_ns(&recording->timebase) >= flush_due_ns) {
             flush_due_ns = timebase_limit_ns(&recording->timebase) + FLUSH_INTERVAL_NS;
             rc = flush(&session);
+        } else {
+            rest_ns =
+                MIN(rest_ns, MAX(flush_due_ns - timebase_limit_ns(&recording->timebase), QUIET_REST_NS));
         }
+        if (should_stop)
+            launch_follow_stop(&recording->launch);
+        if (recording->options->wants_pause) /* which is only learned by asking */
+            rest_ns = MIN(rest_ns, QUIET_REST_NS);
     }
     return finish(&session);
 }
 
 /* Whoever started us takes our exit for the program's, so we stay even when nothing can be recorded. */
-static void wait_without_recording(struct recording *recording)
+static void wait_without_recording(struct recording *recording, int rc)
 {
     if (recording->launch.is_foreign || !rest(recording, 0))
         return;
-    recording_warn(
-        recording,
-        string_format("%s. The recording has ended, and what was written is kept; the program runs on.",
-                      error_message()));
-    while (rest(recording, SECOND_NS / 10))
-        continue;
+    char *reason = string_copy(error_message());
+    recording_warn(recording, string_format("%s. The recording has ended%s; the program runs on.", reason,
+                                            rc == -ESTALE ? "" : ", and what was written is kept"));
+    while (rest(recording, 0))
+        launch_stand_by(&recording->launch);
+    error_set("%s", reason);
+    free(reason);
 }
 
-int record_run(const struct judder_record_options *options, int *program_status)
+/* When process 1 exits, the kernel kills all others, so it can leave nothing running. */
+static void outlive_program(struct launch *launch)
+{
+    while (getpid() == 1 && !launch->is_foreign && !launch_is_over(launch))
+        launch_stand_by(launch);
+}
+
+int record_run(const struct judder_record_options *options, int *program_status, int *deadly_signal)
 {
     struct recording *recording = memory_zeroed(1, sizeof *recording);
     recording->options = options;
+    recording->wake_fd = -1;
+    recording->launch.is_wrapper = deadly_signal;
     int rc = recording_start(recording);
     if (rc >= 0) {
         rc = record_until_over(recording);
         recording_detach(recording);
+        int close_rc = output_file_close(&recording->file);
+        rc = rc < 0 ? rc : close_rc;
         if (rc < 0)
-            wait_without_recording(recording);
+            wait_without_recording(recording, rc);
+        outlive_program(&recording->launch);
         *program_status = recording->launch.status;
+        if (deadly_signal)
+            *deadly_signal = recording->launch.deadly_signal;
     }
     int close_rc = recording_close(recording);
     free(recording);

@@ -4,7 +4,8 @@
 
 #include <judder-kit.h>
 
-/* `options` has its full size. */
-int record_run(const struct judder_record_options *options, int *program_status);
+/* `options` has its full size. With `deadly_signal`, this whole process stands for a launched program: it
+ * passes on every signal and stops when the program stops. That becomes the signal that killed it, or 0. */
+int record_run(const struct judder_record_options *options, int *program_status, int *deadly_signal);
 
 #endif

@@ -1,30 +1,60 @@
-/* The parts of one recording, and how they are started for a launched or a running program. */
+/* What the sources of one recording share, and how they are started for a launched or a running program. */
 #ifndef JUDDER_RECORD_RECORDING_H
 #define JUDDER_RECORD_RECORDING_H
 
-#include "record/arena_host.h"
-#include "record/java_agent.h"
-#include "record/launch.h"
+#include "record/launch/environment.h"
+#include "record/launch/launch.h"
+#include "record/launch/silent_processes.h"
 #include "record/output_file.h"
-#include "record/timebase.h"
-#include "record/watched.h"
+#include "record/pipeline.h"
+
+#include <judder-kit.h>
+
+/* What the sources ask of each other. */
+struct recording_plan {
+    struct arena_settings arena;
+    struct sampler_options sampling;
+    uint32_t states;    /* the options', but a runtime's own count as JUDDER_STATE_BLOCKED */
+    bool needs_sampler; /* for its knowledge of threads and of code, even without samples */
+
+    /* For a program that is launched. A source may add these as late as its open(). */
+    environment variables; /* new strings, without a last NULL */
+    const char *timer_locator, *watcher_socket;
+    pid_t tracer;
+};
 
 struct recording {
     const struct judder_record_options *options;
-    struct output_file file;
-    struct arena_host host;
-    struct launch launch;
-    struct timebase timebase;
-    struct sampler *sampler; /* NULL when neither samples nor a watched function are wanted */
-    struct sampler_reach reach;
-    struct watched watched;
-    struct java_agent java;
+    pid_t running_pid; /* 0 if the program is launched */
     char *title;
+    struct recording_plan plan;
+    ARRAY(struct source_in_use) sources;
+    struct output_file file;
+    struct launch launch;
+    struct silent_processes silent;
+    struct timebase timebase;
+    struct pipeline pipeline;
+    struct arena_host host;  /* without an arena if a running program has no probe */
+    int wake_fd;             /* unless negative, an eventfd that ends a rest */
+    struct sampler *sampler; /* may be NULL */
+    struct sampler_reach reach;
 };
 
 static inline bool recording_is_thinned(const struct judder_record_options *options)
 {
     return options->keep_slow_ns || options->max_bytes;
+}
+
+static inline struct debug_options debug_options_of(const struct judder_record_options *options)
+{
+    return (struct debug_options){options->debug_folder,
+                                  .debuginfod = options->flags & JUDDER_RECORD_DEBUGINFOD};
+}
+
+/* The function whose calls make the frames, or NULL. */
+static inline const char *watched_function(const struct judder_record_options *options)
+{
+    return options->frame_on ? options->frame_on : options->frame_call;
 }
 
 /* A rate of 0 stands for the default. */
@@ -41,5 +71,8 @@ int recording_close(struct recording *recording);
 
 /* Frees the message. */
 void recording_warn(const struct recording *recording, char *message);
+
+/* Of the watched function. */
+void recording_warn_of_no_calls(const struct recording *recording);
 
 #endif

@@ -1,10 +1,10 @@
 /* The threads that the sampler has seen, and their tracks. Times are the capture's. */
-#ifndef JUDDER_RECORD_LIVES_H
-#define JUDDER_RECORD_LIVES_H
+#ifndef JUDDER_RECORD_THREAD_TRACKS_H
+#define JUDDER_RECORD_THREAD_TRACKS_H
 
 #include "base/map.h"
-#include "capture/writer.h"
-#include "sampling/findings.h"
+#include "capture/write/writer.h"
+#include "record/sources/sampler/sample_batch.h"
 
 /* A thread as the probe inside it knows it. */
 struct inner_thread {
@@ -13,9 +13,9 @@ struct inner_thread {
 };
 
 /* One thread from its start, or an exec, to its end. */
-struct life {
+struct thread_track {
     uint32_t track, process;
-    uint32_t earlier[2]; /* the lives that had its outer and its inner id before */
+    uint32_t earlier[2]; /* the threads that had its outer and its inner id before */
     int64_t start_ns, end_ns;
     pid_t tid;
     bool is_claimed, is_released, is_named, is_agent;
@@ -26,28 +26,29 @@ enum id_kind {
     INNER_ID
 };
 
-struct lives {
+struct thread_tracks {
     struct writer *writer;
-    bool holds_back; /* new tracks, until lives_add_tracks(): a thread may turn out to be a JVM's agent, which
-                        has none */
-    ARRAY(struct life) all; /* by the sampler's serial, after a placeholder */
+    /* With a name, new tracks wait for thread_tracks_add_tracks(): a thread that takes it gets none. */
+    const char *agent_name;
+    ARRAY(struct thread_track) all; /* by the sampler's serial, after a placeholder */
     struct map latest[2], of_track;
     u32_array ending; /* whose tracks have yet to end */
     ARRAY(struct newborn) newborns;
 };
 
-void lives_start(struct lives *lives, struct writer *writer);
-void lives_take_news(struct lives *lives, const struct thread_news *news, int64_t time_ns);
+void thread_tracks_start(struct thread_tracks *threads, struct writer *writer);
+void thread_tracks_take_news(struct thread_tracks *threads, const struct thread_news *news, int64_t time_ns);
 
 /* For those that began by `time_ns`. */
-void lives_add_tracks(struct lives *lives, int64_t time_ns);
+void thread_tracks_add_tracks(struct thread_tracks *threads, int64_t time_ns);
 
 /* A short thread can end before the probe's stream of it has been seen, but not before `limit_ns`. */
-void lives_end_tracks(struct lives *lives, int64_t limit_ns);
+void thread_tracks_end_tracks(struct thread_tracks *threads, int64_t limit_ns);
 
-/* Without a life, these two give the placeholder. An outer id needs no namespace. */
-struct life *lives_find(struct lives *lives, enum id_kind kind, struct inner_thread thread, int64_t time_ns);
-struct life *lives_of_track(const struct lives *lives, uint32_t track);
-void lives_free(struct lives *lives);
+/* Without a thread, these two give the placeholder. An outer id needs no namespace. */
+struct thread_track *thread_tracks_find(struct thread_tracks *threads, enum id_kind kind,
+                                        struct inner_thread thread, int64_t time_ns);
+struct thread_track *thread_tracks_of_track(const struct thread_tracks *threads, uint32_t track);
+void thread_tracks_free(struct thread_tracks *threads);
 
 #endif

@@ -1,13 +1,16 @@
-#include "record/doctor.h"
+#include "record/doctor/doctor.h"
 
 #include "base/error.h"
 #include "base/units.h"
-#include "record/environment.h"
-#include "record/permissions.h"
+#include "os/cpu_time.h"
+#include "os/perf_event.h"
+#include "os/procfs.h"
+#include "os/remote_memory.h"
+#include "record/doctor/permissions.h"
+#include "record/launch/environment.h"
+#include "record/runtimes/runtimes.h"
+#include "record/sources/sampler/perf/sampler_events.h"
 #include "record/timebase.h"
-#include "sampling/perf_events.h"
-#include "sampling/procfs.h"
-#include "sampling/timer_source.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -40,7 +43,7 @@ static struct child_access try_on_child(void)
         return access;
     char byte;
     access.can_read = procfs_system_call(child, child, &(struct system_call){0}) >= 0 &&
-                      memory_read(child, (uintptr_t)&access, &byte, 1);
+                      remote_memory_read(child, (uintptr_t)&access, &byte, 1);
     access.can_trace = !ptrace(PTRACE_SEIZE, child, NULL, NULL);
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
@@ -50,23 +53,26 @@ static struct child_access try_on_child(void)
 static void examine_sampling(diagnosis_array *diagnoses, int perf_errno, struct child_access access)
 {
     const char *remedy = perf_errno ? perf_remedy(perf_errno) : NULL;
-    if (perf_errno)
+    bool has_times = procfs_scheduler_times(getpid(), getpid(), &(struct scheduler_times){0});
+    if (perf_errno && !has_times)
+        add(diagnoses, "samples", HEALTH_MISSING, string_copy("neither perf events nor /proc/PID/schedstat"),
+            remedy);
+    else if (perf_errno)
         add(diagnoses, "samples", HEALTH_REDUCED,
             string_format(
                 "perf events are denied (%s); CPU timers give %ld Hz, and only in launched programs",
-                strerror(perf_errno), SECOND_NS / timer_tick_ns()),
+                strerror(perf_errno), SECOND_NS / cpu_time_tick_ns()),
             remedy);
     else
         add(diagnoses, "samples", HEALTH_OK,
             string_format("perf events, at up to %ld Hz",
-                          MIN(kernel_setting("perf_event_max_sample_rate", HIGHEST_HZ), HIGHEST_HZ)),
+                          MIN(procfs_kernel_setting("perf_event_max_sample_rate", HIGHEST_HZ), HIGHEST_HZ)),
             NULL);
     add(diagnoses, "kernel time", HEALTH_OK,
         string_copy(perf_events_see_kernel() ? "sampled directly"
                                              : "found from the samples that do not come"),
         NULL);
 
-    bool has_times = procfs_scheduler_times(getpid(), getpid(), &(struct scheduler_times){0});
     if (perf_errno && !has_times)
         add(diagnoses, "waits", HEALTH_MISSING, string_copy("neither perf events nor /proc/PID/schedstat"),
             remedy);
@@ -82,7 +88,7 @@ static void examine_sampling(diagnosis_array *diagnoses, int perf_errno, struct 
     long cpus = sysconf(_SC_NPROCESSORS_ONLN);
     getrlimit(RLIMIT_MEMLOCK, &locked);
     uint64_t each = geteuid() ? MIN(locked.rlim_cur, UINT32_MAX) / (uint64_t)cpus +
-                                    (uint64_t)kernel_setting("perf_event_mlock_kb", 0) * 1024
+                                    (uint64_t)procfs_kernel_setting("perf_event_mlock_kb", 0) * 1024
                               : UINT32_MAX;
     if (!perf_errno && each < 1 << 20)
         add(diagnoses, "buffers", HEALTH_REDUCED,
@@ -93,20 +99,14 @@ static void examine_sampling(diagnosis_array *diagnoses, int perf_errno, struct 
 
 static void examine_functions(diagnosis_array *diagnoses, int perf_errno, struct child_access access)
 {
-    if (!access.can_trace)
-        add(diagnoses, "--frame-on", perf_errno ? HEALTH_MISSING : HEALTH_REDUCED,
-            string_copy(perf_errno ? "ptrace is denied too"
-                                   : "ptrace is denied, so a program's first calls may be missed"),
-            "allow ptrace: kernel.yama.ptrace_scope at most 1 (Docker: --cap-add SYS_PTRACE)");
-    else if (perf_errno)
-        add(diagnoses, "--frame-on", HEALTH_REDUCED,
-            string_copy("through ptrace, which stops the thread briefly at each call"),
-            perf_remedy(perf_errno));
-    else
-        add(diagnoses, "--frame-on", HEALTH_OK,
-            string_copy("through perf events, which do not stop the thread"), NULL);
+    const char *otherwise = !perf_errno        ? "through perf events"
+                            : access.can_trace ? "through ptrace, which stops the thread at each call"
+                                               : "not at all, since ptrace is denied too";
+    add(diagnoses, "--frame-on", perf_errno ? HEALTH_REDUCED : HEALTH_OK,
+        string_format("through a jump; in running, static and Go programs %s", otherwise),
+        perf_errno ? perf_remedy(perf_errno) : NULL);
 
-    if (kernel_setting("yama/ptrace_scope", 0) > 0 && geteuid())
+    if (procfs_kernel_setting("yama/ptrace_scope", 0) > 0 && geteuid())
         add(diagnoses, "-p", HEALTH_REDUCED,
             string_copy("Yama closes the memory of running programs, so their waits have no stacks"),
             ptrace_remedy());
@@ -133,16 +133,6 @@ static void examine_installation(diagnosis_array *diagnoses)
     free(folder);
 }
 
-static void examine_java(diagnosis_array *diagnoses)
-{
-    char *path = NULL;
-    bool has_agent = java_agent_find(&path) >= 0;
-    add(diagnoses, "--jvm", has_agent ? HEALTH_OK : HEALTH_REDUCED,
-        string_copy(has_agent ? "an agent for HotSpot" : "no agent, so Java methods get no names"),
-        has_agent ? NULL : "build judder with a JDK installed");
-    free(path);
-}
-
 void doctor_examine(diagnosis_array *diagnoses)
 {
     int perf_errno = perf_events_denial();
@@ -155,9 +145,10 @@ void doctor_examine(diagnosis_array *diagnoses)
                 : "timed by clock_gettime, which costs more; the time-stamp counter is not trusted here"),
         NULL);
     examine_installation(diagnoses);
-    examine_sampling(diagnoses, perf_errno, access);
+    struct sampler_options usual = {.hz = DEFAULT_HZ, .wants_running = true, .wants_blocked = true};
+    examine_sampling(diagnoses, perf_errno ?: -sampler_events_try(&usual), access);
     examine_functions(diagnoses, perf_errno, access);
-    examine_java(diagnoses);
+    runtimes_examine(diagnoses);
 }
 
 void diagnoses_free(diagnosis_array *diagnoses)

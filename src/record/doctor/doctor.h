@@ -1,6 +1,6 @@
 /* Tries each facility that recording rests on, and changes nothing. */
-#ifndef JUDDER_RECORD_DOCTOR_H
-#define JUDDER_RECORD_DOCTOR_H
+#ifndef JUDDER_RECORD_DOCTOR_DOCTOR_H
+#define JUDDER_RECORD_DOCTOR_DOCTOR_H
 
 #include "base/memory.h"
 

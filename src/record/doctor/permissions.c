@@ -1,19 +1,18 @@
-#include "record/permissions.h"
+#include "record/doctor/permissions.h"
 
-#include "sampling/perf_events.h"
+#include "os/perf_event.h"
+#include "os/procfs.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/statvfs.h>
 
-long kernel_setting(const char *name, long otherwise)
+/* The kernel's own refusal is EACCES, and a filter's is not. A container cannot change the kernel's settings.
+ */
+static bool is_in_container(int perf_errno)
 {
-    char *path = string_format("/proc/sys/kernel/%s", name), line[32];
-    FILE *file = fopen(path, "re");
-    long value = file && fgets(line, sizeof line, file) ? strtol(line, NULL, 10) : otherwise;
-    if (file)
-        fclose(file);
-    free(path);
-    return value;
+    struct statvfs settings;
+    return perf_errno != EACCES || (!statvfs("/proc/sys/kernel", &settings) && settings.f_flag & ST_RDONLY);
 }
 
 const char *perf_remedy(int perf_errno)
@@ -21,17 +20,22 @@ const char *perf_remedy(int perf_errno)
     if (perf_errno == ENOMEM)
         return "raise `ulimit -l`, or end other recordings";
     if (perf_errno == EMFILE)
-        return "raise `ulimit -n`";
+        return "raise the hard limit of `ulimit -n`";
     if (!perf_events_denial())
         return "run judder as root or as the program's user";
-    if (kernel_setting("perf_event_paranoid", 2) > 2)
-        return "run `sudo sysctl kernel.perf_event_paranoid=2`";
-    return "let the sandbox allow perf_event_open (Docker: --cap-add PERFMON)";
+    if (procfs_kernel_setting("perf_event_paranoid", 2) <= 2)
+        return "let the sandbox allow perf_event_open (Docker: --cap-add PERFMON)";
+    /* Levels above 2 are Debian's and Ubuntu's own, and yield only to CAP_SYS_ADMIN. */
+    if (is_in_container(perf_errno))
+        return "be root in a container with CAP_SYS_ADMIN (Docker: --cap-add SYS_ADMIN); PERFMON is enough "
+               "only "
+               "after `sudo sysctl kernel.perf_event_paranoid=2` on the host";
+    return "run `sudo sysctl kernel.perf_event_paranoid=2`";
 }
 
 const char *ptrace_remedy(void)
 {
-    return kernel_setting("yama/ptrace_scope", 0)
+    return procfs_kernel_setting("yama/ptrace_scope", 0)
                ? "launch the program with `judder record`, or run `sudo sysctl kernel.yama.ptrace_scope=0`"
                : "run judder as root or as the program's user";
 }

@@ -1,11 +1,8 @@
 /* What this machine lets this user do, and how to get more. judder never changes a setting itself. */
-#ifndef JUDDER_RECORD_PERMISSIONS_H
-#define JUDDER_RECORD_PERMISSIONS_H
+#ifndef JUDDER_RECORD_DOCTOR_PERMISSIONS_H
+#define JUDDER_RECORD_DOCTOR_PERMISSIONS_H
 
-#include "sampling/sampler.h"
-
-/* A number under /proc/sys/kernel, or `otherwise`. */
-long kernel_setting(const char *name, long otherwise);
+#include "record/sources/sampler/sampler.h"
 
 /* What to do about perf events that fail with this errno. */
 const char *perf_remedy(int perf_errno);

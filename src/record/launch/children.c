@@ -1,8 +1,10 @@
-#include "record/children.h"
+#include "record/launch/children.h"
 
-#include <dirent.h>
+#include "os/procfs.h"
+
 #include <errno.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 /* With P_ALL: whether there is any. It reaps none. */
 static bool is_child(idtype_t which, pid_t pid)
@@ -12,38 +14,41 @@ static bool is_child(idtype_t which, pid_t pid)
 
 void children_list(pid_array *children)
 {
-    /* Not every kernel has /proc/PID/task/TID/children. */
-    DIR *processes = is_child(P_ALL, 0) ? opendir("/proc") : NULL;
-    if (!processes)
+    if (!is_child(P_ALL, 0))
         return;
-    for (const struct dirent *entry; (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && is_child(P_PID, pid))
-            array_push(children, pid);
-    }
-    closedir(processes);
+    /* Not every kernel has /proc/PID/task/TID/children. */
+    pid_array processes = {0};
+    procfs_list_processes(&processes);
+    array_each (pid, &processes)
+        if (is_child(P_PID, *pid))
+            array_push(children, *pid);
+    array_free(&processes);
 }
 
-static bool holds(const pid_array *pids, pid_t wanted)
-{
-    array_each (pid, pids)
-        if (*pid == wanted)
-            return true;
-    return false;
-}
-
-pid_t children_reap(const pid_array *strangers, int *status)
+pid_t children_reap(const pid_array *strangers, int *status, struct rusage *usage)
 {
     if (!strangers->count)
-        return waitpid(-1, status, WNOHANG);
+        return wait4(-1, status, WNOHANG, usage);
     pid_array children = {0};
     children_list(&children);
     pid_t reaped = -1;
     array_each (child, &children)
-        if (reaped <= 0 && !holds(strangers, *child))
-            reaped = waitpid(*child, status, WNOHANG) > 0 ? *child : 0;
+        if (reaped <= 0 && !pids_include(strangers, *child))
+            reaped = wait4(*child, status, WNOHANG, usage) > 0 ? *child : 0;
     array_free(&children);
     if (reaped < 0)
         errno = ECHILD;
     return reaped;
+}
+
+bool children_handle(const pid_array *strangers, int signal)
+{
+    pid_array children = {0};
+    children_list(&children);
+    bool handle = false;
+    array_each (child, &children)
+        handle |= !pids_include(strangers, *child) && getpgid(*child) == getpgrp() &&
+                  procfs_status_number(*child, *child, "SigCgt", 16) >> (signal - 1) & 1;
+    array_free(&children);
+    return handle;
 }

@@ -1,9 +1,10 @@
-#include "record/environment.h"
+#include "record/launch/environment.h"
 
 #include "base/error.h"
-#include "capture/block.h"
+#include "capture/codec/block.h"
 #include "wire/arena.h"
 #include "wire/timer_ring.h"
+#include "wire/watcher.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -35,7 +36,7 @@ static char *find_hooks_folder(void)
     return folder;
 }
 
-/* The loader splits LD_PRELOAD at spaces and colons, a JVM its agent's path at '=', and neither can quote
+/* The loader splits LD_PRELOAD at spaces and colons, a runtime its agent's path at '=', and neither can quote
  * them. The link stays, because programs that outlive the recording go on passing its name to their children.
  */
 static int link_under_plain_name(char **folder)
@@ -110,7 +111,8 @@ static void add_vulkan_layer(environment *variables, const char *hooks_folder)
     free(manifests);
 }
 
-/* The loader replaces $PLATFORM, and 32-bit programs get an empty library there in place of an error. */
+/* The loader replaces $PLATFORM, and 32-bit programs get an empty library there in place of an error.
+ * musl's does not replace it, and passes over the missing file without a word. */
 static void add_library(char **preload, const char *folder, const char *file)
 {
     char *longer =
@@ -120,7 +122,7 @@ static void add_library(char **preload, const char *folder, const char *file)
 }
 
 int environment_build(environment *out, const struct arena_host *host, const char *timer_locator,
-                      const struct java_agent *java)
+                      const char *watcher_socket, const environment *extra)
 {
     char *folder = NULL;
     int rc = environment_library_folder(&folder);
@@ -128,26 +130,35 @@ int environment_build(environment *out, const struct arena_host *host, const cha
         return rc;
     char *preload = NULL;
     add_library(&preload, folder, HOOKS_FILE);
+    if (watcher_socket)
+        add_library(&preload, folder, JUMPS_LIBRARY);
     if (timer_locator)
         add_library(&preload, folder, TIMER_LIBRARY);
-    if (host->settings.wishes.blocks)
+    if (host->settings.record_flags.blocks)
         add_library(&preload, folder, "libjudder-alloc.so");
-    if (host->settings.wishes.locks)
+    if (host->settings.record_flags.locks)
         add_library(&preload, folder, "libjudder-locks.so");
-    if (host->settings.wishes.call_depth)
+    if (host->settings.record_flags.call_depth)
         add_library(&preload, folder, "libjudder-calls.so");
     for (char **variable = environ; variable && *variable; variable++)
         array_push(out, string_copy(*variable));
     set_variable(out, WIRE_ARENA_VARIABLE, host->locator, NULL);
     /* First, because an overlay may call the real library directly and so pass over whatever follows it. */
     set_variable(out, "LD_PRELOAD", preload, getenv("LD_PRELOAD"));
-    set_variable(out, WIRE_PRELOAD_VARIABLE, preload, NULL);
+    const struct wire_wishes *wishes = &host->settings.record_flags;
+    if (wishes->blocks || wishes->locks || wishes->call_depth)
+        set_variable(out, WIRE_PRELOAD_VARIABLE, preload, NULL);
+    else if (getenv(WIRE_PRELOAD_VARIABLE))
+        set_variable(out, WIRE_PRELOAD_VARIABLE, NULL, NULL);
     if (timer_locator)
         set_variable(out, TIMER_RING_VARIABLE, timer_locator, NULL);
-    char *java_option = java_agent_option(java);
-    if (java_option || getenv(JAVA_AGENT_VARIABLE))
-        set_variable(out, JAVA_AGENT_VARIABLE, java_option, NULL);
-    free(java_option);
+    if (watcher_socket)
+        set_variable(out, WATCHER_VARIABLE, watcher_socket, NULL);
+    array_each (setting, extra) {
+        char *name = string_format("%.*s", (int)strcspn(*setting, "="), *setting);
+        set_variable(out, name, *setting + strlen(name) + 1, NULL);
+        free(name);
+    }
     /* Without this, a program built with AddressSanitizer refuses to start under any preloaded library. */
     set_variable(out, "ASAN_OPTIONS", "verify_asan_link_order=0", getenv("ASAN_OPTIONS"));
     add_vulkan_layer(out, folder);

@@ -1,10 +1,9 @@
-#include "record/process_search.h"
+#include "record/launch/process_search.h"
 
 #include "base/error.h"
 #include "base/units.h"
-#include "sampling/procfs.h"
+#include "os/procfs.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -20,27 +19,16 @@ static bool has_name(pid_t pid, const char *name)
            (slash && !strcmp(slash + 1, name));
 }
 
-static bool is_listed(const pid_array *pids, pid_t pid)
-{
-    array_each (listed, pids)
-        if (*listed == pid)
-            return true;
-    return false;
-}
-
 static int search_by_name(const char *name, pid_t *out)
 {
-    pid_array named = {0}, eldest = {0};
-    DIR *folder = opendir("/proc");
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && pid != getpid() && has_name(pid, name) && procfs_is_alive(pid))
-            array_push(&named, pid);
-    }
-    if (folder)
-        closedir(folder);
+    pid_array all = {0}, named = {0}, eldest = {0};
+    procfs_list_processes(&all);
+    array_each (pid, &all)
+        if (*pid != getpid() && has_name(*pid, name) && procfs_is_alive(*pid))
+            array_push(&named, *pid);
+    array_free(&all);
     array_each (pid, &named)
-        if (!is_listed(&named, (pid_t)procfs_status_number(*pid, *pid, "PPid", 10)))
+        if (!pids_include(&named, procfs_status(*pid).parent))
             array_push(&eldest, *pid);
     int rc = 0;
     if (eldest.count == 1)
@@ -67,8 +55,7 @@ int process_search(const char *pid_or_name, pid_t *out)
         return search_by_name(pid_or_name, out);
     uint64_t id = 0;
     bool is_number = parse_whole_number(pid_or_name, 1, INT32_MAX, &id) >= 0;
-    *out = is_number ? (pid_t)procfs_status_number((pid_t)id, (pid_t)id, "Tgid", 10)
-                     : 0; /* a thread's id will do */
+    *out = is_number ? procfs_status((pid_t)id).pid : 0; /* a thread's id will do */
     if (!*out || !procfs_is_alive(*out))
         return fail(-ESRCH, "no running process has the pid %s", pid_or_name);
     return *out == getpid() ? fail(-EINVAL, "a recorder cannot attach to itself") : 0;

@@ -1,6 +1,6 @@
 /* Finds the running process that a user means. */
-#ifndef JUDDER_RECORD_PROCESS_SEARCH_H
-#define JUDDER_RECORD_PROCESS_SEARCH_H
+#ifndef JUDDER_RECORD_LAUNCH_PROCESS_SEARCH_H
+#define JUDDER_RECORD_LAUNCH_PROCESS_SEARCH_H
 
 #include "base/memory.h"
 

@@ -1,6 +1,6 @@
-#include "night/inbox.h"
+#include "record/retention/block_queue.h"
 
-#include "night/sift.h"
+#include "capture/filter/thinning.h"
 
 static void note_dropped(struct event *dropped, const struct block *block)
 {
@@ -11,46 +11,46 @@ static void note_dropped(struct event *dropped, const struct block *block)
     dropped->value += MAX(block->count, 1);
 }
 
-int inbox_put(void *context, const uint8_t *bytes, size_t length)
+int block_queue_put(void *context, const uint8_t *bytes, size_t length)
 {
-    struct inbox *inbox = context;
-    pthread_mutex_lock(&inbox->lock);
-    while (inbox->is_lossless && inbox->blocks.count >= inbox->most_bytes && !inbox->error)
-        pthread_cond_wait(&inbox->has_changed, &inbox->lock);
-    bool is_full = inbox->blocks.count >= inbox->most_bytes;
+    struct block_queue *queue = context;
+    pthread_mutex_lock(&queue->lock);
+    while (queue->is_lossless && queue->blocks.count >= queue->most_bytes && !queue->error)
+        pthread_cond_wait(&queue->has_changed, &queue->lock);
+    bool is_full = queue->blocks.count >= queue->most_bytes;
     struct block block;
     for (const uint8_t *end = bytes + length; bytes < end && block_decode_header(bytes, &block);
          bytes += BLOCK_HEADER_BYTES + block.payload_bytes) {
         if (is_full && block_is_detail(&block))
-            note_dropped(&inbox->dropped, &block);
+            note_dropped(&queue->dropped, &block);
         else
-            bytes_append(&inbox->blocks, bytes, BLOCK_HEADER_BYTES + block.payload_bytes);
+            bytes_append(&queue->blocks, bytes, BLOCK_HEADER_BYTES + block.payload_bytes);
     }
-    int error = inbox->error;
-    pthread_cond_broadcast(&inbox->has_changed);
-    pthread_mutex_unlock(&inbox->lock);
+    int error = queue->error;
+    pthread_cond_broadcast(&queue->has_changed);
+    pthread_mutex_unlock(&queue->lock);
     return error;
 }
 
-bool inbox_take(struct inbox *inbox, byte_array *blocks, struct event *dropped)
+bool block_queue_take(struct block_queue *queue, byte_array *blocks, struct event *dropped)
 {
-    pthread_mutex_lock(&inbox->lock);
-    while (!inbox->blocks.count && !inbox->is_closed)
-        pthread_cond_wait(&inbox->has_changed, &inbox->lock);
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->blocks.count && !queue->is_closed)
+        pthread_cond_wait(&queue->has_changed, &queue->lock);
     blocks->count = 0;
-    array_swap(blocks, &inbox->blocks);
-    *dropped = inbox->dropped;
-    inbox->dropped = (struct event){0};
-    pthread_cond_broadcast(&inbox->has_changed);
-    pthread_mutex_unlock(&inbox->lock);
+    array_swap(blocks, &queue->blocks);
+    *dropped = queue->dropped;
+    queue->dropped = (struct event){0};
+    pthread_cond_broadcast(&queue->has_changed);
+    pthread_mutex_unlock(&queue->lock);
     return blocks->count;
 }
 
-void inbox_close(struct inbox *inbox, int error)
+void block_queue_close(struct block_queue *queue, int error)
 {
-    pthread_mutex_lock(&inbox->lock);
-    inbox->is_closed = true;
-    inbox->error = error ? error : inbox->error;
-    pthread_cond_broadcast(&inbox->has_changed);
-    pthread_mutex_unlock(&inbox->lock);
+    pthread_mutex_lock(&queue->lock);
+    queue->is_closed = true;
+    queue->error = error ? error : queue->error;
+    pthread_cond_broadcast(&queue->has_changed);
+    pthread_mutex_unlock(&queue->lock);
 }

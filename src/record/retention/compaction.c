@@ -1,16 +1,17 @@
-#include "night/compaction.h"
+#include "record/retention/compaction.h"
 
 #include "base/error.h"
-#include "night/choice.h"
-#include "night/frame_times.h"
-#include "night/gap_merging.h"
-#include "night/keeper.h"
-#include "night/tally.h"
+#include "capture/codec/records.h"
+#include "record/output_file.h"
+#include "record/retention/detail_budget.h"
+#include "record/retention/frame_times.h"
+#include "record/retention/gap_merging.h"
+#include "record/retention/retention_thread.h"
+#include "record/retention/tally.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,18 +28,18 @@ enum {
     TOTAL_ROW_BYTES = 40, /* with what it adds to the definitions */
     BREAK_BYTES = 20,     /* of a pause or of lost marks, with the marks beside it */
     ROOMY_TRIES = 2,      /* these try to keep something of every thread */
-    MOST_TRIES = 9,
+    MAX_TRIES = 9,
 };
 
 struct compaction {
     struct thinned_file *file;
     int64_t now_ns;
-    struct sifter sifter;
+    struct block_buffers buffers;
     byte_array payload;
     int error;
     int tries;
 
-    struct choice choice;
+    struct detail_budget budget;
     struct frame_times times;
     uint64_t mark_bytes;
     event_array gaps;
@@ -49,11 +50,12 @@ struct compaction {
     interval_array chosen;
 };
 
-void thinned_file_announce(struct outlet *outlet, const interval_array *stretches, int64_t now_ns)
+void thinned_file_announce(struct thinned_writer *thinned, const interval_array *stretches, int64_t now_ns)
 {
     array_each (stretch, stretches) {
         bool is_open = stretch->end_ns == INT64_MAX;
-        outlet_event(outlet, &(struct event){EVENT_KEPT, 0, stretch->start_ns,
+        thinned_writer_event(thinned,
+                             &(struct event){EVENT_KEPT, 0, stretch->start_ns,
                                              (is_open ? now_ns : stretch->end_ns) - stretch->start_ns,
                                              .value = is_open});
     }
@@ -62,7 +64,7 @@ void thinned_file_announce(struct outlet *outlet, const interval_array *stretche
 /* The overflow continues the file. */
 static bool read_at(struct compaction *compaction, uint64_t offset, uint8_t *into, size_t length)
 {
-    const struct outlet *old = compaction->file->outlet;
+    const struct thinned_writer *old = compaction->file->thinned;
     if (offset >= old->bytes)
         return offset + length <= old->bytes + old->overflow.count &&
                memcpy(into, old->overflow.items + (offset - old->bytes), length);
@@ -72,7 +74,7 @@ static bool read_at(struct compaction *compaction, uint64_t offset, uint8_t *int
 }
 
 /* Start with a zeroed block. */
-static bool read_next(struct compaction *compaction, struct sifted_block *block)
+static bool read_next(struct compaction *compaction, struct raw_block *block)
 {
     struct block *header = &block->header;
     uint8_t bytes[BLOCK_HEADER_BYTES];
@@ -89,14 +91,14 @@ static bool read_next(struct compaction *compaction, struct sifted_block *block)
     return is_sound;
 }
 
-static const event_array *events_of(struct compaction *compaction, const struct sifted_block *block)
+static const event_array *events_of(struct compaction *compaction, const struct raw_block *block)
 {
-    contents_unpack(&compaction->sifter.contents, &block->header, block->payload);
-    contents_events(&compaction->sifter.contents, &compaction->sifter.events);
-    return &compaction->sifter.events;
+    block_unpack(&compaction->buffers.contents, block->payload, block->header.payload_bytes);
+    records_get_events(&compaction->buffers.contents, &compaction->buffers.events);
+    return &compaction->buffers.events;
 }
 
-static void survey_events(struct compaction *compaction, const struct sifted_block *block)
+static void survey_events(struct compaction *compaction, const struct raw_block *block)
 {
     const event_array *events = events_of(compaction, block);
     compaction->mark_bytes += block->header.type == BLOCK_MARKS ? block->header.payload_bytes : 0;
@@ -112,10 +114,10 @@ static void survey_events(struct compaction *compaction, const struct sifted_blo
     }
 }
 
-static void survey_totals(struct compaction *compaction, const struct sifted_block *block)
+static void survey_totals(struct compaction *compaction, const struct raw_block *block)
 {
-    contents_unpack(&compaction->sifter.contents, &block->header, block->payload);
-    totals_decode(compaction->sifter.contents.columns, &block->header, &compaction->rows);
+    block_unpack(&compaction->buffers.contents, block->payload, block->header.payload_bytes);
+    totals_decode(compaction->buffers.contents.columns, &block->header, &compaction->rows);
     array_extend(&compaction->tallies, block->header.series + 1u);
     tally_merge(&compaction->tallies.items[block->header.series], &compaction->rows);
     compaction->summed_ns = MAX(compaction->summed_ns, block->header.last_ns);
@@ -123,14 +125,14 @@ static void survey_totals(struct compaction *compaction, const struct sifted_blo
 
 static void survey(struct compaction *compaction)
 {
-    for (struct sifted_block block = {0}; read_next(compaction, &block);) {
+    for (struct raw_block block = {0}; read_next(compaction, &block);) {
         const struct block *header = &block.header;
         if (header->type == BLOCK_MARKS || header->type == BLOCK_GAPS)
             survey_events(compaction, &block);
         if (header->type == BLOCK_TOTALS)
             survey_totals(compaction, &block);
         if (block_is_detail(header))
-            choice_weigh(&compaction->choice, &compaction->sifter, &block);
+            detail_budget_weigh(&compaction->budget, &compaction->buffers, &block);
         if (header->type == BLOCK_ZONES) {
             array_extend(&compaction->last_zone_offsets, header->track + 1);
             compaction->last_zone_offsets.items[header->track] = (int64_t)header->offset;
@@ -139,7 +141,7 @@ static void survey(struct compaction *compaction)
 }
 
 /* Returns about how many bytes they take. Small series leave their share to the others. */
-static double write_totals(struct compaction *compaction, double bytes, struct outlet *outlet)
+static double write_totals(struct compaction *compaction, double bytes, struct thinned_writer *thinned)
 {
     size_t room = (size_t)(bytes / TOTAL_ROW_BYTES), most = MIN(room, TALLY_BLOCK_ROWS), rows;
     for (;; most = most * 7 / 8) {
@@ -151,29 +153,30 @@ static double write_totals(struct compaction *compaction, double bytes, struct o
     }
     array_each (tally, &compaction->tallies) {
         tally_fold(tally, most, compaction->file->others_site);
-        tally_write(tally, (uint16_t)(tally - compaction->tallies.items), 0, compaction->summed_ns, outlet);
+        tally_write(&tally->rows, (uint16_t)(tally - compaction->tallies.items), 0, compaction->summed_ns,
+                    thinned);
     }
     return (double)rows * TOTAL_ROW_BYTES;
 }
 
 /* The marks in the first `averaged_bytes` of them may lose their times. */
-static void copy_blocks(struct compaction *compaction, double averaged_bytes, struct outlet *outlet)
+static void copy_blocks(struct compaction *compaction, double averaged_bytes, struct thinned_writer *thinned)
 {
-    const struct capture_track *tracks = outlet->dictionary->capture->tracks.items;
-    for (struct sifted_block block = {0}; !outlet->overflow.count && read_next(compaction, &block);) {
+    const struct capture_track *tracks = thinned->dictionary->capture->tracks.items;
+    for (struct raw_block block = {0}; !thinned->overflow.count && read_next(compaction, &block);) {
         const struct block *header = &block.header;
         bool is_latest = header->type == BLOCK_ZONES && compaction->tries < ROOMY_TRIES &&
                          !tracks[header->track].is.has_ended &&
                          compaction->last_zone_offsets.items[header->track] == (int64_t)header->offset;
         block.until_ns = is_latest ? NO_SUCCESSOR : header->last_ns;
         if (block_is_detail(header))
-            sift(&compaction->sifter, &block, &compaction->chosen, &(interval_array){0}, outlet);
+            thin_block(&compaction->buffers, &block, &compaction->chosen, &(interval_array){0}, thinned);
         if (header->type != BLOCK_MARKS)
             continue;
         const event_array *marks = events_of(compaction, &block);
         array_each (mark, marks) {
             if (averaged_bytes <= 0) {
-                outlet_event(outlet, mark);
+                thinned_writer_event(thinned, mark);
                 continue;
             }
             frame_times_write(&compaction->times, mark);
@@ -185,16 +188,16 @@ static void copy_blocks(struct compaction *compaction, double averaged_bytes, st
 }
 
 /* The sizes of the parts are only estimates, so each try reckons with a smaller cap than the one before. */
-static void fill(struct compaction *compaction, double cap, struct outlet *outlet)
+static void fill(struct compaction *compaction, double cap, struct thinned_writer *thinned)
 {
     const interval_array *kept = &compaction->file->kept;
     double mark_bytes = (double)compaction->mark_bytes;
     bool averages = mark_bytes > cap * EXACT_MARKS_SHARE;
-    double room = cap * AIMED_SHARE - write_totals(compaction, cap * TOTALS_SHARE, outlet) -
+    double room = cap * AIMED_SHARE - write_totals(compaction, cap * TOTALS_SHARE, thinned) -
                   (averages ? cap * (AVERAGED_MARKS_SHARE + NEWEST_MARKS_SHARE) : mark_bytes);
-    choice_make(&compaction->choice, room, &compaction->chosen);
+    detail_budget_spend(&compaction->budget, room, &compaction->chosen);
     /* The shortest stretch may touch a wait or zone of thousands of threads. */
-    compaction->chosen.count = compaction->tries + 1 < MOST_TRIES ? compaction->chosen.count : 0;
+    compaction->chosen.count = compaction->tries + 1 < MAX_TRIES ? compaction->chosen.count : 0;
     if (kept->count && array_last(kept)->end_ns == INT64_MAX)
         array_push(&compaction->chosen, (struct interval){compaction->now_ns, INT64_MAX});
     intervals_merge(&compaction->chosen);
@@ -203,80 +206,74 @@ static void fill(struct compaction *compaction, double cap, struct outlet *outle
     array_each (stretch, &compaction->chosen)
         array_push(&exact, *stretch);
     gaps_write_merged(&compaction->gaps, &compaction->chosen, (size_t)(cap * BREAKS_SHARE / BREAK_BYTES),
-                      compaction->tries >= ROOMY_TRIES, &exact, outlet);
+                      compaction->tries >= ROOMY_TRIES, &exact, thinned);
     intervals_merge(&exact);
-    frame_times_start(&compaction->times, cap * AVERAGED_MARKS_SHARE, &exact, outlet);
-    copy_blocks(compaction, averages ? mark_bytes - cap * NEWEST_MARKS_SHARE : 0, outlet);
-    thinned_file_announce(outlet, &compaction->chosen, compaction->now_ns);
+    frame_times_start(&compaction->times, cap * AVERAGED_MARKS_SHARE, &exact, thinned);
+    copy_blocks(compaction, averages ? mark_bytes - cap * NEWEST_MARKS_SHARE : 0, thinned);
+    thinned_file_announce(thinned, &compaction->chosen, compaction->now_ns);
     array_free(&exact);
 }
 
-static char *name_of_next(const char *real_path)
-{
-    const char *name = strrchr(real_path, '/') + 1;
-    return string_format("%.*s.%.200s.compacting", (int)(name - real_path), real_path, name);
-}
-
-/* What a killed recorder left under that name goes first. */
-static int create_next(const char *path, int old_fd)
+/* It gets the mode that the user may have given the capture. */
+static int open_next(struct draft *next, const char *real_path, int old_fd)
 {
     struct stat old;
-    unlink(path);
-    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return fail(-errno, "--max-size compacts the capture through %s, which cannot be written: %s", path,
-                    strerror(errno));
+    if (draft_open(next, real_path, PRIVATE_MODE))
+        return fail(-errno, "--max-size compacts %s through a file beside it, which cannot be written: %s",
+                    real_path, strerror(errno));
     if (!fstat(old_fd, &old))
-        fchmod(fd, old.st_mode & ALLPERMS);
-    flock(fd, LOCK_EX | LOCK_NB);
-    return fd;
+        fchmod(next->fd, old.st_mode & ALLPERMS);
+    return 0;
 }
 
-int keeper_check_file(int fd, const char *path)
+int retention_thread_check_file(int fd, const char *path)
 {
     struct stat file;
     char *real_path = fstat(fd, &file) || !S_ISREG(file.st_mode) ? NULL : realpath(path, NULL);
     if (!real_path)
         return fail(-EINVAL, "--max-size rewrites the capture, so %s must be a file", path);
-    char *next = name_of_next(real_path);
-    int next_fd = create_next(next, fd);
-    if (next_fd >= 0) {
-        unlink(next);
-        close(next_fd);
-    }
-    free(next);
+    struct draft next;
+    int rc = open_next(&next, real_path, fd);
+    draft_close(&next);
     free(real_path);
-    return MIN(next_fd, 0);
+    return rc;
+}
+
+/* If the capture was moved away, its name may be another file's by now. */
+static int replace_with(struct draft *next, int old_fd, const char *path)
+{
+    int rc = output_file_check_kept(old_fd, path);
+    if (rc >= 0 && !is_file_at(old_fd, next->target) && !access(next->target, F_OK))
+        rc = fail(-EEXIST, "the capture was moved, and %s is another file now", path);
+    if (rc >= 0 && (draft_publish(next) || dup3(next->fd, old_fd, O_CLOEXEC) < 0))
+        rc = fail(-errno, "cannot replace %s: %s", path, strerror(errno));
+    return rc < 0 ? rc : 1;
 }
 
 /* Returns 1 once the new file has taken the old one's place, and 0 if it came out too large. */
 static int try_with(struct compaction *compaction, double *cap, int64_t complete_ns, bool is_end)
 {
     struct thinned_file *file = compaction->file;
-    struct outlet *old = file->outlet;
+    struct thinned_writer *old = file->thinned;
     const char *path = file->dictionary.capture->path;
-    char *next = name_of_next(file->real_path);
-    int fd = create_next(next, old->fd), rc = fd;
-    if (fd >= 0) {
-        struct outlet *outlet = outlet_open(&file->dictionary, &file->identity, fd, path, old->most_bytes);
-        fill(compaction, *cap, outlet);
-        rc = outlet_flush(outlet, complete_ns, is_end);
-        double share = (double)(outlet->bytes + outlet->overflow.count) / (double)outlet->most_bytes;
+    struct draft next;
+    int rc = open_next(&next, file->real_path, old->fd);
+    if (rc >= 0) {
+        struct thinned_writer *thinned =
+            thinned_writer_open(&file->dictionary, &file->identity, next.fd, path, old->most_bytes);
+        fill(compaction, *cap, thinned);
+        rc = thinned_writer_flush(thinned, complete_ns, is_end);
+        double share = (double)(thinned->bytes + thinned->overflow.count) / (double)thinned->most_bytes;
         *cap *= MIN(MAX(AIMED_SHARE / share, 0.5), 0.85);
         if (rc >= 0 && compaction->error)
             rc = fail(-compaction->error, "cannot read %s back: %s", path, strerror(compaction->error));
         if (rc >= 0 && share <= (is_end ? 1 : ACCEPTED_SHARE))
-            rc = rename(next, file->real_path) || dup3(fd, old->fd, O_CLOEXEC) < 0
-                     ? fail(-errno, "cannot replace %s: %s", path, strerror(errno))
-                     : 1;
-        outlet->fd = old->fd;
-        file->outlet = rc > 0 ? outlet : old;
-        outlet_free(rc > 0 ? old : outlet);
-        close(fd);
+            rc = replace_with(&next, old->fd, path);
+        thinned->fd = old->fd;
+        file->thinned = rc > 0 ? thinned : old;
+        thinned_writer_free(rc > 0 ? old : thinned);
     }
-    if (rc <= 0)
-        unlink(next);
-    free(next);
+    draft_close(&next);
     return rc;
 }
 
@@ -285,24 +282,24 @@ int thinned_file_compact(struct thinned_file *file, int64_t now_ns, int64_t comp
     struct compaction *compaction = memory_zeroed(1, sizeof *compaction);
     compaction->file = file;
     compaction->now_ns = now_ns;
-    wishes_rank(&file->wishes, SIZE_MAX);
-    choice_start(&compaction->choice, &file->kept, &file->wishes, now_ns);
+    keep_ranges_rank(&file->ranges, SIZE_MAX);
+    detail_budget_start(&compaction->budget, &file->kept, &file->ranges, now_ns);
     survey(compaction);
     gaps_drop_void(&compaction->gaps, &compaction->frame_ends_ns);
-    double cap = (double)file->outlet->most_bytes;
+    double cap = (double)file->thinned->most_bytes;
     int rc = 0;
-    for (; !rc && compaction->tries < MOST_TRIES; compaction->tries++)
+    for (; !rc && compaction->tries < MAX_TRIES; compaction->tries++)
         rc = try_with(compaction, &cap, complete_ns, is_end);
     if (rc > 0)
         array_swap(&file->kept, &compaction->chosen);
     size_t kept = 0;
-    array_each (wish, &file->wishes)
-        if (intervals_overlap(&file->kept, wish->time.start_ns, wish->time.end_ns))
-            file->wishes.items[kept++] = *wish;
-    file->wishes.count = kept;
+    array_each (range, &file->ranges)
+        if (intervals_overlap(&file->kept, range->time.start_ns, range->time.end_ns))
+            file->ranges.items[kept++] = *range;
+    file->ranges.count = kept;
 
-    sifter_free(&compaction->sifter);
-    choice_free(&compaction->choice);
+    block_buffers_free(&compaction->buffers);
+    detail_budget_free(&compaction->budget);
     frame_times_free(&compaction->times);
     array_each (tally, &compaction->tallies)
         tally_free(tally);
@@ -321,12 +318,12 @@ int thinned_file_compact(struct thinned_file *file, int64_t now_ns, int64_t comp
 
 void thinned_file_free(struct thinned_file *file)
 {
-    outlet_free(file->outlet);
+    thinned_writer_free(file->thinned);
     capture_close(file->dictionary.capture);
     array_free(&file->dictionary.string_of_text);
     array_free(&file->dictionary.properties);
     array_free(&file->identity);
     array_free(&file->kept);
-    array_free(&file->wishes);
+    array_free(&file->ranges);
     free(file->real_path);
 }

@@ -1,4 +1,4 @@
-#include "night/frame_times.h"
+#include "record/retention/frame_times.h"
 
 enum {
     EXACT_FRAME_BYTES = 24, /* its two marks, and the run that they end */
@@ -60,12 +60,12 @@ void frame_times_count(struct frame_times *times, const struct event *mark)
 }
 
 void frame_times_start(struct frame_times *times, double bytes, const interval_array *exact,
-                       struct outlet *outlet)
+                       struct thinned_writer *thinned)
 {
     array_each (loop, &times->loops)
         *loop = (struct timed_loop){0};
     times->exact = exact;
-    times->outlet = outlet;
+    times->thinned = thinned;
     times->longest_run =
         (uint32_t)MIN((double)times->count * RUN_BYTES / (bytes / 4) + SHORTEST_RUN, MARK_RUN_LIMIT);
     double room = bytes * 3 / 4 / EXACT_FRAME_BYTES;
@@ -81,7 +81,7 @@ static void end_run(struct frame_times *times, struct timed_loop *loop)
     loop->of.mean_ns = loop->sum_ns / loop->of.count;
     loop->run.value = mark_run_pack(loop->of);
     loop->run.duration_ns = loop->end_ns - loop->run.time_ns;
-    outlet_event(times->outlet, &loop->run);
+    thinned_writer_event(times->thinned, &loop->run);
     loop->of.count = loop->sum_ns = 0;
 }
 
@@ -96,7 +96,7 @@ void frame_times_write(struct frame_times *times, const struct event *mark)
     if (is_exact || loop->of.count + more.count > times->longest_run)
         end_run(times, loop);
     if (is_exact) {
-        outlet_event(times->outlet, mark);
+        thinned_writer_event(times->thinned, mark);
     } else {
         if (!loop->of.count)
             loop->run =

@@ -1,10 +1,10 @@
 /* Makes room when the marks alone would outgrow the file: runs of old, short frames give up their own times
  * for their mean. Every frame keeps its number, and the longest ones keep their times. */
-#ifndef JUDDER_NIGHT_FRAME_TIMES_H
-#define JUDDER_NIGHT_FRAME_TIMES_H
+#ifndef JUDDER_RECORD_RETENTION_FRAME_TIMES_H
+#define JUDDER_RECORD_RETENTION_FRAME_TIMES_H
 
-#include "analysis/intervals.h"
-#include "night/outlet.h"
+#include "base/intervals.h"
+#include "capture/filter/thinned_writer.h"
 
 enum {
     LENGTH_CLASSES = 64 * 16
@@ -19,7 +19,7 @@ struct frame_times {
     const interval_array *exact; /* where no frame may be averaged */
     size_t least_exact_class;
     uint32_t longest_run;
-    struct outlet *outlet;
+    struct thinned_writer *thinned;
 };
 
 /* The first pass, over all marks. */
@@ -27,7 +27,7 @@ void frame_times_count(struct frame_times *times, const struct event *mark);
 
 /* Starts a second pass, which writes those that it is given in about that many bytes. */
 void frame_times_start(struct frame_times *times, double bytes, const interval_array *exact,
-                       struct outlet *outlet);
+                       struct thinned_writer *thinned);
 void frame_times_write(struct frame_times *times, const struct event *mark);
 void frame_times_flush(struct frame_times *times);
 void frame_times_free(struct frame_times *times);

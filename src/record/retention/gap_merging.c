@@ -1,4 +1,4 @@
-#include "night/gap_merging.h"
+#include "record/retention/gap_merging.h"
 
 void gaps_drop_void(event_array *gaps, const i64_array *frame_ends_ns)
 {
@@ -27,7 +27,8 @@ static bool is_of_pause(const struct event *gap)
 
 static bool is_break(const struct event *gap)
 {
-    return is_of_pause(gap) || gap->kind == EVENT_DROPPED_MARKS || gap->kind == EVENT_GARBLED;
+    return is_of_pause(gap) || gap->kind == EVENT_STOP || gap->kind == EVENT_DROPPED_MARKS ||
+           gap->kind == EVENT_GARBLED;
 }
 
 /* Returns whether `gap` has become part of the one before it. A pause and the resume before it cancel out. */
@@ -48,9 +49,9 @@ static bool merge(struct event *before, const struct event *gap)
 }
 
 void gaps_write_merged(const event_array *gaps, const interval_array *kept, size_t most_breaks,
-                       bool joins_tracks, interval_array *breaks, struct outlet *outlet)
+                       bool joins_tracks, interval_array *breaks, struct thinned_writer *thinned)
 {
-    const struct capture_track *tracks = outlet->dictionary->capture->tracks.items;
+    const struct capture_track *tracks = thinned->dictionary->capture->tracks.items;
     size_t break_count = 0;
     array_each (gap, gaps)
         break_count += is_break(gap);
@@ -58,6 +59,9 @@ void gaps_write_merged(const event_array *gaps, const interval_array *kept, size
     event_array merged = {0};
     array_each (original, gaps) {
         struct event copy = *original, *gap = &copy;
+        if (gap->kind == EVENT_SHORTAGE &&
+            !intervals_touch(kept, gap->time_ns, gap->time_ns + gap->duration_ns))
+            continue;
         bool is_loss = !is_break(gap) && gap->kind != EVENT_SPAN_OPENED && gap->kind != EVENT_FRAME_OPEN,
              may_merge = (is_loss || (is_break(gap) && break_count > most_breaks)) &&
                          !intervals_touch(kept, gap->time_ns, gap->time_ns + gap->duration_ns);
@@ -76,7 +80,7 @@ void gaps_write_merged(const event_array *gaps, const interval_array *kept, size
         if (is_break(gap))
             array_push(breaks, (struct interval){gap->time_ns, gap->time_ns + gap->duration_ns + 1});
         if (gap->kind != EVENT_KINDS)
-            outlet_event(outlet, gap);
+            thinned_writer_event(thinned, gap);
     }
     array_free(&merged);
     map_free(&latest);

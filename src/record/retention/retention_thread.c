@@ -1,12 +1,14 @@
-#include "night/keeper.h"
+#include "record/retention/retention_thread.h"
 
 #include "base/error.h"
 #include "base/thread.h"
 #include "base/units.h"
-#include "night/compaction.h"
-#include "night/inbox.h"
-#include "night/judge.h"
-#include "night/summing.h"
+#include "capture/codec/records.h"
+#include "record/output_file.h"
+#include "record/retention/block_queue.h"
+#include "record/retention/compaction.h"
+#include "record/retention/keep_policy.h"
+#include "record/retention/summing.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -16,29 +18,29 @@
 #define QUIET_FLUSH_NS (250 * MILLISECOND_NS) /* of frame times alone; each flush costs two headers */
 
 enum {
-    MOST_HELD_BYTES = 32 << 20,
-    MOST_WAITING_BYTES = 32 << 20, /* or more for a large file, whose compaction takes longer */
-    MOST_OVERFLOW_BYTES = 4 << 20,
-    MOST_WISHES = 1 << 14,      /* of each kind */
+    MAX_HELD_BYTES = 32 << 20,
+    MAX_WAITING_BYTES = 32 << 20, /* or more for a large file, whose compaction takes longer */
+    MAX_OVERFLOW_BYTES = 4 << 20,
+    MAX_RANGES = 1 << 14,       /* of each kind */
     RECENT_STRETCHES = 1 << 12, /* without a cap, only late data asks for older ones */
 };
 
 struct held_block {
-    struct sifted_block is;
+    struct raw_block is;
     int64_t arrival_ns;
 };
 
-struct keeper {
-    struct keeper_options options;
-    struct inbox inbox;
+struct retention_thread {
+    struct retention_options options;
+    struct block_queue queue;
     pthread_t thread;
     _Atomic uint64_t file_bytes;
     char *failure;
 
     struct thinned_file file;
-    struct judge judge;
+    struct keep_policy policy;
     struct summing summing;
-    struct sifter sifter;
+    struct block_buffers buffers;
     event_array marks; /* of this round */
     interval_array fresh;
     int64_t now_ns, flushed_ns;
@@ -49,120 +51,123 @@ struct keeper {
     int64_t held_since_ns;
 };
 
-static void hold(struct keeper *keeper, const struct block *block, const uint8_t *payload)
+static void hold(struct retention_thread *retention, const struct block *block, const uint8_t *payload)
 {
-    struct sifted_block copy = {*block, .payload = memcpy(memory_resize(NULL, block->payload_bytes + 1, 1),
-                                                          payload, block->payload_bytes)};
+    struct raw_block copy = {*block, .payload = memcpy(memory_resize(NULL, block->payload_bytes + 1, 1),
+                                                       payload, block->payload_bytes)};
     if (block->type == BLOCK_ZONES) {
         copy.until_ns = NO_SUCCESSOR;
-        array_extend(&keeper->latest_of_track, block->track + 1);
-        uint32_t *latest = &keeper->latest_of_track.items[block->track];
-        struct sifted_block *before = *latest ? &keeper->held.items[*latest - 1].is : NULL;
+        array_extend(&retention->latest_of_track, block->track + 1);
+        uint32_t *latest = &retention->latest_of_track.items[block->track];
+        struct raw_block *before = *latest ? &retention->held.items[*latest - 1].is : NULL;
         if (before)
-            before->until_ns = MAX(keeper->now_ns, before->header.last_ns);
-        *latest = (uint32_t)keeper->held.count + 1;
+            before->until_ns = MAX(retention->now_ns, before->header.last_ns);
+        *latest = (uint32_t)retention->held.count + 1;
     }
-    array_push(&keeper->held, (struct held_block){copy, keeper->now_ns});
-    keeper->held_bytes += sizeof(struct held_block) + block->payload_bytes;
-    summing_take(&keeper->summing, &keeper->sifter, &copy);
+    array_push(&retention->held, (struct held_block){copy, retention->now_ns});
+    retention->held_bytes += sizeof(struct held_block) + block->payload_bytes;
+    summing_take(&retention->summing, &retention->buffers, &copy);
 }
 
-static void release_old_blocks(struct keeper *keeper)
+static void release_old_blocks(struct retention_thread *retention)
 {
-    const struct capture_track *tracks = keeper->file.dictionary.capture->tracks.items;
-    int64_t oldest_ns = keeper->now_ns - MAX(keeper->judge.save_ns, DEFAULT_SAVE_NS) - QUIET_FLUSH_NS;
+    const struct capture_track *tracks = retention->file.dictionary.capture->tracks.items;
+    int64_t oldest_ns = retention->now_ns - MAX(retention->policy.save_ns, DEFAULT_SAVE_NS) - QUIET_FLUSH_NS;
     size_t kept = 0;
-    array_each (block, &keeper->held) {
+    array_each (block, &retention->held) {
         const struct block *header = &block->is.header;
         bool is_latest = block->is.until_ns == NO_SUCCESSOR,
              stays = (is_latest && !tracks[header->track].is.has_ended) ||
-                     (block->arrival_ns >= oldest_ns && keeper->held_bytes <= MOST_HELD_BYTES);
+                     (block->arrival_ns >= oldest_ns && retention->held_bytes <= MAX_HELD_BYTES);
         if (is_latest)
-            keeper->latest_of_track.items[header->track] = stays ? (uint32_t)kept + 1 : 0;
+            retention->latest_of_track.items[header->track] = stays ? (uint32_t)kept + 1 : 0;
         if (stays) {
-            keeper->held.items[kept++] = *block;
+            retention->held.items[kept++] = *block;
             continue;
         }
-        keeper->held_since_ns = MAX(keeper->held_since_ns, MIN(header->last_ns + 1, keeper->now_ns));
-        keeper->held_bytes -= sizeof *block + header->payload_bytes;
+        retention->held_since_ns = MAX(retention->held_since_ns, MIN(header->last_ns + 1, retention->now_ns));
+        retention->held_bytes -= sizeof *block + header->payload_bytes;
         free(block->is.payload);
     }
-    keeper->old_blocks = keeper->held.count = kept;
+    retention->old_blocks = retention->held.count = kept;
 }
 
-static void take_events(struct keeper *keeper, const struct block *block, const uint8_t *payload)
+static void take_events(struct retention_thread *retention, const struct block *block, const uint8_t *payload)
 {
-    contents_unpack(&keeper->sifter.contents, block, payload);
-    contents_events(&keeper->sifter.contents, &keeper->sifter.events);
-    array_each (event, &keeper->sifter.events) {
-        outlet_event(keeper->file.outlet, event);
+    block_unpack(&retention->buffers.contents, payload, block->payload_bytes);
+    records_get_events(&retention->buffers.contents, &retention->buffers.events);
+    array_each (event, &retention->buffers.events) {
+        thinned_writer_event(retention->file.thinned, event);
         if (event->kind == EVENT_MARK || event->kind == EVENT_FRAME_OPEN)
-            array_push(&keeper->marks, *event);
+            array_push(&retention->marks, *event);
         else
-            judge_take(&keeper->judge, event);
+            keep_policy_take(&retention->policy, event);
     }
 }
 
-static void judge_round(struct keeper *keeper, bool is_end)
+static void judge_round(struct retention_thread *retention, bool is_end)
 {
-    struct judge *judge = &keeper->judge;
+    struct keep_policy *policy = &retention->policy;
     /* A call's end may share a round with the news that it was taking long. */
-    array_each (mark, &keeper->marks)
+    array_each (mark, &retention->marks)
         if (mark->kind == EVENT_FRAME_OPEN)
-            judge_take(judge, mark);
-    array_each (mark, &keeper->marks)
+            keep_policy_take(policy, mark);
+    array_each (mark, &retention->marks)
         if (mark->kind == EVENT_MARK)
-            judge_take(judge, mark);
-    array_each (zone, &keeper->summing.frame_zones) {
+            keep_policy_take(policy, mark);
+    array_each (zone, &retention->summing.frame_zones) {
         if (zone->kind == EVENT_MARK)
-            outlet_event(keeper->file.outlet, zone);
-        judge_take(judge, zone);
+            thinned_writer_event(retention->file.thinned, zone);
+        keep_policy_take(policy, zone);
     }
-    judge_end_round(judge, keeper->now_ns, is_end);
-    array_each (hang, &judge->hangs)
-        outlet_event(keeper->file.outlet, hang);
-    keeper->marks.count = keeper->summing.frame_zones.count = judge->hangs.count = 0;
+    keep_policy_end_round(policy, retention->now_ns, is_end);
+    array_each (hang, &policy->hangs)
+        thinned_writer_event(retention->file.thinned, hang);
+    retention->marks.count = retention->summing.frame_zones.count = policy->hangs.count = 0;
 }
 
-/* Sets `fresh` to the time that is newly wished for, as far as it is still held. */
-static void grant_wishes(struct keeper *keeper)
+/* Sets `fresh` to the time that is newly wanted, as far as it is still held. */
+static void grant_ranges(struct retention_thread *retention)
 {
-    struct thinned_file *file = &keeper->file;
-    interval_array wished = {0};
-    array_each (wish, &keeper->judge.wishes) {
-        array_push(&wished, (struct interval){MAX(wish->time.start_ns, keeper->held_since_ns),
-                                              MIN(wish->time.end_ns, keeper->now_ns + 1)});
-        if (keeper->options.max_bytes)
-            wishes_add(&file->wishes, *wish);
+    struct thinned_file *file = &retention->file;
+    interval_array wanted = {0};
+    array_each (range, &retention->policy.ranges) {
+        array_push(&wanted, (struct interval){MAX(range->time.start_ns, retention->held_since_ns),
+                                              MIN(range->time.end_ns, retention->now_ns + 1)});
+        if (retention->options.max_bytes)
+            keep_ranges_add(&file->ranges, *range);
     }
-    keeper->judge.wishes.count = keeper->fresh.count = 0;
-    if (file->wishes.count > 8 * MOST_WISHES)
-        wishes_rank(&file->wishes, MOST_WISHES);
-    intervals_merge(&wished);
-    intervals_subtract(&wished, &file->kept, &keeper->fresh);
-    array_free(&wished);
+    retention->policy.ranges.count = retention->fresh.count = 0;
+    if (file->ranges.count > 8 * MAX_RANGES)
+        keep_ranges_rank(&file->ranges, MAX_RANGES);
+    intervals_merge(&wanted);
+    intervals_subtract(&wanted, &file->kept, &retention->fresh);
+    array_free(&wanted);
 }
 
 /* Returns whether there was any. The stretches are announced after their detail, wherever the file is cut. */
-static bool pass_detail(struct keeper *keeper)
+static bool pass_detail(struct retention_thread *retention)
 {
-    struct thinned_file *file = &keeper->file;
-    bool has_passed = keeper->fresh.count;
-    for (size_t at = 0; keeper->fresh.count && at < keeper->old_blocks; at++)
-        sift(&keeper->sifter, &keeper->held.items[at].is, &keeper->fresh, &file->kept, file->outlet);
-    array_each (stretch, &keeper->fresh)
+    struct thinned_file *file = &retention->file;
+    bool has_passed = retention->fresh.count;
+    for (size_t at = 0; retention->fresh.count && at < retention->old_blocks; at++)
+        thin_block(&retention->buffers, &retention->held.items[at].is, &retention->fresh, &file->kept,
+                   file->thinned);
+    array_each (stretch, &retention->fresh)
         array_push(&file->kept, *stretch);
-    if (keeper->fresh.count)
+    if (retention->fresh.count)
         intervals_merge(&file->kept);
-    for (size_t at = keeper->old_blocks; at < keeper->held.count; at++)
-        has_passed |= sift(&keeper->sifter, &keeper->held.items[at].is, &file->kept, &(interval_array){0},
-                           file->outlet);
+    for (size_t at = retention->old_blocks; at < retention->held.count; at++)
+        has_passed |= thin_block(&retention->buffers, &retention->held.items[at].is, &file->kept,
+                                 &(interval_array){0}, file->thinned);
     if (has_passed)
-        series_writer_flush(&file->outlet->series);
-    thinned_file_announce(file->outlet, &keeper->fresh, keeper->now_ns);
-    if (!keeper->options.max_bytes && file->kept.count > 2 * RECENT_STRETCHES) {
+        series_writer_flush(&file->thinned->series);
+    if (retention->fresh.count)
+        writer_flush_events(file->thinned->writer);
+    thinned_file_announce(file->thinned, &retention->fresh, retention->now_ns);
+    if (!retention->options.max_bytes && file->kept.count > 2 * RECENT_STRETCHES) {
         size_t old = MIN(file->kept.count - RECENT_STRETCHES,
-                         intervals_first_after(&file->kept, keeper->held_since_ns - DEFAULT_SAVE_NS));
+                         intervals_first_after(&file->kept, retention->held_since_ns - DEFAULT_SAVE_NS));
         memmove(file->kept.items, file->kept.items + old,
                 (file->kept.count -= old) * sizeof *file->kept.items);
     }
@@ -170,58 +175,63 @@ static bool pass_detail(struct keeper *keeper)
 }
 
 /* With more rounds waiting, one compaction will do for several. */
-static int run_round(struct keeper *keeper, const struct block *watermark, bool is_behind)
+static int run_round(struct retention_thread *retention, const struct block *watermark, bool is_behind)
 {
-    struct thinned_file *file = &keeper->file;
+    struct thinned_file *file = &retention->file;
     bool is_end = watermark->type == BLOCK_END;
-    keeper->now_ns = MAX(keeper->now_ns, watermark->last_ns);
-    array_each (mark, &keeper->marks) /* those of a watched function may be ahead */
-        keeper->now_ns = MAX(keeper->now_ns, mark->time_ns + mark->duration_ns);
-    judge_round(keeper, is_end);
-    grant_wishes(keeper);
-    bool has_detail = pass_detail(keeper);
-    summing_write(&keeper->summing, keeper->now_ns, is_end, file->outlet);
-    release_old_blocks(keeper);
-    if (!has_detail && !is_end && keeper->flushed_ns && keeper->now_ns - keeper->flushed_ns < QUIET_FLUSH_NS)
+    retention->now_ns = MAX(retention->now_ns, watermark->last_ns);
+    array_each (mark, &retention->marks) /* those of a watched function may be ahead */
+        retention->now_ns = MAX(retention->now_ns, mark->time_ns + mark->duration_ns);
+    judge_round(retention, is_end);
+    grant_ranges(retention);
+    bool has_detail = pass_detail(retention);
+    summing_write(&retention->summing, retention->now_ns, is_end, file->thinned);
+    release_old_blocks(retention);
+    if (!has_detail && !is_end && retention->flushed_ns &&
+        retention->now_ns - retention->flushed_ns < QUIET_FLUSH_NS)
         return 0;
-    keeper->flushed_ns = keeper->now_ns;
-    int64_t complete_ns = is_end || keeper->options.keeps_all ? watermark->last_ns : keeper->judge.settled_ns;
-    int rc = outlet_flush(file->outlet, complete_ns, is_end);
-    if (rc >= 0 && file->outlet->overflow.count > (is_behind && !is_end ? MOST_OVERFLOW_BYTES : 0))
-        rc = thinned_file_compact(file, keeper->now_ns, complete_ns, is_end);
-    keeper->file_bytes = file->outlet->bytes;
+    retention->flushed_ns = retention->now_ns;
+    int64_t complete_ns =
+        is_end || retention->options.keeps_all ? watermark->last_ns : retention->policy.settled_ns;
+    int rc = thinned_writer_flush(file->thinned, complete_ns, is_end);
+    if (rc >= 0 && file->thinned->overflow.count > (is_behind && !is_end ? MAX_OVERFLOW_BYTES : 0))
+        rc = thinned_file_compact(file, retention->now_ns, complete_ns, is_end);
+    if (rc >= 0 && retention->options.max_bytes)
+        rc = output_file_check_kept(retention->options.fd, retention->options.path);
+    retention->file_bytes = file->thinned->bytes;
     return rc;
 }
 
-static int take_block(struct keeper *keeper, const struct block *block, const uint8_t *payload, bool is_last)
+static int take_block(struct retention_thread *retention, const struct block *block, const uint8_t *payload,
+                      bool is_last)
 {
     if (block->type == BLOCK_WATERMARK || block->type == BLOCK_END)
-        return run_round(keeper, block, !is_last);
+        return run_round(retention, block, !is_last);
     if (block_is_detail(block))
-        hold(keeper, block, payload);
+        hold(retention, block, payload);
     else if (block->type == BLOCK_MARKS || block->type == BLOCK_GAPS)
-        take_events(keeper, block, payload);
+        take_events(retention, block, payload);
     else
-        outlet_define(keeper->file.outlet, &keeper->file.dictionary, block, payload);
+        thinned_writer_define(retention->file.thinned, &retention->file.dictionary, block, payload);
     return 0;
 }
 
 static void *keep(void *context)
 {
-    struct keeper *keeper = context;
+    struct retention_thread *retention = context;
     byte_array blocks = {0};
     int rc = 0;
-    for (struct event dropped; rc >= 0 && inbox_take(&keeper->inbox, &blocks, &dropped);) {
+    for (struct event dropped; rc >= 0 && block_queue_take(&retention->queue, &blocks, &dropped);) {
         if (dropped.value)
-            outlet_event(keeper->file.outlet, &dropped);
+            thinned_writer_event(retention->file.thinned, &dropped);
         struct block block;
         for (size_t at = 0; rc >= 0 && at < blocks.count && block_decode_header(blocks.items + at, &block);
              at += BLOCK_HEADER_BYTES + block.payload_bytes)
-            rc = take_block(keeper, &block, blocks.items + at + BLOCK_HEADER_BYTES,
+            rc = take_block(retention, &block, blocks.items + at + BLOCK_HEADER_BYTES,
                             at + BLOCK_HEADER_BYTES == blocks.count);
     }
-    keeper->failure = rc < 0 ? string_copy(error_message()) : NULL;
-    inbox_close(&keeper->inbox, -rc);
+    retention->failure = rc < 0 ? string_copy(error_message()) : NULL;
+    block_queue_close(&retention->queue, -rc);
     array_free(&blocks);
     return NULL;
 }
@@ -233,81 +243,81 @@ static void add_property(byte_array *records, const char *key, char *value)
     free(value);
 }
 
-static int start_file(struct keeper *keeper)
+static int start_file(struct retention_thread *retention)
 {
-    const struct keeper_options *options = &keeper->options;
-    struct thinned_file *file = &keeper->file;
+    const struct retention_options *options = &retention->options;
+    struct thinned_file *file = &retention->file;
     add_property(&file->identity, PROPERTY_THINNED, string_format("%d-%" PRId64, getpid(), monotonic_ns()));
     if (!options->keeps_all)
         add_property(&file->identity, PROPERTY_KEEP_SLOW,
                      options->slow_ns ? string_format("%" PRId64, options->slow_ns) : string_copy("auto"));
     if (options->max_bytes)
         add_property(&file->identity, PROPERTY_MAX_SIZE, string_format("%" PRIu64, options->max_bytes));
-    file->outlet = outlet_open(&file->dictionary, &file->identity, options->fd, options->path,
-                               options->max_bytes ? options->max_bytes : UINT64_MAX);
+    file->thinned = thinned_writer_open(&file->dictionary, &file->identity, options->fd, options->path,
+                                        options->max_bytes ? options->max_bytes : UINT64_MAX);
     if (options->keeps_all)
         array_push(&file->kept, (struct interval){0, INT64_MAX});
-    thinned_file_announce(file->outlet, &file->kept, 0);
+    thinned_file_announce(file->thinned, &file->kept, 0);
     if (options->max_bytes && !(file->real_path = realpath(options->path, NULL)))
         return fail(-errno, "cannot find %s: %s", options->path, strerror(errno));
-    return outlet_flush(file->outlet, 0, false);
+    return thinned_writer_flush(file->thinned, 0, false);
 }
 
-static void keeper_free(struct keeper *keeper)
+static void retention_thread_free(struct retention_thread *retention)
 {
-    array_each (block, &keeper->held)
+    array_each (block, &retention->held)
         free(block->is.payload);
-    array_free(&keeper->held);
-    array_free(&keeper->latest_of_track);
-    array_free(&keeper->marks);
-    array_free(&keeper->fresh);
-    array_free(&keeper->inbox.blocks);
-    judge_free(&keeper->judge);
-    summing_free(&keeper->summing);
-    sifter_free(&keeper->sifter);
-    thinned_file_free(&keeper->file);
-    free(keeper->failure);
-    free(keeper);
+    array_free(&retention->held);
+    array_free(&retention->latest_of_track);
+    array_free(&retention->marks);
+    array_free(&retention->fresh);
+    array_free(&retention->queue.blocks);
+    keep_policy_free(&retention->policy);
+    summing_free(&retention->summing);
+    block_buffers_free(&retention->buffers);
+    thinned_file_free(&retention->file);
+    free(retention->failure);
+    free(retention);
 }
 
-int keeper_open(struct keeper **out, struct writer **writer, const struct keeper_options *options,
-                int64_t step_ns)
+int retention_thread_open(struct retention_thread **out, struct writer **writer,
+                          const struct retention_options *options, int64_t step_ns)
 {
-    struct keeper *keeper = memory_zeroed(1, sizeof *keeper);
+    struct retention_thread *retention = memory_zeroed(1, sizeof *retention);
     struct capture *known = capture_new(options->path);
-    *keeper = (struct keeper){
+    *retention = (struct retention_thread){
         *options,
-        {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, MAX(MOST_WAITING_BYTES, options->max_bytes / 8),
+        {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, MAX(MAX_WAITING_BYTES, options->max_bytes / 8),
          .is_lossless = options->is_lossless},
         .file.dictionary.capture = known,
-        .judge = {known, options->slow_ns, .save_ns = options->save_ns ? options->save_ns : DEFAULT_SAVE_NS},
+        .policy = {known, options->slow_ns, .save_ns = options->save_ns ? options->save_ns : DEFAULT_SAVE_NS},
         .summing.known = known};
     *writer = writer_open(-1, options->path, step_ns);
-    writer_divert(*writer, inbox_put, &keeper->inbox, false);
-    keeper->file.others_site =
+    writer_divert(*writer, block_queue_put, &retention->queue, false);
+    retention->file.others_site =
         writer_site(*writer, (struct site){.name = writer_text(*writer, LABEL_OTHERS)});
-    int rc = start_file(keeper);
-    if (rc >= 0 && (errno = thread_start(&keeper->thread, keep, keeper)))
+    int rc = start_file(retention);
+    if (rc >= 0 && (errno = thread_start(&retention->thread, keep, retention)))
         rc = fail(-errno, "cannot start a thread: %s", strerror(errno));
     if (rc < 0) {
         writer_free(*writer);
-        keeper_free(keeper);
+        retention_thread_free(retention);
     }
-    *out = rc < 0 ? NULL : keeper;
+    *out = rc < 0 ? NULL : retention;
     return rc;
 }
 
-uint64_t keeper_file_bytes(const struct keeper *keeper)
+uint64_t retention_thread_file_bytes(const struct retention_thread *retention)
 {
-    return keeper->file_bytes;
+    return retention->file_bytes;
 }
 
-int keeper_close(struct keeper *keeper, uint64_t *file_bytes)
+int retention_thread_close(struct retention_thread *retention, uint64_t *file_bytes)
 {
-    inbox_close(&keeper->inbox, 0);
-    pthread_join(keeper->thread, NULL);
-    *file_bytes = keeper->file.outlet->bytes;
-    int rc = keeper->failure ? fail(-keeper->inbox.error, "%s", keeper->failure) : 0;
-    keeper_free(keeper);
+    block_queue_close(&retention->queue, 0);
+    pthread_join(retention->thread, NULL);
+    *file_bytes = retention->file.thinned->bytes;
+    int rc = retention->failure ? fail(-retention->queue.error, "%s", retention->failure) : 0;
+    retention_thread_free(retention);
     return rc;
 }

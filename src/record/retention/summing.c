@@ -1,6 +1,8 @@
-#include "night/summing.h"
+#include "record/retention/summing.h"
 
 #include "base/units.h"
+#include "capture/codec/records.h"
+#include "capture/read/series_reader.h"
 
 /* A killed recorder takes the latest sums with it. They are an eighth of the run at most, within these
  * bounds. */
@@ -10,7 +12,7 @@
 #define SPAN_PATIENCE_NS (2 * SECOND_NS)
 
 enum {
-    MOST_WAITING_SPANS = 1 << 16
+    MAX_WAITING_SPANS = 1 << 16
 };
 
 struct open_row {
@@ -18,20 +20,11 @@ struct open_row {
     uint32_t number;
 };
 
-static struct tally *tally_of(struct summing *summing, uint32_t series)
+/* Each track keeps its outermost zones under a parent of its own, which has no row. */
+static inline uint32_t zone_number(struct summing *summing, uint32_t track, uint32_t parent, uint32_t site)
 {
-    array_extend(&summing->tallies, series + 1);
-    return &summing->tallies.items[series];
-}
-
-static inline uint32_t zone_number(struct tally *tally, uint32_t track, uint32_t parent, uint32_t site)
-{
-    uint64_t key = map_key(parent ? parent : UINT32_MAX - track, site);
-    uint32_t number = map_get(&tally->children, key);
-    if (!number)
-        map_put(&tally->children, key,
-                number = tally_number(tally, (struct total_key){parent, track, .site = site}));
-    return number;
+    return trie_child(&summing->zones, parent ? parent : UINT32_MAX - track, site,
+                      (struct total_row){.of = {parent, track, .site = site}});
 }
 
 static inline bool is_frame(const struct summing *summing, uint32_t frame_text, uint32_t site)
@@ -46,32 +39,31 @@ static void add_frame(struct summing *summing, enum event_kind kind, uint32_t tr
                                                      .value = kind == EVENT_MARK ? MARK_ZONE : 0});
 }
 
-static void sum_zones(struct summing *summing, struct sifter *sifter, const struct block *block)
+static void sum_zones(struct summing *summing, struct block_buffers *buffers, const struct block *block)
 {
     struct zone_decoder started;
     struct cursor wide;
-    if (!zone_decoder_start(&started, &wide, block, &sifter->contents, &sifter->open))
+    if (!zone_decoder_start(&started, &wide, block, &buffers->contents, &buffers->open))
         return;
-    struct tally *tally = tally_of(summing, 0);
     const uint32_t track = block->track, frame_text = intern_find(&summing->known->texts, "frame");
-    array_extend(&summing->open, sifter->open.count + started.count + 1);
+    array_extend(&summing->open, buffers->open.count + started.count + 1);
     struct open_row *const root = summing->open.items, *open = root;
     root->number = 0;
-    array_each (zone, &sifter->open) {
+    array_each (zone, &buffers->open) {
         open[1] =
-            (struct open_row){zone->start, .number = zone_number(tally, track, open->number, zone->site)};
+            (struct open_row){zone->start, .number = zone_number(summing, track, open->number, zone->site)};
         open++;
     }
     for (struct zone_decoder decoder = started; decoder.at < decoder.count;) {
         int64_t before_ns = decoder.time_ns;
         uint32_t operation = zone_decoder_next(&decoder);
-        struct total_row *row = open->number ? &tally->rows.items[open->number - 1] : NULL;
+        struct total_row *row = open->number ? &summing->zones.items[open->number] : NULL;
         if (row)
             row->amount += decoder.time_ns - before_ns;
         if (operation >= FIRST_SITE) {
             open[1].start_ns = decoder.time_ns;
-            open[1].number = zone_number(tally, track, open->number, operation);
-            tally->rows.items[(++open)->number - 1].count++;
+            open[1].number = zone_number(summing, track, open->number, operation);
+            summing->zones.items[(++open)->number].count++;
         } else if (row && operation == ZONE_CUT) {
             row->unfinished++;
             open--;
@@ -83,7 +75,7 @@ static void sum_zones(struct summing *summing, struct sifter *sifter, const stru
         }
     }
     for (; open > root; open--)
-        if (is_frame(summing, frame_text, tally->rows.items[open->number - 1].of.site))
+        if (is_frame(summing, frame_text, summing->zones.items[open->number].of.site))
             add_frame(summing, EVENT_FRAME_OPEN, track, open->start_ns, open->start_ns);
 }
 
@@ -109,18 +101,19 @@ static void end_long_wait(struct tally *tally, struct entry *wait)
 
 static void sum_entries(struct summing *summing, const entry_array *entries, uint16_t series)
 {
-    struct tally *tally = tally_of(summing, series);
+    array_extend(&summing->tallies, (size_t)series + 1);
+    struct tally *tally = &summing->tallies.items[series];
     array_extend(&summing->long_waits, (size_t)series + 1);
     entry_array *long_waits = &summing->long_waits.items[series];
     array_each (entry, entries) {
         struct total_row *row = row_of(tally, entry);
-        row->count += (int64_t)entry->count;
+        row->count += (int64_t)entry_calls(entry);
         row->amount += entry->weight;
         if (entry_may_go_on(&summing->known->series.items[series - 1].is, entry)) {
             array_extend(long_waits, entry->track + 1);
             end_long_wait(tally, &long_waits->items[entry->track]);
             long_waits->items[entry->track] = *entry;
-        } else if (entry->count) {
+        } else if (entry_calls(entry)) {
             add_calls(row, entry);
         } else if (entry->track < long_waits->count) {
             struct entry *wait = &long_waits->items[entry->track];
@@ -149,7 +142,6 @@ static int parents_first(const void *first, const void *second)
  * open row's start is where its latest child ended. */
 static void sum_span(struct summing *summing, const struct event *span)
 {
-    struct tally *tally = tally_of(summing, 0);
     int64_t end_ns = span->time_ns + span->duration_ns;
     while (summing->open.count && array_last(&summing->open)->end_ns <= span->time_ns)
         summing->open.count--;
@@ -159,11 +151,11 @@ static void sum_span(struct summing *summing, const struct event *span)
         if (open->end_ns >= end_ns && open->start_ns <= span->time_ns) {
             parent = open->number;
             open->start_ns = end_ns;
-            tally->rows.items[parent - 1].amount -= span->duration_ns;
+            summing->zones.items[parent].amount -= span->duration_ns;
         }
     }
-    uint32_t number = zone_number(tally, span->track, parent, span->subject);
-    struct total_row *row = &tally->rows.items[number - 1];
+    uint32_t number = zone_number(summing, span->track, parent, span->subject);
+    struct total_row *row = &summing->zones.items[number];
     row->count++;
     row->amount += span->duration_ns;
     row->unfinished += span->kind != EVENT_SPAN;
@@ -199,38 +191,45 @@ static void take_spans(struct summing *summing, const event_array *spans)
         if (span->kind == EVENT_SPAN && is_frame(summing, frame_text, span->subject))
             add_frame(summing, EVENT_MARK, span->track, span->time_ns, span->time_ns + span->duration_ns);
     }
-    if (summing->spans.count > MOST_WAITING_SPANS)
+    if (summing->spans.count > MAX_WAITING_SPANS)
         sum_spans(summing, INT64_MAX);
 }
 
-void summing_take(struct summing *summing, struct sifter *sifter, const struct sifted_block *block)
+void summing_take(struct summing *summing, struct block_buffers *buffers, const struct raw_block *block)
 {
     const struct block *header = &block->header;
-    if (header->type == BLOCK_NOTES || !contents_unpack(&sifter->contents, header, block->payload))
+    if (header->type == BLOCK_NOTES ||
+        !block_unpack(&buffers->contents, block->payload, header->payload_bytes))
         return;
     if (header->type == BLOCK_ZONES) {
-        sum_zones(summing, sifter, header);
+        sum_zones(summing, buffers, header);
     } else if (header->type == BLOCK_SPANS) {
-        contents_events(&sifter->contents, &sifter->events);
-        take_spans(summing, &sifter->events);
+        records_get_events(&buffers->contents, &buffers->events);
+        take_spans(summing, &buffers->events);
     } else {
-        sifter_decode_entries(sifter, header, summing->known);
-        sum_entries(summing, &sifter->entries, header->series);
+        capture_decode_entries(summing->known, header, &buffers->contents, &buffers->entries);
+        sum_entries(summing, &buffers->entries, header->series);
     }
 }
 
-void summing_write(struct summing *summing, int64_t now_ns, bool is_end, struct outlet *outlet)
+void summing_write(struct summing *summing, int64_t now_ns, bool is_end, struct thinned_writer *thinned)
 {
     bool is_due =
         is_end || now_ns - summing->since_ns >= MIN(MAX(now_ns / 8, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
+    is_due |= summing->zones.count > TALLY_BLOCK_ROWS / 2;
     array_each (tally, &summing->tallies)
         is_due |= tally->rows.count >= TALLY_BLOCK_ROWS / 2;
     if (!is_due)
         return;
     sum_spans(summing, is_end ? INT64_MAX : now_ns - SPAN_PATIENCE_NS);
-    end_long_waits(summing, is_end ? INT64_MAX : now_ns - 4 * LEAST_FIRST_PART_NS);
+    end_long_waits(summing, is_end ? INT64_MAX : now_ns - 4 * MIN_FIRST_PART_NS);
+    trie_start(&summing->zones);
+    tally_write(&(total_row_array){summing->zones.items + 1, summing->zones.count - 1, 0}, 0,
+                summing->since_ns, now_ns, thinned);
+    trie_free(&summing->zones);
     array_each (tally, &summing->tallies) {
-        tally_write(tally, (uint16_t)(tally - summing->tallies.items), summing->since_ns, now_ns, outlet);
+        tally_write(&tally->rows, (uint16_t)(tally - summing->tallies.items), summing->since_ns, now_ns,
+                    thinned);
         tally_free(tally);
     }
     summing->since_ns = now_ns;
@@ -241,6 +240,7 @@ void summing_free(struct summing *summing)
     array_each (tally, &summing->tallies)
         tally_free(tally);
     array_free(&summing->tallies);
+    trie_free(&summing->zones);
     array_each (of_series, &summing->long_waits)
         array_free(of_series);
     array_free(&summing->long_waits);

@@ -1,6 +1,6 @@
-#include "night/tally.h"
+#include "record/retention/tally.h"
 
-#include "analysis/percentile.h"
+#include "analysis/query/percentile.h"
 
 uint32_t tally_number(struct tally *tally, struct total_key key)
 {
@@ -76,25 +76,25 @@ void tally_fold(struct tally *tally, size_t most_rows, uint32_t others_site)
     *tally = folded;
 }
 
-void tally_write(const struct tally *tally, uint16_t series, int64_t first_ns, int64_t last_ns,
-                 struct outlet *outlet)
+void tally_write(const total_row_array *rows, uint16_t series, int64_t first_ns, int64_t last_ns,
+                 struct thinned_writer *thinned)
 {
-    if (!tally->rows.count)
+    if (!rows->count)
         return;
-    array_each (row, &tally->rows) {
-        outlet_use(outlet, OF_SITE, row->of.site);
-        outlet_use_entry(outlet, &(struct entry){.track = row->of.track,
-                                                 .stack = row->of.stack,
-                                                 .other_track = row->of.other_track,
-                                                 .label = row->of.label});
+    array_each (row, rows) {
+        copier_use(&thinned->copier, OF_SITE, row->of.site);
+        copier_translate_entry(&thinned->copier, &(struct entry){.track = row->of.track,
+                                                                 .stack = row->of.stack,
+                                                                 .other_track = row->of.other_track,
+                                                                 .label = row->of.label});
     }
-    series_writer_flush(&outlet->series);
+    series_writer_flush(&thinned->series);
     byte_array columns[TOTALS_COLUMNS] = {0};
-    struct block block = totals_encode(&tally->rows, columns);
+    struct block block = totals_encode(rows, columns);
     block.series = series;
     block.first_ns = first_ns;
     block.last_ns = last_ns;
-    writer_block(outlet->writer, block, columns, TOTALS_COLUMNS);
+    writer_block(thinned->writer, block, columns, TOTALS_COLUMNS);
     for (int column = 0; column < TOTALS_COLUMNS; column++)
         array_free(&columns[column]);
 }
@@ -103,6 +103,5 @@ void tally_free(struct tally *tally)
 {
     array_free(&tally->rows);
     intern_free(&tally->keys);
-    map_free(&tally->children);
     *tally = (struct tally){0};
 }

@@ -1,9 +1,9 @@
 /* The totals of one series while they are gathered. */
-#ifndef JUDDER_NIGHT_TALLY_H
-#define JUDDER_NIGHT_TALLY_H
+#ifndef JUDDER_RECORD_RETENTION_TALLY_H
+#define JUDDER_RECORD_RETENTION_TALLY_H
 
-#include "capture/totals.h"
-#include "night/outlet.h"
+#include "capture/codec/totals.h"
+#include "capture/filter/thinned_writer.h"
 
 enum {
     TALLY_BLOCK_ROWS = 1 << 17
@@ -13,7 +13,6 @@ enum {
 struct tally {
     total_row_array rows;
     struct intern keys;
-    struct map children; /* of zones, by parent and site: a shortcut to `keys` */
 };
 
 typedef ARRAY(struct tally) tally_array; /* by series; 0 is the zones */
@@ -36,8 +35,8 @@ void tally_merge(struct tally *tally, total_row_array *rows);
 /* Keeps about that many of the heaviest rows, and gives the sums of the rest to `others_site`. */
 void tally_fold(struct tally *tally, size_t most_rows, uint32_t others_site);
 
-void tally_write(const struct tally *tally, uint16_t series, int64_t first_ns, int64_t last_ns,
-                 struct outlet *outlet);
+void tally_write(const total_row_array *rows, uint16_t series, int64_t first_ns, int64_t last_ns,
+                 struct thinned_writer *thinned);
 void tally_free(struct tally *tally);
 
 #endif

@@ -1,11 +1,11 @@
-#include "sampling/namer.h"
+#include "record/stacks/namer.h"
 
 #include "base/units.h"
-#include "sampling/own_thread.h"
-#include "symbols/module.h"
-#include "symbols/module_set.h"
+#include "native/modules/module.h"
+#include "native/modules/module_set.h"
+#include "native/modules/system_code.h"
+#include "record/sources/sampler/own_thread.h"
 
-#define ROUND_NS (20 * MILLISECOND_NS)
 #define RETRY_NS SECOND_NS
 
 /* Unpacking glibc's debug information takes 80 ms, just as the program starts. The few places that every
@@ -39,15 +39,17 @@ struct namer {
     pthread_cond_t wake;
     bool is_finishing;
     question_array asked;
-    struct findings ready;
+    struct sample_batch ready;
     ARRAY(struct found_source) sources;
 };
 
-/* The probe and the hooks are no part of the program's own code, wherever judder is installed. */
-static bool is_our_own(const char *module, const struct source_function *function)
+static struct source_function outermost_of(struct namer *namer, struct module_location place,
+                                           const struct symbolized *result)
 {
-    return !strncmp(module, "libjudder", strlen("libjudder")) ||
-           !strcmp(basename(function->file), "judder.h");
+    struct source_function function = *result->functions;
+    if (!result->is_named)
+        symbolize_unnamed(namer->symbolizer, place, result->function_start, &function);
+    return function;
 }
 
 static void answer(struct namer *namer, const struct question *question, bool is_retry, bool is_brief)
@@ -67,14 +69,15 @@ static void answer(struct namer *namer, const struct question *question, bool is
     if (is_retry && !result.is_named)
         return;
     /* What is inlined into the probe and the hooks has names that would pass for the program's. */
-    result.count = is_our_own(result.module_name, result.functions) ? 1 : result.count;
+    result.count = is_judders_own(result.module_name, result.functions->file) ? 1 : result.count;
+    struct source_function outermost = outermost_of(namer, question->place, &result);
     pthread_mutex_lock(&namer->lock);
     array_push(&namer->ready.locations, (struct named_location){question->location, result.module_name,
                                                                 namer->ready.functions.count, result.count});
     for (size_t i = 0; i < result.count; i++) {
-        array_push(&namer->ready.functions, result.functions[i]);
+        array_push(&namer->ready.functions, i ? result.functions[i] : outermost);
         array_last(&namer->ready.functions)->is_system |=
-            is_our_own(result.module_name, &result.functions[i]);
+            is_judders_own(result.module_name, result.functions[i].file);
     }
     pthread_mutex_unlock(&namer->lock);
 }
@@ -97,9 +100,9 @@ static void answer_in_system(struct namer *namer, const struct question *questio
 static void find_source(struct namer *namer, const struct question *question)
 {
     struct symbolized result = symbolize(namer->symbolizer, question->place);
+    struct source_function function = outermost_of(namer, question->place, &result);
     pthread_mutex_lock(&namer->lock);
-    array_push(&namer->sources,
-               (struct found_source){question->location, result.module_name, *result.functions});
+    array_push(&namer->sources, (struct found_source){question->location, result.module_name, function});
     pthread_mutex_unlock(&namer->lock);
 }
 
@@ -130,8 +133,8 @@ static void *run(void *argument)
     int64_t retry_ns = 0;
     for (bool is_last = false; !is_last;) {
         pthread_mutex_lock(&namer->lock);
-        if (!namer->is_finishing)
-            wait_until_ns(&namer->wake, &namer->lock, monotonic_ns() + ROUND_NS);
+        if (!namer->is_finishing && !namer->asked.count)
+            wait_until_ns(&namer->wake, &namer->lock, monotonic_ns() + RETRY_NS);
         is_last = namer->is_finishing;
         question_array asked = take_questions(&namer->asked);
         pthread_mutex_unlock(&namer->lock);
@@ -159,6 +162,7 @@ static void ask(struct namer *namer, struct question question)
 {
     pthread_mutex_lock(&namer->lock);
     array_push(&namer->asked, question);
+    pthread_cond_signal(&namer->wake);
     bool has_finished = namer->is_finishing;
     pthread_mutex_unlock(&namer->lock);
     if (has_finished)
@@ -185,11 +189,11 @@ bool namer_take_source(struct namer *namer, struct found_source *out)
     return has_any;
 }
 
-void namer_take(struct namer *namer, struct findings *findings)
+void namer_take(struct namer *namer, struct sample_batch *batch)
 {
     pthread_mutex_lock(&namer->lock);
-    array_swap(&findings->locations, &namer->ready.locations);
-    array_swap(&findings->functions, &namer->ready.functions);
+    array_swap(&batch->locations, &namer->ready.locations);
+    array_swap(&batch->functions, &namer->ready.functions);
     pthread_mutex_unlock(&namer->lock);
 }
 
@@ -215,6 +219,6 @@ void namer_free(struct namer *namer)
         array_free(&library->answered_briefly);
     array_free(&namer->libraries);
     array_free(&namer->sources);
-    findings_free(&namer->ready);
+    sample_batch_free(&namer->ready);
     free(namer);
 }

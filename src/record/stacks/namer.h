@@ -1,8 +1,8 @@
 /* Names locations on a thread of its own, so that loading debug information never delays sampling. */
-#ifndef JUDDER_SAMPLING_NAMER_H
-#define JUDDER_SAMPLING_NAMER_H
+#ifndef JUDDER_RECORD_STACKS_NAMER_H
+#define JUDDER_RECORD_STACKS_NAMER_H
 
-#include "sampling/findings.h"
+#include "record/sources/sampler/sample_batch.h"
 
 struct namer;
 
@@ -15,8 +15,8 @@ void namer_ask(struct namer *namer, uint32_t location, struct module_location pl
 void namer_ask_for_source(struct namer *namer, uint32_t tag, struct module_location start);
 bool namer_take_source(struct namer *namer, struct found_source *out);
 
-/* Swaps the locations and functions that are ready into `findings`. */
-void namer_take(struct namer *namer, struct findings *findings);
+/* Swaps the locations and functions that are ready into `samples`. */
+void namer_take(struct namer *namer, struct sample_batch *batch);
 
 /* Waits until all that was asked is ready. Only this thread may ask afterwards, and is answered at once. */
 void namer_finish(struct namer *namer);

@@ -1,11 +1,11 @@
-#include "record/reported_stacks.h"
+#include "record/stacks/reported_stacks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <xxhash.h>
 
 enum {
-    MOST_NAMED_LOCKS = 100000 /* of those that are no variables */
+    MAX_NAMED_LOCKS = 100000 /* of those that are no variables */
 };
 
 static uint32_t module_named(struct reported_stacks *reported, const struct process *process, uint32_t name)
@@ -13,9 +13,11 @@ static uint32_t module_named(struct reported_stacks *reported, const struct proc
     uint32_t number = map_get(&reported->modules, name);
     if (!number) {
         char text[WIRE_MAX_NAME_BYTES + 1];
-        struct mapping mapping = {.start = UINTPTR_MAX / 2};
+        char *file;
         arena_names_copy(reported->names, name, text);
-        number = 1 + (mapping_parse_file(text, &mapping)
+        struct mapping mapping = {.start = UINTPTR_MAX / 2,
+                                  .header_hash = (uint32_t)strtoul(text, &file, 16)};
+        number = 1 + (mapping_parse_file(file, &mapping)
                           ? sampler_add_module(reported->sampler, process->pid, &mapping)
                           : 0);
         map_put(&reported->modules, name, number);
@@ -80,7 +82,7 @@ uint32_t reported_lock(struct reported_stacks *reported, const struct process *p
     /* No lock lies at an address as low as an id. */
     uint64_t key = place ? place % WIRE_NAMES : lock->address ^ (uint64_t)lock->kind << 63;
     uint32_t label = map_get(&reported->locks, key);
-    if (!label && !place && reported->locks.count >= MOST_NAMED_LOCKS)
+    if (!label && !place && reported->locks.count >= MAX_NAMED_LOCKS)
         label = map_get(&reported->locks, key = 0);
     if (label)
         return label;

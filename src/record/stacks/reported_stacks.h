@@ -1,9 +1,9 @@
 /* Turns the places, stacks and names that programs report into the sampler's locations and stacks. */
-#ifndef JUDDER_RECORD_REPORTED_STACKS_H
-#define JUDDER_RECORD_REPORTED_STACKS_H
+#ifndef JUDDER_RECORD_STACKS_REPORTED_STACKS_H
+#define JUDDER_RECORD_STACKS_REPORTED_STACKS_H
 
-#include "record/arena_names.h"
-#include "record/roster.h"
+#include "record/process_tracks.h"
+#include "record/sources/probe/arena_names.h"
 
 /* Zeroed but for the first two fields, it is ready. */
 struct reported_stacks {

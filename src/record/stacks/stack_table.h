@@ -1,31 +1,43 @@
 /* Gives each location and each stack of locations one number. */
-#ifndef JUDDER_SAMPLING_STACK_TABLE_H
-#define JUDDER_SAMPLING_STACK_TABLE_H
+#ifndef JUDDER_RECORD_STACKS_STACK_TABLE_H
+#define JUDDER_RECORD_STACKS_STACK_TABLE_H
 
-#include "base/map.h"
-#include "sampling/namer.h"
-#include "symbols/unwinder.h"
+#include "base/trie.h"
+#include "native/unwind/unwinder.h"
+#include "record/stacks/namer.h"
 
 enum {
     STACK_COPY_BYTES = 32768,
-    MOST_FRAMES = STACK_COPY_BYTES / 16,
+    MAX_STACK_DEPTH = STACK_COPY_BYTES / 16,
 };
 
 /* Zeroed but for `namer`, it is ready. */
 struct stack_table {
     struct namer *namer;
-    ARRAY(struct stack) stacks; /* stack n is at position n - 1 */
+    TRIE(struct stack) stacks;
     size_t handed_over;
-    struct map stack_numbers, label_numbers;
+    struct map label_numbers;
     ARRAY(struct map) location_numbers; /* by module */
     u32_array location_modules;         /* by location; it ends with the last that has one */
     uint32_t location_count;
     ARRAY(char *) copied_labels;
-    struct module_location unwound[MOST_FRAMES]; /* where the unwinder puts its result */
+    struct map stacks_by_hash;
 };
 
-/* The stack that is in `unwound`. One that stops short of its thread's start gets LABEL_CUT as its root. */
-uint32_t stack_of_unwound(struct stack_table *table, struct unwind_result result);
+/* What an unwinder gave, leaf first. */
+struct unwound_stack {
+    const struct module_location *locations;
+    struct unwind_result result;
+    uint64_t callers_hash;
+};
+
+/* Any thread may work this out, which spares the table's thread a search for each caller. */
+uint64_t stack_hash_callers(const struct module_location *locations, struct unwind_result result);
+
+/* A stack that stops short of its thread's start gets LABEL_CUT as its root. */
+uint32_t stack_of_unwound(struct stack_table *table, struct unwound_stack unwound);
+
+uint32_t stack_with_place(struct stack_table *table, uint32_t parent, struct module_location place);
 
 /* Adds a leaf that stands for no function. `label` lasts for good, and is known by its address. */
 uint32_t stack_with_label(struct stack_table *table, uint32_t parent, const char *label);
@@ -46,7 +58,7 @@ uint32_t stack_table_add_label(struct stack_table *table, struct module_location
 /* The stack of the deepest function that both are in. */
 uint32_t stack_shared(const struct stack_table *table, uint32_t a, uint32_t b);
 
-void stack_table_hand_over(struct stack_table *table, struct findings *findings);
+void stack_table_hand_over(struct stack_table *table, struct sample_batch *batch);
 void stack_table_free(struct stack_table *table);
 
 #endif

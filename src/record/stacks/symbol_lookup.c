@@ -1,7 +1,7 @@
-#include "sampling/symbol_lookup.h"
+#include "record/stacks/symbol_lookup.h"
 
-#include "symbols/plt.h"
-#include "symbols/symbol_name.h"
+#include "native/names/plt.h"
+#include "native/names/symbol_name.h"
 
 #include <inttypes.h>
 

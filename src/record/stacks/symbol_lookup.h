@@ -1,10 +1,10 @@
 /* Names functions at once, on the caller's thread, since it reads only symbol tables on this machine. */
-#ifndef JUDDER_SAMPLING_SYMBOL_LOOKUP_H
-#define JUDDER_SAMPLING_SYMBOL_LOOKUP_H
+#ifndef JUDDER_RECORD_STACKS_SYMBOL_LOOKUP_H
+#define JUDDER_RECORD_STACKS_SYMBOL_LOOKUP_H
 
 #include "base/map.h"
-#include "symbols/location.h"
-#include "symbols/module_reader.h"
+#include "native/modules/location.h"
+#include "native/names/module_reader.h"
 
 struct symbol_lookup {
     struct module_readers readers;

@@ -1,9 +1,9 @@
-#include "record/java_attach.h"
+#include "record/runtimes/jvm/java_attach.h"
 
 #include "base/error.h"
 #include "base/units.h"
-#include "capture/block.h"
-#include "sampling/procfs.h"
+#include "capture/codec/block.h"
+#include "os/procfs.h"
 #include "wire/java.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* HotSpot's attach protocol, as `jcmd` speaks it. */
-#ifndef JUDDER_RECORD_JAVA_ATTACH_H
-#define JUDDER_RECORD_JAVA_ATTACH_H
+#ifndef JUDDER_RECORD_RUNTIMES_JVM_JAVA_ATTACH_H
+#define JUDDER_RECORD_RUNTIMES_JVM_JAVA_ATTACH_H
 
 #include <stdbool.h>
 #include <sys/types.h>

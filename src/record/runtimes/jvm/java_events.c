@@ -1,12 +1,11 @@
-#include "record/java_events.h"
+#include "record/runtimes/jvm/java_events.h"
 
 #include "base/error.h"
 #include "base/units.h"
-#include "record/heaps.h"
-#include "record/java_agent.h"
-#include "record/java_names.h"
-#include "record/lock_waits.h"
-#include "sampling/kernel_time.h"
+#include "record/runtimes/jvm/java_names.h"
+#include "record/runtimes/jvm/java_stacks.h"
+#include "record/sources/alloc/heaps.h"
+#include "record/sources/locks/lock_waits.h"
 
 #include <errno.h>
 
@@ -26,6 +25,7 @@ static const char *const gap_labels[JAVA_WHOLE] = {"[no Java frames]",
                                                    "[deoptimizing]",
                                                    "[at a safepoint]",
                                                    "[native thread]",
+                                                   "[between ticks]",
                                                    "[unknown reason]",
                                                    "[method entry or exit]",
                                                    "[virtual dispatch]",
@@ -41,11 +41,12 @@ struct java_event {
 };
 
 struct java_events {
+    struct agent_reader reader;
     const struct judder_record_options *options;
-    const struct java_wishes *wishes;
+    const struct java_settings *settings;
     struct sampled *sampled;
     const struct timebase *timebase;
-    struct java_stacks *stacks;
+    struct java_stacks stacks;
     struct java_names names;
     struct heaps heaps;
     struct lock_waits locks;
@@ -57,31 +58,9 @@ struct java_events {
     bool has_agent, has_method, has_mark, has_native_method, lacks_breakpoints;
 };
 
-struct java_events *java_events_open(const struct judder_record_options *options,
-                                     const struct java_wishes *wishes, struct sampled *sampled,
-                                     const struct timebase *timebase)
-{
-    struct java_events *java = memory_zeroed(1, sizeof *java);
-    *java = (struct java_events){options,
-                                 wishes,
-                                 sampled,
-                                 timebase,
-                                 sampled_follow_java(sampled, java_agent_only_state(options)),
-                                 .names.sampled = sampled,
-                                 .heaps = {sampled_series_writer(sampled),
-                                           .sampling_bytes = (uint64_t)wishes->alloc_interval_bytes,
-                                           .is_java = true},
-                                 .locks.sampled = sampled};
-    if (wishes->alloc_interval_bytes)
-        java->heaps.series = sampled_add_series(sampled, "allocs", "bytes", (struct series){.is_heap = true});
-    if (wishes->flags & JAVA_WANTS_LOCKS)
-        java->locks.series =
-            sampled_add_series(sampled, "locks", "ns", (struct series){.weights_last = true});
-    return java;
-}
-
 /* Where threads are found by polling, a short one may have gone unseen. */
-static uint32_t track_of(struct java_events *java, struct roster *roster, const struct java_event *event)
+static uint32_t track_of(struct java_events *java, struct process_tracks *processes,
+                         const struct java_event *event)
 {
     pid_t tid = event->record.tid;
     uint64_t key = map_key(event->process->serial, (uint32_t)tid);
@@ -91,7 +70,8 @@ static uint32_t track_of(struct java_events *java, struct roster *roster, const 
                                     event->time_ns);
     if (!track)
         map_put(&java->unseen_tracks, key,
-                track = roster_add_track(roster, event->process, TRACK_THREAD, tid, 0, event->time_ns));
+                track = process_tracks_add_track(processes, event->process, TRACK_THREAD, tid, 0,
+                                                 event->time_ns));
     return track;
 }
 
@@ -101,7 +81,7 @@ static void take_thread(struct java_events *java, const struct java_event *event
 {
     enum java_kind kind = event->record.kind;
     if (kind != JAVA_THREAD_NAME) {
-        java_stacks_follow(java->stacks, event->track, kind == JAVA_THREAD_BEGIN, event->time_ns);
+        java_stacks_follow(&java->stacks, event->track, kind == JAVA_THREAD_BEGIN, event->time_ns);
         sampled_leave_to_agent(java->sampled, event->track, kind == JAVA_THREAD_BEGIN);
     }
     uint32_t begin_us = (uint32_t)(event->time_ns / MICROSECOND_NS) | 1,
@@ -117,9 +97,11 @@ static void take_sample(struct java_events *java, struct java_event *event)
 {
     struct sampler *sampler = sampled_sampler(java->sampled);
     struct java_record *record = &event->record;
-    record->amount = MIN(record->amount, LONGEST_SAMPLE_NS / java->wishes->period_ns);
+    record->period_ns = (uint32_t)MIN(MAX(record->period_ns, java->settings->period_ns), LONGEST_SAMPLE_NS);
+    record->amount = MIN(record->amount, LONGEST_SAMPLE_NS / record->period_ns);
     if (event->stack) {
-        java_stacks_add(java->stacks, event->track, (struct sighting){event->time_ns, .stack = event->stack});
+        java_stacks_add(&java->stacks, event->track,
+                        (struct sighting){event->time_ns, .stack = event->stack});
         if (record->id < JAVA_WHOLE)
             event->stack = sampler_add_leaf(sampler, event->stack, gap_labels[record->id]);
     } else {
@@ -144,24 +126,31 @@ static void write_loss(struct writer *writer, const struct java_event *event, in
         writer_event(writer, &loss);
 }
 
-static void write_collection(struct roster *roster, const struct java_event *event)
+static void write_collection(struct process_tracks *processes, const struct java_event *event)
 {
-    struct writer *writer = roster->writer;
+    struct writer *writer = processes->writer;
     uint32_t site = writer_site(
         writer, (struct site){writer_text(writer, COLLECTION_ZONE), .category = writer_text(writer, "gc")});
-    writer_event(writer,
-                 &(struct event){EVENT_SPAN,
-                                 roster_keyed_track(roster, event->process, TRACK_SPANS,
-                                                    writer_text(writer, COLLECTION_TRACK), event->time_ns),
-                                 event->time_ns, event->record.amount, .subject = site});
+    writer_event(writer, &(struct event){EVENT_SPAN,
+                                         process_tracks_keyed_track(processes, event->process, TRACK_SPANS,
+                                                                    writer_text(writer, COLLECTION_TRACK),
+                                                                    event->time_ns),
+                                         event->time_ns, event->record.amount, .subject = site});
 }
 
 static void write_mark(const struct java_events *java, struct writer *writer, const struct java_event *event)
 {
-    writer_event(
-        writer, &(struct event){EVENT_MARK, event->track, event->time_ns, event->record.amount,
-                                writer_text(writer, java->wishes->method),
-                                .value = java->wishes->flags & JAVA_WANTS_CALLS ? MARK_CALL : MARK_FUNCTION});
+    writer_event(writer, &(struct event){EVENT_MARK, event->track, event->time_ns, event->record.amount,
+                                         writer_text(writer, java->settings->method),
+                                         .value = java->settings->flags & JAVA_WANTS_CALLS ? MARK_CALL
+                                                                                           : MARK_FUNCTION});
+}
+
+static void write_rate(struct writer *writer, int64_t period_ns)
+{
+    char *hz = string_format("%" PRId64, SECOND_NS / MAX(period_ns, SECOND_NS / HIGHEST_HZ));
+    writer_property(writer, PROPERTY_FRAMES_HZ, hz);
+    free(hz);
 }
 
 static void warn(const struct java_events *java, const char *warning)
@@ -179,16 +168,16 @@ static void take_finding(struct java_events *java, enum java_finding finding)
     java->lacks_breakpoints |= finding == JAVA_BREAKPOINTS_TAKEN;
 }
 
-static bool take_event(struct java_events *java, struct roster *roster, struct java_event *event)
+static bool take_event(struct java_events *java, struct process_tracks *processes, struct java_event *event)
 {
     const struct java_record *record = &event->record;
-    struct writer *writer = roster->writer;
+    struct writer *writer = processes->writer;
     switch (record->kind) {
     case JAVA_PROGRESS:
         if (!java->has_agent)
             writer_property(writer, PROPERTY_COLLECTIONS, COLLECTION_TRACK);
         java->has_agent = true;
-        java_stacks_progress(java->stacks, event->process->serial,
+        java_stacks_progress(&java->stacks, event->process->serial,
                              record->time_ns == INT64_MAX ? INT64_MAX : event->time_ns);
         return true;
     case JAVA_LOSS:
@@ -202,16 +191,19 @@ static bool take_event(struct java_events *java, struct roster *roster, struct j
     case JAVA_THREAD_END:
         take_thread(java, event);
         return true;
-    case JAVA_LOOK:
+    case JAVA_SNAPSHOT:
         java_stacks_add(
-            java->stacks, event->track,
+            &java->stacks, event->track,
             (struct sighting){event->time_ns, event->stack, record->detail % JAVA_STATES, record->amount});
         return true;
     case JAVA_COLLECTION:
-        write_collection(roster, event);
+        write_collection(processes, event);
         return true;
     case JAVA_METHOD_FOUND:
         take_finding(java, record->detail);
+        return true;
+    case JAVA_RATE:
+        write_rate(writer, record->amount);
         return true;
     case JAVA_LONG_CALL:
         java->has_mark = true;
@@ -241,12 +233,14 @@ static bool has_thread(enum java_kind kind)
            (kind >= JAVA_THREAD_BEGIN && kind <= JAVA_LOCK_WAIT_END && kind != JAVA_FREE);
 }
 
-bool java_events_take(struct java_events *java, struct arena_names *names, struct roster *roster,
-                      struct process *process, const void *body, size_t body_bytes)
+static bool take_record(struct agent_reader *reader, struct arena_names *names,
+                        struct process_tracks *processes, struct process *process, const void *body,
+                        size_t body_bytes)
 {
+    struct java_events *java = (struct java_events *)reader;
     struct java_event event = {.process = process};
     struct java_record *record = &event.record;
-    if (!java || body_bytes < sizeof *record)
+    if (body_bytes < sizeof *record)
         return false;
     memcpy(record, body, sizeof *record);
     int64_t origin_ns = java->timebase->origin_ns, limit_ns = timebase_limit_ns(java->timebase);
@@ -261,17 +255,17 @@ bool java_events_take(struct java_events *java, struct arena_names *names, struc
         (record->kind == JAVA_SAMPLE || record->kind == JAVA_ALLOCATION || record->kind == JAVA_COLLECTION))
         return true;
     java->names.names = names;
-    event.track = has_thread(record->kind) ? track_of(java, roster, &event) : 0;
+    event.track = has_thread(record->kind) ? track_of(java, processes, &event) : 0;
     event.stack = java_stack(&java->names, (const char *)body + sizeof *record,
                              (body_bytes - sizeof *record) / sizeof(uint32_t));
-    return take_event(java, roster, &event);
+    return take_event(java, processes, &event);
 }
 
 /* A tick stands for the periods before it, and is spread back over them. */
 static void write_samples(struct java_events *java, const struct java_event *event)
 {
     enum java_mode mode = event->record.detail;
-    struct entry entry = {.weight = java->wishes->period_ns,
+    struct entry entry = {.weight = event->record.period_ns,
                           .track = event->track,
                           .stack = event->stack,
                           .count = 1,
@@ -292,18 +286,21 @@ static void write_traced(struct java_events *java, const struct java_event *even
         traced.operation = kind == JAVA_FREE ? WIRE_FREE : WIRE_ALLOCATE;
         traced.pool = heaps_pool(event->process, event->label);
         traced.bytes = (uint64_t)event->record.amount;
-        heaps_apply(&java->heaps, &traced, java->heap_ns = MAX(java->heap_ns, event->time_ns));
+        traced.time_ns = java->heap_ns = MAX(java->heap_ns, event->time_ns);
+        heaps_apply(&java->heaps, &traced);
     } else {
         traced.operation = kind == JAVA_LOCK_WAIT ? WIRE_LOCK_WAIT : WIRE_LOCK_WAIT_END;
         traced.process = event->process;
         traced.lock_label = event->label;
-        lock_waits_apply(&java->locks, &traced, event->time_ns);
+        traced.time_ns = event->time_ns;
+        lock_waits_apply(&java->locks, &traced);
     }
 }
 
-void java_events_apply(struct java_events *java)
+static void write_waiting(struct agent_reader *reader)
 {
-    if (!java || !java->waiting.count)
+    struct java_events *java = (struct java_events *)reader;
+    if (!java->waiting.count)
         return;
     sampled_collect(java->sampled);
     array_each (event, &java->waiting) {
@@ -315,13 +312,66 @@ void java_events_apply(struct java_events *java)
     java->waiting.count = 0;
 }
 
-void java_events_end_process(struct java_events *java, struct process *process)
+static void end_process(struct agent_reader *reader, struct process *process)
 {
-    if (!java)
-        return;
+    struct java_events *java = (struct java_events *)reader;
     heaps_end_process(&java->heaps, process);
     lock_waits_end_process(&java->locks, process);
-    java_stacks_progress(java->stacks, process->serial, INT64_MAX);
+    java_stacks_progress(&java->stacks, process->serial, INT64_MAX);
+}
+
+static struct java_stacks *stacks_of(struct agent_reader *reader)
+{
+    return &((struct java_events *)reader)->stacks;
+}
+
+static bool has_told(struct agent_reader *reader, uint32_t process, int64_t time_ns)
+{
+    return java_stacks_are_known(stacks_of(reader), process, time_ns);
+}
+
+static bool join(struct agent_reader *reader, uint32_t track, enum sampled_series series, int64_t time_ns,
+                 struct entry *entry)
+{
+    return java_stacks_join(stacks_of(reader), track, series, time_ns, entry);
+}
+
+static void trim(struct agent_reader *reader, int64_t time_ns)
+{
+    java_stacks_trim(stacks_of(reader), time_ns);
+}
+
+static enum java_state only_state(const struct judder_record_options *options)
+{
+    return options->states < JUDDER_STATE_JAVA_BLOCKED || options->flags & JUDDER_RECORD_NO_SAMPLING
+               ? JAVA_RUNNABLE
+               : (enum java_state)(options->states - JUDDER_STATE_JAVA_BLOCKED + JAVA_BLOCKED);
+}
+
+struct java_events *java_events_open(const struct judder_record_options *options,
+                                     const struct java_settings *settings, struct pipeline *pipeline,
+                                     const struct timebase *timebase)
+{
+    struct sampled *sampled = pipeline->sampled;
+    struct java_events *java = memory_zeroed(1, sizeof *java);
+    *java = (struct java_events){
+        {WIRE_JAVA_AGENT, take_record, write_waiting, end_process, has_told, join, trim},
+        options,
+        settings,
+        sampled,
+        timebase,
+        {sampled_sampler(sampled), .only_state = only_state(options)},
+        .names.sampled = sampled,
+        .heaps = {sampled_series_writer(sampled), .sampling_bytes = (uint64_t)settings->alloc_interval_bytes,
+                  .is_managed = true},
+        .locks.sampled = sampled};
+    if (settings->alloc_interval_bytes)
+        java->heaps.series = sampled_add_series(sampled, "allocs", "bytes", (struct series){.is_heap = true});
+    if (settings->flags & JAVA_WANTS_LOCKS)
+        java->locks.series =
+            sampled_add_series(sampled, "locks", "ns", (struct series){.weights_last = true});
+    pipeline_add_agent(pipeline, &java->reader);
+    return java;
 }
 
 static void describe_failures(const struct java_events *java, struct writer *writer)
@@ -342,12 +392,12 @@ static void describe_failures(const struct java_events *java, struct writer *wri
 
 bool java_events_lack_calls(const struct java_events *java)
 {
-    return java && java->has_method && !java->has_mark;
+    return java->has_method && !java->has_mark;
 }
 
 static int explain_lack_of_frames(const struct java_events *java)
 {
-    const char *method = java->wishes->method;
+    const char *method = java->settings->method;
     if (java->has_native_method)
         return fail(-ENOTSUP, "there are no frames: '%s' is native, and takes no breakpoint; name its caller",
                     method);
@@ -362,23 +412,27 @@ static int explain_lack_of_frames(const struct java_events *java)
                 method);
 }
 
-int java_events_close(struct java_events *java, struct writer *writer)
+int java_events_finish(struct java_events *java, struct writer *writer)
 {
-    if (!java)
-        return 0;
     describe_failures(java, writer);
-    int rc = 0;
     if (!java->has_agent)
         warn(java,
              "no JVM loaded the agent, so there are no Java stacks; --jvm needs HotSpot 11 or later, and a "
              "launcher that keeps the environment");
-    else if (*java->wishes->method && !java->has_mark)
-        rc = explain_lack_of_frames(java);
+    else if (*java->settings->method && !java->has_mark)
+        return explain_lack_of_frames(java);
+    return 0;
+}
+
+void java_events_free(struct java_events *java)
+{
+    if (!java)
+        return;
+    java_stacks_free(&java->stacks);
     array_free(&java->waiting);
     array_free(&java->locks.open);
     map_free(&java->names.locations);
     map_free(&java->unseen_tracks);
     map_free(&java->first_begin_us);
     free(java);
-    return rc;
 }

@@ -1,4 +1,4 @@
-#include "record/java_names.h"
+#include "record/runtimes/jvm/java_names.h"
 
 #include "wire/java.h"
 

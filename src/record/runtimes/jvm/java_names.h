@@ -1,9 +1,9 @@
 /* Turns the methods and classes that the agent names into the sampler's locations and stacks. */
-#ifndef JUDDER_RECORD_JAVA_NAMES_H
-#define JUDDER_RECORD_JAVA_NAMES_H
+#ifndef JUDDER_RECORD_RUNTIMES_JVM_JAVA_NAMES_H
+#define JUDDER_RECORD_RUNTIMES_JVM_JAVA_NAMES_H
 
-#include "record/arena_names.h"
-#include "record/sampled.h"
+#include "record/sources/probe/arena_names.h"
+#include "record/sources/sampler/sampled.h"
 
 /* Zeroed but for the first two fields, it is ready. */
 struct java_names {

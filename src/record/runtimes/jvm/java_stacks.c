@@ -1,9 +1,9 @@
-#include "record/java_stacks.h"
+#include "record/runtimes/jvm/java_stacks.h"
 
 #include "base/units.h"
 
 /* By then the agent has looked, if it could. */
-#define SURE_LOOK_NS (20 * MILLISECOND_NS)
+#define SURE_SNAPSHOT_NS (20 * MILLISECOND_NS)
 
 struct java_progress {
     uint32_t process;
@@ -15,7 +15,7 @@ struct java_track {
     i64_array changes;                /* the agent follows it from each even one to the next */
     ARRAY(struct sighting) sightings; /* about in order */
     int64_t waited_until_ns;
-    struct sighting look; /* of the latest wait */
+    struct sighting snapshot; /* of the latest wait */
 };
 
 void java_stacks_progress(struct java_stacks *java, uint32_t process, int64_t time_ns)
@@ -71,47 +71,50 @@ static bool is_followed_within(const struct java_track *thread, int64_t start_ns
     return count % 2 || (count && thread->changes.items[count - 1] > start_ns);
 }
 
-/* A look must be later than the thread's latest wait. */
-static struct sighting latest_sighting(const struct java_track *thread, int64_t time_ns, bool must_be_look)
+/* A snapshot must be later than the thread's latest wait. */
+static struct sighting latest_sighting(const struct java_track *thread, int64_t time_ns,
+                                       bool must_be_snapshot)
 {
     for (size_t at = thread->sightings.count; at--;) {
         const struct sighting *sighting = &thread->sightings.items[at];
-        if (must_be_look && sighting->time_ns <= thread->waited_until_ns)
+        if (must_be_snapshot && sighting->time_ns <= thread->waited_until_ns)
             break;
-        if (sighting->time_ns <= time_ns && (sighting->look_period_ns || !must_be_look))
+        if (sighting->time_ns <= time_ns && (sighting->snapshot_period_ns || !must_be_snapshot))
             return *sighting;
     }
     return (struct sighting){0};
 }
 
-/* A look belongs to the first wait that ends after it, which holds even where waits are timed roughly. */
+/* A snapshot belongs to the first wait that ends after it, which holds even where waits are timed roughly. */
 static bool join_wait(struct java_stacks *java, struct java_track *thread, int64_t end_ns,
                       struct entry *entry)
 {
     static const char *const labels[JAVA_STATES] = {"[blocked]", "[BLOCKED]", "[WAITING]", "[TIMED_WAITING]"};
-    struct sighting look = latest_sighting(thread, end_ns, true);
-    thread->look = look = look.time_ns || entry->count ? look : thread->look;
+    struct sighting snapshot = latest_sighting(thread, end_ns, true);
+    thread->snapshot = snapshot = snapshot.time_ns || entry_calls(entry) ? snapshot : thread->snapshot;
     thread->waited_until_ns = end_ns;
     if (entry->state == STATE_PREEMPTED) {
         entry->stack =
             sampler_add_leaf(java->sampler, latest_sighting(thread, end_ns, false).stack, LABEL_PREEMPTED);
         return !java->only_state;
     }
-    if (look.stack && look.state == JAVA_HELD_BY_VM) {
+    if (snapshot.stack && snapshot.state == JAVA_HELD_BY_VM) {
         entry->stack =
-            sampler_move_native_calls(java->sampler, look.stack, entry->stack, labels[JAVA_RUNNABLE]);
-    } else if (look.stack) {
-        entry->stack = look.state == JAVA_RUNNABLE
-                           ? sampler_move_leaf(java->sampler, look.stack, entry->stack, labels[look.state])
-                           : sampler_add_leaf(java->sampler, look.stack, labels[look.state]);
-        entry->state = look.state == JAVA_BLOCKED ? STATE_LOCK : entry->state;
-    } else if (entry->weight < SURE_LOOK_NS && entry->count) {
+            sampler_move_native_calls(java->sampler, snapshot.stack, entry->stack, labels[JAVA_RUNNABLE]);
+    } else if (snapshot.stack) {
+        entry->stack =
+            snapshot.state == JAVA_RUNNABLE
+                ? sampler_move_leaf(java->sampler, snapshot.stack, entry->stack, labels[snapshot.state])
+                : sampler_add_leaf(java->sampler, snapshot.stack, labels[snapshot.state]);
+        entry->state =
+            snapshot.state == JAVA_BLOCKED && entry->state != STATE_LATE ? STATE_LOCK : entry->state;
+    } else if (entry->weight < SURE_SNAPSHOT_NS && entry_calls(entry)) {
         entry->stack = sampler_add_leaf(java->sampler, 0, LABEL_NO_STACK);
     }
-    /* A wait shorter than the time between looks also stands for those like it whose state nobody saw. */
-    if (java->only_state && entry->count)
-        entry->weight = MAX(entry->weight, look.look_period_ns);
-    return !java->only_state || look.state == java->only_state;
+    /* A wait shorter than the time between snapshots also stands for those like it whose state nobody saw. */
+    if (java->only_state && entry_calls(entry))
+        entry->weight = MAX(entry->weight, snapshot.snapshot_period_ns);
+    return !java->only_state || snapshot.state == java->only_state;
 }
 
 bool java_stacks_join(struct java_stacks *java, uint32_t track, enum sampled_series series, int64_t time_ns,
@@ -120,7 +123,7 @@ bool java_stacks_join(struct java_stacks *java, uint32_t track, enum sampled_ser
     struct java_track *thread = find(java, track);
     int64_t end_ns = time_ns + (series == SERIES_WAITS ? entry->weight : 0);
     /* A wait may go on after the agent has left. */
-    if (!(thread && !entry->count) && !is_followed_within(thread, time_ns, end_ns))
+    if (!(thread && !entry_calls(entry)) && !is_followed_within(thread, time_ns, end_ns))
         return !java->only_state;
     if (series == SERIES_WAITS)
         return join_wait(java, thread, end_ns, entry);

@@ -1,11 +1,11 @@
 /* Joins what the sampler and the agent know of Java threads. The sampler has their waits and faults, but
  * cannot unwind Java code. The agent has their stacks, and takes their CPU samples itself. Times are the
  * capture's. */
-#ifndef JUDDER_RECORD_JAVA_STACKS_H
-#define JUDDER_RECORD_JAVA_STACKS_H
+#ifndef JUDDER_RECORD_RUNTIMES_JVM_JAVA_STACKS_H
+#define JUDDER_RECORD_RUNTIMES_JVM_JAVA_STACKS_H
 
 #include "base/map.h"
-#include "sampling/sampler.h"
+#include "record/sources/sampler/sampler.h"
 #include "wire/java.h"
 
 /* Where the agent saw a thread. */
@@ -13,7 +13,7 @@ struct sighting {
     int64_t time_ns;
     uint32_t stack;
     enum java_state state;
-    int64_t look_period_ns; /* 0 for a CPU sample */
+    int64_t snapshot_period_ns; /* 0 for a CPU sample */
 };
 
 /* Zeroed but for the first two fields, it is ready. */

@@ -1,4 +1,4 @@
-#include "record/block_table.h"
+#include "record/sources/alloc/block_table.h"
 
 enum {
     FIRST_CAPACITY = 16

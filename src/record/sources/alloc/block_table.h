@@ -1,6 +1,6 @@
 /* The live blocks of one heap or pool, by address. */
-#ifndef JUDDER_RECORD_BLOCK_TABLE_H
-#define JUDDER_RECORD_BLOCK_TABLE_H
+#ifndef JUDDER_RECORD_SOURCES_ALLOC_BLOCK_TABLE_H
+#define JUDDER_RECORD_SOURCES_ALLOC_BLOCK_TABLE_H
 
 #include "base/memory.h"
 

@@ -1,4 +1,4 @@
-#include "record/heaps.h"
+#include "record/sources/alloc/heaps.h"
 
 #include <math.h>
 
@@ -31,8 +31,8 @@ static struct entry entry_of(const struct heaps *heaps, const struct pool *pool,
                           .label = pool->label,
                           .born_ns = block->born_ns};
     uint64_t bytes = MAX(block->bytes, 1), weight = heaps->sampling_bytes;
-    /* A JVM draws the gaps between its samples at random, so a block of any size may be passed over. */
-    if (heaps->is_java)
+    /* A runtime draws the gaps between its samples at random, so a block of any size may be passed over. */
+    if (heaps->is_managed)
         weight = (uint64_t)llround((double)bytes / -expm1(-(double)bytes / (double)heaps->sampling_bytes));
     if (block->bytes < weight) {
         uint64_t lot = ((uint64_t)block->born_ns ^ block->address) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
@@ -56,6 +56,9 @@ static void end_block(void *context, const struct live_block *block)
     const struct ending *ending = context;
     if (block->born_ns == UNRECORDED_NS)
         return;
+    /* Its free may have been dropped. */
+    if (ending->state == STATE_LEAKED && block->born_ns < ending->pool->process->dropped_until_ns)
+        return;
     struct entry entry = entry_of(ending->heaps, ending->pool, block);
     entry.state = ending->state;
     entry.time_ns = ending->time_ns;
@@ -75,8 +78,9 @@ static void count_unknown_free(struct heaps *heaps, const struct ending *ending)
     unknown->duration_ns = ending->time_ns - unknown->time_ns;
 }
 
-void heaps_apply(struct heaps *heaps, const struct traced_event *event, int64_t time_ns)
+void heaps_apply(struct heaps *heaps, const struct traced_event *event)
 {
+    int64_t time_ns = event->time_ns;
     struct block_table *blocks = &event->pool->blocks;
     struct ending ending = {heaps, event->pool,
                             event->operation == WIRE_FREE_AT_ONCE ? STATE_FREED_AT_ONCE : STATE_FREED,
@@ -121,6 +125,6 @@ void heaps_end_process(struct heaps *heaps, struct process *process)
                                 .time_ns = process->end_ns};
         /* What a collector has not come round to is no leak. */
         block_table_drain(&pool->blocks,
-                          process->fate == PROCESS_RUNS_ON || heaps->is_java ? NULL : end_block, &ending);
+                          process->fate == PROCESS_RUNS_ON || heaps->is_managed ? NULL : end_block, &ending);
     }
 }

@@ -1,12 +1,11 @@
-#include "record/traced_calls.h"
+#include "record/sources/calls/traced_calls.h"
 
-#include "base/error.h"
 #include "base/units.h"
-#include "record/reported_stacks.h"
+#include "native/names/name_query.h"
+#include "record/stacks/reported_stacks.h"
+#include "record/stacks/write_facts.h"
 #include "record/timebase.h"
-#include "symbols/name_query.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 
 #define PATIENCE_NS (2 * SECOND_NS)
@@ -33,13 +32,6 @@ bool traced_calls_are_wanted(const struct judder_record_options *options)
 {
     return options->flags & JUDDER_RECORD_CALLS || has_any(options->call_includes) ||
            has_any(options->call_excludes) || options->call_depth || options->call_min_ns;
-}
-
-int traced_calls_check(const struct judder_record_options *options)
-{
-    if (options->process && traced_calls_are_wanted(options))
-        return fail(-EINVAL, "--calls must launch the program; a running one has bound its hooks already");
-    return options->call_min_ns < 0 ? fail(-EINVAL, "the least duration of a call cannot be negative") : 0;
 }
 
 static void add_patterns(struct traced_calls *calls, const char *const *texts, bool excludes)
@@ -113,10 +105,12 @@ void traced_calls_round(struct traced_calls *calls, int64_t time_ns)
     for (struct found_source found; sampler_take_source(calls->reported.sampler, &found);) {
         /* A stub, "name@plt", stands for the function itself here. */
         const char *name = found.function.name;
+        struct code_facts facts = write_code_facts(writer, found.function.unnamed);
         writer_redefine_site(writer, found.tag,
                              (struct site){writer_string(writer, name, strcspn(name, "@")),
                                            writer_text(writer, found.function.file),
-                                           writer_text(writer, found.module), found.function.line});
+                                           writer_text(writer, found.module), found.function.line},
+                             &facts);
     }
     if (calls->has_calls || calls->has_warned || time_ns < PATIENCE_NS)
         return;

@@ -1,16 +1,15 @@
 /* Names the functions whose calls arrive as zones, and decides which of them are recorded. */
-#ifndef JUDDER_RECORD_TRACED_CALLS_H
-#define JUDDER_RECORD_TRACED_CALLS_H
+#ifndef JUDDER_RECORD_SOURCES_CALLS_TRACED_CALLS_H
+#define JUDDER_RECORD_SOURCES_CALLS_TRACED_CALLS_H
 
-#include "record/arena_names.h"
-#include "record/roster.h"
+#include "record/process_tracks.h"
+#include "record/sources/probe/arena_names.h"
 
 #include <judder-kit.h>
 
 struct traced_calls;
 
 bool traced_calls_are_wanted(const struct judder_record_options *options);
-int traced_calls_check(const struct judder_record_options *options);
 
 struct traced_calls *traced_calls_open(const struct judder_record_options *options, struct sampler *sampler,
                                        struct writer *writer);

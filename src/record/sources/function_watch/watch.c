@@ -1,14 +1,16 @@
 /* The recorder's end of the line. Every other file here belongs to the watcher. */
-#include "watch/watch.h"
+#include "record/sources/function_watch/watch.h"
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "watch/protocol.h"
+#include "base/units.h"
+#include "record/sources/function_watch/protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -22,6 +24,8 @@ enum {
 struct watch {
     int line;
     pid_t watcher;
+    struct watch_options options;
+    char *locator;
     bool is_finished, has_line_ended;
     ARRAY(struct watch_event) events;
     size_t taken;
@@ -74,6 +78,12 @@ static bool receive(struct watch *watch, struct packet *packet)
         watch->has_line_ended = !bytes || errno != EAGAIN;
         return false;
     }
+    if (packet->kind == PACKET_NOTICE && watch->options.on_notice)
+        watch->options.on_notice(watch->options.context, packet->text);
+    if (packet->kind == PACKET_NOTICE)
+        send(watch->line, &(struct request){.kind = REQUEST_PROCEED}, sizeof(struct request), MSG_NOSIGNAL);
+    if (packet->kind == PACKET_REPLY && !watch->locator)
+        watch->locator = string_copy(packet->text);
     if (packet->kind == PACKET_WARNING)
         keep_text(watch, WATCH_WARNING, packet->text);
     for (int i = 0; packet->kind == PACKET_CALLS && i < packet->result; i++) {
@@ -102,9 +112,9 @@ static int await_reply(struct watch *watch)
     return fail(-EPIPE, WATCHER_NAME " ended early, so later calls of the function were not seen");
 }
 
-static int ask(struct watch *watch, enum request_kind kind, pid_t pid)
+static int ask(struct watch *watch, const struct request *request)
 {
-    send(watch->line, &(struct request){kind, pid}, sizeof(struct request), MSG_NOSIGNAL);
+    send(watch->line, request, sizeof *request, MSG_NOSIGNAL);
     return await_reply(watch);
 }
 
@@ -119,6 +129,7 @@ int watch_open(struct watch **out, const struct watch_options *options)
         return fail(-errno, "cannot start " WATCHER_NAME ": %s", strerror(errno));
     struct watch *watch = memory_zeroed(1, sizeof *watch);
     watch->line = ends[0];
+    watch->options = *options;
     char *path = string_format("%s/" WATCHER_NAME, options->library_folder);
     /* Not its path, which `pkill -9 -f judder` would match. */
     const char *command[] = {WATCHER_NAME,
@@ -152,14 +163,34 @@ pid_t watch_tracer(const struct watch *watch)
     return watch->watcher;
 }
 
-int watch_launched(struct watch *watch, pid_t pid)
+const char *watch_locator(const struct watch *watch)
 {
-    return ask(watch, REQUEST_LAUNCHED, pid);
+    return watch->locator;
+}
+
+/* The file that execvp() will most likely run. */
+static void find_program(const char *command, char path[PATH_MAX])
+{
+    const char *folders = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
+    for (const char *at = folders, *end; !strchr(command, '/'); at = end + 1) {
+        end = strchrnul(at, ':');
+        snprintf(path, PATH_MAX, "%.*s%s%s", (int)(end - at), at, end > at ? "/" : "", command);
+        if (!access(path, X_OK) || !*end)
+            return;
+    }
+    snprintf(path, PATH_MAX, "%s", command);
+}
+
+int watch_launched(struct watch *watch, pid_t pid, const char *command)
+{
+    struct request request = {.kind = REQUEST_LAUNCHED, .pid = pid};
+    find_program(command, request.path);
+    return ask(watch, &request);
 }
 
 int watch_running(struct watch *watch, pid_t pid)
 {
-    return ask(watch, REQUEST_RUNNING, pid);
+    return ask(watch, &(struct request){.kind = REQUEST_RUNNING, .pid = pid});
 }
 
 static void forget_events(struct watch *watch)
@@ -171,7 +202,7 @@ static void forget_events(struct watch *watch)
 
 int watch_await_verdict(struct watch *watch)
 {
-    /* None comes for a program that cannot be traced, or that fails to load. */
+    /* None comes for a program that neither asks for jumps nor is traced, or that fails to load. */
     while (!watch->has_line_ended &&
            poll(&(struct pollfd){.fd = watch->line, .events = POLLIN}, 1, VERDICT_TIMEOUT_MS) > 0) {
         struct packet packet;
@@ -198,7 +229,7 @@ int watch_finish(struct watch *watch)
     if (watch->is_finished)
         return 0;
     watch->is_finished = true;
-    return ask(watch, REQUEST_FINISH, 0);
+    return ask(watch, &(struct request){.kind = REQUEST_FINISH});
 }
 
 void watch_free(struct watch *watch)
@@ -211,5 +242,6 @@ void watch_free(struct watch *watch)
     forget_events(watch);
     array_free(&watch->events);
     array_free(&watch->texts);
+    free(watch->locator);
     free(watch);
 }

@@ -1,8 +1,8 @@
 /* Reports the calls of a named function in programs that nobody changed. */
-#ifndef JUDDER_WATCH_WATCH_H
-#define JUDDER_WATCH_WATCH_H
+#ifndef JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCH_H
+#define JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCH_H
 
-#include "symbols/debug_options.h"
+#include "native/modules/debug_options.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -14,12 +14,16 @@ struct watch_options {
     bool wants_returns;         /* whole calls, not only their entries */
     const char *library_folder; /* lib/judder of this installation */
     struct debug_options debug;
+    /* Tells of a way of watching that disturbs the program, before it is used. It may be NULL. */
+    void (*on_notice)(void *context, const char *text);
+    void *context;
 };
 
 enum watch_event_kind {
     WATCH_ENTRY,
     WATCH_CALL,      /* from entry to return; of nested calls only the outermost */
     WATCH_LONG_CALL, /* began at `time_ns`, and has not returned yet */
+    WATCH_HELD,      /* the thread was waiting for the watcher */
     WATCH_MISSED,  /* `count` entries or calls went unseen between `time_ns` and its end; tid 0: any thread's
                     */
     WATCH_WARNING, /* `text`, for the user */
@@ -40,8 +44,11 @@ int watch_open(struct watch **out, const struct watch_options *options);
 /* That process, for a launched child to name in PR_SET_PTRACER. */
 pid_t watch_tracer(const struct watch *watch);
 
+/* The value of WATCHER_VARIABLE for launched programs. */
+const char *watch_locator(const struct watch *watch);
+
 /* Follows a child that has yet to call exec, and all its descendants. */
-int watch_launched(struct watch *watch, pid_t pid);
+int watch_launched(struct watch *watch, pid_t pid, const char *command);
 
 /* Once the child has called exec. Fails, with the nearest names, if it can never have the function; it was
  * then ended before main. */

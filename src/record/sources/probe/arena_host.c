@@ -1,49 +1,36 @@
-#include "record/arena_host.h"
+#include "record/sources/probe/arena_host.h"
 
 #include "base/error.h"
 #include "base/memory.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Out of the way of the numbers that the program counts on getting. */
-enum {
-    LOWEST_INHERITED_FD = 790
-};
-
-static void *create_memfd(struct arena_host *host)
+/* Linux lets processes attach a removed segment for as long as it is in use, so none is ever left behind. */
+static void *map_new_segment(size_t bytes, int *id)
 {
-    int low_fd = memfd_create("judder-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (low_fd < 0)
+    *id = shmget(IPC_PRIVATE, bytes, S_IRUSR | S_IWUSR | SHM_NORESERVE);
+    if (*id < 0)
         return MAP_FAILED;
-    for (int lowest = LOWEST_INHERITED_FD; host->fd < 0 && lowest > STDERR_FILENO; lowest /= 2)
-        host->fd = fcntl(low_fd, F_DUPFD_CLOEXEC, lowest);
-    close(low_fd);
-    /* Sealed, because a program that shrank the file would kill the recorder with SIGBUS. */
-    struct stat file;
-    if (host->fd < 0 || ftruncate(host->fd, sizeof *host->arena) ||
-        fcntl(host->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) || fstat(host->fd, &file))
-        return MAP_FAILED;
-    snprintf(host->locator, sizeof host->locator, "fd:%d:%d:%ju", host->fd, getpid(), (uintmax_t)file.st_ino);
-    return mmap(NULL, sizeof *host->arena, PROT_READ | PROT_WRITE, MAP_SHARED, host->fd, 0);
+    void *start = shmat(*id, NULL, 0);
+    shmctl(*id, IPC_RMID, NULL);
+    return start;
 }
 
-/* Linux lets processes attach a removed segment for as long as it is in use, so none is ever left behind. */
 static void *create_segment(struct arena_host *host)
 {
-    int id = shmget(IPC_PRIVATE, sizeof *host->arena, S_IRUSR | S_IWUSR | SHM_NORESERVE);
-    if (id < 0)
+    int id, page_id;
+    void *arena = map_new_segment(sizeof *host->arena, &id);
+    if (arena == MAP_FAILED)
         return MAP_FAILED;
-    void *arena = shmat(id, NULL, 0);
-    shmctl(id, IPC_RMID, NULL);
-    snprintf(host->locator, sizeof host->locator, "shm:%d", id);
+    void *page = map_new_segment(sizeof *host->segment_page, &page_id);
+    host->segment_page = page == MAP_FAILED ? NULL : page;
+    snprintf(host->locator, sizeof host->locator, "shm:%d:%d", id, page_id);
     return arena;
 }
 
@@ -68,21 +55,35 @@ bool arena_host_repair(struct arena_host *host)
     if (header->magic == WIRE_ARENA_MAGIC && header->version == WIRE_VERSION &&
         header->use_counter == host->settings.use_counter && header->lossless == host->settings.lossless &&
         header->recorder == host->tid &&
-        !memcmp(&header->wishes, &host->settings.wishes, sizeof header->wishes))
+        !memcmp(&header->wishes, &host->settings.record_flags, sizeof header->wishes))
         return false;
     header->magic = WIRE_ARENA_MAGIC;
     header->version = WIRE_VERSION;
     header->use_counter = host->settings.use_counter;
     header->lossless = host->settings.lossless;
-    header->wishes = host->settings.wishes;
+    header->wishes = host->settings.record_flags;
     header->recorder = host->tid;
     return true;
+}
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+/* Makes the pages of the chunks that are in use while the recorder keeps up, so that no frame has to. */
+static void prefault(struct wire_arena *arena)
+{
+    madvise(arena, offsetof(struct wire_arena, small_chunks[WIRE_SMALL_CHUNKS / 8]), MADV_POPULATE_WRITE);
+    /* The address must start a page, which on aarch64 has up to 64 KiB. */
+    size_t before = offsetof(struct wire_arena, large_chunks) % 65536;
+    madvise((char *)arena + offsetof(struct wire_arena, large_chunks) - before,
+            before + sizeof arena->large_chunks / 4, MADV_POPULATE_WRITE);
 }
 
 static void set_up(struct arena_host *host, struct wire_arena *arena)
 {
     host->arena = arena;
-    wire_prefault(arena);
+    prefault(arena);
     memset(arena->free_slots, 0xff, sizeof arena->free_slots);
     memset(arena->free_chunks, 0xff, sizeof arena->free_chunks);
     hold_futex(host);
@@ -92,16 +93,20 @@ static void set_up(struct arena_host *host, struct wire_arena *arena)
 int arena_host_open(struct arena_host *host, struct arena_settings settings)
 {
     *host = (struct arena_host){.fd = -1, .settings = settings};
-    /* `ulimit -f` applies to a memfd too. */
-    struct rlimit file_size;
-    bool fits_file = getrlimit(RLIMIT_FSIZE, &file_size) || file_size.rlim_cur >= sizeof *host->arena;
-    struct wire_arena *arena = fits_file ? create_memfd(host) : create_segment(host);
-    if (arena == MAP_FAILED) {
-        int rc = fail(-errno, "cannot make memory to share with the program: %s", strerror(errno));
-        if (host->fd >= 0)
-            close(host->fd);
-        return rc;
+    int rc = shared_memory_open(&host->memory, "judder-arena", sizeof *host->arena);
+    struct wire_arena *arena = host->memory.start;
+    if (!rc) {
+        host->fd = host->memory.fd;
+        memcpy(host->locator, host->memory.locator, sizeof host->locator);
+    } else if (rc == -EFBIG) {
+        arena = create_segment(host);
+        rc = arena == MAP_FAILED ? -errno : 0;
     }
+    if (rc)
+        return fail(rc, "cannot make memory to share with the program: %s%s", strerror(-rc),
+                    rc == -ENOMEM ? "; set `ulimit -v` for the program alone, as in `judder record -- "
+                                    "prlimit --as=BYTES PROGRAM`"
+                                  : "");
     set_up(host, arena);
     return 0;
 }
@@ -118,6 +123,12 @@ int arena_host_attach(struct arena_host *host, pid_t pid, struct arena_settings 
     return 0;
 }
 
+bool arena_host_take_refusal(struct arena_host *host)
+{
+    struct wire_control *page = host->segment_page ? host->segment_page : host->control.control;
+    return page && atomic_exchange(&page->lacks_memory, 0);
+}
+
 void arena_host_close(struct arena_host *host)
 {
     if (!host->arena)
@@ -126,8 +137,12 @@ void arena_host_close(struct arena_host *host)
     control_page_close(&host->control);
     syscall(SYS_set_robust_list, host->callers_list, sizeof *host->callers_list);
     madvise(host->arena, sizeof *host->arena, MADV_REMOVE);
-    munmap(host->arena, sizeof *host->arena);
-    if (host->fd >= 0)
-        close(host->fd);
+    if (host->memory.start)
+        shared_memory_close(&host->memory);
+    else
+        munmap(host->arena, sizeof *host->arena);
+    if (host->segment_page)
+        shmdt(host->segment_page);
+    host->segment_page = NULL;
     host->arena = NULL;
 }

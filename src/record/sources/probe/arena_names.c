@@ -1,18 +1,20 @@
-#include "record/arena_names.h"
+#include "record/sources/probe/arena_names.h"
 
 #include "base/memory.h"
 
 void arena_names_start(struct arena_names *names, struct wire_arena *arena, struct writer *writer)
 {
     *names = (struct arena_names){arena, writer, memory_zeroed(WIRE_NAMES, sizeof(uint32_t)),
-                                  memory_zeroed(WIRE_NAMES, sizeof(uint32_t))};
-    names->operations[WIRE_SHORT_END] = ZONE_END + 1;
+                                  memory_zeroed(WIRE_NAMES, sizeof(uint32_t)),
+                                  memory_zeroed(WIRE_SHORT_LIMIT, sizeof(uint16_t))};
+    names->short_operations[WIRE_SHORT_END] = ZONE_END + 1;
 }
 
 void arena_names_free(struct arena_names *names)
 {
     free(names->operations);
     free(names->strings);
+    free(names->short_operations);
 }
 
 static bool is_handed_out(const struct arena_names *names, uint64_t id)
@@ -63,5 +65,7 @@ uint32_t arena_names_site(struct arena_names *names, uint64_t id)
         site.category = arena_names_string(names, name.category);
         names->operations[id] = writer_site(names->writer, site) + 1;
     }
+    if (id < WIRE_SHORT_LIMIT && names->operations[id] <= UINT16_MAX)
+        names->short_operations[id] = (uint16_t)names->operations[id];
     return names->operations[id] - 1;
 }

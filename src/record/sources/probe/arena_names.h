@@ -1,17 +1,18 @@
 /* Copies the arena's names into the capture, each when it is first used. */
-#ifndef JUDDER_RECORD_ARENA_NAMES_H
-#define JUDDER_RECORD_ARENA_NAMES_H
+#ifndef JUDDER_RECORD_SOURCES_PROBE_ARENA_NAMES_H
+#define JUDDER_RECORD_SOURCES_PROBE_ARENA_NAMES_H
 
-#include "capture/writer.h"
+#include "capture/write/writer.h"
 #include "wire/arena.h"
 
 struct arena_names {
     struct wire_arena *arena;
     struct writer *writer;
-    /* By id. An entry is a zone operation plus one, so that the decoder's loop needs one lookup and one test:
-     * ends have an entry, while records and names not yet copied have 0. */
+    /* By id. An entry is a zone operation plus one, so that a batch needs one lookup and one test: ends have
+     * an entry, while records and names not yet copied have 0. */
     uint32_t *operations;
     uint32_t *strings;
+    uint16_t *short_operations; /* the same, where both the id and the entry have 16 bits */
 };
 
 void arena_names_start(struct arena_names *names, struct wire_arena *arena, struct writer *writer);

@@ -1,31 +1,24 @@
-#include "record/async_spans.h"
-
-#include <uthash.h>
+#include "record/sources/probe/async_spans.h"
 
 /* Bounds the recorder's memory for a program that never ends its spans. */
 enum {
-    MOST_OPEN_SPANS = 250000
+    MAX_OPEN_SPANS = 250000
 };
 
 struct async_span {
-    struct async_key key;
-    uint32_t track, site;
+    uint32_t process, track, site;
     int64_t start_ns;
     uint64_t serial; /* 0 until it is announced */
-    UT_hash_handle hh;
 };
 
-static struct async_span *find(const struct async_spans *spans, const struct async_key *key)
+static struct async_span *find(const struct async_spans *spans, struct async_key key)
 {
-    struct async_span *span;
-    HASH_FIND(hh, spans->open, key, sizeof *key,
-              span); /* NOLINT(clang-analyzer-core.*): it reads the key bytewise */
-    return span;
+    return ordered_map_find(&spans->open, key.id, map_key(key.process, key.name));
 }
 
 static void finish(struct async_spans *spans, struct async_span *span, enum event_kind kind, int64_t time_ns)
 {
-    struct writer *writer = spans->roster->writer;
+    struct writer *writer = spans->processes->writer;
     if (span->serial)
         writer_event(writer,
                      &(struct event){.kind = EVENT_SPAN_CLOSED, .time_ns = time_ns, .value = span->serial});
@@ -34,28 +27,27 @@ static void finish(struct async_spans *spans, struct async_span *span, enum even
                                          .subject = span->site,
                                          .time_ns = span->start_ns,
                                          .duration_ns = MAX(time_ns - span->start_ns, 0)});
-    HASH_DELETE(hh, spans->open, span); /* NOLINT(clang-analyzer-*): it cannot follow uthash's invariants */
-    free(span);
+    ordered_map_remove(&spans->open, span);
 }
 
 void async_spans_begin(struct async_spans *spans, struct process *process, struct async_key key,
                        uint32_t site, int64_t time_ns)
 {
-    struct async_span *displaced = find(spans, &key);
-    if (!displaced && HASH_COUNT(spans->open) >= MOST_OPEN_SPANS)
-        displaced = spans->open;
+    struct async_span *displaced = find(spans, key);
+    if (!displaced && spans->open.count >= MAX_OPEN_SPANS)
+        displaced = spans->open.first;
     if (displaced)
         finish(spans, displaced, EVENT_UNFINISHED_SPAN, time_ns);
-    uint32_t track = roster_keyed_track(spans->roster, process, TRACK_ASYNC,
-                                        writer_text(spans->roster->writer, "async"), time_ns);
-    struct async_span *span = memory_zeroed(1, sizeof *span);
-    *span = (struct async_span){.key = key, .track = track, .site = site, .start_ns = time_ns};
-    HASH_ADD(hh, spans->open, key, sizeof span->key, span); /* NOLINT(clang-analyzer-*): as above */
+    uint32_t track = process_tracks_keyed_track(spans->processes, process, TRACK_ASYNC,
+                                                writer_text(spans->processes->writer, "async"), time_ns);
+    struct async_span *span =
+        ordered_map_add(&spans->open, key.id, map_key(key.process, key.name), sizeof *span);
+    *span = (struct async_span){key.process, track, site, .start_ns = time_ns};
 }
 
 bool async_spans_end(struct async_spans *spans, struct async_key key, int64_t time_ns)
 {
-    struct async_span *span = find(spans, &key);
+    struct async_span *span = find(spans, key);
     if (span)
         finish(spans, span, EVENT_SPAN, time_ns);
     return span != NULL;
@@ -63,24 +55,26 @@ bool async_spans_end(struct async_spans *spans, struct async_key key, int64_t ti
 
 void async_spans_cut(struct async_spans *spans, const struct process *process, int64_t time_ns)
 {
-    for (struct async_span *span = spans->open, *next; span; span = next) {
-        next = span->hh.next;
-        if (span->key.process == process->serial)
+    ordered_map_each (struct async_span, span, &spans->open)
+        if (span->process == process->serial)
             finish(spans, span, EVENT_UNFINISHED_SPAN, time_ns);
+}
+
+/* Those not yet announced are the latest. */
+void async_spans_announce(struct async_spans *spans)
+{
+    for (struct async_span *span = spans->open.last; span && !span->serial;
+         span = ordered_map_previous(span)) {
+        span->serial = ++spans->serial_count;
+        writer_event(spans->processes->writer, &(struct event){.kind = EVENT_SPAN_OPENED,
+                                                               .track = span->track,
+                                                               .subject = span->site,
+                                                               .time_ns = span->start_ns,
+                                                               .value = span->serial});
     }
 }
 
-/* uthash keeps the order of insertion, so those not yet announced are at its end. */
-void async_spans_announce(struct async_spans *spans)
+void async_spans_free(struct async_spans *spans)
 {
-    struct async_span *span =
-        spans->open ? ELMT_FROM_HH(spans->open->hh.tbl, spans->open->hh.tbl->tail) : NULL;
-    for (; span && !span->serial; span = span->hh.prev) {
-        span->serial = ++spans->serial_count;
-        writer_event(spans->roster->writer, &(struct event){.kind = EVENT_SPAN_OPENED,
-                                                            .track = span->track,
-                                                            .subject = span->site,
-                                                            .time_ns = span->start_ns,
-                                                            .value = span->serial});
-    }
+    ordered_map_free(&spans->open);
 }

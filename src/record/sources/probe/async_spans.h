@@ -1,20 +1,19 @@
 /* Pairs the begins and ends of async spans. Feed it in the order of time. */
-#ifndef JUDDER_RECORD_ASYNC_SPANS_H
-#define JUDDER_RECORD_ASYNC_SPANS_H
+#ifndef JUDDER_RECORD_SOURCES_PROBE_ASYNC_SPANS_H
+#define JUDDER_RECORD_SOURCES_PROBE_ASYNC_SPANS_H
 
-#include "record/roster.h"
+#include "base/ordered_map.h"
+#include "record/process_tracks.h"
 
 struct async_key {
     uint64_t id;
     uint32_t process, name;
 };
 
-struct async_span;
-
-/* Zeroed but for `roster`, it is ready. */
+/* Zeroed but for `processes`, it is ready. */
 struct async_spans {
-    struct roster *roster;
-    struct async_span *open;
+    struct process_tracks *processes;
+    struct ordered_map open;
     uint64_t serial_count;
 };
 
@@ -30,5 +29,7 @@ void async_spans_cut(struct async_spans *spans, const struct process *process, i
 
 /* Writes down the spans that are still open, so that they show even if the recorder dies. */
 void async_spans_announce(struct async_spans *spans);
+
+void async_spans_free(struct async_spans *spans);
 
 #endif

@@ -1,10 +1,10 @@
-#include "record/control_page.h"
+#include "record/sources/probe/control_page.h"
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "judder.h"
+#include "os/procfs.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -14,21 +14,16 @@
 
 static int open_control_file(pid_t pid)
 {
-    char *path = string_format("/proc/%d/fd", pid);
-    DIR *folder = opendir(path);
-    free(path);
-    if (!folder)
-        return -EACCES;
-    int fd = -ENOENT;
-    for (const struct dirent *entry; fd == -ENOENT && (entry = readdir(folder));) {
-        char target[64] = "";
-        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) < 0 && errno == EACCES)
-            fd = -EACCES;
-        else if (!strcmp(target, "/memfd:" WIRE_CONTROL_NAME " (deleted)"))
-            fd = openat(dirfd(folder), entry->d_name, O_RDWR | O_CLOEXEC);
-    }
-    closedir(folder);
-    return fd == -1 ? -EACCES : fd;
+    pid_t task = procfs_live_thread(pid);
+    fd_array found = {0};
+    int rc = procfs_find_descriptors(task, "/memfd:" WIRE_CONTROL_NAME " (deleted)", 1, &found);
+    if (!found.count)
+        return rc < 0 ? rc : -ENOENT;
+    char file[16];
+    snprintf(file, sizeof file, "fd/%d", found.items[0]);
+    array_free(&found);
+    int fd = procfs_open(task, task, file, O_RDWR);
+    return fd < 0 ? -EACCES : fd;
 }
 
 /* Unsealed, the file could shrink under us, which would kill the recorder with SIGBUS. Returns 0 then. */
@@ -118,6 +113,7 @@ static void bump_generation(struct wire_control *control)
 void control_page_switch_on(struct control_page *page)
 {
     struct wire_control *control = page->control;
+    control->lacks_memory = 0;
     control->wanted = UINT64_MAX;
     control->arena_offset = page->arena_offset;
     bump_generation(control);

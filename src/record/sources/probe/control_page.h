@@ -1,6 +1,6 @@
 /* Switches on the probe of a running process, through the page that wire/control.h describes. */
-#ifndef JUDDER_RECORD_CONTROL_PAGE_H
-#define JUDDER_RECORD_CONTROL_PAGE_H
+#ifndef JUDDER_RECORD_SOURCES_PROBE_CONTROL_PAGE_H
+#define JUDDER_RECORD_SOURCES_PROBE_CONTROL_PAGE_H
 
 #include "wire/arena.h"
 #include "wire/control.h"

@@ -1,23 +1,28 @@
-/* Turns the words of one stream into the capture's zones and events. It trusts none of them. */
-#ifndef JUDDER_RECORD_DECODER_H
-#define JUDDER_RECORD_DECODER_H
+/* Turns a stream's records into the capture's events, on the writer's thread. It trusts none of them. */
+#ifndef JUDDER_RECORD_SOURCES_PROBE_DECODER_H
+#define JUDDER_RECORD_SOURCES_PROBE_DECODER_H
 
-#include "record/arena_names.h"
-#include "record/async_spans.h"
-#include "record/java_events.h"
-#include "record/traced_calls.h"
-#include "record/tracing.h"
+#include "capture/write/writer_shard.h"
+#include "record/runtimes/agent_reader.h"
+#include "record/sources/calls/traced_calls.h"
+#include "record/sources/probe/arena_names.h"
+#include "record/sources/probe/async_spans.h"
+#include "record/sources/probe/tracing.h"
 
 struct stream_state {
     struct process *process;
     uint32_t track;
-    uint64_t ticks;   /* of the last event */
-    int64_t zones_ns; /* of the last begin or end */
+    uint64_t ticks;                /* of the last event */
+    int64_t zones_ns;              /* of the last begin or end */
+    int64_t edge_ns, next_edge_ns; /* of the last begin, end or mark, and the earliest for the next */
     struct wire_losses reported;
     int64_t reported_until_ns;
     uint64_t stray_ends;
     int64_t first_stray_ns, last_stray_ns;
     struct traced_stream traced;
+    uint64_t record_count;      /* of those that were for the decoder */
+    struct writer_shard *shard; /* while one reads the stream */
+    byte_array waiting;         /* the records that it has left for the decoder */
 };
 
 /* What concerns a whole process waits until all its streams have been read, to be applied in order. */
@@ -34,23 +39,54 @@ struct decoder {
     struct writer *writer;
     const struct timebase *timebase;
     uint64_t until_ticks; /* at most the timebase's limit */
-    struct roster *roster;
+    struct process_tracks *processes;
     struct arena_names names;
     struct tracing *tracing; /* any of these three may be NULL */
     struct traced_calls *calls;
-    struct java_events *java;
+    struct agent_reader *agent;
     ARRAY(struct process_event) process_events;
 };
 
 enum decoded {
     DECODED_ALL,
     DECODED_UP_TO_LIMIT, /* the rest is later than `until_ticks` */
+    DECODED_PART,        /* more may be due */
     DECODED_GARBAGE,
 };
 
-/* Decodes from `words[*at]` towards `words[count]`, and moves `*at` past what it took. */
-enum decoded decoder_take_words(struct decoder *decoder, struct stream_state *stream, const uint32_t *words,
-                                uint32_t *at, uint32_t count);
+/* An event, but for its body. */
+struct incoming {
+    enum wire_operation operation;
+    uint32_t name;
+    uint64_t ticks;
+    int64_t time_ns;
+    uint32_t zone_site; /* the innermost zone around a note that has no name */
+    uint32_t body_bytes;
+};
+
+union incoming_body {
+    uint64_t number;
+    struct wire_gap gap;
+    struct wire_text text;
+    struct wire_span span;
+};
+
+/* A copy, which the program cannot change. What the record lacks is 0. */
+static inline union incoming_body incoming_body(const struct incoming *in, const void *body)
+{
+    union incoming_body copy = {.gap.zones_kept = 0}; /* the largest member */
+    memcpy(&copy, body, MIN(in->body_bytes, sizeof copy));
+    return copy;
+}
+
+static inline bool incoming_is_traced(const struct incoming *in)
+{
+    return in->operation >= WIRE_STACK && in->operation <= WIRE_LOCK_RELEASE;
+}
+
+/* The body may lie in shared memory. Returns false for garbage. */
+bool decoder_take_record(struct decoder *decoder, struct stream_state *stream, const struct incoming *in,
+                         const void *body);
 
 /* Whether a moment is due. One from the future is garbage, and would hold up its stream for good. */
 enum decoded decoder_judge_time(const struct decoder *decoder, uint64_t ticks);

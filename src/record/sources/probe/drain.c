@@ -1,10 +1,10 @@
-#include "record/drain.h"
+#include "record/sources/probe/drain.h"
 
 #include "base/units.h"
-#include "record/drain_streams.h"
+#include "record/sources/probe/drain_shards.h"
 
 #define SLICE_NS (3 * MILLISECOND_NS)
-#define MOST_SLICES 64
+#define MAX_SLICES 64
 
 struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, struct writer *writer,
                          struct sampled *sampled)
@@ -13,19 +13,19 @@ struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, st
     drain->arena = arena;
     drain->timebase = timebase;
     drain->writer = writer;
-    roster_start(&drain->roster, writer);
-    drain->roster.sampled = sampled;
-    drain->async.roster = &drain->roster;
-    drain->decoder = (struct decoder){.writer = writer, .timebase = timebase, .roster = &drain->roster};
+    process_tracks_start(&drain->processes, writer);
+    drain->processes.sampled = sampled;
+    drain->async.processes = &drain->processes;
+    drain->decoder = (struct decoder){.writer = writer, .timebase = timebase, .processes = &drain->processes};
     arena_names_start(&drain->decoder.names, arena, writer);
     return drain;
 }
 
-void drain_grant_wishes(struct drain *drain, struct wire_wishes wishes)
+void drain_apply_record_flags(struct drain *drain, struct wire_wishes record_flags)
 {
-    if (wishes.blocks || wishes.locks)
+    if (record_flags.blocks || record_flags.locks)
         drain->decoder.tracing =
-            tracing_open(wishes, drain->roster.sampled, &drain->decoder.names, drain->timebase);
+            tracing_open(record_flags, drain->processes.sampled, &drain->decoder.names, drain->timebase);
 }
 
 void drain_trace_calls(struct drain *drain, struct traced_calls *calls)
@@ -33,9 +33,9 @@ void drain_trace_calls(struct drain *drain, struct traced_calls *calls)
     drain->decoder.calls = calls;
 }
 
-void drain_follow_java(struct drain *drain, struct java_events *java)
+void drain_follow_agent(struct drain *drain, struct agent_reader *agent)
 {
-    drain->decoder.java = java;
+    drain->decoder.agent = agent;
 }
 
 /* A stream that has written since the pause has reported its own cut. The quiet ones are cut here. */
@@ -62,7 +62,7 @@ static void apply_process_event(struct drain *drain, const struct process_event 
     } else {
         if (event->operation == WIRE_PAUSE)
             pause_process(drain, process, event->time_ns);
-        sampled_set_paused(drain->roster.sampled, process->serial, event->operation == WIRE_PAUSE,
+        sampled_set_paused(drain->processes.sampled, process->serial, event->operation == WIRE_PAUSE,
                            event->time_ns);
         writer_event(drain->writer,
                      &(struct event){.kind = event->operation == WIRE_PAUSE ? EVENT_PAUSE : EVENT_RESUME,
@@ -85,7 +85,7 @@ static void close_ended(struct drain *drain, bool is_last_round)
     array_each (stream, &drain->streams) {
         decoder_report_stray_ends(&drain->decoder, &(*stream)->state);
         bool has_closed =
-            (*stream)->has_ended && (*stream)->is_caught_up &&
+            (*stream)->has_ended && (*stream)->progress == DECODED_ALL &&
             drain->arena->slots[(*stream)->slot].end_ticks <= timebase_limit_ticks(drain->timebase);
         if (has_closed || (*stream)->state.process->has_ended)
             streams_close(drain, *stream, is_last_round);
@@ -93,14 +93,15 @@ static void close_ended(struct drain *drain, bool is_last_round)
             drain->streams.items[kept++] = *stream;
     }
     drain->streams.count = kept;
-    array_each (process, &drain->roster.processes) {
+    array_each (process, &drain->processes.all) {
         if (!(*process)->has_ended)
             continue;
         async_spans_cut(&drain->async, *process, (*process)->end_ns);
         tracing_end_process(drain->decoder.tracing, *process);
-        java_events_end_process(drain->decoder.java, *process);
+        if (drain->decoder.agent)
+            drain->decoder.agent->end_process(drain->decoder.agent, *process);
     }
-    roster_forget_ended(&drain->roster);
+    process_tracks_forget_ended(&drain->processes);
 }
 
 static void report_streams_without_slot(struct drain *drain)
@@ -116,6 +117,8 @@ static void report_streams_without_slot(struct drain *drain)
                                  .duration_ns = timebase_limit_ns(drain->timebase) - drain->previous_round_ns,
                                  .value = is_possible ? more : 1});
     drain->reported_without_slot = dropped;
+    array_each (process, &drain->processes.all) /* nothing tells whose they were */
+        (*process)->dropped_until_ns = timebase_limit_ns(drain->timebase);
 }
 
 static uint32_t sizes_without_free_chunk(const struct wire_arena *arena)
@@ -127,18 +130,17 @@ static uint32_t sizes_without_free_chunk(const struct wire_arena *arena)
     return sizes;
 }
 
-static uint64_t drain_until(struct drain *drain, uint64_t ticks)
+static uint64_t drain_until(struct drain *drain, uint64_t ticks, uint64_t slices)
 {
     drain->decoder.until_ticks = ticks;
-    uint64_t words = 0;
-    array_each (stream, &drain->streams)
-        words += streams_read(drain, *stream);
+    uint64_t words = shards_read_streams(drain, slices);
     array_sort(&drain->decoder.process_events, by_time_then_arrival);
     array_each (event, &drain->decoder.process_events)
         apply_process_event(drain, event);
     drain->decoder.process_events.count = 0;
     tracing_apply(drain->decoder.tracing);
-    java_events_apply(drain->decoder.java);
+    if (drain->decoder.agent)
+        drain->decoder.agent->apply(drain->decoder.agent);
     return words;
 }
 
@@ -147,7 +149,7 @@ static uint64_t run_round(struct drain *drain, bool is_last)
     drain->exhausted = sizes_without_free_chunk(drain->arena);
     /* Ends are looked for before the clock is read, so all events of an ended process fall in this round. */
     u32_array notices = {0};
-    roster_notice_exits(&drain->roster, monotonic_ns() - drain->timebase->origin_ns);
+    process_tracks_notice_exits(&drain->processes, monotonic_ns() - drain->timebase->origin_ns);
     streams_scan_slots(drain, &notices);
     uint64_t start_ticks = timebase_limit_ticks(drain->timebase);
     timebase_advance(drain->timebase);
@@ -157,26 +159,26 @@ static uint64_t run_round(struct drain *drain, bool is_last)
     /* Allocations wait in memory until all streams have been read, so a backlog is taken in slices of time.
      */
     int64_t elapsed_ns = timebase_limit_ns(drain->timebase) - drain->previous_round_ns;
-    uint64_t slices = drain->decoder.tracing ? 1 + (uint64_t)MIN(elapsed_ns / SLICE_NS, MOST_SLICES) : 1,
+    uint64_t slices = drain->decoder.tracing ? 1 + (uint64_t)MIN(elapsed_ns / SLICE_NS, MAX_SLICES) : 1,
              words = 0;
     uint64_t slice_ticks = (limit_ticks - MIN(start_ticks, limit_ticks)) / slices;
     while (slices--)
-        words += drain_until(drain, limit_ticks - slices * slice_ticks);
+        words += drain_until(drain, limit_ticks - slices * slice_ticks, slices + 1);
     tracing_end_round(drain->decoder.tracing);
 
     array_each (index, &notices) {
         const struct wire_slot *slot = &drain->arena->slots[*index];
         *(slot->is_hooked ? &drain->has_hooked_image : &drain->has_unhooked_image) = true;
-        roster_replace_images(
-            &drain->roster,
+        process_tracks_replace_images(
+            &drain->processes,
             (struct process){.image = slot->image, .pid = slot->pid, .pid_namespace = slot->pid_namespace},
             timebase_ns(drain->timebase, slot->start_ticks));
         streams_give_back_slot(drain, *index);
     }
     array_free(&notices);
-    roster_check_control_pages(&drain->roster, drain->previous_round_ns);
+    process_tracks_check_control_pages(&drain->processes, drain->previous_round_ns);
     if (is_last)
-        roster_end_all(&drain->roster, timebase_limit_ns(drain->timebase));
+        process_tracks_end_all(&drain->processes, timebase_limit_ns(drain->timebase));
     close_ended(drain, is_last);
     /* Each stream keeps its last chunk. When those are all there are, a lossless wait would never end. */
     atomic_store_explicit(&drain->arena->header.exhausted, drain->exhausted, memory_order_relaxed);
@@ -199,15 +201,19 @@ bool drain_lacks_hooks(const struct drain *drain)
 void drain_announce(struct drain *drain)
 {
     async_spans_announce(&drain->async);
+    shards_finish_blocks(drain);
 }
 
 void drain_close(struct drain *drain)
 {
     run_round(drain, true);
     tracing_close(drain->decoder.tracing);
-    roster_free(&drain->roster);
+    async_spans_free(&drain->async);
+    process_tracks_free(&drain->processes);
     arena_names_free(&drain->decoder.names);
     array_free(&drain->decoder.process_events);
+    shard_pool_free(drain->pool);
     array_free(&drain->streams);
+    array_free(&drain->busy);
     free(drain);
 }

@@ -1,8 +1,8 @@
 /* Follows every stream in the arena from its first event to its end, and gives slots and chunks back. */
-#ifndef JUDDER_RECORD_DRAIN_H
-#define JUDDER_RECORD_DRAIN_H
+#ifndef JUDDER_RECORD_SOURCES_PROBE_DRAIN_H
+#define JUDDER_RECORD_SOURCES_PROBE_DRAIN_H
 
-#include "record/sampled.h"
+#include "record/sources/sampler/sampled.h"
 #include "record/timebase.h"
 #include "wire/arena.h"
 
@@ -12,12 +12,11 @@ struct drain;
 struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, struct writer *writer,
                          struct sampled *sampled);
 
-/* Call it before the first round, with what the arena's header asks for. Any wish needs `sampled`. */
-void drain_grant_wishes(struct drain *drain, struct wire_wishes wishes);
+/* Call it before the first round, with what the arena's header asks for. Any flag needs `sampled`. */
+void drain_apply_record_flags(struct drain *drain, struct wire_wishes record_flags);
 struct traced_calls;
 void drain_trace_calls(struct drain *drain, struct traced_calls *calls);
-struct java_events;
-void drain_follow_java(struct drain *drain, struct java_events *java);
+void drain_follow_agent(struct drain *drain, struct agent_reader *agent);
 
 /* Advances the timebase and takes every event before that moment. Returns how many words those were. */
 uint64_t drain_round(struct drain *drain);

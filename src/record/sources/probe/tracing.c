@@ -1,8 +1,8 @@
-#include "record/tracing.h"
+#include "record/sources/probe/tracing.h"
 
-#include "record/heaps.h"
-#include "record/lock_waits.h"
-#include "record/reported_stacks.h"
+#include "record/sources/alloc/heaps.h"
+#include "record/sources/locks/lock_waits.h"
+#include "record/stacks/reported_stacks.h"
 
 enum {
     PREFETCH_DISTANCE = 8
@@ -23,20 +23,20 @@ struct tracing {
     ARRAY(size_t) run_ends; /* each run of events is in order, and mostly one stream's */
 };
 
-struct tracing *tracing_open(struct wire_wishes wishes, struct sampled *sampled,
+struct tracing *tracing_open(struct wire_wishes record_flags, struct sampled *sampled,
                              const struct arena_names *names, const struct timebase *timebase)
 {
     struct tracing *tracing = memory_zeroed(1, sizeof *tracing);
-    *tracing =
-        (struct tracing){.sampled = sampled,
-                         .timebase = timebase,
-                         .reported = {.names = names, .sampler = sampled_sampler(sampled)},
-                         .heaps = {sampled_series_writer(sampled), .sampling_bytes = wishes.sampling_bytes},
-                         .locks.sampled = sampled};
-    if (wishes.blocks)
+    *tracing = (struct tracing){
+        .sampled = sampled,
+        .timebase = timebase,
+        .reported = {.names = names, .sampler = sampled_sampler(sampled)},
+        .heaps = {sampled_series_writer(sampled), .sampling_bytes = record_flags.sampling_bytes},
+        .locks.sampled = sampled};
+    if (record_flags.blocks)
         tracing->heaps.series =
             sampled_add_series(sampled, "allocs", "bytes", (struct series){.is_heap = true});
-    if (wishes.locks)
+    if (record_flags.locks)
         tracing->locks.series =
             sampled_add_series(sampled, "locks", "ns", (struct series){.weights_last = true});
     return tracing;
@@ -61,11 +61,10 @@ static uint32_t stack_in(struct tracing *tracing, const struct traced_stream *st
 }
 
 static uint32_t track_of(struct tracing *tracing, const struct traced_stream *stream, int32_t tid,
-                         uint64_t ticks)
+                         int64_t time_ns)
 {
     return tid > 0 ? sampled_inner_track(tracing->sampled,
-                                         (struct inner_thread){stream->process->pid_namespace, tid},
-                                         timebase_ns(tracing->timebase, ticks))
+                                         (struct inner_thread){stream->process->pid_namespace, tid}, time_ns)
                    : 0;
 }
 
@@ -95,7 +94,7 @@ static bool decode_block(struct tracing *tracing, struct traced_stream *stream, 
         memcpy(&freed, body, sizeof freed);
     event->address = freed.address;
     event->track =
-        stream->track ? stream->track : track_of(tracing, stream, (int32_t)freed.tid, event->ticks);
+        stream->track ? stream->track : track_of(tracing, stream, (int32_t)freed.tid, event->time_ns);
     return true;
 }
 
@@ -111,7 +110,8 @@ static bool decode_lock(struct tracing *tracing, const struct traced_stream *str
     event->stack = event->operation == WIRE_LOCK_WAIT_END ? 0 : stack_in(tracing, stream, lock.stack_slot);
     if (event->operation == WIRE_LOCK_WAIT) {
         event->lock_label = reported_lock(&tracing->reported, stream->process, place, &lock);
-        event->holder_track = track_of(tracing, stream, lock.holder_tid, event->ticks);
+        event->waited_us = lock.waited_us;
+        event->holder_track = track_of(tracing, stream, lock.holder_tid, event->time_ns);
     }
     return true;
 }
@@ -122,7 +122,7 @@ static bool is_of_lock(enum wire_operation operation)
 }
 
 bool tracing_take(struct tracing *tracing, struct traced_stream *stream, struct wire_record record,
-                  const void *body, size_t body_bytes)
+                  int64_t time_ns, const void *body, size_t body_bytes)
 {
     enum wire_operation operation = (enum wire_operation)(record.head & 0xffff);
     if (!tracing)
@@ -134,7 +134,7 @@ bool tracing_take(struct tracing *tracing, struct traced_stream *stream, struct 
     traced_array *events = &tracing->events;
     array_reserve(events, events->count + 1);
     struct traced_event *event = &events->items[events->count];
-    *event = (struct traced_event){record.ticks, .track = stream->track, .operation = operation};
+    *event = (struct traced_event){record.ticks, time_ns, .track = stream->track, .operation = operation};
     if (!(is_of_lock(operation) ? decode_lock(tracing, stream, record.name, body, body_bytes, event)
                                 : decode_block(tracing, stream, record.name, body, body_bytes, event)))
         return false;
@@ -184,9 +184,9 @@ void tracing_apply(struct tracing *tracing)
         if (!is_of_lock(later->operation))
             block_table_prefetch(&later->pool->blocks, later->address);
         if (is_of_lock(event->operation))
-            lock_waits_apply(&tracing->locks, event, timebase_ns(tracing->timebase, event->ticks));
+            lock_waits_apply(&tracing->locks, event);
         else
-            heaps_apply(&tracing->heaps, event, timebase_ns(tracing->timebase, event->ticks));
+            heaps_apply(&tracing->heaps, event);
     }
     tracing->events.count = 0;
 }

@@ -1,9 +1,9 @@
 /* Takes the allocations and lock waits of all streams, and applies them in the order of their times. */
-#ifndef JUDDER_RECORD_TRACING_H
-#define JUDDER_RECORD_TRACING_H
+#ifndef JUDDER_RECORD_SOURCES_PROBE_TRACING_H
+#define JUDDER_RECORD_SOURCES_PROBE_TRACING_H
 
-#include "record/arena_names.h"
-#include "record/roster.h"
+#include "record/process_tracks.h"
+#include "record/sources/probe/arena_names.h"
 #include "record/timebase.h"
 
 struct tracing;
@@ -17,8 +17,8 @@ struct traced_stream {
     uint32_t latest_type;
 };
 
-/* Adds the series that the wishes ask for. */
-struct tracing *tracing_open(struct wire_wishes wishes, struct sampled *sampled,
+/* Adds the series that the flags ask for. */
+struct tracing *tracing_open(struct wire_wishes record_flags, struct sampled *sampled,
                              const struct arena_names *names, const struct timebase *timebase);
 
 /* Each of the rest takes NULL. */
@@ -26,7 +26,7 @@ struct tracing *tracing_open(struct wire_wishes wishes, struct sampled *sampled,
 /* Takes a record from WIRE_STACK to WIRE_LOCK_RELEASE, whose body lies in shared memory. Returns false for
  * garbage. */
 bool tracing_take(struct tracing *tracing, struct traced_stream *stream, struct wire_record record,
-                  const void *body, size_t body_bytes);
+                  int64_t time_ns, const void *body, size_t body_bytes);
 
 /* Call the first whenever all streams have been read up to one time, and the second at the timebase's limit.
  */

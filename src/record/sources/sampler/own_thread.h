@@ -1,24 +1,19 @@
 /* Threads of the sampler's own, which take no signals and are left out of its samples. */
-#ifndef JUDDER_SAMPLING_OWN_THREAD_H
-#define JUDDER_SAMPLING_OWN_THREAD_H
+#ifndef JUDDER_RECORD_SOURCES_SAMPLER_OWN_THREAD_H
+#define JUDDER_RECORD_SOURCES_SAMPLER_OWN_THREAD_H
 
-#include "sampling/findings.h"
+#include "base/thread.h"
+#include "record/sources/sampler/sample_batch.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <time.h>
 
 /* `name` starts with OWN_THREAD_PREFIX. Having no room for a thread is treated like having no memory. */
 static inline pthread_t own_thread_start(const char *name, void *(*run)(void *), void *argument)
 {
-    sigset_t all, callers;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, run, argument))
-        abort();
+    if (thread_start(&thread, run, argument))
+        memory_run_out();
     pthread_setname_np(thread, name);
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
     return thread;
 }
 

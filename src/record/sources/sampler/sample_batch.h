@@ -1,14 +1,17 @@
 /* What the sampler hands over. Times are on CLOCK_MONOTONIC, and a track is a thread's serial. */
-#ifndef JUDDER_SAMPLING_FINDINGS_H
-#define JUDDER_SAMPLING_FINDINGS_H
+#ifndef JUDDER_RECORD_SOURCES_SAMPLER_SAMPLE_BATCH_H
+#define JUDDER_RECORD_SOURCES_SAMPLER_SAMPLE_BATCH_H
 
 #include "base/memory.h"
-#include "capture/series_model.h"
-#include "symbols/symbolizer.h"
+#include "capture/model/series_model.h"
+#include "native/names/symbolizer.h"
+#include "os/procfs.h"
 
 #include <sys/types.h>
 
 #define OWN_THREAD_PREFIX "judder:"
+#define LABEL_KERNEL "[kernel]"
+#define LABEL_FAULT "[page fault]"
 #define LABEL_PREEMPTED "[preempted]"
 
 enum sampled_series {
@@ -24,16 +27,12 @@ enum thread_change {
     THREAD_ENDED,
 };
 
-struct task_name {
-    char text[16];
-};
-
 /* Serials count up from 1. An exec ends a process and its threads, and begins new ones with the same ids. */
 struct thread_news {
     enum thread_change change;
     int64_t time_ns;
     uint32_t thread, process;
-    pid_t pid, tid;
+    pid_t pid, tid;  /* NO_NUMBER in the stand-in for unseen ones */
     pid_t inner_tid; /* in the thread's own pid namespace */
     uint64_t pid_namespace;
     struct task_name name, process_name;
@@ -59,7 +58,7 @@ struct found_source {
     struct source_function function;
 };
 
-struct findings {
+struct sample_batch {
     ARRAY(struct thread_news) threads;
     ARRAY(struct stack) stacks; /* their numbers go on from those handed over before */
     entry_array entries[SAMPLED_SERIES];
@@ -68,23 +67,23 @@ struct findings {
     ARRAY(struct source_function) functions;
 };
 
-static inline void findings_empty(struct findings *findings)
+static inline void sample_batch_empty(struct sample_batch *batch)
 {
-    findings->threads.count = findings->stacks.count = findings->missed.count = 0;
-    findings->locations.count = findings->functions.count = 0;
+    batch->threads.count = batch->stacks.count = batch->missed.count = 0;
+    batch->locations.count = batch->functions.count = 0;
     for (int series = 0; series < SAMPLED_SERIES; series++)
-        findings->entries[series].count = 0;
+        batch->entries[series].count = 0;
 }
 
-static inline void findings_free(struct findings *findings)
+static inline void sample_batch_free(struct sample_batch *batch)
 {
-    array_free(&findings->threads);
-    array_free(&findings->stacks);
-    array_free(&findings->missed);
-    array_free(&findings->locations);
-    array_free(&findings->functions);
+    array_free(&batch->threads);
+    array_free(&batch->stacks);
+    array_free(&batch->missed);
+    array_free(&batch->locations);
+    array_free(&batch->functions);
     for (int series = 0; series < SAMPLED_SERIES; series++)
-        array_free(&findings->entries[series]);
+        array_free(&batch->entries[series]);
 }
 
 #endif

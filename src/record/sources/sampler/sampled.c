@@ -1,7 +1,8 @@
-#include "record/sampled.h"
+#include "record/sources/sampler/sampled.h"
 
 #include "base/units.h"
-#include "capture/series_writer.h"
+#include "capture/write/series_writer.h"
+#include "record/stacks/write_facts.h"
 
 enum {
     ENTRY_STEP_NS = 100 /* far finer than an interrupt, and it keeps the time between samples to two bytes */
@@ -21,12 +22,12 @@ struct sampled {
     struct series_writer series_writer;
     uint32_t series[SAMPLED_SERIES];
     int64_t origin_ns, caught_up_ns;
-    struct findings findings;
+    struct sample_batch batch;
     entry_array held[SAMPLED_SERIES];
-    struct lives lives;
+    struct thread_tracks threads;
     ARRAY(struct pause) pauses;
 
-    struct java_stacks java; /* in use if it has a sampler */
+    struct agent_reader *agent; /* may be NULL */
     entry_array unjoined[SAMPLED_SERIES];
     int64_t trimmed_ns;
 };
@@ -54,7 +55,7 @@ struct sampled *sampled_open(struct sampler *sampler, const struct sampler_reach
     struct sampled *sampled = memory_zeroed(1, sizeof *sampled);
     *sampled = (struct sampled){
         .sampler = sampler, .writer = writer, .series_writer.writer = writer, .origin_ns = origin_ns};
-    lives_start(&sampled->lives, writer);
+    thread_tracks_start(&sampled->threads, writer);
     if (reach->hz)
         sampled->series[SERIES_SAMPLES] = sampled_add_series(sampled, "samples", "ns", (struct series){0});
     if (reach->has_waits)
@@ -75,12 +76,13 @@ static void take_location(struct sampled *sampled, const struct named_location *
     struct writer *writer = sampled->writer;
     ARRAY(struct located_function) functions = {0};
     for (size_t i = 0; i < named->function_count; i++) {
-        const struct source_function *function =
-            &sampled->findings.functions.items[named->first_function + i];
+        const struct source_function *function = &sampled->batch.functions.items[named->first_function + i];
         struct site site = {writer_text(writer, function->name), writer_text(writer, function->file),
                             writer_text(writer, named->module), function->line};
-        array_push(&functions, (struct located_function){writer_site(writer, site), function->is_system,
-                                                         function->always_calls});
+        struct code_facts facts = write_code_facts(writer, function->unnamed);
+        array_push(&functions,
+                   (struct located_function){writer_site_with_facts(writer, site, &facts),
+                                             function->is_system, function->always_calls, function->offset});
     }
     series_writer_name_location(&sampled->series_writer, named->location, functions.items, functions.count);
     array_free(&functions);
@@ -88,27 +90,27 @@ static void take_location(struct sampled *sampled, const struct named_location *
 
 static void collect(struct sampled *sampled, bool catch_up)
 {
-    struct findings *findings = &sampled->findings;
-    findings_empty(findings);
-    sampler_take(sampled->sampler, findings, catch_up);
-    array_each (news, &findings->threads)
-        lives_take_news(&sampled->lives, news, capture_time(sampled, news->time_ns));
-    array_each (stack, &findings->stacks)
+    struct sample_batch *batch = &sampled->batch;
+    sample_batch_empty(batch);
+    sampler_take(sampled->sampler, batch, catch_up);
+    array_each (news, &batch->threads)
+        thread_tracks_take_news(&sampled->threads, news, capture_time(sampled, news->time_ns));
+    array_each (stack, &batch->stacks)
         series_writer_add_stack(&sampled->series_writer, *stack);
-    array_each (named, &findings->locations)
+    array_each (named, &batch->locations)
         take_location(sampled, named);
-    array_each (missed, &findings->missed) {
+    array_each (missed, &batch->missed) {
         int64_t start_ns = capture_time(sampled, missed->time_ns);
         writer_event(sampled->writer,
                      &(struct event){.kind = EVENT_MISSED_SAMPLES,
-                                     .track = sampled->lives.all.items[missed->thread].track,
+                                     .track = sampled->threads.all.items[missed->thread].track,
                                      .time_ns = start_ns,
                                      .duration_ns = capture_time(sampled, missed->end_ns) - start_ns,
                                      .value = missed->count});
     }
-    entry_array *queues = sampled->java.sampler ? sampled->unjoined : sampled->held;
+    entry_array *queues = sampled->agent ? sampled->unjoined : sampled->held;
     for (int series = 0; series < SAMPLED_SERIES; series++)
-        array_each (entry, &findings->entries[series])
+        array_each (entry, &batch->entries[series])
             array_push(&queues[series], *entry);
 }
 
@@ -146,11 +148,11 @@ void sampled_write_entry(struct sampled *sampled, uint32_t series, uint32_t proc
 static void write_entry(struct sampled *sampled, enum sampled_series series, struct entry entry,
                         int64_t end_ns)
 {
-    const struct life *life = &sampled->lives.all.items[entry.track];
+    const struct thread_track *tracked = &sampled->threads.all.items[entry.track];
     entry.time_ns = capture_time(sampled, entry.time_ns);
-    entry.track = life->track;
-    entry.other_track = sampled->lives.all.items[entry.other_track].track;
-    sampled_write_entry(sampled, sampled->series[series], life->process, entry, end_ns);
+    entry.track = tracked->track;
+    entry.other_track = sampled->threads.all.items[entry.other_track].track;
+    sampled_write_entry(sampled, sampled->series[series], tracked->process, entry, end_ns);
 }
 
 static int64_t end_of(const struct sampled *sampled, enum sampled_series series, const struct entry *entry)
@@ -158,41 +160,41 @@ static int64_t end_of(const struct sampled *sampled, enum sampled_series series,
     return capture_time(sampled, entry->time_ns + (series == SERIES_WAITS ? entry->weight : 1));
 }
 
-static bool waits_for_agent(const struct sampled *sampled, const struct life *life, int64_t end_ns,
+static bool waits_for_agent(const struct sampled *sampled, const struct thread_track *tracked, int64_t end_ns,
                             int64_t limit_ns)
 {
-    return !life->track || end_ns > limit_ns ||
+    return !tracked->track || end_ns > limit_ns ||
            (end_ns > limit_ns - AGENT_PATIENCE_NS &&
-            !java_stacks_are_known(&sampled->java, life->process, end_ns));
+            !sampled->agent->has_told(sampled->agent, tracked->process, end_ns));
 }
 
-static void join_java(struct sampled *sampled, int64_t limit_ns)
+static void join_agent(struct sampled *sampled, int64_t limit_ns)
 {
-    lives_add_tracks(&sampled->lives, limit_ns - NAMING_NS);
+    thread_tracks_add_tracks(&sampled->threads, limit_ns - NAMING_NS);
     for (enum sampled_series series = 0; series < SAMPLED_SERIES; series++) {
         entry_array *unjoined = &sampled->unjoined[series];
         size_t kept = 0;
         array_each (entry, unjoined) {
-            const struct life *life = &sampled->lives.all.items[entry->track];
-            if (life->is_agent)
+            const struct thread_track *tracked = &sampled->threads.all.items[entry->track];
+            if (tracked->is_agent)
                 continue;
-            if (waits_for_agent(sampled, life, end_of(sampled, series, entry), limit_ns))
+            if (waits_for_agent(sampled, tracked, end_of(sampled, series, entry), limit_ns))
                 unjoined->items[kept++] = *entry;
-            else if (java_stacks_join(&sampled->java, life->track, series,
-                                      capture_time(sampled, entry->time_ns), entry))
+            else if (sampled->agent->join(sampled->agent, tracked->track, series,
+                                          capture_time(sampled, entry->time_ns), entry))
                 array_push(&sampled->held[series], *entry);
         }
         unjoined->count = kept;
     }
     if (limit_ns - sampled->trimmed_ns > SECOND_NS)
-        java_stacks_trim(&sampled->java, (sampled->trimmed_ns = limit_ns) - 2 * AGENT_PATIENCE_NS);
+        sampled->agent->trim(sampled->agent, (sampled->trimmed_ns = limit_ns) - 2 * AGENT_PATIENCE_NS);
     collect(sampled, false); /* the joined stacks */
 }
 
 static void write_held(struct sampled *sampled, int64_t limit_ns, bool is_last)
 {
-    if (sampled->java.sampler)
-        join_java(sampled, is_last ? INT64_MAX : limit_ns);
+    if (sampled->agent)
+        join_agent(sampled, is_last ? INT64_MAX : limit_ns);
     for (int series = 0; series < SAMPLED_SERIES; series++) {
         entry_array *held = &sampled->held[series];
         size_t kept = 0;
@@ -205,7 +207,8 @@ static void write_held(struct sampled *sampled, int64_t limit_ns, bool is_last)
         }
         held->count = kept;
     }
-    lives_end_tracks(&sampled->lives, limit_ns - (sampled->java.sampler && !is_last ? AGENT_PATIENCE_NS : 0));
+    thread_tracks_end_tracks(&sampled->threads,
+                             limit_ns - (sampled->agent && !is_last ? AGENT_PATIENCE_NS : 0));
     /* The sampler hands over every wait within a second or so. */
     size_t kept = 0;
     array_each (pause, &sampled->pauses)
@@ -225,6 +228,12 @@ uint64_t sampled_count(const struct sampled *sampled)
     return sampled ? series_writer_count(&sampled->series_writer, sampled->series[SERIES_SAMPLES]) : 0;
 }
 
+uint64_t sampled_activity(const struct sampled *sampled)
+{
+    return sampled_count(sampled) +
+           (sampled ? series_writer_count(&sampled->series_writer, sampled->series[SERIES_WAITS]) : 0);
+}
+
 void sampled_flush(struct sampled *sampled)
 {
     series_writer_flush(&sampled->series_writer);
@@ -242,37 +251,35 @@ void sampled_free(struct sampled *sampled)
     if (!sampled)
         return;
     series_writer_free(&sampled->series_writer);
-    findings_free(&sampled->findings);
+    sample_batch_free(&sampled->batch);
     for (int series = 0; series < SAMPLED_SERIES; series++) {
         array_free(&sampled->held[series]);
         array_free(&sampled->unjoined[series]);
     }
-    java_stacks_free(&sampled->java);
-    lives_free(&sampled->lives);
+    thread_tracks_free(&sampled->threads);
     array_free(&sampled->pauses);
     free(sampled);
 }
 
-static struct life *life_at(struct sampled *sampled, enum id_kind kind, struct inner_thread thread,
-                            int64_t time_ns)
+static struct thread_track *thread_at(struct sampled *sampled, enum id_kind kind, struct inner_thread thread,
+                                      int64_t time_ns)
 {
     if (time_ns >= sampled->caught_up_ns) {
         sampled->caught_up_ns = capture_time(sampled, monotonic_ns());
         collect(sampled, true);
     }
-    return lives_find(&sampled->lives, kind, thread, time_ns);
+    return thread_tracks_find(&sampled->threads, kind, thread, time_ns);
 }
 
-struct java_stacks *sampled_follow_java(struct sampled *sampled, enum java_state only_state)
+void sampled_follow_agent(struct sampled *sampled, struct agent_reader *agent)
 {
-    sampled->java = (struct java_stacks){sampled->sampler, .only_state = only_state};
-    sampled->lives.holds_back = true;
-    return &sampled->java;
+    sampled->agent = agent;
+    sampled->threads.agent_name = WIRE_AGENT_THREAD;
 }
 
 void sampled_leave_to_agent(struct sampled *sampled, uint32_t track, bool is_left)
 {
-    sampler_leave_to_agent(sampled->sampler, lives_of_track(&sampled->lives, track)->tid, is_left);
+    sampler_leave_to_agent(sampled->sampler, thread_tracks_of_track(&sampled->threads, track)->tid, is_left);
 }
 
 void sampled_write_sample(struct sampled *sampled, uint32_t process, struct entry entry)
@@ -282,40 +289,40 @@ void sampled_write_sample(struct sampled *sampled, uint32_t process, struct entr
 
 void sampled_name_track(struct sampled *sampled, uint32_t track, uint32_t name)
 {
-    lives_of_track(&sampled->lives, track)->is_named = true;
+    thread_tracks_of_track(&sampled->threads, track)->is_named = true;
     writer_rename_track(sampled->writer, track, name);
 }
 
 uint32_t sampled_process(struct sampled *sampled, struct inner_thread thread, int64_t time_ns)
 {
-    return sampled ? life_at(sampled, INNER_ID, thread, time_ns)->process : 0;
+    return sampled ? thread_at(sampled, INNER_ID, thread, time_ns)->process : 0;
 }
 
 uint32_t sampled_track(struct sampled *sampled, pid_t tid, int64_t time_ns)
 {
-    return sampled ? life_at(sampled, OUTER_ID, (struct inner_thread){.tid = tid}, time_ns)->track : 0;
+    return sampled ? thread_at(sampled, OUTER_ID, (struct inner_thread){.tid = tid}, time_ns)->track : 0;
 }
 
 uint32_t sampled_inner_track(struct sampled *sampled, struct inner_thread thread, int64_t time_ns)
 {
-    return sampled ? life_at(sampled, INNER_ID, thread, time_ns)->track : 0;
+    return sampled ? thread_at(sampled, INNER_ID, thread, time_ns)->track : 0;
 }
 
 uint32_t sampled_claim_track(struct sampled *sampled, struct inner_thread thread, int64_t time_ns)
 {
-    struct life *life = sampled ? life_at(sampled, INNER_ID, thread, time_ns) : NULL;
-    if (!life || !life->track || life->is_claimed)
+    struct thread_track *tracked = sampled ? thread_at(sampled, INNER_ID, thread, time_ns) : NULL;
+    if (!tracked || !tracked->track || tracked->is_claimed)
         return 0;
-    life->is_claimed = true;
-    return life->track;
+    tracked->is_claimed = true;
+    return tracked->track;
 }
 
 bool sampled_release_track(struct sampled *sampled, uint32_t track)
 {
-    struct life *life = sampled ? lives_of_track(&sampled->lives, track) : NULL;
-    if (life && life->track)
-        life->is_released = true;
-    return life && life->track;
+    struct thread_track *tracked = sampled ? thread_tracks_of_track(&sampled->threads, track) : NULL;
+    if (tracked && tracked->track)
+        tracked->is_released = true;
+    return tracked && tracked->track;
 }
 
 void sampled_set_paused(struct sampled *sampled, uint32_t process, bool is_paused, int64_t time_ns)

@@ -1,10 +1,11 @@
 /* Writes what the sampler finds into the capture, and gives each thread one track whoever reports on it. */
-#ifndef JUDDER_RECORD_SAMPLED_H
-#define JUDDER_RECORD_SAMPLED_H
+#ifndef JUDDER_RECORD_SOURCES_SAMPLER_SAMPLED_H
+#define JUDDER_RECORD_SOURCES_SAMPLER_SAMPLED_H
 
-#include "capture/series_writer.h"
-#include "record/java_stacks.h"
-#include "record/lives.h"
+#include "capture/write/series_writer.h"
+#include "record/runtimes/agent_reader.h"
+#include "record/sources/sampler/sampler.h"
+#include "record/thread_tracks.h"
 
 struct sampled;
 
@@ -21,8 +22,9 @@ void sampled_flush(struct sampled *sampled);
 /* Writes all that a stopped sampler has. */
 void sampled_finish(struct sampled *sampled, int64_t end_ns);
 
-/* These two take NULL. */
+/* These three take NULL. */
 uint64_t sampled_count(const struct sampled *sampled);
+uint64_t sampled_activity(const struct sampled *sampled); /* grows with every sample and every new wait */
 void sampled_free(struct sampled *sampled);
 
 /* For the series that a program reports itself, which share the sampler's stacks. */
@@ -37,9 +39,9 @@ void sampled_collect(struct sampled *sampled);
 void sampled_write_entry(struct sampled *sampled, uint32_t series, uint32_t process, struct entry entry,
                          int64_t end_ns);
 
-/* These four serve the agents in JVMs. Call the first before any round: the sampler's entries then wait for
+/* These four serve a runtime's agents. Call the first before any round: the sampler's entries then wait for
  * what the agents tell. */
-struct java_stacks *sampled_follow_java(struct sampled *sampled, enum java_state only_state);
+void sampled_follow_agent(struct sampled *sampled, struct agent_reader *agent);
 void sampled_leave_to_agent(struct sampled *sampled, uint32_t track, bool is_left);
 void sampled_write_sample(struct sampled *sampled, uint32_t process, struct entry entry);
 

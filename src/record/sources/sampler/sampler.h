@@ -1,9 +1,10 @@
-/* Samples the stacks, waits and page faults of other threads, on a thread of its own. */
-#ifndef JUDDER_SAMPLING_SAMPLER_H
-#define JUDDER_SAMPLING_SAMPLER_H
+/* Samples the stacks, waits and page faults of other threads, in three stages: reader.h copies stacks,
+ * unwind_pool.h unwinds them, and attribution.h makes entries of them on the thread that takes those. */
+#ifndef JUDDER_RECORD_SOURCES_SAMPLER_SAMPLER_H
+#define JUDDER_RECORD_SOURCES_SAMPLER_SAMPLER_H
 
-#include "sampling/findings.h"
-#include "symbols/debug_options.h"
+#include "native/modules/debug_options.h"
+#include "record/sources/sampler/sample_batch.h"
 
 enum {
     DEFAULT_HZ = 1000,
@@ -22,7 +23,7 @@ struct sampler_options {
     bool wants_running, wants_blocked;
     struct debug_options debug;
     bool is_traced; /* by the watcher of a function */
-    bool has_agent; /* in each JVM, which samples its Java threads itself */
+    bool has_agent; /* of a runtime, which samples its own threads itself */
 };
 
 /* What the sampler can do here, which may be less than was asked. */
@@ -46,9 +47,18 @@ const char *sampler_timer_locator(const struct sampler *sampler);
 /* Asked for neither running nor blocked threads, it only tells which threads there are. */
 void sampler_start(struct sampler *sampler, pid_t pid, struct sampler_reach *reach);
 
-/* Swaps what was found for the caller's emptied `findings`. With `catch_up`, every thread that exists now is
+/* Before the start: that child of the recorder is not the program's. */
+void sampler_leave_out(struct sampler *sampler, pid_t child);
+
+/* The CPU time of all the program's processes that the recorder has reaped so far. */
+void sampler_note_reaped(struct sampler *sampler, int64_t cpu_ns);
+
+/* Fills the caller's emptied batch with what was found. With `catch_up`, every thread that exists now is
  * among them. */
-void sampler_take(struct sampler *sampler, struct findings *findings, bool catch_up);
+void sampler_take(struct sampler *sampler, struct sample_batch *batch, bool catch_up);
+
+/* Whether every thread is known to sleep, so that there is little to take. */
+bool sampler_is_resting(const struct sampler *sampler);
 
 /* Makes all that has happened so far ready to be taken, with the waits that still go on. */
 void sampler_settle(struct sampler *sampler);
@@ -63,7 +73,7 @@ uint32_t sampler_add_stack(struct sampler *sampler, const struct module_location
                            bool is_cut);
 uint32_t sampler_add_label(struct sampler *sampler, struct module_location variable, const char *label);
 
-/* The next six serve an agent in a JVM. The caller names the locations that it adds. */
+/* The next six serve a runtime's agent. The caller names the locations that it adds. */
 uint32_t sampler_add_location(struct sampler *sampler);
 
 /* `calls` starts at the leaf. */
@@ -88,8 +98,14 @@ char *sampler_symbol_at(struct sampler *sampler, struct module_location start);
 void sampler_ask_for_source(struct sampler *sampler, uint32_t tag, struct module_location start);
 bool sampler_take_source(struct sampler *sampler, struct found_source *out);
 
+/* The name of a program on musl that it has seen, or NULL. It lasts as long as the sampler. */
+const char *sampler_program_on_musl(struct sampler *sampler);
+
 /* Ends every wait and thread. */
 void sampler_stop(struct sampler *sampler);
+
+/* After a stop: a new string that says why some threads went unsampled, or NULL. */
+char *sampler_losses(const struct sampler *sampler);
 
 /* After a stop, waits for the last locations to be named. sampler_take() then gives the rest. */
 void sampler_finish_names(struct sampler *sampler);

@@ -1,12 +1,12 @@
-#include "watch/breakpoints.h"
+#include "record/sources/function_watch/watcher/breakpoints.h"
 
-#include "watch/tasks.h"
+#include "os/procfs.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 enum {
-    MOST_ATTEMPTS = 20
+    MAX_ATTEMPTS = 20
 };
 
 struct breakpoints {
@@ -37,27 +37,34 @@ static int add_thread(pid_t tid, const struct sighting *sighting, fd_array *fds)
 /* Nothing tells whether a thread that starts meanwhile has inherited the events, so then we start again. */
 static int add_process(pid_t pid, const struct sighting *sighting, fd_array *fds)
 {
-    task_list before = {0}, after = {0};
+    pid_array before = {0}, after = {0};
     int rc = 0;
     bool has_newcomer = true;
-    for (int attempt = 0; !rc && has_newcomer && attempt < MOST_ATTEMPTS; attempt++) {
+    for (int attempt = 0; !rc && has_newcomer && attempt < MAX_ATTEMPTS; attempt++) {
         close_all(fds);
-        tasks_list(pid, &before);
+        procfs_list_threads(pid, &before);
         for (size_t i = 0; !rc && i < before.count; i++) {
             rc = add_thread(before.items[i], sighting, fds);
-            if (rc && (rc == -ESRCH || task_status(before.items[i]).is_zombie))
+            if (rc && (rc == -ESRCH || procfs_status(before.items[i]).is_zombie))
                 rc = 0;
         }
-        tasks_list(pid, &after);
+        procfs_list_threads(pid, &after);
         has_newcomer = false;
         array_each (tid, &after)
-            has_newcomer |= !tasks_include(&before, *tid);
+            has_newcomer |= !pids_include(&before, *tid);
     }
     array_free(&before);
     array_free(&after);
     if (rc)
         close_all(fds);
     return rc || fds->count ? rc : -ESRCH;
+}
+
+bool breakpoints_fall_short(const struct sighting *sighting)
+{
+    return !rings_are_open() || sighting->has_unknown_exits ||
+           (search_state()->wants_returns &&
+            sighting->entries.count + sighting->exits.count > DEBUG_REGISTERS);
 }
 
 int breakpoints_open(pid_t pid, const struct sighting *sighting, struct breakpoints **out)

@@ -1,12 +1,15 @@
 /* Perf breakpoints on all threads of a process, which report to the rings and never stop anything. A forked
  * child inherits them, and so shares them with its parent until either calls exec. */
-#ifndef JUDDER_WATCH_BREAKPOINTS_H
-#define JUDDER_WATCH_BREAKPOINTS_H
+#ifndef JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_BREAKPOINTS_H
+#define JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_BREAKPOINTS_H
 
-#include "watch/rings.h"
-#include "watch/search.h"
+#include "record/sources/function_watch/watcher/rings.h"
+#include "record/sources/function_watch/watcher/search.h"
 
 struct breakpoints;
+
+/* Whether ptrace will be needed for a sighting. */
+bool breakpoints_fall_short(const struct sighting *sighting);
 
 /* These return 0 or a negative errno. News needs no closing: it is wanted until the watcher ends. */
 int breakpoints_open(pid_t pid, const struct sighting *sighting, struct breakpoints **out);

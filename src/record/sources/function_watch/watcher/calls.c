@@ -1,13 +1,15 @@
-#include "watch/calls.h"
+#include "record/sources/function_watch/watcher/calls.h"
 
+#include "base/memory.h"
 #include "base/units.h"
-#include "watch/outbox.h"
-#include "watch/tasks.h"
+#include "os/procfs.h"
+#include "os/remote_memory.h"
+#include "record/sources/function_watch/watcher/outbox.h"
 
 #define LONG_CALL_NS (250 * MILLISECOND_NS)
 
 enum {
-    MOST_HELD_CALLS = 1 << 16
+    MAX_HELD_CALLS = 1 << 16
 };
 
 struct ended_call {
@@ -90,7 +92,7 @@ void calls_leave(pid_t tid, uint64_t slot, int64_t time_ns)
         int64_t start_ns = caller->open.items[--caller->open.count].start_ns;
         while (caller->held.count && array_last(&caller->held)->start_ns >= start_ns)
             caller->held.count--;
-        if (caller->held.count < MOST_HELD_CALLS) {
+        if (caller->held.count < MAX_HELD_CALLS) {
             array_push(&caller->held, (struct ended_call){start_ns, time_ns, 1});
         } else {
             array_last(&caller->held)->end_ns = time_ns;
@@ -116,7 +118,9 @@ void calls_report_if_long(pid_t pid, pid_t tid, struct open_call *call)
     if (!call->slot || call->is_known_as_long || monotonic_ns() - call->start_ns < LONG_CALL_NS)
         return;
     call->is_known_as_long = true;
-    outbox_call(WATCH_LONG_CALL, pid, tid, call->start_ns, call->start_ns);
+    /* Without perf events, nothing tells of a thread that has ended in a call. */
+    if (procfs_state(pid, tid))
+        outbox_call(WATCH_LONG_CALL, pid, tid, call->start_ns, call->start_ns);
 }
 
 void calls_report_long(void)
@@ -130,7 +134,8 @@ void calls_inspect_stacks(void)
     array_each (caller, &callers) {
         const struct open_call *outermost = &caller->open.items[0];
         uint64_t content;
-        if (caller->held.count && task_read(caller->tid, outermost->slot, &content, sizeof content) &&
+        if (caller->held.count &&
+            remote_memory_read(caller->tid, outermost->slot, &content, sizeof content) == sizeof content &&
             content != outermost->return_address)
             caller->overwritten_start_ns = outermost->start_ns;
     }

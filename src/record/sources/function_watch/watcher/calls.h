@@ -1,6 +1,6 @@
 /* Pairs sampled entries and exits into calls, by the place on the stack of their return address. */
-#ifndef JUDDER_WATCH_CALLS_H
-#define JUDDER_WATCH_CALLS_H
+#ifndef JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_CALLS_H
+#define JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_CALLS_H
 
 #include <stdbool.h>
 #include <stdint.h>

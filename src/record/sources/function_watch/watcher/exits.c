@@ -1,7 +1,7 @@
-#include "watch/exits.h"
+#include "record/sources/function_watch/watcher/exits.h"
 
-#include "symbols/symbol_name.h"
-#include "symbols/x86_decode.h"
+#include "native/names/symbol_name.h"
+#include "native/x86/x86_decode.h"
 
 struct sweep {
     struct module_reader *reader;

@@ -1,9 +1,9 @@
 /* Finds a function's `ret` instructions. Unlike the place that a call returns to, they are the same for every
  * caller, and neither longjmp nor an exception passes through them. */
-#ifndef JUDDER_WATCH_EXITS_H
-#define JUDDER_WATCH_EXITS_H
+#ifndef JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_EXITS_H
+#define JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_EXITS_H
 
-#include "symbols/module_reader.h"
+#include "native/names/module_reader.h"
 
 typedef ARRAY(uint64_t) address_array;
 

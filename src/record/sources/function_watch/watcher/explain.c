@@ -1,10 +1,10 @@
-#include "watch/explain.h"
+#include "record/sources/function_watch/watcher/explain.h"
 
 #include "base/error.h"
-#include "watch/outbox.h"
-#include "watch/search.h"
+#include "os/procfs.h"
+#include "record/sources/function_watch/watcher/outbox.h"
+#include "record/sources/function_watch/watcher/search.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -78,16 +78,11 @@ static void warn_of_inlining(void)
 /* A copy of a breakpoint's descriptor would keep it armed. */
 static void close_perf_events(void)
 {
-    DIR *folder = opendir("/proc/self/fd");
-    if (!folder)
-        return;
-    for (struct dirent *entry; (entry = readdir(folder));) {
-        char target[32] = "";
-        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 &&
-            !strcmp(target, "anon_inode:[perf_event]"))
-            close((int)strtol(entry->d_name, NULL, 10));
-    }
-    closedir(folder);
+    fd_array fds = {0};
+    procfs_find_descriptors(PROCFS_SELF, "anon_inode:[perf_event]", SIZE_MAX, &fds);
+    array_each (fd, &fds)
+        close(*fd);
+    array_free(&fds);
 }
 
 static void run_in_child(void (*job)(void))

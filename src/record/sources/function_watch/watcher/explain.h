@@ -1,6 +1,6 @@
 /* Tells the user about a function that is missing or inlined. */
-#ifndef JUDDER_WATCH_EXPLAIN_H
-#define JUDDER_WATCH_EXPLAIN_H
+#ifndef JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_EXPLAIN_H
+#define JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_EXPLAIN_H
 
 #include <stdbool.h>
 #include <sys/types.h>

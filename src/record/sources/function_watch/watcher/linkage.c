@@ -1,6 +1,6 @@
-#include "watch/linkage.h"
+#include "record/sources/function_watch/watcher/linkage.h"
 
-#include "symbols/elf_file.h"
+#include "native/modules/elf_file.h"
 
 static bool brings_code(const char *name)
 {
@@ -32,6 +32,10 @@ static void read_table(const struct module *module, const struct elf_section *ta
             linkage->loader_state = symbol.st_value;
         } else if (!strcmp(name, "exit")) {
             linkage->exit_function = symbol.st_value;
+        } else if (!strcmp(name, "execve") && !module->is_program) {
+            linkage->exec_function = symbol.st_value;
+        } else if (!strcmp(name, "__vdso_clock_gettime")) {
+            linkage->clock_function = symbol.st_value;
         } else if (!strcmp(name, "__lsan_do_leak_check")) {
             linkage->has_leak_checker = true;
         } else if (module->is_program) {
@@ -52,9 +56,10 @@ struct linkage linkage_read(const struct module *module)
         has_full_table |= is_full_table;
         if (section.header.sh_type == SHT_DYNSYM || (is_full_table && module->is_static))
             read_table(module, &section, &linkage);
-        /* Go makes its own system calls. */
-        linkage.may_bring_code |= !strcmp(section.name, ".go.buildinfo");
+        linkage.is_go |= !strcmp(section.name, ".go.buildinfo");
     }
+    /* Go makes its own system calls. */
+    linkage.may_bring_code |= linkage.is_go;
     linkage.may_bring_code |= module->is_static && !has_full_table && !linkage.is_loader;
     return linkage;
 }

@@ -1,11 +1,15 @@
 /* The watcher: a process apart from the recorder, so that it can disarm the program however the recorder
  * ends. */
 #include "base/units.h"
-#include "watch/explain.h"
-#include "watch/outbox.h"
-#include "watch/processes.h"
-#include "watch/samples.h"
-#include "watch/stops.h"
+#include "record/sources/function_watch/watcher/askers.h"
+#include "record/sources/function_watch/watcher/explain.h"
+#include "record/sources/function_watch/watcher/holds.h"
+#include "record/sources/function_watch/watcher/jump_calls.h"
+#include "record/sources/function_watch/watcher/outbox.h"
+#include "record/sources/function_watch/watcher/processes.h"
+#include "record/sources/function_watch/watcher/samples.h"
+#include "record/sources/function_watch/watcher/stops.h"
+#include "record/sources/function_watch/watcher/strays.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -16,7 +20,8 @@
 #include <unistd.h>
 
 enum {
-    ROUND_MS = 10
+    ROUND_MS = 10,
+    PRESSING_ROUND_MS = 1,
 };
 
 #define ABSENCE_WARNING_NS (2 * SECOND_NS)
@@ -53,7 +58,7 @@ static void allow_many_descriptors(void)
 
 static void take_request(void)
 {
-    struct request request;
+    struct request request = {0};
     ssize_t bytes = recv(WATCHER_SOCKET_FD, &request, sizeof request, MSG_DONTWAIT);
     if (bytes != sizeof request) {
         is_ending |= bytes >= 0 || errno != EAGAIN;
@@ -61,8 +66,8 @@ static void take_request(void)
         is_ending = owes_finish_reply = true;
     } else if (request.kind == REQUEST_LAUNCHED) {
         launched_ns = monotonic_ns();
-        outbox_reply(processes_follow_launched(request.pid));
-    } else {
+        outbox_reply(processes_follow_launched(request.pid, request.path));
+    } else if (request.kind == REQUEST_RUNNING) {
         outbox_reply(processes_follow_running(request.pid));
     }
     outbox_flush();
@@ -79,7 +84,10 @@ static void do_chores(void)
     calls_report_long();
     array_each (thread, threads_all())
         calls_report_if_long((*thread)->pid, (*thread)->tid, &(*thread)->call);
+    if (!rings_are_open() && !is_ending)
+        strays_look();
     processes_update();
+    askers_tend();
     explain_check(launched_ns && !is_ending && monotonic_ns() - launched_ns > ABSENCE_WARNING_NS);
     outbox_flush();
 }
@@ -90,15 +98,19 @@ static void run_round(void)
     static int64_t chores_ns;
     struct pollfd sources[] = {{.fd = signal_fd, .events = POLLIN},
                                {.fd = is_ending ? -1 : WATCHER_SOCKET_FD, .events = POLLIN},
-                               {.fd = rings_fd(), .events = POLLIN}};
-    int ready = poll(sources, COUNT_OF(sources), has_more_stops ? 0 : ROUND_MS);
+                               {.fd = rings_fd(), .events = POLLIN},
+                               {.fd = askers_fd(), .events = POLLIN}};
+    int round_ms = jump_calls_are_pressing() ? PRESSING_ROUND_MS : ROUND_MS;
+    int ready = holds_poll(sources, COUNT_OF(sources), has_more_stops ? 0 : round_ms);
     struct signalfd_siginfo signal;
     if (sources[0].revents && read(signal_fd, &signal, sizeof signal) > 0)
         is_ending |= signal.ssi_signo != SIGCHLD;
     has_more_stops = stops_take();
     if (sources[1].revents)
         take_request();
-    if (!ready || sources[2].revents || monotonic_ns() - chores_ns > ROUND_MS * MILLISECOND_NS) {
+    if (sources[3].revents)
+        askers_answer();
+    if (!ready || sources[2].revents || monotonic_ns() - chores_ns > round_ms * MILLISECOND_NS) {
         do_chores();
         chores_ns = monotonic_ns();
     }
@@ -115,6 +127,7 @@ static void finish(void)
     do_chores();
     processes_leave();
     do_chores();
+    calls_abandon(0, 0);
     for (int64_t start_ns = monotonic_ns(); (has_threads() || (owes_finish_reply && explain_is_busy())) &&
                                             monotonic_ns() - start_ns < FINISH_PATIENCE_NS;)
         run_round();
@@ -136,7 +149,8 @@ int main(int count, char **arguments)
     struct debug_options debug = {.folder = arguments[3][0] ? arguments[3] : NULL,
                                   .debuginfod = !strcmp(arguments[4], "debuginfod")};
     search_start(arguments[1], !strcmp(arguments[2], "calls"), &debug);
-    outbox_reply(getpid());
+    int rc = askers_listen();
+    outbox_reply(rc ? rc : getpid());
     outbox_flush();
     while (!is_ending)
         run_round();

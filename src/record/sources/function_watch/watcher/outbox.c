@@ -1,15 +1,17 @@
-#include "watch/outbox.h"
+#include "record/sources/function_watch/watcher/outbox.h"
 
 #include "base/error.h"
 #include "base/memory.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
 enum {
-    MOST_PACKETS = 10000, /* 32 MB, or a million calls */
-    MOST_WARNINGS = 8,
+    MAX_PACKETS = 10000, /* 32 MB, or a million calls */
+    MAX_WARNINGS = 8,
+    NOTICE_PATIENCE_MS = 1000,
 };
 
 static ARRAY(struct packet) queue;
@@ -20,7 +22,7 @@ static ARRAY(char *) warnings;
 static void append(struct packed_call call)
 {
     if (queue.count == sent || array_last(&queue)->kind != PACKET_CALLS ||
-        array_last(&queue)->result == PACKET_MOST_CALLS)
+        array_last(&queue)->result == MAX_PACKET_CALLS)
         array_push(&queue, (struct packet){.kind = PACKET_CALLS});
     struct packet *packet = array_last(&queue);
     packet->calls[packet->result++] = call;
@@ -35,7 +37,7 @@ static void own_up_to_drops(void)
 
 static void add(struct packed_call call)
 {
-    if (queue.count < MOST_PACKETS) {
+    if (queue.count < MAX_PACKETS) {
         own_up_to_drops();
         append(call);
         return;
@@ -63,15 +65,27 @@ static struct packet text_packet(enum packet_kind kind, int result)
     return packet;
 }
 
-void outbox_warning(void)
+static bool add_warning(enum packet_kind kind)
 {
     array_each (given, &warnings)
         if (!strcmp(*given, error_message()))
-            return;
-    if (warnings.count == MOST_WARNINGS)
-        return;
+            return false;
+    if (warnings.count >= MAX_WARNINGS && kind == PACKET_WARNING)
+        return false;
     array_push(&warnings, string_copy(error_message()));
-    array_push(&queue, text_packet(PACKET_WARNING, 0));
+    array_push(&queue, text_packet(kind, 0));
+    return true;
+}
+
+void outbox_warning(void)
+{
+    add_warning(PACKET_WARNING);
+}
+
+void outbox_notice(void)
+{
+    if (add_warning(PACKET_NOTICE) && outbox_flush())
+        poll(&(struct pollfd){.fd = WATCHER_SOCKET_FD, .events = POLLIN}, 1, NOTICE_PATIENCE_MS);
 }
 
 void outbox_verdict(bool is_refused)

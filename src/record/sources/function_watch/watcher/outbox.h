@@ -1,16 +1,17 @@
 /* What the watcher tells the recorder. It is queued, so that a slow reader never holds up a stopped thread.
  */
-#ifndef JUDDER_WATCH_OUTBOX_H
-#define JUDDER_WATCH_OUTBOX_H
+#ifndef JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_OUTBOX_H
+#define JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_OUTBOX_H
 
-#include "watch/protocol.h"
-#include "watch/watch.h"
+#include "record/sources/function_watch/protocol.h"
+#include "record/sources/function_watch/watch.h"
 
 void outbox_call(enum watch_event_kind kind, pid_t pid, pid_t tid, int64_t start_ns, int64_t end_ns);
 void outbox_missed(pid_t pid, pid_t tid, int64_t start_ns, int64_t end_ns, uint64_t count);
 
 /* These send error_message(). A warning is sent once, however often it is given. */
 void outbox_warning(void);
+void outbox_notice(void); /* a warning that waits until it has been shown */
 void outbox_verdict(bool is_refused);
 void outbox_reply(int result);
 

@@ -1,7 +1,8 @@
-#include "watch/restart.h"
+#include "record/sources/function_watch/watcher/restart.h"
 
+#include "base/memory.h"
 #include "base/units.h"
-#include "watch/tasks.h"
+#include "os/remote_memory.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
@@ -29,7 +30,8 @@ struct timeout {
 static struct timeout timeout_at(pid_t tid, uint64_t address, long result)
 {
     struct timespec time;
-    if (!address || !task_read(tid, address, &time, sizeof time) || (uint64_t)time.tv_sec > LONGEST_TIMEOUT_S)
+    if (!address || remote_memory_read(tid, address, &time, sizeof time) != sizeof time ||
+        (uint64_t)time.tv_sec > LONGEST_TIMEOUT_S)
         return (struct timeout){.ns = -1};
     return (struct timeout){time.tv_sec * SECOND_NS + time.tv_nsec % SECOND_NS, result};
 }

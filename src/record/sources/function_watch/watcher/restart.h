@@ -1,7 +1,7 @@
 /* Hides the interruptions that tracing causes. A stop makes calls such as epoll_wait fail with EINTR, and so
  * does an ignored signal, which the kernel discards early only for an untraced thread. */
-#ifndef JUDDER_WATCH_RESTART_H
-#define JUDDER_WATCH_RESTART_H
+#ifndef JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_RESTART_H
+#define JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_RESTART_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,9 +1,9 @@
 /* The perf rings that all watched processes share: for each CPU, one of calls and one of news about forks,
  * execs and mappings. News wakes the watcher at once; calls can wait. */
-#ifndef JUDDER_WATCH_RINGS_H
-#define JUDDER_WATCH_RINGS_H
+#ifndef JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_RINGS_H
+#define JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_RINGS_H
 
-#include "base/memory.h"
+#include "os/procfs.h"
 
 #include <linux/perf_event.h>
 #include <sys/types.h>
@@ -24,8 +24,6 @@ struct ring_record {
     int64_t lost_since_ns;
 };
 
-typedef ARRAY(int) fd_array;
-
 /* Fails, with the reason, where perf events cannot do the job. */
 int rings_open(void);
 bool rings_are_open(void);
@@ -40,8 +38,5 @@ int rings_add_news(pid_t tid, fd_array *fds);
 
 /* Hands over what happened up to `until_ns`, which must have passed, in order of time. */
 void rings_drain(int64_t until_ns, void (*take)(const struct ring_record *record));
-
-/* Returns the descriptor or a negative errno. */
-int perf_open(struct perf_event_attr *attributes, pid_t tid, int cpu);
 
 #endif

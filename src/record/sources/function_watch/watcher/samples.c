@@ -1,10 +1,11 @@
-#include "watch/samples.h"
+#include "record/sources/function_watch/watcher/samples.h"
 
 #include "base/units.h"
-#include "watch/outbox.h"
-#include "watch/processes.h"
+#include "record/sources/function_watch/watcher/jump_calls.h"
+#include "record/sources/function_watch/watcher/outbox.h"
+#include "record/sources/function_watch/watcher/processes.h"
 
-static void take_sample(const struct ring_record *record, struct process *process)
+static void take_sample(const struct ring_record *record)
 {
     if (!record->is_entry)
         calls_leave(record->tid, record->stack_pointer, record->time_ns);
@@ -14,8 +15,6 @@ static void take_sample(const struct ring_record *record, struct process *proces
             (struct open_call){record->stack_pointer, record->return_address, .start_ns = record->time_ns});
     else
         outbox_call(WATCH_ENTRY, record->pid, record->tid, record->time_ns, record->time_ns);
-    if (process)
-        process_note_call(process);
 }
 
 static void take_loss(const struct ring_record *record)
@@ -33,10 +32,10 @@ static void take_record(const struct ring_record *record)
 {
     struct process *process = processes_find(record->pid);
     /* What a traced process does has been dealt with at its stops. */
-    bool is_news = !process || (!process->is_traced && record->time_ns > process->untraced_since_ns);
+    bool is_news = !process || (!process->is_traced && record->time_ns > process->known_ns);
     switch (record->type) {
     case PERF_RECORD_SAMPLE:
-        take_sample(record, process);
+        take_sample(record);
         break;
     case PERF_RECORD_LOST:
         take_loss(record);
@@ -54,11 +53,14 @@ static void take_record(const struct ring_record *record)
         if (record->type == PERF_RECORD_COMM)
             process_note_exec(process);
         else
-            process->needs_search = true;
+            process->needs_search |= !process->has_jumps;
     }
 }
 
 void samples_take(void)
 {
-    rings_drain(monotonic_ns(), take_record);
+    /* A thread's last calls go before the news of its end. */
+    int64_t now_ns = monotonic_ns();
+    jump_calls_take();
+    rings_drain(now_ns, take_record);
 }

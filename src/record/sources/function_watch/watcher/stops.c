@@ -1,11 +1,13 @@
-#include "watch/stops.h"
+#include "record/sources/function_watch/watcher/stops.h"
 
 #include "base/units.h"
-#include "watch/explain.h"
-#include "watch/outbox.h"
-#include "watch/processes.h"
-#include "watch/samples.h"
-#include "watch/tasks.h"
+#include "os/procfs.h"
+#include "record/sources/function_watch/watcher/arming.h"
+#include "record/sources/function_watch/watcher/explain.h"
+#include "record/sources/function_watch/watcher/holds.h"
+#include "record/sources/function_watch/watcher/outbox.h"
+#include "record/sources/function_watch/watcher/processes.h"
+#include "record/sources/function_watch/watcher/samples.h"
 #include "wire/timer_ring.h"
 
 #include <link.h>
@@ -15,7 +17,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_STOPS_AT_ONCE = 64,
+    MAX_STOPS_AT_ONCE = 64,
     SYSTEM_CALL_STOP = SIGTRAP | 0x80,
     RESUME_FLAG = 1 << 16, /* the kernel sets it at a breakpoint on code, and not at one on data */
     PROLOGUE_BYTES = 32,
@@ -38,6 +40,13 @@ static bool is_near_entry(const struct process *process, uint64_t address, uint6
     return false;
 }
 
+/* `mov (%rsp), REGISTER`, by which a function that was reached by a tail call reads its return address. */
+static bool follows_load_from_top(pid_t tid, uint64_t address)
+{
+    const uint32_t any_register = 0xffc7fffb, load = 0x24048b48;
+    return ((uint32_t)peek(tid, address - sizeof load) & any_register) == load;
+}
+
 /* Something has touched the call's return address. Only its own `ret` goes there with it, after any number of
  * tail calls. If the call was left by longjmp or an exception, the next use of that place gives it away. */
 static void check_return(const struct process *process, struct thread *thread,
@@ -50,7 +59,8 @@ static void check_return(const struct process *process, struct thread *thread,
         outbox_call(WATCH_CALL, thread->pid, thread->tid, call->start_ns, stop_ns);
     bool is_own_read =
         registers->rsp < call->slot ||
-        (registers->rsp == call->slot && is_near_entry(process, registers->rip, 1, PROLOGUE_BYTES));
+        (registers->rsp == call->slot && (is_near_entry(process, registers->rip, 1, PROLOGUE_BYTES) ||
+                                          follows_load_from_top(thread->tid, registers->rip)));
     if (!is_intact || !is_own_read)
         call->slot = 0;
 }
@@ -90,21 +100,24 @@ static void take_trap(struct process *process, struct thread *thread)
     struct user_regs_struct registers;
     if (!process->is_traced || ptrace(PTRACE_GETREGS, thread->tid, 0, &registers))
         return;
-    bool is_on_code = registers.eflags & RESUME_FLAG;
-    if (is_on_code && is_near_entry(process, registers.rip, 0, 0))
-        enter(process, thread, registers.rsp, stop_ns);
-    else if (is_on_code && registers.rip == process->sighting.loader_hook)
-        take_loader_stop(process, thread->tid);
-    else if (is_on_code && registers.rip == process->sighting.exit_function)
-        take_exit_stop(process, thread);
-    else if (thread->call.slot)
+    /* Intel reports both traps in one stop when a new call pushes its return address where an abandoned one
+     * had its own. */
+    if (thread->call.slot && traps_take_data_hit(&thread->traps, thread->tid))
         check_return(process, thread, &registers, stop_ns);
+    if (!(registers.eflags & RESUME_FLAG))
+        return;
+    if (is_near_entry(process, registers.rip, 0, 0))
+        enter(process, thread, registers.rsp, stop_ns);
+    else if (registers.rip == process->sighting.loader_hook)
+        take_loader_stop(process, thread->tid);
+    else if (registers.rip == process->sighting.exit_function)
+        take_exit_stop(process, thread);
 }
 
 /* A new thread's first stop and its creator's report of it come in either order. */
 static struct thread *adopt(pid_t tid, pid_t creator)
 {
-    struct task_status status = task_status(tid);
+    struct task_status status = procfs_status(tid);
     if (status.tracer != getpid() || status.is_zombie)
         return NULL;
     if (!creator)
@@ -124,6 +137,7 @@ static struct thread *take_exec(struct process *process)
     struct thread *thread = threads_add(process->pid, process->pid);
     if (process->is_traced)
         process_search_stopped(process, thread->tid, false);
+    thread->resumed_ns = monotonic_ns();
     return thread;
 }
 
@@ -152,6 +166,8 @@ static bool has_signal_to_discard(const struct process *process, pid_t tid)
 static void resume(const struct process *process, struct thread *thread, int signal, bool is_job_stop)
 {
     process_set_traps(process, thread);
+    if (process->trapped_entries && !is_job_stop)
+        holds_end(thread->pid, thread->tid, &thread->resumed_ns);
     if (process->is_traced) {
         ptrace(is_job_stop                               ? PTRACE_LISTEN
                : restart_follows_calls(&thread->restart) ? PTRACE_SYSCALL
@@ -226,7 +242,7 @@ static void resume_held_threads(void)
 
 bool stops_take(void)
 {
-    for (int i = 0; i < MOST_STOPS_AT_ONCE; i++) {
+    for (int i = 0; i < MAX_STOPS_AT_ONCE; i++) {
         int status;
         pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
         if (tid <= 0) {

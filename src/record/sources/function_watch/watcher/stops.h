@@ -1,6 +1,6 @@
 /* Deals with traced threads that have stopped, and sends them on. */
-#ifndef JUDDER_WATCH_STOPS_H
-#define JUDDER_WATCH_STOPS_H
+#ifndef JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_STOPS_H
+#define JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_STOPS_H
 
 #include <stdbool.h>
 

@@ -1,7 +1,8 @@
-#include "watch/threads.h"
+#include "record/sources/function_watch/watcher/threads.h"
 
 #include "base/error.h"
-#include "watch/tasks.h"
+#include "base/units.h"
+#include "os/procfs.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
@@ -15,7 +16,7 @@ static int seize(pid_t pid, pid_t tid)
                    PTRACE_O_TRACESYSGOOD;
     if (ptrace(PTRACE_SEIZE, tid, 0, options)) {
         int cause = errno;
-        struct task_status status = task_status(tid);
+        struct task_status status = procfs_status(tid);
         if (!status.pid || status.is_zombie)
             return 0;
         if (!status.tracer)
@@ -30,12 +31,12 @@ static int seize(pid_t pid, pid_t tid)
 
 int threads_seize(pid_t pid)
 {
-    task_list tasks = {0};
+    pid_array tasks = {0};
     int rc = 0;
     /* A thread that was not traced yet may have started another. */
     for (size_t known = SIZE_MAX; !rc && known != threads.count;) {
         known = threads.count;
-        tasks_list(pid, &tasks);
+        procfs_list_threads(pid, &tasks);
         for (size_t i = 0; !rc && i < tasks.count; i++)
             if (!threads_find(tasks.items[i]))
                 rc = seize(pid, tasks.items[i]);
@@ -60,7 +61,7 @@ struct thread *threads_find(pid_t tid)
 struct thread *threads_add(pid_t pid, pid_t tid)
 {
     struct thread *thread = memory_zeroed(1, sizeof *thread);
-    *thread = (struct thread){.pid = pid, .tid = tid};
+    *thread = (struct thread){.pid = pid, .tid = tid, .resumed_ns = monotonic_ns()};
     array_push(&threads, thread);
     return thread;
 }
@@ -92,7 +93,7 @@ void threads_remove_process(pid_t pid)
 void threads_remove_ended(void)
 {
     for (size_t i = threads.count; i--;) {
-        struct task_status status = task_status(threads.items[i]->tid);
+        struct task_status status = procfs_status(threads.items[i]->tid);
         if (status.is_zombie || status.tracer != getpid())
             remove_at(i);
     }

@@ -1,15 +1,16 @@
 /* The threads that we trace. */
-#ifndef JUDDER_WATCH_THREADS_H
-#define JUDDER_WATCH_THREADS_H
+#ifndef JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_THREADS_H
+#define JUDDER_RECORD_SOURCES_FUNCTION_WATCH_WATCHER_THREADS_H
 
-#include "watch/calls.h"
-#include "watch/restart.h"
-#include "watch/traps.h"
+#include "record/sources/function_watch/watcher/calls.h"
+#include "record/sources/function_watch/watcher/restart.h"
+#include "record/sources/function_watch/watcher/traps.h"
 
 struct thread {
     pid_t pid, tid;
     struct traps traps;
     struct restart restart;
+    int64_t resumed_ns;
     int64_t held_until_ns; /* it is kept stopped until the others are let go, or until then; or 0 */
     struct open_call call; /* the outermost, where calls stop the thread; its slot is 0 between calls */
 };

@@ -1,6 +1,7 @@
-#include "watch/traps.h"
+#include "record/sources/function_watch/watcher/traps.h"
 
-#include "watch/rings.h"
+#include "os/perf_event.h"
+#include "record/sources/function_watch/watcher/rings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 enum {
+    STATUS_REGISTER = 6,
     CONTROL_REGISTER = 7,
     EIGHT_BYTES_READ_OR_WRITTEN = 0xb,
 };
@@ -20,10 +22,14 @@ static bool are_same(struct trap a, struct trap b)
     return a.address == b.address && a.is_on_data == b.is_on_data;
 }
 
+static size_t register_offset(size_t number)
+{
+    return offsetof(struct user, u_debugreg) + number * sizeof(uint64_t);
+}
+
 static int write_register(pid_t tid, size_t number, uint64_t value)
 {
-    size_t offset = offsetof(struct user, u_debugreg) + number * sizeof(uint64_t);
-    return ptrace(PTRACE_POKEUSER, tid, offset, value) ? -errno : 0;
+    return ptrace(PTRACE_POKEUSER, tid, register_offset(number), value) ? -errno : 0;
 }
 
 static uint64_t control_bits(struct trap trap, size_t number)
@@ -86,6 +92,7 @@ static void close_trap(struct traps *traps, size_t number)
     if (traps->fds[number])
         close(traps->fds[number]);
     traps->fds[number] = 0;
+    traps->hits[number] = 0;
     traps->set[number] = (struct trap){0};
 }
 
@@ -126,6 +133,19 @@ void traps_forget(struct traps *traps)
 {
     for (size_t i = 0; i < DEBUG_REGISTERS; i++)
         close_trap(traps, i);
+}
+
+bool traps_take_data_hit(struct traps *traps, pid_t tid)
+{
+    for (size_t i = 0; i < DEBUG_REGISTERS; i++) {
+        if (!traps->set[i].is_on_data)
+            continue;
+        if (!rings_are_open())
+            return ptrace(PTRACE_PEEKUSER, tid, register_offset(STATUS_REGISTER), 0) >> i & 1;
+        uint64_t before = traps->hits[i];
+        return read(traps->fds[i], &traps->hits[i], sizeof before) > 0 && traps->hits[i] != before;
+    }
+    return false;
 }
 
 bool traps_sent(const siginfo_t *signal)
