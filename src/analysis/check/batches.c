@@ -1,8 +1,8 @@
-#include "check/batches.h"
+#include "analysis/check/batches.h"
 
-#include "capture/series_reader.h"
-#include "check/frame_walk.h"
-#include "check/inference.h"
+#include "analysis/check/frame_walk.h"
+#include "analysis/check/inference.h"
+#include "capture/read/series_reader.h"
 
 #include <math.h>
 

@@ -1,13 +1,13 @@
 /* Reduces a run to a few numbers for each zone or function: its time a frame, in batches of consecutive
  * frames. */
-#ifndef JUDDER_CHECK_BATCHES_H
-#define JUDDER_CHECK_BATCHES_H
+#ifndef JUDDER_ANALYSIS_CHECK_BATCHES_H
+#define JUDDER_ANALYSIS_CHECK_BATCHES_H
 
-#include "analysis/selection.h"
-#include "check/shared_tree.h"
+#include "analysis/check/shared_tree.h"
+#include "analysis/query/selection.h"
 
 enum {
-    MOST_BATCHES = 64
+    MAX_BATCHES = 64
 };
 
 enum measure {
@@ -17,7 +17,7 @@ enum measure {
 };
 
 struct batched {
-    float ns[MEASURES][MOST_BATCHES];
+    float ns[MEASURES][MAX_BATCHES];
     float blocked_ns; /* a frame, over the whole run */
 };
 

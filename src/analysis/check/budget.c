@@ -1,11 +1,11 @@
-#include "check/budget.h"
+#include "analysis/check/budget.h"
 
-#include "analysis/percentile.h"
-#include "analysis/walk.h"
+#include "analysis/check/budget_name.h"
+#include "analysis/check/frame_walk.h"
+#include "analysis/query/percentile.h"
+#include "analysis/query/walk.h"
 #include "base/error.h"
-#include "capture/series_reader.h"
-#include "check/budget_name.h"
-#include "check/frame_walk.h"
+#include "capture/read/series_reader.h"
 
 #include <errno.h>
 

@@ -1,9 +1,9 @@
 /* A limit on one number of a capture, written [NAME:] [STATISTIC] [QUANTITY] <= LIMIT. */
-#ifndef JUDDER_CHECK_BUDGET_H
-#define JUDDER_CHECK_BUDGET_H
+#ifndef JUDDER_ANALYSIS_CHECK_BUDGET_H
+#define JUDDER_ANALYSIS_CHECK_BUDGET_H
 
-#include "analysis/selection.h"
-#include "check/finding.h"
+#include "analysis/check/finding.h"
+#include "analysis/query/selection.h"
 
 enum budget_statistic {
     STATISTIC_PERCENTILE,

@@ -1,4 +1,4 @@
-#include "check/budget_name.h"
+#include "analysis/check/budget_name.h"
 
 #include "base/error.h"
 

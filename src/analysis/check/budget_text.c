@@ -1,8 +1,8 @@
 /* Reads budgets as users write them. */
+#include "analysis/check/budget.h"
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "check/budget.h"
 
 #include <ctype.h>
 #include <errno.h>

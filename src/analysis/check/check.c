@@ -1,35 +1,31 @@
-#include "check/check.h"
+#include "analysis/check/check.h"
 
-#include "analysis/coverage.h"
-#include "analysis/gaps.h"
-#include "analysis/other_loops.h"
+#include "analysis/check/regressions.h"
+#include "analysis/frames/other_loops.h"
+#include "analysis/query/coverage.h"
+#include "analysis/query/gaps.h"
 #include "base/error.h"
-#include "capture/series_reader.h"
-#include "check/regressions.h"
-#include "formats/import.h"
+#include "capture/read/series_reader.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 
-static int set_budget(struct check *check, const char *value)
+static int set_budget(void *target, const char *value)
 {
+    struct check *check = target;
     return budgets_add(&check->budgets, value);
 }
 
-static int set_budget_file(struct check *check, const char *value)
+static int set_budget_file(void *target, const char *value)
 {
+    struct check *check = target;
     return budgets_add_file(&check->budgets, value);
 }
 
-static int set_baseline(struct check *check, const char *value)
+static int set_tolerance(void *target, const char *value)
 {
-    array_push(&check->baselines, string_copy(value));
-    return 0;
-}
-
-static int set_tolerance(struct check *check, const char *value)
-{
+    struct check *check = target;
     double tolerance = 0;
     int rc = parse_percentage(value, &tolerance);
     if (rc >= 0 && !tolerance)
@@ -38,50 +34,55 @@ static int set_tolerance(struct check *check, const char *value)
     return rc;
 }
 
-static int set_drift(struct check *check, const char *value)
+static int set_drift(void *target, const char *value)
 {
+    struct check *check = target;
     return parse_percentage(value, &check->drift);
 }
 
-static int set_ignore(struct check *check, const char *value)
+static int set_ignore(void *target, const char *value)
 {
+    struct check *check = target;
     return intern_string(&check->ignored, value) ? 0 : fail(-EINVAL, "the name is empty");
 }
 
-static int set_series(struct check *check, const char *value)
+static const char *const series_names[] = {"zones", "samples", NULL};
+
+static int set_series(void *target, const char *value)
 {
+    struct check *check = target;
     int choice = (int)check->series - CHECK_ZONES;
-    int rc = parse_choice(value, (const char *const[]){"zones", "samples", NULL}, &choice);
+    int rc = parse_choice(value, series_names, &choice);
     check->series = (enum check_series)(choice + CHECK_ZONES);
     return rc;
 }
 
-const struct check_option check_options[] = {
-    {{"budget", "RULE", "such as 'p99<=16.7ms' or 'mix:allocs<=0'; may be repeated"}, set_budget},
-    {{"budget-file", "FILE", "budgets, one a line; may be repeated"}, set_budget_file},
-    {{"baseline", "OLD", "a capture to compare with; may be repeated"}, set_baseline},
-    {{"tolerance", "PERCENT", "how much slower a zone or function may get (10%)"}, set_tolerance},
-    {{"drift", "PERCENT", "how much the machine may slow a whole run (50%)"}, set_drift},
-    {{"ignore", "NAME", "leave this zone or function out of the comparison; may be repeated"}, set_ignore},
-    {{"of", "zones|samples", "what to compare; by default zones, if there are any"}, set_series},
+const struct option_spec check_options[] = {
+    {"budget", "RULE", "such as 'p99<=16.7ms' or 'mix:allocs<=0'; may be repeated", .set = set_budget},
+    {"budget-file", "FILE", "budgets, one a line; may be repeated", .set = set_budget_file},
+    {"baseline", "OLD", "a capture to compare with; may be repeated", STORE_LIST(check, baselines)},
+    {"tolerance", "PERCENT", "how much slower a zone or function may get (10%)", .set = set_tolerance},
+    {"drift", "PERCENT", "how much the machine may slow a whole run (50%)", .set = set_drift},
+    {"ignore", "NAME", "leave this zone or function out of the comparison; may be repeated",
+     .set = set_ignore},
+    {"of", "zones|samples", "what to compare; by default zones, if there are any", .set = set_series,
+     .choices = series_names},
+    {0},
 };
-const size_t check_option_count = COUNT_OF(check_options);
 
 struct check check_with_defaults(void)
 {
     return (struct check){.tolerance = 0.1, .drift = 0.5};
 }
 
-int check_set(struct check *check, const char *option, const char *value)
+int check_set(struct check *check, const char *name, const char *value)
 {
-    for (const struct check_option *known = check_options; known < check_options + check_option_count;
-         known++) {
-        if (strcmp(known->help.name, option) != 0)
-            continue;
-        int rc = value ? known->set(check, value) : fail(-EINVAL, "it needs a value");
-        return rc < 0 ? fail(rc, "--%s: %s", option, error_message()) : 0;
-    }
-    return fail(-EINVAL, "a check has no option --%s", option);
+    const struct option_spec *option = option_find(check_options, name);
+    if (!option)
+        return fail(-EINVAL, "a check has no option --%s", name);
+    if (option->value && !value)
+        return fail(-EINVAL, "--%s: it needs a value", name);
+    return option_set(option, check, value);
 }
 
 /* Call it after the walks, which find damage too. Returns NULL if nothing is missing. */
@@ -193,49 +194,25 @@ static void count_hangs(struct check *check, const struct selection *selection)
     }
 }
 
-static int open_baseline(struct selection *out, const char *path, const struct query *query)
+static void compare_with_baselines(struct check *check, const struct selection *runs, size_t count)
 {
-    struct capture *capture;
-    int rc = import_open(
-        &capture, &(struct judder_open_options){.paths = (const char *[]){path, NULL},
-                                                .format = query->from,
-                                                .flags = query->shows_hidden ? JUDDER_OPEN_SHOW_HIDDEN : 0});
-    if (rc >= 0 && (rc = selection_make(out, capture, query, true)) < 0)
-        capture_close(capture);
-    return rc;
-}
-
-static int compare_with_baselines(struct check *check, const struct selection *selection)
-{
-    size_t count = 1;
-    struct selection *all = memory_zeroed(1 + check->baselines.count, sizeof *all);
-    all[0] = *selection;
-    int rc = 0;
-    while (count <= check->baselines.count &&
-           (rc = open_baseline(&all[count], check->baselines.items[count - 1], selection->query)) >= 0)
-        count++;
     const struct selection *thinned = NULL;
     for (size_t i = count; i--;)
-        thinned = all[i].is_thinned ? &all[i] : thinned;
-    if (rc >= 0 && thinned)
+        thinned = runs[i].is_thinned ? &runs[i] : thinned;
+    if (thinned)
         finding_add(&check->findings, VERDICT_INCONCLUSIVE, BASELINE_RULE, "",
                     "%s has detail mostly of slow frames; "
                     "compare its totals with `judder diff`, or record without --keep-slow and --max-size",
                     thinned->capture->path);
-    else if (rc >= 0)
-        regressions_find(check, all, count, &check->findings);
-    for (size_t i = 1; i < count; i++) {
-        struct capture *capture = all[i].capture;
-        doubt_if_lossy(check, &all[i], check->budgets.count);
-        selection_free(&all[i]);
-        capture_close(capture);
-    }
-    free(all);
-    return rc;
+    else
+        regressions_find(check, runs, count, &check->findings);
+    for (size_t i = 1; i < count; i++)
+        doubt_if_lossy(check, &runs[i], check->budgets.count);
 }
 
-int check_run(struct check *check, const struct selection *selection)
+int check_run(struct check *check, const struct selection *runs)
 {
+    const struct selection *selection = &runs[0];
     findings_free(&check->findings);
     if (!check->budgets.count && !check->baselines.count)
         return fail(-EINVAL, "there is nothing to check; give a --budget such as 'p99<=16.7ms', a "
@@ -247,7 +224,7 @@ int check_run(struct check *check, const struct selection *selection)
     if (rc >= 0 && check->budgets.count)
         count_hangs(check, selection);
     if (rc >= 0 && check->baselines.count)
-        rc = compare_with_baselines(check, selection);
+        compare_with_baselines(check, runs, 1 + check->baselines.count);
     if (rc < 0)
         findings_free(&check->findings);
     doubt_if_lossy(check, selection, 0);

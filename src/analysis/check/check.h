@@ -1,8 +1,8 @@
 /* Holds a capture to budgets and baselines. */
-#ifndef JUDDER_CHECK_CHECK_H
-#define JUDDER_CHECK_CHECK_H
+#ifndef JUDDER_ANALYSIS_CHECK_CHECK_H
+#define JUDDER_ANALYSIS_CHECK_CHECK_H
 
-#include "check/budget.h"
+#include "analysis/check/budget.h"
 
 enum check_series {
     CHECK_DEFAULT,
@@ -19,19 +19,13 @@ struct check {
     finding_array findings; /* of the latest run */
 };
 
-struct check_option {
-    struct option_help help;
-    int (*set)(struct check *check, const char *value);
-};
-
-extern const struct check_option check_options[];
-extern const size_t check_option_count;
+extern const struct option_spec check_options[];
 
 struct check check_with_defaults(void);
-int check_set(struct check *check, const char *option, const char *value);
+int check_set(struct check *check, const char *name, const char *value);
 
-/* Replaces the findings. The selection's query applies to the baselines too. */
-int check_run(struct check *check, const struct selection *selection);
+/* Replaces the findings. `runs` has the selection to check, and then the same one of each baseline. */
+int check_run(struct check *check, const struct selection *runs);
 void check_free(struct check *check);
 
 #endif

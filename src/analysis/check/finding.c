@@ -1,4 +1,4 @@
-#include "check/finding.h"
+#include "analysis/check/finding.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -7,9 +7,7 @@
 __attribute__((format(printf, 2, 0))) static void append(struct finding_of_check *finding, const char *format,
                                                          va_list arguments)
 {
-    char *before = finding->detail, *more;
-    if (vasprintf(&more, format, arguments) < 0)
-        abort();
+    char *before = finding->detail, *more = string_format_list(format, arguments);
     finding->detail = string_format("%s%s", before ? before : "", more);
     free(before);
     free(more);

@@ -1,6 +1,6 @@
 /* What a check says of one rule. */
-#ifndef JUDDER_CHECK_FINDING_H
-#define JUDDER_CHECK_FINDING_H
+#ifndef JUDDER_ANALYSIS_CHECK_FINDING_H
+#define JUDDER_ANALYSIS_CHECK_FINDING_H
 
 #include "base/memory.h"
 #include "base/units.h"

@@ -1,8 +1,8 @@
-#include "check/frame_walk.h"
+#include "analysis/check/frame_walk.h"
 
-#include "analysis/stack_paths.h"
-#include "analysis/walk.h"
-#include "analysis/walk_entries.h"
+#include "analysis/query/stack_paths.h"
+#include "analysis/query/walk.h"
+#include "analysis/query/walk_entries.h"
 
 struct placed_frame {
     struct interval time;
@@ -130,12 +130,12 @@ static void share_entry(void *context, const struct entry *entry, uint32_t zone)
         return;
     uint32_t path = walk->functions ? stack_path(&walker->stacks, ROOT_PATH, entry->stack) : ROOT_PATH;
     for (const struct placed_frame *frame = NULL;
-         (frame =
-              next_frame(walker, frame, entry->track, entry->time_ns, entry_end_ns(walker->series, entry)));)
+         (frame = next_frame(walker, frame, entry->track, entry->time_ns,
+                             entry_end_ns(&walker->series->is, entry)));)
         walk->on_share(walk->context,
                        &(struct share){frame->position, path,
                                        entry_weight_within(walker->series, entry, frame->time),
-                                       entry->time_ns >= frame->time.start_ns ? entry->count : 0,
+                                       entry->time_ns >= frame->time.start_ns ? entry_calls(entry) : 0,
                                        !frame->track || frame->track == entry->track, entry->state, zone});
 }
 

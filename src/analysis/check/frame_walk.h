@@ -1,9 +1,9 @@
 /* Shares out zones, or the entries of a series, among frames. */
-#ifndef JUDDER_CHECK_FRAME_WALK_H
-#define JUDDER_CHECK_FRAME_WALK_H
+#ifndef JUDDER_ANALYSIS_CHECK_FRAME_WALK_H
+#define JUDDER_ANALYSIS_CHECK_FRAME_WALK_H
 
-#include "analysis/paths.h"
-#include "analysis/selection.h"
+#include "analysis/query/paths.h"
+#include "analysis/query/selection.h"
 
 struct share {
     size_t frame; /* its position in the walk's frames */

@@ -1,4 +1,4 @@
-#include "check/growth.h"
+#include "analysis/check/growth.h"
 
 #include <math.h>
 
@@ -64,11 +64,11 @@ static void offer(const struct run_set *runs, struct references *chosen, struct 
         (measure == MEASURE_BEST && !is_steady(runs, row, measure)))
         return;
     size_t at = chosen->count;
-    chosen->count = MIN(chosen->count + 1, MOST_PREDICTORS);
+    chosen->count = MIN(chosen->count + 1, MAX_PREDICTORS);
     for (; at && baseline_ns(runs, chosen->rows[at - 1], measure) < ns; at--)
-        if (at < MOST_PREDICTORS)
+        if (at < MAX_PREDICTORS)
             chosen->rows[at] = chosen->rows[at - 1];
-    if (at < MOST_PREDICTORS)
+    if (at < MAX_PREDICTORS)
         chosen->rows[at] = row;
 }
 
@@ -80,7 +80,7 @@ static double log_ratio(const struct run_set *runs, struct row row, enum measure
 /* One that changed unlike the rest has changed itself, and says nothing of the machine. */
 static void drop_changed(const struct run_set *runs, struct references *chosen, enum measure measure)
 {
-    double ratios[MOST_PREDICTORS];
+    double ratios[MAX_PREDICTORS];
     for (size_t i = 0; i < chosen->count; i++)
         ratios[i] = log_ratio(runs, chosen->rows[i], measure);
     double median = median_of(ratios, chosen->count),
@@ -160,7 +160,7 @@ static double unevenness(const struct batched_run *old, const struct batched_run
 static double disagreement(const struct batched_run *old, const struct batched_run *new,
                            const struct references *references)
 {
-    double ratios[MOST_PREDICTORS];
+    double ratios[MAX_PREDICTORS];
     for (size_t i = 0; i < references->count; i++)
         ratios[i] = log(batched_ns(new, references->rows[i], MEASURE_BEST) /
                         batched_ns(old, references->rows[i], MEASURE_BEST));
@@ -170,7 +170,7 @@ static double disagreement(const struct batched_run *old, const struct batched_r
 /* By how much the references' means exceed their best times, as a logarithm. */
 static double disturbance(const struct batched_run *run, const struct references *references)
 {
-    double excesses[MOST_PREDICTORS];
+    double excesses[MAX_PREDICTORS];
     for (size_t i = 0; i < references->count; i++) {
         double best_ns = batched_ns(run, references->rows[i], MEASURE_BEST);
         excesses[i] =
@@ -215,7 +215,7 @@ static struct estimate estimate_best(const struct batched_run *old, const struct
 static struct estimate estimate_mean(const struct batched_run *old, const struct batched_run *new,
                                      struct row row, const struct references *references)
 {
-    double sums[2][MOST_BATCHES + 1] = {0}, differences[MOST_BATCHES];
+    double sums[2][MAX_BATCHES + 1] = {0}, differences[MAX_BATCHES];
     size_t count = new->batch_count;
     for (size_t i = 0; i < references->count; i++) {
         for (size_t side = 0; side < 2; side++) {

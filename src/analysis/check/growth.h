@@ -1,8 +1,8 @@
 /* How much longer something takes than in the baselines, and how sure that is. */
-#ifndef JUDDER_CHECK_GROWTH_H
-#define JUDDER_CHECK_GROWTH_H
+#ifndef JUDDER_ANALYSIS_CHECK_GROWTH_H
+#define JUDDER_ANALYSIS_CHECK_GROWTH_H
 
-#include "check/inference.h"
+#include "analysis/check/inference.h"
 
 struct run_set {
     struct shared_tree tree;
@@ -15,7 +15,7 @@ struct run_set {
 
 /* Other parts of the program, which show how fast the machine was. */
 struct references {
-    struct row rows[MOST_PREDICTORS];
+    struct row rows[MAX_PREDICTORS];
     size_t count;
 };
 

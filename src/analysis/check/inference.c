@@ -1,4 +1,4 @@
-#include "check/inference.h"
+#include "analysis/check/inference.h"
 
 #include <math.h>
 
@@ -52,8 +52,8 @@ static struct uncertainty autoregressive_error(const double *values, size_t coun
 
 struct uncertainty error_of_mean(const double *values, size_t count)
 {
-    size_t stretches = MIN(count, MOST_STRETCHES);
-    double means[MOST_STRETCHES] = {0};
+    size_t stretches = MIN(count, MAX_STRETCHES);
+    double means[MAX_STRETCHES] = {0};
     for (size_t i = 0; i < stretches; i++) {
         size_t first = count * i / stretches;
         means[i] = mean_of(values + first, count * (i + 1) / stretches - first);
@@ -72,7 +72,7 @@ double critical_t(double probability, double degrees)
     return sqrt(degrees * expm1(pow(z * (8 * degrees + 3) / (8 * degrees + 1), 2) / degrees));
 }
 
-typedef double matrix[MOST_PREDICTORS][MOST_PREDICTORS];
+typedef double matrix[MAX_PREDICTORS][MAX_PREDICTORS];
 
 /* In place, by Gauss-Jordan. A positive definite matrix needs no pivoting. */
 static void invert(matrix cells, size_t size)
@@ -101,7 +101,7 @@ static double weighted_mean(const double *values, const double *weights, size_t 
 
 static double weighted_covariance(const double *a, const double *b, const double *weights, size_t count)
 {
-    double products[MOST_BATCHES];
+    double products[MAX_BATCHES];
     for (size_t i = 0; i < count; i++)
         products[i] = a[i] * b[i];
     return weighted_mean(products, weights, count) -
@@ -139,7 +139,7 @@ static double fit(const struct regression *data, const double *weights, double *
 {
     const double ridge = 0.1 / (double)data->count;
     size_t size = data->predictor_count, count = data->count;
-    double means[MOST_PREDICTORS], covariances[MOST_PREDICTORS], distance = 0;
+    double means[MAX_PREDICTORS], covariances[MAX_PREDICTORS], distance = 0;
     matrix inverse;
     for (size_t i = 0; i < count; i++) {
         rest[i] = data->outcomes[i];
@@ -174,7 +174,7 @@ static double fit(const struct regression *data, const double *weights, double *
 struct intercept regression_intercept(const struct regression *data)
 {
     size_t count = data->count;
-    double weights[MOST_BATCHES], rest[MOST_BATCHES], scratch[MOST_BATCHES];
+    double weights[MAX_BATCHES], rest[MAX_BATCHES], scratch[MAX_BATCHES];
     struct intercept intercept = {0};
     for (size_t i = 0; i < count; i++)
         weights[i] = 1;
@@ -190,8 +190,8 @@ struct intercept regression_intercept(const struct regression *data)
     intercept.value = weighted_mean(rest, weights, count);
     /* A fit explains some of its own noise, so each stretch is held against a fit that saw nothing near it.
      */
-    size_t stretches = MIN(count, MOST_STRETCHES), gap = MAX(count / MOST_STRETCHES, 1);
-    double misses[MOST_BATCHES] = {0};
+    size_t stretches = MIN(count, MAX_STRETCHES), gap = MAX(count / MAX_STRETCHES, 1);
+    double misses[MAX_BATCHES] = {0};
     for (size_t stretch = 0; stretch < stretches; stretch++) {
         size_t first = count * stretch / stretches, end = count * (stretch + 1) / stretches;
         for (size_t i = 0; i < count; i++)

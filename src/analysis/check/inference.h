@@ -1,12 +1,12 @@
 /* The statistical tools behind a comparison, on plain numbers. */
-#ifndef JUDDER_CHECK_INFERENCE_H
-#define JUDDER_CHECK_INFERENCE_H
+#ifndef JUDDER_ANALYSIS_CHECK_INFERENCE_H
+#define JUDDER_ANALYSIS_CHECK_INFERENCE_H
 
-#include "check/batches.h"
+#include "analysis/check/batches.h"
 
 enum {
-    MOST_STRETCHES = 10,
-    MOST_PREDICTORS = 8,
+    MAX_STRETCHES = 10,
+    MAX_PREDICTORS = 8,
 };
 
 void sort_doubles(double *values, size_t count);
@@ -32,8 +32,8 @@ double critical_t(double probability, double degrees);
 
 struct regression {
     size_t count, predictor_count;
-    double outcomes[MOST_BATCHES];
-    double predictors[MOST_PREDICTORS][MOST_BATCHES];
+    double outcomes[MAX_BATCHES];
+    double predictors[MAX_PREDICTORS][MAX_BATCHES];
 };
 
 struct intercept {

@@ -1,14 +1,14 @@
-#include "check/regressions.h"
+#include "analysis/check/regressions.h"
 
-#include "capture/series_reader.h"
-#include "check/suspects.h"
+#include "analysis/check/suspects.h"
+#include "capture/read/series_reader.h"
 
 #include <math.h>
 
 enum {
-    LEAST_FRAMES = 10,
+    MIN_FRAMES = 10,
     FRAMES_IN_BATCH = 6,
-    MOST_DOUBTS = 5,
+    MAX_DOUBTS = 5,
 };
 
 struct comparing {
@@ -66,7 +66,7 @@ static void add_suspects(const struct comparing *comparing, const struct compari
     const struct judgement *judgement = &comparison->judgement;
     const char *unnamed = comparison->runs.current.of_samples ? "(system)" : "(outside zones)";
     size_t count = judgement->suspects.count,
-           shown = worst_suspect(judgement) == VERDICT_FAIL ? count : MIN(count, MOST_DOUBTS);
+           shown = worst_suspect(judgement) == VERDICT_FAIL ? count : MIN(count, MAX_DOUBTS);
     for (const struct suspect *suspect = judgement->suspects.items;
          shown && suspect < judgement->suspects.items + shown; suspect++) {
         uint32_t name = suspect->row.id;
@@ -171,18 +171,18 @@ static const char *first_without(const struct comparing *comparing, bool (*has)(
 void regressions_find(const struct check *check, const struct selection *selections, size_t count,
                       finding_array *findings)
 {
-    struct comparing comparing = {check, selections, count, MOST_BATCHES, findings};
+    struct comparing comparing = {check, selections, count, MAX_BATCHES, findings};
     bool any_has_zones = false, any_has_samples = false, only_collections = true;
     for (const struct selection *selection = selections; selection < selections + count; selection++) {
         size_t frames = selection->numbers.count;
-        if (frames < LEAST_FRAMES) {
+        if (frames < MIN_FRAMES) {
             finding_add(findings, VERDICT_INCONCLUSIVE, BASELINE_RULE, "",
                         "%s has %zu frame%s to compare, and that takes %d or more", selection->capture->path,
-                        frames, plural(frames), LEAST_FRAMES);
+                        frames, plural(frames), MIN_FRAMES);
             return;
         }
         comparing.batch_count =
-            MIN(comparing.batch_count, MAX(frames / FRAMES_IN_BATCH, MIN(frames / 2, MOST_STRETCHES)));
+            MIN(comparing.batch_count, MAX(frames / FRAMES_IN_BATCH, MIN(frames / 2, MAX_STRETCHES)));
         any_has_zones |= has_zones(selection);
         only_collections &= !has_zones(selection) || capture_has_only_collections(selection->capture);
         any_has_samples |= has_samples(selection);

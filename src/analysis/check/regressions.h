@@ -1,8 +1,8 @@
 /* Compares a run with its baselines, and says what regressed. */
-#ifndef JUDDER_CHECK_REGRESSIONS_H
-#define JUDDER_CHECK_REGRESSIONS_H
+#ifndef JUDDER_ANALYSIS_CHECK_REGRESSIONS_H
+#define JUDDER_ANALYSIS_CHECK_REGRESSIONS_H
 
-#include "check/check.h"
+#include "analysis/check/check.h"
 
 #define BASELINE_RULE "baseline"
 

@@ -1,8 +1,8 @@
-#include "check/shared_tree.h"
+#include "analysis/check/shared_tree.h"
 
 /* Each costs a kilobyte in each run, and time in each batch. */
 enum {
-    MOST_NAMES = 100000
+    MAX_NAMES = 100000
 };
 
 static bool is_within(const struct shared_tree *tree, uint32_t node, uint32_t name)
@@ -14,24 +14,21 @@ static bool is_within(const struct shared_tree *tree, uint32_t node, uint32_t na
 
 static uint32_t child_of(struct shared_tree *tree, uint32_t parent, const char *text)
 {
-    if (intern_count(&tree->names) > MOST_NAMES && !intern_find(&tree->names, text) &&
+    if (intern_count(&tree->names) > MAX_NAMES && !intern_find(&tree->names, text) &&
         !intern_find(tree->ignored, text))
         text = "(too many names)";
     uint32_t name = intern_string(&tree->names, text);
-    if (!map_get(&tree->children, map_key(parent, name))) {
-        struct shared_node child = {parent, name, is_within(tree, parent, name),
-                                    tree->nodes.items[parent].is_ignored || intern_find(tree->ignored, text)};
-        map_put(&tree->children, map_key(parent, name), (uint32_t)tree->nodes.count);
-        array_push(&tree->nodes, child);
-    }
-    return map_get(&tree->children, map_key(parent, name));
+    return trie_child(
+        &tree->nodes, parent, name,
+        (struct shared_node){parent, name, is_within(tree, parent, name),
+                             tree->nodes.items[parent].is_ignored || intern_find(tree->ignored, text)});
 }
 
 uint32_t shared_tree_node(struct shared_tree *tree, const struct paths *paths, u32_array *known,
                           uint32_t path)
 {
     while (known->count <= path) {
-        array_extend(&tree->nodes, 1);
+        trie_start(&tree->nodes);
         uint32_t next = (uint32_t)known->count;
         const struct path *step = &paths->all.items[next];
         uint32_t node = step->depth ? known->items[step->parent] : 0;
@@ -45,6 +42,5 @@ uint32_t shared_tree_node(struct shared_tree *tree, const struct paths *paths, u
 void shared_tree_free(struct shared_tree *tree)
 {
     intern_free(&tree->names);
-    array_free(&tree->nodes);
-    map_free(&tree->children);
+    trie_free(&tree->nodes);
 }

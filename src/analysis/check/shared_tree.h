@@ -1,8 +1,8 @@
 /* One tree for the paths of several captures, matched by their names. Node 0 is the root, and has name 0. */
-#ifndef JUDDER_CHECK_SHARED_TREE_H
-#define JUDDER_CHECK_SHARED_TREE_H
+#ifndef JUDDER_ANALYSIS_CHECK_SHARED_TREE_H
+#define JUDDER_ANALYSIS_CHECK_SHARED_TREE_H
 
-#include "analysis/paths.h"
+#include "analysis/query/paths.h"
 
 struct shared_node {
     uint32_t parent; /* lower than the node's own number */
@@ -15,8 +15,7 @@ struct shared_node {
 struct shared_tree {
     const struct intern *ignored;
     struct intern names;
-    ARRAY(struct shared_node) nodes;
-    struct map children;
+    TRIE(struct shared_node) nodes;
 };
 
 /* `known` remembers the nodes of these paths. The system's functions count as the program's own that called

@@ -1,4 +1,4 @@
-#include "check/suspects.h"
+#include "analysis/check/suspects.h"
 
 #include <math.h>
 
@@ -6,7 +6,7 @@
 static const double FALSE_ALARMS = 0.005;
 
 enum {
-    MOST_SUSPECTS = 64 /* a bit each */
+    MAX_SUSPECTS = 64 /* a bit each */
 };
 
 struct judging {
@@ -162,8 +162,8 @@ static double node_growth_ns(const struct run_set *runs, uint32_t node)
 }
 
 struct overlaps {
-    double shared_ns[MOST_SUSPECTS][MOST_SUSPECTS]; /* the growth that lies within both */
-    uint64_t around[MOST_SUSPECTS];                 /* those that each is ever called from */
+    double shared_ns[MAX_SUSPECTS][MAX_SUSPECTS]; /* the growth that lies within both */
+    uint64_t around[MAX_SUSPECTS];                /* those that each is ever called from */
 };
 
 static void find_overlaps(struct overlaps *overlaps, const struct run_set *runs,
@@ -255,7 +255,7 @@ void suspects_find(struct judgement *judgement, const struct run_set *runs, doub
     array_free(&rows);
     array_sort(suspects, worst_first);
     while (suspects->count &&
-           (suspects->count > MOST_SUSPECTS || array_last(suspects)->verdict < suspects->items[0].verdict))
+           (suspects->count > MAX_SUSPECTS || array_last(suspects)->verdict < suspects->items[0].verdict))
         suspects->count--;
     drop_explained(runs, suspects);
 }

@@ -1,9 +1,9 @@
 /* Judges each zone or function of a run against the baselines. */
-#ifndef JUDDER_CHECK_SUSPECTS_H
-#define JUDDER_CHECK_SUSPECTS_H
+#ifndef JUDDER_ANALYSIS_CHECK_SUSPECTS_H
+#define JUDDER_ANALYSIS_CHECK_SUSPECTS_H
 
-#include "check/finding.h"
-#include "check/growth.h"
+#include "analysis/check/finding.h"
+#include "analysis/check/growth.h"
 
 struct suspect {
     struct row row;

@@ -1,6 +1,6 @@
-#include "analysis/frames.h"
+#include "analysis/frames/frames.h"
 
-#include "analysis/tracks.h"
+#include "analysis/query/tracks.h"
 #include "base/error.h"
 
 #include <errno.h>

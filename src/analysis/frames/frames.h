@@ -1,9 +1,9 @@
 /* Cuts a capture into frames, by its marks or by its zones. */
-#ifndef JUDDER_ANALYSIS_FRAMES_H
-#define JUDDER_ANALYSIS_FRAMES_H
+#ifndef JUDDER_ANALYSIS_FRAMES_FRAMES_H
+#define JUDDER_ANALYSIS_FRAMES_FRAMES_H
 
-#include "analysis/query.h"
-#include "capture/reader.h"
+#include "analysis/query/query.h"
+#include "capture/read/reader.h"
 
 struct frame {
     int64_t start_ns, duration_ns;
@@ -43,6 +43,7 @@ struct frames_progress {
     uint32_t edition, revision; /* of the capture */
 
     size_t sites; /* that match */
+    size_t stops;
     uint64_t zone_offset, span_offset;
     ARRAY(struct track_progress) tracks;
     frame_array joined; /* in lockstep, also those that some threads have yet to finish */
@@ -53,7 +54,7 @@ struct frames {
     frame_array all;
     char *origin;         /* what they were cut by, in words; NULL if there is nothing */
     const char *function; /* whose calls they are, or NULL */
-    size_t left_out;      /* stretches between two marks that overlap a pause or lost marks */
+    size_t left_out;      /* stretches between two marks that overlap a pause, a stop or lost marks */
     struct frame opening; /* the latest mark, where marks begin frames; else its track is 0 */
     size_t unchanged;     /* how many the latest update left as they were */
     bool has_backlog;     /* that update stopped at its limit */

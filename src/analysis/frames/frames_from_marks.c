@@ -1,7 +1,8 @@
-#include "analysis/frames.h"
+#include "analysis/frames/frames.h"
 
-#include "analysis/gaps.h"
-#include "analysis/tracks.h"
+#include "analysis/frames/frame_stops.h"
+#include "analysis/query/gaps.h"
+#include "analysis/query/tracks.h"
 #include "base/error.h"
 
 #include <errno.h>
@@ -101,8 +102,8 @@ static bool can_go_on(const struct frames *frames, const struct capture *capture
                loop->name == progress->loop.name && (threads > 1 || loop->track == progress->loop.track);
     for (size_t at = progress->gaps; can && at < capture->gaps.count; at++) {
         enum event_kind kind = capture->gaps.items[at].kind;
-        can = kind != EVENT_PAUSE && kind != EVENT_RESUME && kind != EVENT_DROPPED_MARKS &&
-              kind != EVENT_GARBLED && kind != EVENT_DAMAGE;
+        can = kind != EVENT_PAUSE && kind != EVENT_RESUME && kind != EVENT_STOP &&
+              kind != EVENT_DROPPED_MARKS && kind != EVENT_GARBLED && kind != EVENT_DAMAGE;
     }
     for (size_t at = progress->marks; can && at < capture->marks.count; at++)
         can = !is_of_loop(&capture->marks.items[at], loop, marking) ||
@@ -134,14 +135,17 @@ static void cut_at_marks(struct frames *frames, const struct capture *capture, c
     if (progress->has_opening)
         frames->opening = *array_last(all);
 
-    /* Across a pause or a lost mark, two marks would bound a false spike. */
-    interval_array breaks = {0};
+    /* Across a pause, a stop or a lost mark, two marks would bound a false spike. */
+    interval_array breaks = {0}, stops = {0};
     gaps_add_paused(capture, marking, &breaks);
+    gaps_add_stopped(capture, marking, &stops);
     gaps_add_unmarked(capture, marking, &breaks);
     intervals_merge(&breaks);
+    intervals_merge(&stops);
     for (size_t i = first + 1; i < all->count; i++) {
         struct frame opening = all->items[i - 1], closing = all->items[i];
-        if (intervals_overlap(&breaks, opening.start_ns, closing.start_ns))
+        if (intervals_overlap(&breaks, opening.start_ns, closing.start_ns) ||
+            stops_spoil_frame(&stops, opening.start_ns, closing.start_ns))
             frames->left_out++;
         else
             all->items[kept++] = (struct frame){opening.start_ns, closing.start_ns - opening.start_ns,
@@ -149,6 +153,7 @@ static void cut_at_marks(struct frames *frames, const struct capture *capture, c
     }
     all->count = kept;
     array_free(&breaks);
+    array_free(&stops);
 }
 
 void frames_take_calls(struct frames *frames, const struct capture *capture, const event_array *calls,
@@ -158,11 +163,14 @@ void frames_take_calls(struct frames *frames, const struct capture *capture, con
     size_t first_new = frames->all.count;
     gaps_add_paused(capture, marking, &pauses);
     intervals_merge(&pauses);
+    struct frame_stops stops = frame_stops_of(capture);
     for (; frames->progress.calls < calls->count; frames->progress.calls++) {
         const struct event *call = &calls->items[frames->progress.calls];
         if (marking && !marking[call->track])
             continue;
-        if (intervals_overlap(&pauses, call->time_ns, call->time_ns + call->duration_ns))
+        if (intervals_overlap(&pauses, call->time_ns, call->time_ns + call->duration_ns) ||
+            frame_stops_hit(&stops, capture,
+                            &(struct frame){call->time_ns, call->duration_ns, .track = call->track}))
             frames->left_out++;
         else
             array_push(&frames->all, (struct frame){call->time_ns, call->duration_ns, call->track,
@@ -170,6 +178,7 @@ void frames_take_calls(struct frames *frames, const struct capture *capture, con
     }
     frames_sort_new(frames, first_new);
     array_free(&pauses);
+    frame_stops_free(&stops);
 }
 
 static void take_loop(struct frames *frames, const struct capture *capture, const struct loop *loop,

@@ -1,6 +1,7 @@
-#include "analysis/frames.h"
+#include "analysis/frames/frames.h"
 
-#include "analysis/block_zones.h"
+#include "analysis/frames/frame_stops.h"
+#include "analysis/query/block_zones.h"
 #include "base/error.h"
 
 #include <errno.h>
@@ -93,6 +94,20 @@ static void join_in_lockstep(struct frames *frames, size_t first_new)
         array_push(&frames->all, progress->joined.items[number]);
 }
 
+/* In lockstep this follows the joining, which counts on every thread's every zone. */
+static void leave_out_stopped(struct frames *frames, const struct capture *capture,
+                              const struct frame_stops *stops, size_t first)
+{
+    size_t kept = first;
+    for (size_t at = first; at < frames->all.count; at++)
+        if (frame_stops_hit(stops, capture, &frames->all.items[at]))
+            frames->unchanged = MIN(frames->unchanged, kept);
+        else
+            frames->all.items[kept++] = frames->all.items[at];
+    frames->left_out += frames->all.count - kept;
+    frames->all.count = kept;
+}
+
 static size_t count_sites(const struct capture *capture, uint32_t name)
 {
     size_t count = 0;
@@ -153,11 +168,14 @@ int frames_from_zones(struct frames *frames, struct capture *capture, const stru
     if (name && !sites)
         return query->frame_zone || query->lockstep ? fail_with_names(capture, name) : 0;
 
-    /* A site may get its name after its first zones. */
+    /* A site may get its name after its first zones, and a stop may be told after the zone that holds it. */
     struct frames_progress *progress = &frames->progress;
-    if (sites != progress->sites || (lockstep && start_of_new_spans(frames, capture) < INT64_MAX))
+    struct frame_stops stops = frame_stops_of(capture);
+    if (sites != progress->sites || stops.count != progress->stops ||
+        (lockstep && start_of_new_spans(frames, capture) < INT64_MAX))
         frames_free(frames);
     progress->sites = sites;
+    progress->stops = stops.count;
     array_extend(&progress->tracks, capture->tracks.count);
     array_reserve(&frames->all, 1);
     int64_t spans_ns = start_of_new_spans(frames, capture);
@@ -175,7 +193,15 @@ int frames_from_zones(struct frames *frames, struct capture *capture, const stru
                               .count = spans_ns < INT64_MAX};
     walk_spans(
         &(struct walk){.capture = capture, .windows = &windows, .on_zone = take_zone, .context = &search});
-    (lockstep ? join_in_lockstep : frames_sort_new)(frames, first_new);
+    if (lockstep && stops.count) /* the frames no longer stand at the positions of the joined ones */
+        frames->unchanged = frames->left_out = 0;
+    if (lockstep)
+        join_in_lockstep(frames, first_new);
+    if (stops.count)
+        leave_out_stopped(frames, capture, &stops, lockstep ? 0 : first_new);
+    if (!lockstep)
+        frames_sort_new(frames, first_new);
+    frame_stops_free(&stops);
     free(frames->origin);
     frames->origin = describe(name, query, lockstep);
     return 0;

@@ -1,10 +1,10 @@
-#include "analysis/hang.h"
+#include "analysis/frames/hang.h"
 
-#include "analysis/gaps.h"
-#include "analysis/percentile.h"
-#include "analysis/walk_entries.h"
+#include "analysis/query/gaps.h"
+#include "analysis/query/percentile.h"
+#include "analysis/query/walk_entries.h"
 #include "base/units.h"
-#include "capture/series_reader.h"
+#include "capture/read/series_reader.h"
 
 static void close_calls(const event_array *calls, int64_t *starts_ns)
 {
@@ -44,7 +44,7 @@ static void note_entry(void *context, const struct entry *entry, uint32_t zone)
     (void)zone;
     struct latest_entry *latest = context;
     if (entry->track == latest->track)
-        latest->end_ns = MAX(latest->end_ns, entry_end_ns(latest->series, entry));
+        latest->end_ns = MAX(latest->end_ns, entry_end_ns(&latest->series->is, entry));
 }
 
 /* A long wait reaches the file in parts, half a second apart. */
@@ -75,6 +75,18 @@ static bool is_broken(const struct capture *capture, const struct frame *frame)
     array_free(&breaks);
     free(chosen);
     return overlaps;
+}
+
+/* A frame that hung before the program was stopped is a hang up to then. */
+static int64_t first_stop_ns(const struct capture *capture, const struct frame *frame)
+{
+    const struct capture_track *tracks = capture->tracks.items;
+    int64_t first_ns = INT64_MAX;
+    array_each (gap, &capture->gaps)
+        if (gap->kind == EVENT_STOP && gap->time_ns + gap->duration_ns > frame->start_ns &&
+            tracks[gap->track].is.process == tracks[frame->track].is.process)
+            first_ns = MIN(first_ns, gap->time_ns);
+    return first_ns;
 }
 
 static int64_t typical_ns(const struct selection *selection)
@@ -133,13 +145,14 @@ struct hang hang_find(const struct selection *selection, int64_t least_ns)
         return (struct hang){0};
     const struct track *track = &capture->tracks.items[frame.track].is;
     int64_t end_ns = track->has_ended ? MIN(track->end_ns, capture->duration_ns) : capture->duration_ns;
-    frame.duration_ns = end_ns - frame.start_ns;
+    struct frame whole = {frame.start_ns, end_ns - frame.start_ns, .track = frame.track};
+    frame.duration_ns = MIN(end_ns, first_stop_ns(capture, &frame)) - frame.start_ns;
     if (frame.duration_ns <= MAX(least_ns, SECOND_NS) ||
         !intervals_touch(&selection->windows, end_ns, end_ns) || is_broken(capture, &frame) ||
         frame.duration_ns / 4 <= typical_ns(selection))
         return (struct hang){0};
     return (struct hang){frame, frames->all.count,
                          !track->has_ended || is_overtaken(capture, frames, &frame) ||
-                             was_cut_off(capture, &frame) || was_exported_as_stuck(capture, &frame),
+                             was_cut_off(capture, &whole) || was_exported_as_stuck(capture, &frame),
                          !track->has_ended && !capture->has_ended};
 }

@@ -1,8 +1,8 @@
 /* A frame that had not ended when the capture did. */
-#ifndef JUDDER_ANALYSIS_HANG_H
-#define JUDDER_ANALYSIS_HANG_H
+#ifndef JUDDER_ANALYSIS_FRAMES_HANG_H
+#define JUDDER_ANALYSIS_FRAMES_HANG_H
 
-#include "analysis/selection.h"
+#include "analysis/query/selection.h"
 
 struct hang {
     struct frame frame; /* its track is 0 if there is none */

@@ -1,14 +1,15 @@
-#include "analysis/loop_guess.h"
+#include "analysis/frames/loop_guess.h"
 
-#include "analysis/walk_entries.h"
+#include "analysis/query/walk_entries.h"
+#include "base/trie.h"
 #include "base/units.h"
 
 /* Around the middle of the capture, which is past any loading. */
 #define REACH_NS (3 * SECOND_NS)
 
 enum {
-    MOST_ENTRIES = 1 << 18,
-    LEAST_VISITS = 10,
+    MAX_ENTRIES = 1 << 18,
+    MIN_VISITS = 10,
     SHOWN_GUESSES = 3,
     SEVERAL_CALLERS = ID_LIMIT,
 };
@@ -26,8 +27,7 @@ struct visited {
 struct guess {
     struct capture *capture;
     entry_array entries;
-    ARRAY(struct visited) nodes;
-    struct map children;
+    TRIE(struct visited) nodes;
     struct map callers; /* by name: the one location that calls it, or SEVERAL_CALLERS */
     u32_array locations;
 };
@@ -37,8 +37,7 @@ static void take_entry(void *context, const struct entry *entry, uint32_t zone)
 {
     (void)zone;
     struct guess *guess = context;
-    if (entry->state != STATE_UNSEEN && entry->state != STATE_PREEMPTED &&
-        guess->entries.count < MOST_ENTRIES)
+    if (entry->state != STATE_UNSEEN && entry->state != STATE_PREEMPTED && guess->entries.count < MAX_ENTRIES)
         array_push(&guess->entries, *entry);
 }
 
@@ -51,12 +50,7 @@ static int by_track_and_time(const void *a, const void *b)
 
 static uint32_t child_of(struct guess *guess, uint32_t parent, uint32_t name, bool is_system)
 {
-    uint32_t child = map_get(&guess->children, map_key(parent, name));
-    if (!child) {
-        map_put(&guess->children, map_key(parent, name), child = (uint32_t)guess->nodes.count);
-        array_push(&guess->nodes, (struct visited){parent, name, is_system, .visits = 0});
-    }
-    return child;
+    return trie_child(&guess->nodes, parent, name, (struct visited){parent, name, is_system, .visits = 0});
 }
 
 static void note_caller(struct guess *guess, uint32_t name, uint32_t location)
@@ -99,8 +93,8 @@ static bool is_candidate(const struct guess *guess, const struct visited *node)
 {
     const struct visited *caller = &guess->nodes.items[node->parent];
     bool is_one_burst = node->last_ns - node->first_ns < MIN(guess->capture->duration_ns, 2 * REACH_NS) / 4;
-    return !node->is_system && node->visits >= LEAST_VISITS && caller->visits < LEAST_VISITS &&
-           !is_one_burst && map_get(&guess->callers, node->name) != SEVERAL_CALLERS &&
+    return !node->is_system && node->visits >= MIN_VISITS && caller->visits < MIN_VISITS && !is_one_burst &&
+           map_get(&guess->callers, node->name) != SEVERAL_CALLERS &&
            !strstr(capture_text(guess->capture, node->name), "+0x");
 }
 
@@ -147,15 +141,13 @@ char *loop_guess(struct capture *capture)
             walk_entries(&(struct entry_walk){capture, series, &window, NULL, take_entry, .context = &guess});
     }
     array_sort(&guess.entries, by_track_and_time);
-    array_extend(&guess.nodes, 1);
     size_t number = 0;
     array_each (entry, &guess.entries)
         number += visit(&guess, entry, number);
     char *list = list_candidates(&guess);
     array_free(&guess.entries);
-    array_free(&guess.nodes);
+    trie_free(&guess.nodes);
     array_free(&guess.locations);
-    map_free(&guess.children);
     map_free(&guess.callers);
     return list;
 }

@@ -1,6 +1,6 @@
-#include "analysis/other_loops.h"
+#include "analysis/frames/other_loops.h"
 
-#include "analysis/spikes.h"
+#include "analysis/frames/spikes.h"
 
 /* `alone` has the marks of one loop and no others, so that a thousand runs take no thousand passes. */
 static void add_loop(const struct selection *of_default, struct capture *alone, other_loop_array *loops)

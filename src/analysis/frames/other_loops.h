@@ -1,8 +1,8 @@
 /* The loops that the default frames leave aside: the same marks on other threads, as after a restart. */
-#ifndef JUDDER_ANALYSIS_OTHER_LOOPS_H
-#define JUDDER_ANALYSIS_OTHER_LOOPS_H
+#ifndef JUDDER_ANALYSIS_FRAMES_OTHER_LOOPS_H
+#define JUDDER_ANALYSIS_FRAMES_OTHER_LOOPS_H
 
-#include "analysis/hang.h"
+#include "analysis/frames/hang.h"
 
 struct other_loop {
     uint32_t track;

@@ -1,6 +1,6 @@
-#include "analysis/spikes.h"
+#include "analysis/frames/spikes.h"
 
-#include "analysis/percentile.h"
+#include "analysis/query/percentile.h"
 #include "base/units.h"
 
 enum {
@@ -36,7 +36,7 @@ void baseline_compute(struct baseline *baseline, const struct frames *frames)
 {
     const struct frame *all = frames->all.items;
     size_t count = frames->all.count, width = MIN(count, WINDOW);
-    *baseline = (struct baseline){frames, memory_zeroed(count, sizeof *baseline->levels_ns)};
+    *baseline = (struct baseline){frames, .levels_ns = memory_zeroed(count, sizeof *baseline->levels_ns)};
     int64_t sorted[WINDOW] = {0};
     for (size_t i = 0; i < width; i++)
         sorted[i] = all[i].duration_ns;
@@ -51,7 +51,8 @@ void baseline_compute(struct baseline *baseline, const struct frames *frames)
 void baseline_free(struct baseline *baseline)
 {
     free(baseline->levels_ns);
-    baseline->levels_ns = NULL;
+    free(baseline->in_pattern);
+    *baseline = (struct baseline){0};
 }
 
 int64_t spike_threshold_at_level(int64_t level_ns)
@@ -71,7 +72,7 @@ static int64_t noise_around(const struct baseline *baseline, size_t centre, size
     for (size_t i = 0; i < count; i++)
         strays[i] =
             llabs(baseline->frames->all.items[start + i].duration_ns - baseline->levels_ns[start + i]);
-    return percentile(strays, count, NOISE_PERCENTILE);
+    return percentile_by_selection(strays, count, NOISE_PERCENTILE);
 }
 
 /* The narrow window follows a noisy phase, and the wide one guards against a lucky calm. */
@@ -90,6 +91,8 @@ int64_t baseline_threshold(const struct baseline *baseline, size_t frame)
 {
     const struct frame *all = baseline->frames->all.items;
     size_t last = baseline->frames->all.count - 1;
+    if (baseline_is_in_pattern(baseline, frame))
+        return spike_threshold_at_level(baseline->levels_ns[frame]);
     int64_t threshold_ns = threshold_around(baseline, frame);
     /* At the edge of a slow phase the median is that phase's fastest frame, so its inside is asked too. */
     size_t neighbours[] = {frame - MIN(frame, 1), MIN(frame + 1, last)};

@@ -1,14 +1,21 @@
-/* Tells spikes from the frames around them. docs/why.md gives the rule and its reasons. */
-#ifndef JUDDER_ANALYSIS_SPIKES_H
-#define JUDDER_ANALYSIS_SPIKES_H
+/* Tells spikes from the frames around them. docs/concepts/spikes-and-causes.md gives the rule and its
+ * reasons. */
+#ifndef JUDDER_ANALYSIS_FRAMES_SPIKES_H
+#define JUDDER_ANALYSIS_FRAMES_SPIKES_H
 
-#include "analysis/frames.h"
+#include "analysis/frames/frames.h"
 
 /* What is normal around each frame. */
 struct baseline {
     const struct frames *frames;
     int64_t *levels_ns; /* by frame: the median of its neighbourhood */
+    bool *in_pattern;   /* by frame, or NULL; see patterns.h */
 };
+
+static inline bool baseline_is_in_pattern(const struct baseline *baseline, size_t frame)
+{
+    return baseline->in_pattern && baseline->in_pattern[frame];
+}
 
 void baseline_compute(struct baseline *baseline, const struct frames *frames);
 void baseline_free(struct baseline *baseline);

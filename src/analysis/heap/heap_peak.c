@@ -1,7 +1,7 @@
-#include "analysis/heap_peak.h"
+#include "analysis/heap/heap_peak.h"
 
-#include "analysis/coverage.h"
-#include "analysis/walk_entries.h"
+#include "analysis/query/coverage.h"
+#include "analysis/query/walk_entries.h"
 
 void heap_replay(struct capture *capture, int64_t end_ns, const char *label,
                  void (*on_change)(void *context, const struct entry *entry, int64_t size), void *context)

@@ -1,9 +1,9 @@
 /* The size of the heap over time, and who holds it when it is largest. */
-#ifndef JUDDER_ANALYSIS_HEAP_PEAK_H
-#define JUDDER_ANALYSIS_HEAP_PEAK_H
+#ifndef JUDDER_ANALYSIS_HEAP_HEAP_PEAK_H
+#define JUDDER_ANALYSIS_HEAP_HEAP_PEAK_H
 
-#include "analysis/intervals.h"
-#include "capture/series_reader.h"
+#include "base/intervals.h"
+#include "capture/read/series_reader.h"
 
 /* Gives every entry of the heap that has the label (NULL: any) and lies before `end_ns`, from the start of
  * the capture and in order, with the heap's size after it. */

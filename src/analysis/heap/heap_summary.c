@@ -1,8 +1,8 @@
-#include "analysis/heap_summary.h"
+#include "analysis/heap/heap_summary.h"
 
-#include "analysis/heap_peak.h"
-#include "analysis/stack_paths.h"
-#include "analysis/walk_entries.h"
+#include "analysis/heap/heap_peak.h"
+#include "analysis/query/stack_paths.h"
+#include "analysis/query/walk_entries.h"
 #include "base/error.h"
 
 #include <errno.h>

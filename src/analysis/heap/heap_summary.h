@@ -1,9 +1,9 @@
 /* How the heap grew, who held it at its peak, and what leaked. */
-#ifndef JUDDER_ANALYSIS_HEAP_SUMMARY_H
-#define JUDDER_ANALYSIS_HEAP_SUMMARY_H
+#ifndef JUDDER_ANALYSIS_HEAP_HEAP_SUMMARY_H
+#define JUDDER_ANALYSIS_HEAP_HEAP_SUMMARY_H
 
-#include "analysis/paths.h"
-#include "analysis/selection.h"
+#include "analysis/query/paths.h"
+#include "analysis/query/selection.h"
 
 struct heap_amount {
     uint64_t count;

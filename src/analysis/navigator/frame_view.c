@@ -1,7 +1,7 @@
-#include "navigator/frame_view.h"
+#include "analysis/navigator/frame_view.h"
 
-#include "analysis/block_zones.h"
-#include "capture/event_order.h"
+#include "analysis/query/block_zones.h"
+#include "capture/read/event_order.h"
 
 struct filling {
     struct frame_view *view;

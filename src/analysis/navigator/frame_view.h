@@ -1,8 +1,8 @@
 /* Every zone, value and message of one frame, by track. */
-#ifndef JUDDER_NAVIGATOR_FRAME_VIEW_H
-#define JUDDER_NAVIGATOR_FRAME_VIEW_H
+#ifndef JUDDER_ANALYSIS_NAVIGATOR_FRAME_VIEW_H
+#define JUDDER_ANALYSIS_NAVIGATOR_FRAME_VIEW_H
 
-#include "analysis/frames.h"
+#include "analysis/frames/frames.h"
 #include "judder-kit.h"
 
 struct thread_view {

@@ -1,8 +1,8 @@
-#include "navigator/landmarks.h"
+#include "analysis/navigator/landmarks.h"
 
-#include "analysis/gaps.h"
-#include "analysis/percentile.h"
-#include "analysis/spikes.h"
+#include "analysis/frames/spikes.h"
+#include "analysis/query/gaps.h"
+#include "analysis/query/percentile.h"
 
 enum {
     GROUP_FRAMES = 256,

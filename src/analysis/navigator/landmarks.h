@@ -1,8 +1,8 @@
 /* The worst frames and the spikes, kept up to date at the cost of the new frames. */
-#ifndef JUDDER_NAVIGATOR_LANDMARKS_H
-#define JUDDER_NAVIGATOR_LANDMARKS_H
+#ifndef JUDDER_ANALYSIS_NAVIGATOR_LANDMARKS_H
+#define JUDDER_ANALYSIS_NAVIGATOR_LANDMARKS_H
 
-#include "analysis/coverage.h"
+#include "analysis/query/coverage.h"
 #include "base/bytes.h"
 
 /* Zeroed, it is ready. */

@@ -1,4 +1,4 @@
-#include "navigator/navigator.h"
+#include "analysis/navigator/navigator.h"
 
 #include "base/error.h"
 

@@ -1,8 +1,8 @@
 /* Steps through the frames of a capture that may be growing. judder-navigator.h states the rules. */
-#ifndef JUDDER_NAVIGATOR_NAVIGATOR_H
-#define JUDDER_NAVIGATOR_NAVIGATOR_H
+#ifndef JUDDER_ANALYSIS_NAVIGATOR_NAVIGATOR_H
+#define JUDDER_ANALYSIS_NAVIGATOR_NAVIGATOR_H
 
-#include "navigator/landmarks.h"
+#include "analysis/navigator/landmarks.h"
 
 /* Zeroed but for the capture, it is ready for navigator_set_query(). */
 struct navigator {

@@ -1,4 +1,4 @@
-#include "analysis/block_zones.h"
+#include "analysis/query/block_zones.h"
 
 struct finishing {
     open_zone_array waiting; /* the outermost first */

@@ -1,9 +1,9 @@
 /* Reads whole zones from chosen blocks of one track, for those who must not pass over all of them. */
-#ifndef JUDDER_ANALYSIS_BLOCK_ZONES_H
-#define JUDDER_ANALYSIS_BLOCK_ZONES_H
+#ifndef JUDDER_ANALYSIS_QUERY_BLOCK_ZONES_H
+#define JUDDER_ANALYSIS_QUERY_BLOCK_ZONES_H
 
-#include "analysis/walk.h"
-#include "capture/zone_decoder.h"
+#include "analysis/query/walk.h"
+#include "capture/codec/zone_decoder.h"
 
 typedef void zone_visitor(void *context, const struct whole_zone *zone);
 

@@ -1,4 +1,4 @@
-#include "analysis/coverage.h"
+#include "analysis/query/coverage.h"
 
 bool coverage_find_kept(const struct capture *capture, interval_array *kept)
 {

@@ -1,8 +1,9 @@
-/* How much of a selection a thinned capture has in detail. docs/night.md tells what such a capture keeps. */
-#ifndef JUDDER_ANALYSIS_COVERAGE_H
-#define JUDDER_ANALYSIS_COVERAGE_H
+/* How much of a selection a thinned capture has in detail. docs/reference/retention.md tells what such a
+ * capture keeps. */
+#ifndef JUDDER_ANALYSIS_QUERY_COVERAGE_H
+#define JUDDER_ANALYSIS_QUERY_COVERAGE_H
 
-#include "analysis/selection.h"
+#include "analysis/query/selection.h"
 
 struct coverage {
     interval_array kept; /* of the selected time */

@@ -1,4 +1,4 @@
-#include "analysis/gaps.h"
+#include "analysis/query/gaps.h"
 
 struct losses gaps_sum(const struct capture *capture, const interval_array *windows, const bool *chosen)
 {
@@ -41,6 +41,22 @@ void gaps_add_unmarked(const struct capture *capture, const bool *chosen, interv
     add_kind(capture, EVENT_DROPPED_MARKS, chosen, to);
     add_kind(capture, EVENT_GARBLED, chosen, to);
     add_kind(capture, EVENT_DAMAGE, NULL, to);
+}
+
+void gaps_add_stopped(const struct capture *capture, const bool *chosen, interval_array *to)
+{
+    struct map processes = {0}; /* of the chosen tracks */
+    array_each (gap, &capture->gaps) {
+        if (gap->kind != EVENT_STOP)
+            continue;
+        if (chosen && !processes.count)
+            for (uint32_t track = 0; track < capture->tracks.count; track++)
+                if (!track || chosen[track])
+                    map_put(&processes, capture->tracks.items[track].is.process, true);
+        if (!chosen || map_get(&processes, capture->tracks.items[gap->track].is.process))
+            array_push(to, (struct interval){gap->time_ns, gap->time_ns + MAX(gap->duration_ns, 1)});
+    }
+    map_free(&processes);
 }
 
 /* The resume may have lain in a damaged block, and then a later mark of the process proves it. */

@@ -1,9 +1,9 @@
 /* What a capture lacks, and when. */
-#ifndef JUDDER_ANALYSIS_GAPS_H
-#define JUDDER_ANALYSIS_GAPS_H
+#ifndef JUDDER_ANALYSIS_QUERY_GAPS_H
+#define JUDDER_ANALYSIS_QUERY_GAPS_H
 
-#include "analysis/intervals.h"
-#include "capture/reader.h"
+#include "base/intervals.h"
+#include "capture/read/reader.h"
 
 struct losses {
     uint64_t events;
@@ -31,6 +31,9 @@ void gaps_add_stalled(const struct capture *capture, interval_array *to);
 
 /* When the process of a chosen track was paused. */
 void gaps_add_paused(const struct capture *capture, const bool *chosen, interval_array *to);
+
+/* When the process of a chosen track was stopped. */
+void gaps_add_stopped(const struct capture *capture, const bool *chosen, interval_array *to);
 
 /* When a chosen track may have lost marks. */
 void gaps_add_unmarked(const struct capture *capture, const bool *chosen, interval_array *to);

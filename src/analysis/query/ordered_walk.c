@@ -1,6 +1,6 @@
-#include "analysis/timeline.h"
+#include "analysis/query/ordered_walk.h"
 
-#include "capture/zone_decoder.h"
+#include "capture/codec/zone_decoder.h"
 
 /* A block of zones is queued as events of these kinds, which no file has. Their value is a path. */
 enum {
@@ -13,7 +13,7 @@ enum {
 };
 
 enum {
-    MOST_OPEN_SPANS = 1024 /* as in walk_spans.c */
+    MAX_OPEN_SPANS = 1024 /* as in walk_spans.c */
 };
 
 struct ending {
@@ -26,7 +26,7 @@ struct nesting_span {
     uint32_t path;
 };
 
-struct timeline_track {
+struct walked_track {
     uint32_t path;
     u32_array told_open; /* the paths of MOMENT_OPEN_ZONEs that have not ended */
     ARRAY(struct nesting_span) spans;
@@ -34,13 +34,13 @@ struct timeline_track {
     size_t ahead;
 };
 
-static bool open_block(struct timeline *timeline, const struct block *block, struct zone_decoder *decoder,
+static bool open_block(struct ordered_walk *walk, const struct block *block, struct zone_decoder *decoder,
                        struct cursor *wide, open_zone_array *open)
 {
-    struct capture *capture = timeline->selection->capture;
-    if (!capture_load(capture, block, &timeline->queue.contents))
+    struct capture *capture = walk->selection->capture;
+    if (!capture_load(capture, block, &walk->queue.contents))
         return false;
-    bool is_sound = zone_decoder_start(decoder, wide, block, &timeline->queue.contents, open);
+    bool is_sound = zone_decoder_start(decoder, wide, block, &walk->queue.contents, open);
     capture->damaged_blocks += !is_sound;
     return is_sound;
 }
@@ -57,19 +57,19 @@ static uint32_t position_of(const block_array *blocks, const struct block *block
     return (uint32_t)low;
 }
 
-static void queue_zones(struct timeline *timeline, const struct block *block)
+static void queue_zones(struct ordered_walk *walk, const struct block *block)
 {
-    struct capture *capture = timeline->selection->capture;
+    struct capture *capture = walk->selection->capture;
     struct zone_decoder decoder;
     struct cursor wide;
     open_zone_array open = {0};
     event_array steps = {0};
     u32_array begins = {0}; /* positions in `steps` */
-    if (open_block(timeline, block, &decoder, &wide, &open)) {
+    if (open_block(walk, block, &decoder, &wide, &open)) {
         uint32_t path = ROOT_PATH,
                  position = position_of(&capture->tracks.items[block->track].zone_blocks, block);
         array_each (zone, &open)
-            path = paths_child(timeline->paths, path, zone->site);
+            path = paths_child(walk->paths, path, zone->site);
         array_push(&steps,
                    (struct event){(int)STEP_INTO_BLOCK, block->track, block->first_ns, .value = path});
         while (decoder.at < decoder.count) {
@@ -77,11 +77,11 @@ static void queue_zones(struct timeline *timeline, const struct block *block)
             struct event step = {(int)STEP_BEGIN_CROSSING, block->track, decoder.time_ns, .subject = position,
                                  .value = path};
             if (operation >= FIRST_SITE) {
-                step.value = path = paths_child(timeline->paths, path, operation);
+                step.value = path = paths_child(walk->paths, path, operation);
                 array_push(&begins, (uint32_t)steps.count);
             } else {
                 step.kind = (int)(STEP_END + operation);
-                path = timeline->paths->all.items[path].parent;
+                path = walk->paths->all.items[path].parent;
                 struct event *begin = begins.count ? &steps.items[begins.items[--begins.count]] : NULL;
                 if (begin) {
                     begin->kind = (int)(STEP_BEGIN + operation);
@@ -95,7 +95,7 @@ static void queue_zones(struct timeline *timeline, const struct block *block)
         capture->damaged_blocks += wide.broken;
     }
     array_each (step, &steps)
-        event_queue_push(&timeline->queue, step, INT64_MAX);
+        event_queue_push(&walk->queue, step, INT64_MAX);
     array_free(&open);
     array_free(&steps);
     array_free(&begins);
@@ -103,11 +103,11 @@ static void queue_zones(struct timeline *timeline, const struct block *block)
 
 /* Reads ahead until the zone that a block leaves open at this depth ends, and notes when those inside it did.
  */
-static void find_endings(struct timeline *timeline, uint32_t track, size_t position, size_t depth)
+static void find_endings(struct ordered_walk *walk, uint32_t track, size_t position, size_t depth)
 {
-    struct capture *capture = timeline->selection->capture;
+    struct capture *capture = walk->selection->capture;
     const block_array *blocks = &capture->tracks.items[track].zone_blocks;
-    struct timeline_track *state = &timeline->tracks.items[track];
+    struct walked_track *state = &walk->tracks.items[track];
     uint64_t damaged_blocks = capture->damaged_blocks; /* they are counted when their turn comes */
     size_t left = MAX(MIN(blocks->items[position].open_zones, DEPTH_LIMIT), depth);
     state->ahead = position + 1;
@@ -118,7 +118,7 @@ static void find_endings(struct timeline *timeline, uint32_t track, size_t posit
     for (size_t next = position + 1; next < blocks->count && left >= depth; next++) {
         struct zone_decoder decoder;
         struct cursor wide;
-        if (!open_block(timeline, &blocks->items[next], &decoder, &wide, &open))
+        if (!open_block(walk, &blocks->items[next], &decoder, &wide, &open))
             continue;
         /* Ends may have lain in a damaged block. */
         while (left && (left > open.count || open.items[left - 1].start > blocks->items[position].last_ns))
@@ -133,18 +133,18 @@ static void find_endings(struct timeline *timeline, uint32_t track, size_t posit
         latest_ns = blocks->items[next].last_ns;
     }
     for (latest_ns += capture_open_tail_ns(capture, &capture->tracks.items[track]); left >= depth; left--)
-        state->endings.items[left] = (struct ending){latest_ns, !timeline->is_growing, true};
+        state->endings.items[left] = (struct ending){latest_ns, !walk->is_growing, true};
     capture->damaged_blocks = damaged_blocks;
     array_free(&open);
 }
 
-static void complete_crossing(struct timeline *timeline, struct timeline_moment *moment, size_t position)
+static void complete_crossing(struct ordered_walk *walk, struct ordered_moment *moment, size_t position)
 {
-    struct timeline_track *state = &timeline->tracks.items[moment->track];
-    size_t depth = timeline->paths->all.items[moment->path].depth;
+    struct walked_track *state = &walk->tracks.items[moment->track];
+    size_t depth = walk->paths->all.items[moment->path].depth;
     if (state->ahead != position + 1 || depth >= state->endings.count ||
         !state->endings.items[depth].is_known)
-        find_endings(timeline, moment->track, position, depth);
+        find_endings(walk, moment->track, position, depth);
     struct ending ending = state->endings.items[depth];
     moment->duration_ns = ending.time_ns - moment->time_ns;
     moment->is_unfinished = ending.is_unfinished;
@@ -155,9 +155,9 @@ static void complete_crossing(struct timeline *timeline, struct timeline_moment 
 }
 
 /* By the rule of walk_spans.c. */
-static uint32_t nest_span(struct timeline *timeline, const struct event *span)
+static uint32_t nest_span(struct ordered_walk *walk, const struct event *span)
 {
-    struct timeline_track *state = &timeline->tracks.items[span->track];
+    struct walked_track *state = &walk->tracks.items[span->track];
     int64_t end_ns = span->time_ns + span->duration_ns;
     struct nesting_span *parent = NULL;
     size_t kept = 0;
@@ -169,65 +169,67 @@ static uint32_t nest_span(struct timeline *timeline, const struct event *span)
             parent = &state->spans.items[kept - 1];
     }
     state->spans.count = kept;
-    uint32_t path = paths_child(timeline->paths, parent ? parent->path : ROOT_PATH, span->subject);
+    uint32_t path = paths_child(walk->paths, parent ? parent->path : ROOT_PATH, span->subject);
     if (parent)
         parent->busy_until_ns = end_ns;
-    if (timeline->selection->capture->tracks.items[span->track].is.kind == TRACK_SPANS &&
-        kept < MOST_OPEN_SPANS)
+    if (walk->selection->capture->tracks.items[span->track].is.kind == TRACK_SPANS && kept < MAX_OPEN_SPANS)
         array_push(&state->spans, (struct nesting_span){end_ns, span->time_ns, path});
     return path;
 }
 
 static void take_event(void *context, const struct event *event)
 {
-    struct timeline *timeline = context;
-    struct timeline_track *state = &timeline->tracks.items[event->track];
+    struct ordered_walk *walk = context;
+    struct walked_track *state = &walk->tracks.items[event->track];
     int kind = (int)event->kind;
-    if (timeline->is_stopped || !selection_has_track(timeline->selection, event->track))
+    if (walk->is_stopped || !selection_has_track(walk->selection, event->track))
         return;
-    struct timeline_moment moment = {MOMENT_ZONE,
-                                     event->time_ns,
-                                     event->duration_ns,
-                                     event->track,
-                                     (uint32_t)event->value,
-                                     .is_unfinished = kind == STEP_BEGIN_UNFINISHED ||
-                                                      kind == STEP_END_UNFINISHED ||
-                                                      kind == EVENT_UNFINISHED_SPAN};
-    bool is_due = event->time_ns >= timeline->resumed_ns &&
-                  intervals_touch(&timeline->selection->windows, event->time_ns, event->time_ns);
+    struct ordered_moment moment = {MOMENT_ZONE,
+                                    event->time_ns,
+                                    event->duration_ns,
+                                    event->track,
+                                    (uint32_t)event->value,
+                                    .is_unfinished = kind == STEP_BEGIN_UNFINISHED ||
+                                                     kind == STEP_END_UNFINISHED ||
+                                                     kind == EVENT_UNFINISHED_SPAN};
+    bool is_due = event->time_ns >= walk->resumed_ns &&
+                  intervals_touch(&walk->selection->windows, event->time_ns, event->time_ns);
     if (kind >= STEP_END) {
-        state->path = timeline->paths->all.items[moment.path].parent;
-        is_due = state->told_open.count && event->time_ns >= timeline->resumed_ns &&
+        state->path = walk->paths->all.items[moment.path].parent;
+        is_due = state->told_open.count && event->time_ns >= walk->resumed_ns &&
                  *array_last(&state->told_open) == moment.path;
         state->told_open.count -= is_due;
         moment.kind = MOMENT_END;
     } else if (kind >= STEP_INTO_BLOCK) {
         state->path = moment.path;
-        is_due &= kind != STEP_INTO_BLOCK && timeline->wants_zones;
+        is_due &= kind != STEP_INTO_BLOCK && walk->wants_zones;
         if (is_due && kind == STEP_BEGIN_CROSSING)
-            complete_crossing(timeline, &moment, event->subject);
+            complete_crossing(walk, &moment, event->subject);
     } else if (kind == EVENT_SPAN || kind == EVENT_UNFINISHED_SPAN) {
-        moment.path = nest_span(timeline, event);
-        is_due &= timeline->wants_zones && !(event->value & SPAN_UNLISTED);
+        moment.path = nest_span(walk, event);
+        is_due &= walk->wants_zones && !(event->value & SPAN_UNLISTED);
     } else {
-        moment = (struct timeline_moment){MOMENT_NOTE,  event->time_ns, event->duration_ns,
-                                          event->track, state->path,    .note = event};
+        moment = (struct ordered_moment){MOMENT_NOTE,  event->time_ns, event->duration_ns,
+                                         event->track, state->path,    .note = event};
         is_due &= kind >= EVENT_INTEGER && kind <= EVENT_ZONE_TEXT;
     }
-    timeline->is_stopped = is_due && !timeline->on_moment(timeline->context, &moment);
+    moment.is_filled_in = is_due && moment.kind != MOMENT_END && kind != EVENT_SPAN &&
+                          kind != EVENT_UNFINISHED_SPAN &&
+                          intervals_touch(&walk->passed_over, event->time_ns, event->time_ns);
+    walk->is_stopped = is_due && !walk->on_moment(walk->context, &moment);
 }
 
-static void add_new_blocks(struct timeline *timeline, const block_array *blocks)
+static void add_new_blocks(struct ordered_walk *walk, const block_array *blocks)
 {
     array_each (block, blocks)
-        if (block->offset >= timeline->known_bytes && block->last_ns >= timeline->resumed_ns)
-            array_push(&timeline->waiting, *block);
+        if (block->offset >= walk->known_bytes && block->last_ns >= walk->resumed_ns)
+            array_push(&walk->waiting, *block);
 }
 
 /* The windows are only known up to the horizon. */
-static bool is_needed(const struct timeline *timeline, const struct block *block, int64_t horizon_ns)
+static bool is_needed(const struct ordered_walk *walk, const struct block *block, int64_t horizon_ns)
 {
-    const struct selection *selection = timeline->selection;
+    const struct selection *selection = walk->selection;
     int64_t last_ns = block->last_ns;
     if (block->type == BLOCK_ZONES) {
         const struct capture_track *track = &selection->capture->tracks.items[block->track];
@@ -235,71 +237,77 @@ static bool is_needed(const struct timeline *timeline, const struct block *block
             return false;
         if (block->open_zones && (block->offset == array_last(&track->zone_blocks)->offset))
             last_ns =
-                timeline->is_growing ? INT64_MAX : last_ns + capture_open_tail_ns(selection->capture, track);
+                walk->is_growing ? INT64_MAX : last_ns + capture_open_tail_ns(selection->capture, track);
     }
     return last_ns >= horizon_ns ||
-           timeline->tracks.items[block->type == BLOCK_ZONES ? block->track : 0].told_open.count ||
+           walk->tracks.items[block->type == BLOCK_ZONES ? block->track : 0].told_open.count ||
            intervals_touch(&selection->windows, block->first_ns, last_ns);
 }
 
 /* A compacted file has other blocks, so what was not given yet is read anew. */
-static void resume_in_new_edition(struct timeline *timeline)
+static void resume_in_new_edition(struct ordered_walk *walk)
 {
-    event_queue_free(&timeline->queue);
-    timeline->queue = (struct event_queue){0};
-    timeline->waiting.count = timeline->known_bytes = 0;
-    timeline->resumed_ns = timeline->given_ns;
-    timeline->edition = timeline->selection->capture->edition;
-    array_each (track, &timeline->tracks)
+    event_queue_free(&walk->queue);
+    walk->queue = (struct event_queue){0};
+    walk->waiting.count = walk->known_bytes = 0;
+    walk->resumed_ns = walk->given_ns;
+    walk->edition = walk->selection->capture->edition;
+    array_each (track, &walk->tracks)
         track->ahead = track->spans.count = 0;
 }
 
-void timeline_advance(struct timeline *timeline, int64_t horizon_ns)
+void ordered_walk_advance(struct ordered_walk *walk, int64_t horizon_ns)
 {
-    struct capture *capture = timeline->selection->capture;
-    struct event_queue *queue = &timeline->queue;
-    if (timeline->edition != capture->edition)
-        resume_in_new_edition(timeline);
-    timeline->given_ns = MAX(timeline->given_ns, horizon_ns);
+    struct capture *capture = walk->selection->capture;
+    struct event_queue *queue = &walk->queue;
+    if (walk->edition != capture->edition)
+        resume_in_new_edition(walk);
     queue->visit = take_event;
-    queue->context = timeline;
-    timeline->is_growing = horizon_ns != INT64_MAX;
-    array_extend(&timeline->tracks, capture->tracks.count);
+    queue->context = walk;
+    walk->is_growing = horizon_ns != INT64_MAX;
+    array_extend(&walk->tracks, capture->tracks.count);
     array_each (track, &capture->tracks)
-        add_new_blocks(timeline, &track->zone_blocks);
-    if (timeline->wants_zones)
-        add_new_blocks(timeline, &capture->span_blocks);
-    if (timeline->wants_notes)
-        add_new_blocks(timeline, &capture->note_blocks);
-    if (!timeline->is_growing)
+        add_new_blocks(walk, &track->zone_blocks);
+    if (walk->wants_zones)
+        add_new_blocks(walk, &capture->span_blocks);
+    if (walk->wants_notes)
+        add_new_blocks(walk, &capture->note_blocks);
+    if (!walk->is_growing)
         event_queue_load_open_spans(queue, capture);
-    timeline->known_bytes = capture->next_offset;
+    walk->known_bytes = capture->next_offset;
 
-    blocks_sort_by_time(&timeline->waiting);
+    blocks_sort_by_time(&walk->waiting);
     size_t kept = 0;
-    array_each (block, &timeline->waiting) {
+    array_each (block, &walk->waiting) {
         event_queue_visit_before(queue, MIN(block->first_ns, horizon_ns));
         if (block->first_ns >= horizon_ns)
-            timeline->waiting.items[kept++] = *block;
-        else if (timeline->is_stopped || !is_needed(timeline, block, horizon_ns))
+            walk->waiting.items[kept++] = *block;
+        else if (walk->is_stopped || !is_needed(walk, block, horizon_ns))
             continue;
         else if (block->type == BLOCK_ZONES)
-            queue_zones(timeline, block);
+            queue_zones(walk, block);
         else
             event_queue_load(queue, capture, block);
     }
-    timeline->waiting.count = kept;
+    walk->waiting.count = kept;
     event_queue_visit_before(queue, horizon_ns);
+    if (horizon_ns > walk->given_ns) {
+        intervals_subtract(&(interval_array){&(struct interval){walk->given_ns, horizon_ns}, 1, 0},
+                           &walk->selection->kept, &walk->passed_over);
+        intervals_merge(&walk->passed_over);
+        walk->given_ns = horizon_ns;
+    }
 }
 
-void timeline_free(struct timeline *timeline)
+void ordered_walk_free(struct ordered_walk *walk)
 {
-    array_each (track, &timeline->tracks) {
+    array_each (track, &walk->tracks) {
         array_free(&track->told_open);
         array_free(&track->spans);
         array_free(&track->endings);
     }
-    array_free(&timeline->tracks);
-    array_free(&timeline->waiting);
-    event_queue_free(&timeline->queue);
+    array_free(&walk->tracks);
+    array_free(&walk->passed_over);
+    array_free(&walk->waiting);
+    event_queue_free(&walk->queue);
 }

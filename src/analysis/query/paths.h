@@ -1,15 +1,16 @@
 /* Gives each stack of names one number. A parent's number is always lower than its children's. */
-#ifndef JUDDER_ANALYSIS_PATHS_H
-#define JUDDER_ANALYSIS_PATHS_H
+#ifndef JUDDER_ANALYSIS_QUERY_PATHS_H
+#define JUDDER_ANALYSIS_QUERY_PATHS_H
 
-#include "capture/reader.h"
+#include "base/trie.h"
+#include "capture/read/reader.h"
 
 enum {
     ROOT_PATH = 0
 };
 
 struct path {
-    uint32_t parent; /* a root is its own parent */
+    uint32_t parent; /* the root is its own parent */
     uint32_t name;
     uint32_t site; /* the first one seen with that name here */
     uint32_t depth;
@@ -19,16 +20,13 @@ struct path {
 
 struct paths {
     const struct capture *capture;
-    ARRAY(struct path) all;
-    struct map by_site, by_name;
+    TRIE(struct path) all;  /* by name, or by site if those are kept apart */
+    struct map by_site;     /* a shortcut past the names */
     bool keeps_sites_apart; /* even where they have one name */
 };
 
 void paths_start(struct paths *paths, const struct capture *capture);
 void paths_free(struct paths *paths);
-
-/* Starts a tree beside that of ROOT_PATH, to keep one thread's paths apart from the others'. */
-uint32_t paths_add_root(struct paths *paths);
 
 uint32_t paths_add_child(struct paths *paths, uint32_t parent, uint32_t site);
 

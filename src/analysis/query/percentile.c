@@ -1,4 +1,4 @@
-#include "analysis/percentile.h"
+#include "analysis/query/percentile.h"
 
 enum {
     DIGIT_BITS = 11,
@@ -25,4 +25,28 @@ void values_sort(int64_t *values, size_t count)
     if (from != values)
         memcpy(values, from, count * sizeof *values);
     free(spare);
+}
+
+/* Hoare's selection. */
+int64_t percentile_by_selection(int64_t *values, size_t count, unsigned percent)
+{
+    ptrdiff_t rank = (ptrdiff_t)MAX((count * percent + 99) / 100, 1) - 1;
+    for (ptrdiff_t first = 0, last = (ptrdiff_t)count - 1; first < last;) {
+        int64_t pivot = values[rank];
+        ptrdiff_t low = first, high = last;
+        while (low <= high) {
+            while (values[low] < pivot)
+                low++;
+            while (values[high] > pivot)
+                high--;
+            if (low <= high) {
+                array_swap(&values[low], &values[high]);
+                low++;
+                high--;
+            }
+        }
+        first = high < rank ? low : first;
+        last = rank < low ? high : last;
+    }
+    return values[rank];
 }

@@ -1,6 +1,6 @@
 /* Nearest-rank percentiles. There must be at least one value. */
-#ifndef JUDDER_ANALYSIS_PERCENTILE_H
-#define JUDDER_ANALYSIS_PERCENTILE_H
+#ifndef JUDDER_ANALYSIS_QUERY_PERCENTILE_H
+#define JUDDER_ANALYSIS_QUERY_PERCENTILE_H
 
 #include "base/memory.h"
 
@@ -16,6 +16,9 @@ static inline int64_t percentile_of_sorted(const int64_t *values, size_t count, 
 
 /* For values that are not negative. Of millions, it is several times as fast as qsort(). */
 void values_sort(int64_t *values, size_t count);
+
+/* Leaves the values in any order, which is several times as fast. */
+int64_t percentile_by_selection(int64_t *values, size_t count, unsigned percent);
 
 /* Sorts the values. */
 static inline int64_t percentile(int64_t *values, size_t count, unsigned percent)

@@ -1,10 +1,9 @@
-#include "analysis/query.h"
+#include "analysis/query/query.h"
 
-#include "analysis/query_stats.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "capture/model.h"
+#include "capture/model/model.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -15,72 +14,46 @@ const char *const mark_source_names[] = {[MARK_PROBE] = "probe",
                                          [MARK_FUNCTION] = "function",
                                          [MARK_CALL] = "call",
                                          NULL};
+const char *const log_kind_names[] = {"zone", "value", "message", "annotation", NULL};
+const char *const view_names[] = {"flat", "tree", "bottom-up", "callers", "lines", "stacks", "objects", NULL};
+const char *const grouping_names[] = {"",     "thread", "zone",   "category", "frame",
+                                      "type", "lock",   "holder", NULL};
+const char *const unit_names[] = {"auto", "percent", "ns", "us", "ms", "s", NULL};
+static const char *const format_names[] = {"text", "csv", "json", NULL};
+static const char *const usual_series[] = {"zones", "samples", "waits",     "faults", "allocs",
+                                           "peak",  "leaks",   "temporary", "locks",  NULL};
 
-static int set_frame_zone(struct query *query, const char *value)
+static void strings_free(string_array *strings)
 {
-    return set_text(&query->frame_zone, value);
+    array_each (string, strings)
+        free(*string);
+    array_free(strings);
 }
 
-static int set_frame_depth(struct query *query, const char *value)
+static int set_despiker_name(void *target, const char *value)
 {
-    return parse_whole_number(value, 1, DEPTH_LIMIT, &query->frame_depth);
-}
-
-static int set_despiker_name(struct query *query, const char *value)
-{
+    struct query *query = target;
     free(query->frame_zone);
     query->frame_zone = strcmp(value, "NULL") ? string_copy(value) : NULL;
     query->frames_any_zone = !query->frame_zone;
     return 0;
 }
 
-static int set_despiker_level(struct query *query, const char *value)
+static int set_no_lockstep(void *target, const char *value)
 {
-    return parse_whole_number(value, 0, DEPTH_LIMIT, &query->frame_depth);
-}
-
-static int set_from(struct query *query, const char *value)
-{
-    return set_text(&query->from, value);
-}
-
-static int set_show_hidden(struct query *query, const char *value)
-{
-    (void)value;
-    query->shows_hidden = true;
-    return 0;
-}
-
-static int set_lockstep(struct query *query, const char *value)
-{
-    (void)value;
-    query->lockstep = true;
-    return 0;
-}
-
-static int set_no_lockstep(struct query *query, const char *value)
-{
+    struct query *query = target;
     (void)value;
     query->lockstep = false;
     query->no_lockstep = true;
     return 0;
 }
 
-static int set_frame_name(struct query *query, const char *value)
+static int set_frame_source(void *target, const char *value)
 {
-    return set_text(&query->frame_name, value);
-}
-
-static int set_frame_source(struct query *query, const char *value)
-{
+    struct query *query = target;
     int rc = parse_choice(value, mark_source_names, &query->frame_source);
     query->has_frame_source |= rc >= 0;
     return rc;
-}
-
-static int set_frame_thread(struct query *query, const char *value)
-{
-    return set_text(&query->frame_thread, value);
 }
 
 static int parse_frames(const char *value, struct frame_choice *out)
@@ -102,8 +75,9 @@ static int parse_frames(const char *value, struct frame_choice *out)
     return 0;
 }
 
-static int set_frames(struct query *query, const char *value)
+static int set_frames(void *target, const char *value)
 {
+    struct query *query = target;
     struct frame_choice choice = {query->has_frame_range, query->first_frame, query->last_frame};
     int rc = parse_frames(value, &choice);
     query->has_frame_range = choice.is_given;
@@ -112,23 +86,27 @@ static int set_frames(struct query *query, const char *value)
     return rc;
 }
 
-static int set_old_frames(struct query *query, const char *value)
+static int set_old_frames(void *target, const char *value)
 {
+    struct query *query = target;
     return parse_frames(value, &query->side_frames[0]);
 }
 
-static int set_new_frames(struct query *query, const char *value)
+static int set_new_frames(void *target, const char *value)
 {
+    struct query *query = target;
     return parse_frames(value, &query->side_frames[1]);
 }
 
-static int set_skip(struct query *query, const char *value)
+static int set_skip(void *target, const char *value)
 {
+    struct query *query = target;
     return parse_duration(value, &query->skip_ns);
 }
 
-static int set_time(struct query *query, const char *value)
+static int set_time(void *target, const char *value)
 {
+    struct query *query = target;
     const char *dash = strchr(value, '-');
     if (!dash || strlen(value) == 1)
         return fail(-EINVAL, "'%s' is not a range of time; write one like 2s-2.5s, 2s- or -500ms", value);
@@ -145,64 +123,17 @@ static int set_time(struct query *query, const char *value)
     return 0;
 }
 
-static int set_slow(struct query *query, const char *value)
+static int set_frame(void *target, const char *value)
 {
-    (void)value;
-    query->only_spikes = true;
-    return 0;
-}
-
-static int set_slower_than(struct query *query, const char *value)
-{
-    return parse_positive_duration(value, &query->slower_than_ns);
-}
-
-static int set_category(struct query *query, const char *value)
-{
-    array_push(&query->categories, string_copy(value));
-    return 0;
-}
-
-static int set_path(struct query *query, const char *value)
-{
-    return set_text(&query->path, value);
-}
-
-static int set_thread(struct query *query, const char *value)
-{
-    array_push(&query->threads, string_copy(value));
-    return 0;
-}
-
-static int set_format(struct query *query, const char *value)
-{
-    int choice = (int)query->format;
-    int rc = parse_choice(value, (const char *const[]){"text", "csv", "json", NULL}, &choice);
-    query->format = (enum output_format)choice;
-    return rc;
-}
-
-static int set_limit(struct query *query, const char *value)
-{
-    return parse_whole_number(value, 1, UINT32_MAX, &query->limit);
-}
-
-static int set_frame(struct query *query, const char *value)
-{
+    struct query *query = target;
     int rc = parse_whole_number(value, 0, UINT64_MAX, &query->frame);
     query->has_frame |= rc >= 0;
     return rc;
 }
 
-static int set_budget(struct query *query, const char *value)
+static int set_kind(void *target, const char *value)
 {
-    return parse_positive_duration(value, &query->budget_ns);
-}
-
-const char *const log_kind_names[] = {"zone", "value", "message", "annotation", NULL};
-
-static int set_kind(struct query *query, const char *value)
-{
+    struct query *query = target;
     char *list = string_copy(value), *rest = list;
     int rc = 0, kind = 0;
     while (rest && (rc = parse_choice(strsep(&rest, ","), log_kind_names, &kind)) >= 0)
@@ -211,102 +142,131 @@ static int set_kind(struct query *query, const char *value)
     return rc;
 }
 
-static int set_follow(struct query *query, const char *value)
+static int set_lock(void *target, const char *value)
 {
-    (void)value;
-    query->follows = true;
+    struct query *query = target;
+    query->label_is_lock = true;
+    free(query->label);
+    query->label = string_copy(value);
     return 0;
 }
 
-const struct query_option query_options[] = {
-    {{"follow", NULL, "go on listing while the capture grows"}, OPTIONS_LOG, set_follow},
-    {{"kind", "A,B", "only these of zone, value, message and annotation"}, OPTIONS_LOG, set_kind},
-    {{"of", "SERIES", "zones, samples, waits, faults, allocs, peak, leaks, temporary or locks"},
-     OPTIONS_STATS,
-     query_set_series},
-    {{"type", "NAME", "only the blocks of this type or pool"}, OPTIONS_STATS | OPTIONS_HEAP, query_set_label},
-    {{"lock", "NAME", "only the waits for this lock"}, OPTIONS_STATS, query_set_lock},
-    {{"view", "VIEW", "flat, tree, bottom-up, callers (with --name), lines, stacks or objects"},
-     OPTIONS_STATS,
-     query_set_view},
-    {{"by", "GROUP", "split the rows by thread, frame, zone, category, type, lock or holder"},
-     OPTIONS_STATS,
-     query_set_by},
-    {{"depth", "N", "follow stacks this many levels deep"}, OPTIONS_STATS | OPTIONS_LOG, query_set_depth},
-    {{"hide", "PATTERN", "hand what these functions or zones take to their callers; may be repeated"},
-     OPTIONS_STATS | OPTIONS_LOG,
-     query_set_hide},
-    {{"fold-system", NULL, "hide the calls that system libraries make among themselves"},
-     OPTIONS_STATS,
-     query_set_fold_system},
-    {{"name", "PATTERN", "only the rows with such a name; may be repeated"},
-     OPTIONS_STATS | OPTIONS_LOG,
-     query_set_name},
-    {{"columns", "[+]A,B", "show or add these columns or categories; `judder columns` lists them"},
-     OPTIONS_STATS,
-     query_set_columns},
-    {{"sort", "COLUMN", "put the largest first, or sort by name"}, OPTIONS_STATS, query_set_sort},
-    {{"reverse", NULL, "turn the order around"}, OPTIONS_STATS, query_set_reverse},
-    {{"unit", "UNIT", "show amounts in ns, us, ms or s, or in percent of the selection"},
-     OPTIONS_STATS,
-     query_set_unit},
-    {{"compare", "COLUMN", "what old and new are of; total by default"}, OPTIONS_DIFF, query_set_compare},
-    {{"old-frames", "A-B", "only these frames of the old side"}, OPTIONS_DIFF, set_old_frames},
-    {{"new-frames", "A-B", "only these frames of the new side"}, OPTIONS_DIFF, set_new_frames},
-    {{"frame", "N", "explain this frame, spike or not"}, OPTIONS_WHY, set_frame},
-    {{"budget", "D", "call every frame longer than this a spike"}, OPTIONS_WHY, set_budget},
-    {{"limit", "N", "show at most this many rows"}, OPTIONS_LIMIT, set_limit},
-    {{"format", "text|csv|json", "how to write the result"}, OPTIONS_SHARED, set_format},
-    {{"frames", "A-B", "only these frames, both included"}, OPTIONS_SHARED, set_frames},
-    {{"skip", "D", "leave out a warm-up, such as 2s"}, OPTIONS_SHARED, set_skip},
-    {{"time", "A-B", "only this stretch of the capture, such as 2s-2.5s"}, OPTIONS_SHARED, set_time},
-    {{"slow", NULL, "only the frames that are spikes"}, OPTIONS_SHARED, set_slow},
-    {{"slower-than", "D", "only the frames that are longer than this"}, OPTIONS_SHARED, set_slower_than},
-    {{"category", "NAME", "only the zones of this category; may be repeated"}, OPTIONS_FILTER, set_category},
-    {{"path", "A/B", "only this path from the root, and what lies below it"}, OPTIONS_FILTER, set_path},
-    {{"thread", "NAME|TID", "only this thread or track; may be repeated"}, OPTIONS_SHARED, set_thread},
-    {{"frame-zone", "NAME", "each zone with this name is a frame"}, OPTIONS_SHARED, set_frame_zone},
-    {{"frame-depth", "N", "each zone at this depth is a frame; the outermost is 1"},
-     OPTIONS_SHARED,
-     set_frame_depth},
-    {{"lockstep", NULL, "frame i spans the i-th such zone of every thread"}, OPTIONS_SHARED, set_lockstep},
-    {{"no-lockstep", NULL, "do without that for Tharsis, where it is the default"},
-     OPTIONS_SHARED,
-     set_no_lockstep},
-    {{"frame-name", "NAME", "take frames from the marks with this name"}, OPTIONS_SHARED, set_frame_name},
-    {{"frame-source", "SOURCE", "take frames from function, call, probe or present"},
-     OPTIONS_SHARED,
-     set_frame_source},
-    {{"frame-thread", "NAME|TID|all", "take frames from this thread, not the busiest"},
-     OPTIONS_SHARED,
-     set_frame_thread},
-    {{"frameInfo", "NAME", "Despiker's name for --frame-zone; NULL is any"},
-     OPTIONS_SHARED,
-     set_despiker_name},
-    {{"frameNestLevel", "N", "Despiker's name for --frame-depth; 0 is any"},
-     OPTIONS_SHARED,
-     set_despiker_level},
-    {{"from", "FORMAT", "the file's format, where its content does not tell"},
-     OPTIONS_SHARED | OPTIONS_INPUT,
-     set_from},
-    {{"show-hidden", NULL, "import the runtime's wrapper functions too"},
-     OPTIONS_SHARED | OPTIONS_INPUT,
-     set_show_hidden},
-};
-const size_t query_option_count = COUNT_OF(query_options);
-
-int query_set(struct query *query, const char *option, const char *value)
+static int set_by(void *target, const char *value)
 {
-    for (const struct query_option *known = query_options; known < query_options + query_option_count;
-         known++) {
-        if (strcmp(known->help.name, option) != 0)
-            continue;
-        if (known->help.value && !value)
-            return fail(-EINVAL, "--%s needs a value: %s", option, known->help.value);
-        int rc = known->set(query, value);
-        return rc < 0 ? fail(rc, "--%s: %s", option, error_message()) : 0;
+    struct query *query = target;
+    int choice = (int)query->by - BY_THREAD;
+    int rc = parse_choice(value, grouping_names + BY_THREAD, &choice);
+    query->by = (enum stats_grouping)(choice + BY_THREAD);
+    return rc;
+}
+
+static int set_columns(void *target, const char *value)
+{
+    struct query *query = target;
+    const char *at = value + strspn(value, "+, ");
+    if (!*at)
+        return fail(-EINVAL, "name some, as in count,p99 or +p99; `judder columns` lists them");
+    query->keeps_default_columns = *value == '+' && (query->keeps_default_columns || !query->columns.count);
+    if (*value != '+')
+        strings_free(&query->columns);
+    for (size_t length; (length = strcspn(at, ",")); at += length + strspn(at + length, "+, ")) {
+        size_t kept = length;
+        while (at[kept - 1] == ' ')
+            kept--;
+        array_push(&query->columns, string_format("%.*s", (int)kept, at));
     }
-    return fail(-EINVAL, "there is no option --%s", option);
+    return 0;
+}
+
+static int set_unit(void *target, const char *value)
+{
+    struct query *query = target;
+    int choice = (int)query->unit;
+    int rc = parse_choice(strcmp(value, "%") ? value : "percent", unit_names, &choice);
+    query->unit = (enum value_unit)choice;
+    return rc;
+}
+
+const struct option_spec query_options[] = {
+    {"follow", NULL, "go on listing while the capture grows", OPTIONS_LOG, STORE_FLAG(query, follows)},
+    {"kind", "A,B", "only these of zone, value, message and annotation", OPTIONS_LOG, .set = set_kind,
+     .choices = log_kind_names},
+    {"of", "SERIES", "zones, samples, waits, faults, allocs, peak, leaks, temporary or locks", OPTIONS_STATS,
+     STORE_TEXT(query, series), .choices = usual_series},
+    {"type", "NAME", "only the blocks of this type or pool", OPTIONS_STATS | OPTIONS_HEAP,
+     STORE_TEXT(query, label)},
+    {"lock", "NAME", "only the waits for this lock", OPTIONS_STATS, .set = set_lock},
+    {"view", "VIEW", "flat, tree, bottom-up, callers (with --name), lines, stacks or objects",
+     OPTIONS_STATS | OPTIONS_LAYOUT, STORE_CHOICE(query, view, view_names)},
+    {"by", "GROUP", "split the rows by thread, frame, zone, category, type, lock or holder", OPTIONS_STATS,
+     .set = set_by, .choices = grouping_names + BY_THREAD},
+    {"depth", "N", "follow stacks this many levels deep", OPTIONS_STATS | OPTIONS_LOG,
+     STORE_NUMBER(query, depth, 1, DEPTH_LIMIT)},
+    {"hide", "PATTERN", "hand what these functions or zones take to their callers; may be repeated",
+     OPTIONS_STATS | OPTIONS_LOG, STORE_LIST(query, hidden)},
+    {"fold-system", NULL, "hide the calls that system libraries make among themselves", OPTIONS_STATS,
+     STORE_FLAG(query, folds_system)},
+    {"name", "PATTERN", "only the rows with such a name; may be repeated",
+     OPTIONS_STATS | OPTIONS_LOG | OPTIONS_LAYOUT, STORE_LIST(query, names)},
+    {"columns", "[+]A,B", "show or add these columns or categories; `judder columns` lists them",
+     OPTIONS_STATS | OPTIONS_LAYOUT, .set = set_columns},
+    {"sort", "COLUMN", "put the largest first, or sort by name", OPTIONS_STATS | OPTIONS_LAYOUT,
+     STORE_TEXT(query, sort)},
+    {"reverse", NULL, "turn the order around", OPTIONS_STATS | OPTIONS_LAYOUT,
+     STORE_FLAG(query, is_reversed)},
+    {"unit", "UNIT", "show amounts in ns, us, ms or s, or in percent of the selection",
+     OPTIONS_STATS | OPTIONS_LAYOUT, .set = set_unit, .choices = unit_names},
+    {"compare", "COLUMN", "what old and new are of; total by default", OPTIONS_DIFF | OPTIONS_LAYOUT,
+     STORE_TEXT(query, compare)},
+    {"old-frames", "A-B", "only these frames of the old side", OPTIONS_DIFF, .set = set_old_frames},
+    {"new-frames", "A-B", "only these frames of the new side", OPTIONS_DIFF, .set = set_new_frames},
+    {"frame", "N", "explain this frame, spike or not", OPTIONS_WHY, .set = set_frame},
+    {"budget", "D", "call every frame longer than this a spike", OPTIONS_WHY | OPTIONS_SETTING,
+     STORE_POSITIVE_DURATION(query, budget_ns)},
+    {"limit", "N", "show at most this many rows", OPTIONS_LIMIT, STORE_NUMBER(query, limit, 1, UINT32_MAX)},
+    {"format", "text|csv|json", "how to write the result", OPTIONS_SHARED | OPTIONS_LAYOUT | OPTIONS_FORMAT,
+     STORE_CHOICE(query, format, format_names)},
+    {"frames", "A-B", "only these frames, both included", OPTIONS_SHARED, .set = set_frames},
+    {"skip", "D", "leave out a warm-up, such as 2s", OPTIONS_SHARED, .set = set_skip},
+    {"time", "A-B", "only this stretch of the capture, such as 2s-2.5s", OPTIONS_SHARED, .set = set_time},
+    {"slow", NULL, "only the frames that are spikes", OPTIONS_SHARED, STORE_FLAG(query, only_spikes)},
+    {"slower-than", "D", "only the frames that are longer than this", OPTIONS_SHARED,
+     STORE_POSITIVE_DURATION(query, slower_than_ns)},
+    {"category", "NAME", "only the zones of this category; may be repeated", OPTIONS_FILTER,
+     STORE_LIST(query, categories)},
+    {"path", "A/B", "only this path from the root, and what lies below it", OPTIONS_FILTER,
+     STORE_TEXT(query, path)},
+    {"thread", "NAME|TID", "only this thread or track; may be repeated", OPTIONS_SHARED,
+     STORE_LIST(query, threads)},
+    {"frame-zone", "NAME", "each zone with this name is a frame", OPTIONS_SHARED | OPTIONS_SETTING,
+     STORE_TEXT(query, frame_zone)},
+    {"frame-depth", "N", "each zone at this depth is a frame; the outermost is 1",
+     OPTIONS_SHARED | OPTIONS_SETTING, STORE_NUMBER(query, frame_depth, 1, DEPTH_LIMIT)},
+    {"lockstep", NULL, "frame i spans the i-th such zone of every thread", OPTIONS_SHARED | OPTIONS_SETTING,
+     STORE_FLAG(query, lockstep)},
+    {"no-lockstep", NULL, "do without that for Tharsis, where it is the default",
+     OPTIONS_SHARED | OPTIONS_SETTING, .set = set_no_lockstep},
+    {"frame-name", "NAME", "take frames from the marks with this name", OPTIONS_SHARED | OPTIONS_SETTING,
+     STORE_TEXT(query, frame_name)},
+    {"frame-source", "SOURCE", "take frames from function, call, probe or present",
+     OPTIONS_SHARED | OPTIONS_SETTING, .set = set_frame_source, .choices = mark_source_names},
+    {"frame-thread", "NAME|TID|all", "take frames from this thread, not the busiest",
+     OPTIONS_SHARED | OPTIONS_SETTING, STORE_TEXT(query, frame_thread)},
+    {"frameInfo", "NAME", "Despiker's name for --frame-zone; NULL is any", OPTIONS_SHARED | OPTIONS_SETTING,
+     .set = set_despiker_name},
+    {"frameNestLevel", "N", "Despiker's name for --frame-depth; 0 is any", OPTIONS_SHARED | OPTIONS_SETTING,
+     STORE_NUMBER(query, frame_depth, 0, DEPTH_LIMIT)},
+    {"from", "FORMAT", "the file's format, where its content does not tell", OPTIONS_SHARED | OPTIONS_INPUT,
+     STORE_TEXT(query, from)},
+    {"show-hidden", NULL, "import the runtime's wrapper functions too", OPTIONS_SHARED | OPTIONS_INPUT,
+     STORE_FLAG(query, shows_hidden)},
+    {0},
+};
+
+int query_set(struct query *query, const char *name, const char *value)
+{
+    const struct option_spec *option = option_find(query_options, name);
+    return option ? option_set(option, query, value) : fail(-EINVAL, "there is no option --%s", name);
 }
 
 static void spell_option(FILE *to, const char *option, const char *value)
@@ -322,9 +282,7 @@ char *query_spell_frame_options(const struct query *query)
 {
     char *options;
     size_t length;
-    FILE *to = open_memstream(&options, &length);
-    if (!to)
-        abort();
+    FILE *to = memory_stream(&options, &length);
     spell_option(to, "from", query->from);
     spell_option(to, "frame-zone", query->frame_zone);
     spell_option(to, "frame-name", query->frame_name);

@@ -1,8 +1,8 @@
 /* What the user asked of a capture, and the one table of options that sets it from text. */
-#ifndef JUDDER_ANALYSIS_QUERY_H
-#define JUDDER_ANALYSIS_QUERY_H
+#ifndef JUDDER_ANALYSIS_QUERY_QUERY_H
+#define JUDDER_ANALYSIS_QUERY_QUERY_H
 
-#include "base/memory.h"
+#include "base/options.h"
 
 enum output_format {
     FORMAT_TEXT,
@@ -52,8 +52,6 @@ struct frame_choice {
     bool is_given;
     uint64_t first, last;
 };
-
-typedef ARRAY(char *) string_array;
 
 /* Zeroed, it holds the defaults. */
 struct query {
@@ -115,24 +113,16 @@ enum option_group {
     OPTIONS_HEAP = 1 << 4,
     OPTIONS_FILTER = 1 << 5, /* by category and path, which each command applies by itself */
     OPTIONS_DIFF = 1 << 6,
-    OPTIONS_INPUT = 1 << 15,
     OPTIONS_LOG = 1 << 7,
+
+    /* These say more about an option of the groups above. */
+    OPTIONS_INPUT = 1 << 8,   /* it is for opening files */
+    OPTIONS_SETTING = 1 << 9, /* it says what a frame or a spike is, for all of the viewer's requests */
+    OPTIONS_LAYOUT = 1 << 10, /* it lays out a report, so an export has no use for it */
+    OPTIONS_FORMAT = 1 << 11, /* commands that read no capture take it too */
 };
 
-struct option_help {
-    const char *name;
-    const char *value; /* its placeholder, or NULL for a plain flag */
-    const char *meaning;
-};
-
-struct query_option {
-    struct option_help help;
-    enum option_group group;
-    int (*set)(struct query *query, const char *value);
-};
-
-extern const struct query_option query_options[];
-extern const size_t query_option_count;
+extern const struct option_spec query_options[];
 
 extern const char *const log_kind_names[],
     *const mark_source_names[], *const view_names[], *const grouping_names[], *const unit_names[];
@@ -142,7 +132,7 @@ static inline bool query_picks_frames(const struct query *query)
     return query->has_frame_range || query->only_spikes || query->slower_than_ns;
 }
 
-int query_set(struct query *query, const char *option, const char *value);
+int query_set(struct query *query, const char *name, const char *value);
 
 /* The options that decide what the frames are, each after a space, as a shell takes them. The caller frees
  * it. */

@@ -1,10 +1,10 @@
-#include "analysis/selection.h"
+#include "analysis/query/selection.h"
 
-#include "analysis/coverage.h"
-#include "analysis/gaps.h"
-#include "analysis/percentile.h"
-#include "analysis/spikes.h"
-#include "analysis/tracks.h"
+#include "analysis/frames/spikes.h"
+#include "analysis/query/coverage.h"
+#include "analysis/query/gaps.h"
+#include "analysis/query/percentile.h"
+#include "analysis/query/tracks.h"
 #include "base/error.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* A query applied to a capture: which frames, which time and which tracks a report covers. */
-#ifndef JUDDER_ANALYSIS_SELECTION_H
-#define JUDDER_ANALYSIS_SELECTION_H
+#ifndef JUDDER_ANALYSIS_QUERY_SELECTION_H
+#define JUDDER_ANALYSIS_QUERY_SELECTION_H
 
-#include "analysis/frames.h"
-#include "analysis/intervals.h"
+#include "analysis/frames/frames.h"
+#include "base/intervals.h"
 
 /* What the figures of a report stand for, where the capture is thinned. */
 enum covered {

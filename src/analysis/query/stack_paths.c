@@ -1,6 +1,6 @@
-#include "analysis/stack_paths.h"
+#include "analysis/query/stack_paths.h"
 
-#include "capture/series_reader.h"
+#include "capture/read/series_reader.h"
 
 static uint32_t extend(struct paths *paths, uint32_t known, uint32_t location)
 {

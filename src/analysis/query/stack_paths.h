@@ -1,8 +1,8 @@
 /* Turns stacks of locations into paths of function names. */
-#ifndef JUDDER_ANALYSIS_STACK_PATHS_H
-#define JUDDER_ANALYSIS_STACK_PATHS_H
+#ifndef JUDDER_ANALYSIS_QUERY_STACK_PATHS_H
+#define JUDDER_ANALYSIS_QUERY_STACK_PATHS_H
 
-#include "analysis/paths.h"
+#include "analysis/query/paths.h"
 
 /* Zeroed but for `paths`, it is ready. */
 struct stack_paths {

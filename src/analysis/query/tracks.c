@@ -1,4 +1,4 @@
-#include "analysis/tracks.h"
+#include "analysis/query/tracks.h"
 
 #include "base/error.h"
 #include "base/units.h"

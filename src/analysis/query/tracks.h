@@ -1,8 +1,8 @@
 /* Finds tracks by what users call them. */
-#ifndef JUDDER_ANALYSIS_TRACKS_H
-#define JUDDER_ANALYSIS_TRACKS_H
+#ifndef JUDDER_ANALYSIS_QUERY_TRACKS_H
+#define JUDDER_ANALYSIS_QUERY_TRACKS_H
 
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 /* Sets `chosen[track]` for each track with that name or thread id. Fails, with a list, if there is none. */
 int tracks_choose(const struct capture *capture, const char *name_or_tid, bool *chosen);

@@ -1,9 +1,9 @@
 /* Walks the zones and spans of a capture as paths, one block in memory at a time. */
-#ifndef JUDDER_ANALYSIS_WALK_H
-#define JUDDER_ANALYSIS_WALK_H
+#ifndef JUDDER_ANALYSIS_QUERY_WALK_H
+#define JUDDER_ANALYSIS_QUERY_WALK_H
 
-#include "analysis/intervals.h"
-#include "analysis/paths.h"
+#include "analysis/query/paths.h"
+#include "base/intervals.h"
 
 enum slice_flag {
     SLICE_BEGINS = 1, /* its zone began at its start */

@@ -1,8 +1,8 @@
-#include "analysis/walk_entries.h"
+#include "analysis/query/walk_entries.h"
 
-#include "analysis/heap_peak.h"
-#include "analysis/walk.h"
-#include "capture/event_order.h"
+#include "analysis/heap/heap_peak.h"
+#include "analysis/query/walk.h"
+#include "capture/read/event_order.h"
 
 enum {
     BATCH_ENTRIES = 1 << 18
@@ -86,7 +86,7 @@ static void find_zones(struct entry_walker *walker)
     interval_array instants = {0};
     walker->asked.count = 0;
     array_each (entry, &walker->batch) {
-        int64_t middle_ns = entry->time_ns + (entry_end_ns(walk->series, entry) - entry->time_ns) / 2;
+        int64_t middle_ns = entry->time_ns + (entry_end_ns(&walk->series->is, entry) - entry->time_ns) / 2;
         uint32_t thread = entry_ends_block(entry) ? entry->other_track : entry->track;
         array_push(&walker->asked, (struct moment){zone_track_at(walker, thread, middle_ns),
                                                    (uint32_t)(entry - walker->batch.items), middle_ns});
@@ -138,7 +138,7 @@ static void take_entries(struct entry_walker *walker, entry_array *entries, bool
     array_each (entry, entries) {
         if (!adapt_to_view(walk, entry) || !entry_has_label(walk->capture, entry, walk->label) ||
             !(is_within_window ||
-              intervals_touch(walk->windows, entry->time_ns, entry_end_ns(walk->series, entry))))
+              intervals_touch(walk->windows, entry->time_ns, entry_end_ns(&walk->series->is, entry))))
             continue;
         if (walk->zones)
             array_push(&walker->batch, *entry);

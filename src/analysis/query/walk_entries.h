@@ -1,10 +1,10 @@
 /* Walks the entries of a series, a bounded batch in memory at a time. */
-#ifndef JUDDER_ANALYSIS_WALK_ENTRIES_H
-#define JUDDER_ANALYSIS_WALK_ENTRIES_H
+#ifndef JUDDER_ANALYSIS_QUERY_WALK_ENTRIES_H
+#define JUDDER_ANALYSIS_QUERY_WALK_ENTRIES_H
 
-#include "analysis/intervals.h"
-#include "analysis/paths.h"
-#include "capture/series_reader.h"
+#include "analysis/query/paths.h"
+#include "base/intervals.h"
+#include "capture/read/series_reader.h"
 
 struct entry_walk {
     struct capture *capture;
@@ -27,11 +27,6 @@ static inline bool entry_has_label(const struct capture *capture, const struct e
                                    const char *label)
 {
     return !label || !strcmp(capture_text(capture, capture_label_text(capture, entry->label)), label);
-}
-
-static inline int64_t entry_end_ns(const struct capture_series *series, const struct entry *entry)
-{
-    return entry->time_ns + (series->is.weights_last ? entry->weight : 0);
 }
 
 /* How much of the entry's weight falls in the interval. */

@@ -1,12 +1,12 @@
 /* Spans are stored as they were supplied, and nested here: a span's parent is the latest one that contains it
  * and has no other child at the time. Anything else stands alone, so no self time is ever negative. */
-#include "analysis/walk.h"
+#include "analysis/query/walk.h"
 
-#include "capture/event_order.h"
+#include "capture/read/event_order.h"
 
 /* More spans than this open at once on one track are not a hierarchy, and searching them would be slow. */
 enum {
-    MOST_OPEN_SPANS = 1024
+    MAX_OPEN_SPANS = 1024
 };
 
 struct open_span {
@@ -82,7 +82,7 @@ static void take_span(void *context, const struct event *event)
         span.zone.depth = parent->zone.depth + 1;
     }
     span.zone.path = walk->on_slices ? paths_child(walk->paths, parent_path, span.zone.site) : ROOT_PATH;
-    if (walk->capture->tracks.items[event->track].is.kind == TRACK_SPANS && open->count < MOST_OPEN_SPANS)
+    if (walk->capture->tracks.items[event->track].is.kind == TRACK_SPANS && open->count < MAX_OPEN_SPANS)
         array_push(open, span);
     else
         finish_span(walk, &span);

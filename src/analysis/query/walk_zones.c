@@ -1,6 +1,6 @@
-#include "analysis/walk.h"
+#include "analysis/query/walk.h"
 
-#include "capture/zone_decoder.h"
+#include "capture/codec/zone_decoder.h"
 
 enum {
     BATCH_SLICES = 1024

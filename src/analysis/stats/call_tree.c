@@ -1,7 +1,7 @@
 /* Grows a worker's call tree, which has a node for each stack of sites. */
-#include "analysis/tracks.h"
-#include "capture/series_reader.h"
-#include "stats/worker.h"
+#include "analysis/query/tracks.h"
+#include "analysis/stats/worker.h"
+#include "capture/read/series_reader.h"
 
 /* Needs the lock. */
 static void note_use(const struct measure *measure, byte_array *used, uint32_t id)
@@ -12,13 +12,18 @@ static void note_use(const struct measure *measure, byte_array *used, uint32_t i
     used->items[id] = true;
 }
 
-static uint32_t add_node(struct worker *worker, uint32_t parent, uint32_t site, struct node_view view)
+static uint32_t add_node(struct worker *worker, uint32_t parent, uint32_t key, uint32_t site,
+                         struct node_view view)
 {
-    array_extend(&worker->nodes, 1);
     array_extend(&worker->views, 1);
-    array_push(&worker->nodes, (struct node){.parent = parent, .site = site});
     array_push(&worker->views, view);
-    return (uint32_t)worker->nodes.count - 1;
+    for (enum pair_kind kind = 0; kind < PAIR_KINDS; kind++)
+        array_extend(&worker->sums[kind], worker->views.count);
+    if (worker->measure->wants_call_sums)
+        array_extend(&worker->calls, worker->views.count);
+    if (worker->measure->wants_distributions[OF_CALLS])
+        array_extend(&worker->call_distributions, worker->views.count);
+    return trie_add(&worker->nodes, parent, key, (struct node){.parent = parent, .site = site});
 }
 
 static uint32_t group_of_track(struct measure *measure, uint32_t track)
@@ -60,10 +65,10 @@ uint32_t tree_root(struct worker *worker, uint32_t value)
     pthread_mutex_lock(&worker->measure->lock);
     uint32_t group = group_of(worker, value);
     pthread_mutex_unlock(&worker->measure->lock);
-    root = map_get(&worker->children, map_key(NO_NODE, group));
+    root = trie_find(&worker->nodes, NO_NODE, group);
     if (!root)
-        root = add_node(worker, NO_NODE, 0, (struct node_view){.group = group, .rest = path ? path : ""});
-    map_put(&worker->children, map_key(NO_NODE, group), root);
+        root =
+            add_node(worker, NO_NODE, group, 0, (struct node_view){.group = group, .rest = path ? path : ""});
     map_put(&worker->roots, value, root);
     return root;
 }
@@ -72,7 +77,7 @@ uint32_t tree_add_child(struct worker *worker, uint32_t parent, uint32_t site, b
 {
     struct measure *measure = worker->measure;
     const struct node_view *above = &worker->views.items[parent];
-    uint32_t child = add_node(worker, parent, site,
+    uint32_t child = add_node(worker, parent, child_key(site, is_system), site,
                               (struct node_view){.first_link = (uint32_t)worker->links.count,
                                                  .is_system = is_system,
                                                  .shown = above->shown,
@@ -80,11 +85,9 @@ uint32_t tree_add_child(struct worker *worker, uint32_t parent, uint32_t site, b
                                                  .path_row = above->path_row,
                                                  .group = above->group,
                                                  .rest = above->rest});
-    map_put(&worker->children, child_key(parent, site, is_system), child);
     pthread_mutex_lock(&measure->lock);
     note_use(measure, &measure->settled.used_sites, site);
-    measure->is_too_large |= measure->stats.rows.count > ROW_LIMIT;
-    if (!measure->is_too_large)
+    if (measure_has_room(measure))
         view_link(worker, child);
     pthread_mutex_unlock(&measure->lock);
     return child;
@@ -130,7 +133,8 @@ uint32_t tree_node_of_stack(struct worker *worker, uint32_t root, uint32_t stack
 uint32_t tree_skip_lock_wrappers(const struct worker *worker, uint32_t node, enum entry_state state,
                                  uint32_t label)
 {
-    if (state != STATE_LOCK || !label)
+    /* The scheduler's waits end in their system call, whatever their object. */
+    if (state != STATE_LOCK || !label || !strcmp(worker->measure->stats.series, "waits"))
         return node;
     const struct node *nodes = worker->nodes.items;
     uint32_t own = node;

@@ -1,4 +1,4 @@
-#include "stats/columns.h"
+#include "analysis/stats/columns.h"
 
 #include "base/error.h"
 

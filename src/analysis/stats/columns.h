@@ -1,10 +1,10 @@
 /* The catalog of columns, and the lists of them that users write. */
-#ifndef JUDDER_STATS_COLUMNS_H
-#define JUDDER_STATS_COLUMNS_H
+#ifndef JUDDER_ANALYSIS_STATS_COLUMNS_H
+#define JUDDER_ANALYSIS_STATS_COLUMNS_H
 
-#include "analysis/query.h"
+#include "analysis/query/query.h"
+#include "analysis/stats/distribution.h"
 #include "judder-kit.h"
-#include "stats/bag.h"
 
 /* What a distribution is of. */
 enum population {

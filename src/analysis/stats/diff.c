@@ -1,8 +1,8 @@
-#include "stats/diff.h"
+#include "analysis/stats/diff.h"
 
-#include "analysis/coverage.h"
+#include "analysis/query/coverage.h"
 #include "base/error.h"
-#include "capture/series_reader.h"
+#include "capture/read/series_reader.h"
 
 #include <errno.h>
 #include <math.h>
@@ -33,9 +33,8 @@ static const enum statistic noise_statistics[] = {STATISTIC_P25, STATISTIC_P75, 
 
 static long double side_value(const struct diff *diff, enum side side, uint32_t row, int column)
 {
-    const struct stats *stats = measure_stats(diff->measures[side]);
-    bool has_row = row != UINT32_MAX && stats->rows.items[row].is_present;
-    return has_row && column >= 0 ? stats_get(stats, row, column) : NAN;
+    bool has_value = column >= 0 && diff->stats.rows.items[row].is_on_side[side];
+    return has_value ? stats_get(measure_stats(diff->measures[side]), row, column) : NAN;
 }
 
 /* Adds four columns, unless it has them, and returns the position of the first. */
@@ -67,8 +66,7 @@ static int add_figures(struct stats *stats, const struct stats_column *base, boo
 }
 
 /* A row that one side lacks has nothing there, but no calls to describe. */
-static void compare_column(struct diff *diff, const struct stats_column *base, bool is_main,
-                           uint32_t *const sources[SIDES])
+static void compare_column(struct diff *diff, const struct stats_column *base, bool is_main)
 {
     struct stats *stats = &diff->stats;
     int columns[SIDES];
@@ -82,7 +80,7 @@ static void compare_column(struct diff *diff, const struct stats_column *base, b
     int first = add_figures(stats, base, is_main, is_real);
     for (uint32_t row = 0; row < stats->rows.count; row++) {
         for (enum side side = 0; side < SIDES; side++) {
-            long double value = side_value(diff, side, sources[side][row], columns[side]);
+            long double value = side_value(diff, side, row, columns[side]);
             value = isnan(value) && population != OF_CALLS ? 0 : value;
             stats_set(stats, row, first + (int)side,
                       stats->is_per_frame && population == POPULATIONS
@@ -97,7 +95,7 @@ static void compare_column(struct diff *diff, const struct stats_column *base, b
 
 /* A delta must be unlikely by chance, and also stand out from the spread of ordinary frames: with many
  * frames, the first alone would mark every drift of the machine. */
-static void judge_noise(struct diff *diff, enum population population, uint32_t *const sources[SIDES])
+static void judge_noise(struct diff *diff, enum population population)
 {
     struct stats *stats = &diff->stats;
     int columns[SIDES][COUNT_OF(noise_statistics)];
@@ -110,8 +108,8 @@ static void judge_noise(struct diff *diff, enum population population, uint32_t 
         for (enum side side = 0; side < SIDES; side++) {
             long double values[COUNT_OF(noise_statistics)];
             for (size_t i = 0; i < COUNT_OF(noise_statistics); i++)
-                values[i] = fmaxl(side_value(diff, side, sources[side][row], columns[side][i]), 0);
-            counts[side] = population == OF_CALLS ? side_value(diff, side, sources[side][row], COLUMN_COUNT)
+                values[i] = fmaxl(side_value(diff, side, row, columns[side][i]), 0);
+            counts[side] = population == OF_CALLS ? side_value(diff, side, row, COLUMN_COUNT)
                                                   : stats->sides[side].frames.count;
             variances[side] = counts[side] > 1 ? values[2] * values[2] : NAN;
             spread = MAX(spread, values[1] - values[0]);
@@ -126,30 +124,6 @@ static void judge_noise(struct diff *diff, enum population population, uint32_t 
     }
 }
 
-/* Leaves in `sources`, for each row of the diff, that of each side or UINT32_MAX. */
-static void join_rows(struct diff *diff, uint32_t *sources[SIDES])
-{
-    struct stats *stats = &diff->stats;
-    for (enum side side = 0; side < SIDES; side++) {
-        const struct stats *from = measure_stats(diff->measures[side]);
-        u32_array *adopted = &diff->adopted[side];
-        for (uint32_t row = (uint32_t)adopted->count; row < from->rows.count; row++) {
-            uint32_t own = stats_adopt(stats, from, row, adopted->items);
-            array_push(adopted, own);
-        }
-    }
-    for (enum side side = 0; side < SIDES; side++) {
-        sources[side] = memset(memory_zeroed(stats->rows.count, sizeof **sources), 0xff,
-                               stats->rows.count * sizeof **sources);
-        for (uint32_t row = 0; row < diff->adopted[side].count; row++) {
-            struct stats_row *own = &stats->rows.items[diff->adopted[side].items[row]];
-            sources[side][diff->adopted[side].items[row]] = row;
-            own->is_on_side[side] = measure_stats(diff->measures[side])->rows.items[row].is_present;
-            own->is_present = own->is_on_side[SIDE_OLD] || own->is_on_side[SIDE_NEW];
-        }
-    }
-}
-
 static int join(struct diff *diff)
 {
     struct stats *stats = &diff->stats;
@@ -158,9 +132,9 @@ static int join(struct diff *diff)
     if (compared < 0)
         return fail(compared, "--compare: %s", error_message());
     const struct stats_column *main = &new_stats->columns.items[compared];
-    uint32_t *sources[SIDES];
-    join_rows(diff, sources);
-    compare_column(diff, main, true, sources);
+    array_each (row, &stats->rows)
+        row->is_present = row->is_on_side[SIDE_OLD] || row->is_on_side[SIDE_NEW];
+    compare_column(diff, main, true);
     if (stats->columns.count == NOISE_COLUMN) {
         struct judder_column noise = column_catalog[COLUMN_NOISE_LEVEL];
         noise.unit = main->is->unit;
@@ -168,14 +142,12 @@ static int join(struct diff *diff)
     }
     enum population population = diff->takes_totals ? POPULATIONS : noise_population(main->id);
     if (population == OF_CALLS || (population != POPULATIONS && stats->is_per_frame))
-        judge_noise(diff, population, sources);
+        judge_noise(diff, population);
     for (enum side side = 0; side < SIDES; side++)
         array_each (column, &measure_stats(diff->measures[side])->columns)
             if ((column_population(column->id) == POPULATIONS || diff->named[column->id]) &&
                 (side == SIDE_OLD || column->id == COLUMN_PART))
-                compare_column(diff, column, false, sources);
-    free(sources[SIDE_OLD]);
-    free(sources[SIDE_NEW]);
+                compare_column(diff, column, false);
     return 0;
 }
 
@@ -238,7 +210,7 @@ static int start_sides(struct diff *diff, const struct query *query, const char 
     int rc = 0;
     for (enum side side = 0; rc >= 0 && side < SIDES; side++)
         rc = measure_start(&diff->measures[side], diff->captures[side], &diff->queries[side],
-                           (struct measure_options){series, true, wanted, 0});
+                           (struct measure_options){series, true, wanted, 0, &diff->stats, side});
     if (rc < 0)
         return rc;
     const struct stats *old = measure_stats(diff->measures[SIDE_OLD]),
@@ -293,6 +265,5 @@ void diff_free(struct diff *diff)
     for (enum side side = 0; side < SIDES; side++) {
         measure_free(diff->measures[side]);
         selection_free(&diff->selections[side]);
-        array_free(&diff->adopted[side]);
     }
 }

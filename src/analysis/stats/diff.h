@@ -1,8 +1,8 @@
 /* Compares two measurements row by row. The result is a table like theirs. */
-#ifndef JUDDER_STATS_DIFF_H
-#define JUDDER_STATS_DIFF_H
+#ifndef JUDDER_ANALYSIS_STATS_DIFF_H
+#define JUDDER_ANALYSIS_STATS_DIFF_H
 
-#include "stats/measure.h"
+#include "analysis/stats/measure.h"
 
 struct diff {
     struct stats stats;
@@ -10,7 +10,6 @@ struct diff {
     struct query queries[SIDES]; /* shallow copies */
     struct selection selections[SIDES];
     struct measure *measures[SIDES];
-    u32_array adopted[SIDES]; /* by a side's row: the diff's */
     bool takes_totals;
     bool named[COLUMN_IDS]; /* by the query */
 };

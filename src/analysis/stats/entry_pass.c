@@ -1,6 +1,6 @@
 /* Sums a job's samples, waits, allocations or other entries into the call tree. */
-#include "analysis/walk_entries.h"
-#include "stats/long_waits.h"
+#include "analysis/query/walk_entries.h"
+#include "analysis/stats/long_waits.h"
 
 enum {
     RECENT_NODES = 1024
@@ -63,16 +63,18 @@ static void take_entry(void *context, const struct entry *entry, uint32_t zone)
     if (!selection_has_track(worker->measure->selection, entry->track))
         return;
     uint32_t node = node_of_entry(pass, entry, entry->track, zone);
-    int64_t end_ns = entry_end_ns(pass->series, entry),
+    int64_t end_ns = entry_end_ns(&pass->series->is, entry),
             amount = pass->series->is.weights_last ? 0 : entry->weight;
     worker_credit_at(worker, node, entry->time_ns,
-                     (struct sums){amount, entry->count, 0, amount, entry->count, amount});
+                     worker->measure->wants_frees
+                         ? (struct sums){amount, entry->count, 0, amount, entry->count, amount}
+                         : (struct sums){amount, .count = entry_calls(entry)});
     worker_credit_time(worker, node, entry->time_ns, end_ns);
     if (entry_may_go_on(&pass->series->is, entry))
         long_waits_add(&pass->long_waits, entry, node);
     else
         worker_take_call(worker, node, (struct interval){entry->time_ns, end_ns}, entry->weight,
-                         entry->count);
+                         entry_calls(entry));
     if (pass->needs_zones && worker->measure->wants_frees)
         note_birth(pass, entry, zone);
 }
@@ -84,7 +86,7 @@ static const struct segment *birth_of(struct entry_pass *pass, const struct entr
 
 /* The job that a free falls in takes it. But a frame's own job takes those inside it, as no earlier one may
  * have known of the frame. */
-static void end_life(struct entry_pass *pass, const struct entry *block, uint32_t zone)
+static void credit_freed_block(struct entry_pass *pass, const struct entry *block, uint32_t zone)
 {
     struct worker *worker = pass->worker;
     const struct job *job = &worker->job;
@@ -113,12 +115,12 @@ static void take_free(void *context, const struct entry *block, uint32_t zone)
         return;
     uint32_t birth_zone = pass->needs_zones ? map_get(&pass->birth_zones, birth_key(block)) : ROOT_PATH + 1;
     if (birth_zone)
-        end_life(pass, block, birth_zone - 1);
+        credit_freed_block(pass, block, birth_zone - 1);
     else
         array_push(&pass->waiting_frees, *block);
 }
 
-static void end_older_lives(struct entry_pass *pass)
+static void credit_older_blocks(struct entry_pass *pass)
 {
     struct worker *worker = pass->worker;
     interval_array births = {0};
@@ -128,7 +130,7 @@ static void end_older_lives(struct entry_pass *pass)
     walk_entries(&(struct entry_walk){&worker->capture, worker->measure->series, &births, &worker->paths,
                                       note_birth, .context = pass});
     array_each (block, &pass->waiting_frees)
-        end_life(pass, block, MAX(map_get(&pass->birth_zones, birth_key(block)), 1) - 1);
+        credit_freed_block(pass, block, MAX(map_get(&pass->birth_zones, birth_key(block)), 1) - 1);
     array_free(&births);
 }
 
@@ -145,12 +147,10 @@ void pass_over_entries(struct worker *worker)
         worker, &series, measure_needs_zones(measure),
         .everything = {{0, INT64_MAX},
                        .end_frame = query->by == BY_FRAME ? measure->earliest_starts.count : 0}};
-    array_each (block, &series.blocks)
-        worker->work += intervals_touch(&worker->reach, block->first_ns, block->last_ns) ? block->count : 0;
     walk_entries(&(struct entry_walk){&worker->capture, &series, &worker->reach,
                                       pass.needs_zones ? &worker->paths : NULL, take_entry, &pass,
                                       query->label, measure->wants_frees ? take_free : NULL});
-    end_older_lives(&pass);
+    credit_older_blocks(&pass);
     long_waits_finish(&pass.long_waits, worker);
     array_free(&pass.birth.frames);
     array_free(&pass.taken.frames);

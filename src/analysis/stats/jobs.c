@@ -1,20 +1,22 @@
 /* Cuts time into jobs of about equal size, and has a worker on each core take them. */
-#include "capture/series_reader.h"
-#include "stats/worker.h"
+#include "analysis/stats/worker.h"
+#include "base/thread.h"
+#include "capture/read/series_reader.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 enum {
     JOB_SIZE = 1 << 18,
-    BLOCKS_PER_TRACK = 6, /* in a job. Those at its edges are decoded twice. */
-    MOST_KEPT_NODES = 1 << 16,
-    MOST_WORKERS = 64,
+    BLOCKS_PER_TRACK = 6, /* in a job. Those at its edges may be decoded twice. */
+    MAX_KEPT_NODES = 1 << 16,
+    MAX_WORKERS = 64,
+    MAX_WORKERS_FOR_MANY_SITES = 4,
 };
 
 struct schedule {
     struct measure *measure;
+    struct interval time;
     ARRAY(struct job) jobs;
     atomic_size_t next;
     uint64_t damaged_blocks;
@@ -31,6 +33,14 @@ size_t first_frame_ending_after(const struct selection *selection, int64_t time_
             low = middle + 1;
     }
     return low;
+}
+
+/* Whether zones have so many sites that each may be a new node. Those take room, so jobs are then short, and
+ * they are made under the lock, so more workers would only wait. */
+static bool has_many_sites(const struct measure *measure)
+{
+    const struct capture *capture = measure->capture;
+    return !measure->series && capture->sites.count > capture->located_functions.count + MAX_KEPT_NODES;
 }
 
 struct load {
@@ -92,8 +102,9 @@ static void plan(struct schedule *schedule, struct job whole)
                 list_loads(&loads, track ? &capture->tracks.items[track].zone_blocks : &capture->span_blocks,
                            windows, whole.time);
     array_sort(&loads, by_start);
-    uint64_t job_size =
-        measure->options.job_size ? measure->options.job_size : MAX(JOB_SIZE, BLOCKS_PER_TRACK * edge_size);
+    uint64_t job_size = measure->options.job_size ? measure->options.job_size
+                        : has_many_sites(measure) ? edge_size / 2 + 1
+                                                  : MAX(JOB_SIZE, BLOCKS_PER_TRACK * edge_size);
     int64_t start_ns = whole.time.start_ns;
     array_each (load, &loads) {
         /* Just before a block, so that the job before need not look into it. */
@@ -150,9 +161,7 @@ static void run_job(struct worker *worker)
         pass_over_zones(worker);
         pass_over_spans(worker);
     }
-    worker_finish_job(worker);
-    if (worker->nodes.count > MOST_KEPT_NODES)
-        worker_forget_tree(worker);
+    frame_sums_finish_job(worker);
 }
 
 /* Readers sort these in place. */
@@ -176,7 +185,7 @@ static void *work(void *context)
 {
     struct schedule *schedule = context;
     struct measure *measure = schedule->measure;
-    struct worker worker = {measure, .capture = *measure->capture};
+    struct worker worker = {measure, .capture = *measure->capture, .all_time = schedule->time};
     worker.capture.contents = (struct block_contents){0};
     worker.capture.damaged_blocks = 0;
     make_private(&worker.capture.span_blocks);
@@ -185,25 +194,22 @@ static void *work(void *context)
          !has_failed(measure) && (next = atomic_fetch_add(&schedule->next, 1)) < schedule->jobs.count;) {
         worker.job = schedule->jobs.items[next];
         run_job(&worker);
+        if (worker.nodes.count > (has_many_sites(measure) ? MAX_KEPT_NODES / 4 : MAX_KEPT_NODES))
+            worker_hand_in(&worker);
     }
+    worker_hand_in(&worker);
     pthread_mutex_lock(&measure->lock);
-    measure->work += worker.work;
     schedule->damaged_blocks += worker.capture.damaged_blocks;
     pthread_mutex_unlock(&measure->lock);
 
-    worker_forget_tree(&worker);
     block_contents_free(&worker.capture.contents);
     array_free(&worker.capture.span_blocks);
     array_free(&worker.capture.note_blocks);
     array_free(&worker.reach);
     array_free(&worker.segment.frames);
     array_free(&worker.chain);
-    array_free(&worker.listed);
-    array_free(&worker.filled_slots);
-    array_free(&worker.slots_with_frames);
-    array_free(&worker.records);
-    array_free(&worker.last_records);
-    array_free(&worker.recorded_frames);
+    frame_sums_free(&worker.frames);
+    distribution_scratch_free(&worker.scratch);
     return NULL;
 }
 
@@ -211,22 +217,18 @@ void jobs_run(struct measure *measure, struct job whole)
 {
     if (whole.time.start_ns >= whole.time.end_ns || !measure->selection->windows.count)
         return;
-    struct schedule schedule = {.measure = measure};
+    struct schedule schedule = {measure, .time = whole.time};
     if (measure->stats.covers == COVERS_TOTALS)
         array_push(&schedule.jobs, whole);
     else
         plan(&schedule, whole);
     cpu_set_t cores;
-    size_t wanted = sched_getaffinity(0, sizeof cores, &cores) ? MOST_WORKERS : (size_t)CPU_COUNT(&cores),
+    size_t wanted = sched_getaffinity(0, sizeof cores, &cores) ? MAX_WORKERS : (size_t)CPU_COUNT(&cores),
            started = 0;
-    pthread_t others[MOST_WORKERS];
-    sigset_t all, before; /* the signals of a program that uses the kit are not ours to take */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    while (started + 1 < MIN(MIN(wanted, MOST_WORKERS), schedule.jobs.count) &&
-           !pthread_create(&others[started], NULL, work, &schedule))
+    wanted = MIN(wanted, has_many_sites(measure) ? MAX_WORKERS_FOR_MANY_SITES : MAX_WORKERS);
+    pthread_t others[MAX_WORKERS];
+    while (started + 1 < MIN(wanted, schedule.jobs.count) && !thread_start(&others[started], work, &schedule))
         started++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     work(&schedule);
     while (started)
         pthread_join(others[--started], NULL);

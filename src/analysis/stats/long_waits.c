@@ -1,6 +1,6 @@
-#include "stats/long_waits.h"
+#include "analysis/stats/long_waits.h"
 
-#include "analysis/walk_entries.h"
+#include "analysis/query/walk_entries.h"
 
 struct long_wait {
     struct interval first_part;
@@ -33,7 +33,7 @@ static void take_part(void *context, const struct entry *entry, uint32_t zone)
 {
     (void)zone;
     struct long_waits *waits = context;
-    uint32_t number = entry->count ? 0 : map_get(&waits->by_end, end_key(entry->track, entry->time_ns));
+    uint32_t number = entry_calls(entry) ? 0 : map_get(&waits->by_end, end_key(entry->track, entry->time_ns));
     if (number && waits->all.items[number - 1].end_ns == entry->time_ns)
         extend(waits, number, entry);
 }

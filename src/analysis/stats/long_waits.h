@@ -1,8 +1,8 @@
 /* Joins the parts of long waits, so that each is one call of its whole length. */
-#ifndef JUDDER_STATS_LONG_WAITS_H
-#define JUDDER_STATS_LONG_WAITS_H
+#ifndef JUDDER_ANALYSIS_STATS_LONG_WAITS_H
+#define JUDDER_ANALYSIS_STATS_LONG_WAITS_H
 
-#include "stats/worker.h"
+#include "analysis/stats/worker.h"
 
 /* Zeroed, it is empty. */
 struct long_waits {

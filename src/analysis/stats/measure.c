@@ -1,9 +1,9 @@
-#include "analysis/coverage.h"
-#include "analysis/walk_entries.h"
+#include "analysis/query/coverage.h"
+#include "analysis/query/walk_entries.h"
+#include "analysis/stats/measuring.h"
+#include "analysis/stats/order.h"
 #include "base/error.h"
 #include "base/units.h"
-#include "stats/measuring.h"
-#include "stats/order.h"
 
 #include <errno.h>
 
@@ -75,6 +75,7 @@ int measure_start(struct measure **out, struct capture *capture, const struct qu
                                 .nearest_rest = query->path};
     stats_start(&measure->stats, title ? title : capture->path, name,
                 series ? capture_text(capture, series->is.unit) : "ns");
+    measure->table = options.diff ? options.diff : &measure->stats;
     measure->stats.view = query->view;
     measure->stats.by = query->by;
     measure->stats.is_zones = !series;
@@ -87,8 +88,15 @@ uint32_t measure_text(struct measure *measure, uint32_t text)
     array_extend(&measure->text_in_table, text + 1);
     if (text && !measure->text_in_table.items[text])
         measure->text_in_table.items[text] =
-            intern_string(&measure->stats.texts, capture_text(measure->capture, text));
+            intern_string(&measure->table->texts, capture_text(measure->capture, text));
     return measure->text_in_table.items[text];
+}
+
+bool measure_has_room(struct measure *measure)
+{
+    measure->is_too_large |=
+        measure->table->rows.count > (measure->options.diff ? SIDES : 1) * (size_t)ROW_LIMIT;
+    return !measure->is_too_large;
 }
 
 struct frame_range frame_range_of(const struct selection *selection)
@@ -108,7 +116,7 @@ static void choose_coverage(struct measure *measure, struct selection *selection
     if (!selection->is_thinned)
         return;
     const struct capture_series *series = capture_find_series(measure->capture, measure->stats.series);
-    bool needs_detail = measure->wants_frame_bags || measure->wants_bags[OF_CALLS] ||
+    bool needs_detail = measure->wants_frame_distributions || measure->wants_distributions[OF_CALLS] ||
                         measure->query->by == BY_FRAME ||
                         (series && (measure_needs_zones(measure) || series->view == HEAP_PEAK));
     measure->stats.covers = !needs_detail && selection_has_totals(selection) ? COVERS_TOTALS : COVERS_KEPT;
@@ -121,7 +129,7 @@ static void choose_coverage(struct measure *measure, struct selection *selection
 static int find_frames(struct measure *measure, struct selection *selection)
 {
     measure->earliest_starts.count = 0;
-    bool needs_frames = measure->wants_frame_bags || measure->query->by == BY_FRAME;
+    bool needs_frames = measure->wants_frame_distributions || measure->query->by == BY_FRAME;
     int rc = needs_frames ? selection_find_frames(selection) : 0;
     choose_coverage(measure, selection);
     if (!needs_frames)
@@ -167,9 +175,9 @@ static int list_other_names(struct measure *measure)
 {
     u32_array *names = &measure->other_names;
     if (names->count)
-        qsort_r(names->items, names->count, sizeof *names->items, by_text, &measure->stats);
+        qsort_r(names->items, names->count, sizeof *names->items, by_text, measure->table);
     array_each (name, names)
-        error_list((size_t)(name - names->items), stats_text(&measure->stats, *name));
+        error_list((size_t)(name - names->items), stats_text(measure->table, *name));
     return fail(-ENOENT, "%s%s", error_message(), names->count ? "" : " nothing");
 }
 
@@ -198,7 +206,7 @@ static int check_label(struct measure *measure)
     map_free(&measure->other_name_set);
     walk_entries(
         &(struct entry_walk){measure->capture, series, &always, NULL, note_label, .context = measure});
-    if (map_get(&measure->other_name_set, intern_find(&measure->stats.texts, measure->query->label)))
+    if (map_get(&measure->other_name_set, intern_find(&measure->table->texts, measure->query->label)))
         return 0;
     error_set("%s has no %s '%s'; it has", measure->capture->path, series->is.is_heap ? "type" : "lock",
               measure->query->label);
@@ -208,8 +216,7 @@ static int check_label(struct measure *measure)
 int measure_check_names(struct measure *measure)
 {
     const struct query *query = measure->query;
-    const struct stats *stats = &measure->stats;
-    if (query->label && !stats_get(stats, ALL_ROWS, COLUMN_COUNT))
+    if (query->label && !stats_get(&measure->stats, ALL_ROWS, COLUMN_COUNT))
         return check_label(measure);
     if (query->path && *measure->nearest_rest) {
         int matched = (int)(measure->nearest_rest - query->path);
@@ -219,7 +226,7 @@ int measure_check_names(struct measure *measure)
     }
     if (query->view != VIEW_CALLERS)
         return 0;
-    array_each (row, &stats->rows)
+    array_each (row, &measure->table->rows)
         if (row->label.kind == ROW_NAME)
             return 0;
     error_set("the selection has nothing named '%s'; it has", query->names.items[0]);
@@ -229,20 +236,6 @@ int measure_check_names(struct measure *measure)
 struct stats *measure_stats(struct measure *measure)
 {
     return &measure->stats;
-}
-
-uint64_t measure_work(const struct measure *measure)
-{
-    return measure->work;
-}
-
-static void tallies_free(struct tallies *tallies)
-{
-    for (uint32_t row = 0; row < tallies->of_row.count; row++)
-        tallies_change(tallies, row);
-    tallies_clear(tallies);
-    array_free(&tallies->of_row);
-    array_free(&tallies->changed);
 }
 
 void measure_free(struct measure *measure)

@@ -1,13 +1,13 @@
 /* Measures one series of a capture into a table, and keeps that up to date as the capture grows.
  *
  * Time is cut into jobs, which workers take on all cores. A worker builds its own call tree, whose nodes the
- * view links to rows, and adds its sums to the rows' tallies after each job. What can no longer change is
+ * view links to rows, and adds its sums to the rows' tallies in the end. What can no longer change is
  * tallied once, as settled. The rest is provisional, and each update tallies it anew. */
-#ifndef JUDDER_STATS_MEASURE_H
-#define JUDDER_STATS_MEASURE_H
+#ifndef JUDDER_ANALYSIS_STATS_MEASURE_H
+#define JUDDER_ANALYSIS_STATS_MEASURE_H
 
-#include "analysis/selection.h"
-#include "stats/stats.h"
+#include "analysis/query/selection.h"
+#include "analysis/stats/stats.h"
 
 struct measure;
 
@@ -16,6 +16,11 @@ struct measure_options {
     bool joins_threads_by_name;
     const bool *wanted; /* if set: by enum column_id, columns beyond those that the query names */
     uint64_t job_size;  /* in zones or entries; 0: the default */
+
+    /* If set, this is one side of a diff, whose table holds the rows of both. The measurement's own table
+     * then has only values, by those rows' ids. */
+    struct stats *diff;
+    enum side side;
 };
 
 /* The capture and the query must outlive it. Its table is empty until the first update. */
@@ -29,9 +34,6 @@ int measure_update(struct measure *measure, struct selection *selection);
 int measure_check_names(struct measure *measure);
 struct stats *measure_stats(struct measure *measure);
 void measure_free(struct measure *measure);
-
-/* How many zones and entries the blocks held that all updates so far have decoded. */
-uint64_t measure_work(const struct measure *measure);
 
 /* The series that the query names, or else its default. */
 const char *measure_series_name(const struct capture *capture, const struct query *query);

@@ -1,44 +1,14 @@
 /* What the parts of a measurement share. */
-#ifndef JUDDER_STATS_MEASURING_H
-#define JUDDER_STATS_MEASURING_H
+#ifndef JUDDER_ANALYSIS_STATS_MEASURING_H
+#define JUDDER_ANALYSIS_STATS_MEASURING_H
 
-#include "stats/measure.h"
+#include "analysis/stats/measure.h"
+#include "analysis/stats/tallies.h"
 
 #include <pthread.h>
 
 enum {
     ROW_LIMIT = 4 << 20
-};
-
-/* What a node holds. */
-struct sums {
-    int64_t amount, count, unfinished, live, live_count, net;
-};
-
-/* What a row holds, by enum column_id. */
-struct row_sums {
-    int64_t of[COLUMN_DISTRIBUTIONS];
-};
-
-struct call_sums {
-    int64_t count, amount, max;
-    uint64_t inverted_min; /* so that zeroed sums are empty */
-};
-
-struct distributions {
-    struct call_sums calls;
-    struct bag *bags; /* NULL, or one for each population */
-};
-
-struct tally {
-    struct row_sums sums;
-    struct distributions *distributions;
-    bool is_changed;
-};
-
-struct tallies {
-    ARRAY(struct tally) of_row;
-    u32_array changed; /* rows */
 };
 
 /* The stretch of time that a job sums, and the frames that it describes, by their positions in the selection.
@@ -60,15 +30,16 @@ struct settled {
 
 struct measure {
     struct stats stats;
+    struct stats *table; /* that has the rows and their texts: `stats`, or a diff's */
     struct capture *capture;
     const struct query *query;
     struct measure_options options;
-    bool wants_calls, wants_bags[POPULATIONS], wants_frame_bags, wants_frees;
+    bool wants_calls, wants_distributions[POPULATIONS], wants_frame_distributions, wants_frees;
+    bool wants_call_sums; /* not of zones whose distribution tells as much */
     struct settled settled;
     struct tallies lasting, provisional;
     u32_array text_in_table; /* by text of the capture */
     u32_array site_of_row;
-    uint64_t work;
 
     /* For one update. */
     const struct selection *selection;
@@ -89,23 +60,6 @@ static inline bool measure_needs_zones(const struct measure *measure)
     return measure->query->by == BY_ZONE || measure->query->view == VIEW_OBJECTS;
 }
 
-static inline struct call_sums calls_of(int64_t count, int64_t amount, int64_t each)
-{
-    return (struct call_sums){count, amount, each, ~(uint64_t)each};
-}
-
-static inline void call_sums_add(struct call_sums *to, struct call_sums more)
-{
-    to->inverted_min = MAX(to->inverted_min, more.inverted_min);
-    to->max = MAX(to->max, more.max);
-    to->count += more.count;
-    to->amount += more.amount;
-}
-
-/* The row's place in the tallies, which is noted as changed. */
-struct tally *tallies_change(struct tallies *tallies, uint32_t row);
-void tallies_clear(struct tallies *tallies); /* empties those that are noted, which stay so */
-
 /* Tallies the selection within `job->time` into `measure->target`, on all cores. */
 void jobs_run(struct measure *measure, struct job whole);
 
@@ -120,8 +74,9 @@ void settle(struct measure *measure);
 void publish_columns(struct measure *measure);
 void publish_rows(struct measure *measure, bool has_other_frames);
 
-/* These two need the lock. The first gives the capture's text as one of the table. */
-uint32_t measure_text(struct measure *measure, uint32_t text);
+/* These three need the lock. */
+uint32_t measure_text(struct measure *measure, uint32_t text); /* the capture's as one of the table */
+bool measure_has_room(struct measure *measure);                /* for more rows; if not, the update fails */
 void measure_note_other_name(struct measure *measure, uint32_t name);
 
 #endif

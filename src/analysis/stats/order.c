@@ -1,6 +1,6 @@
-#include "stats/order.h"
+#include "analysis/stats/order.h"
 
-#include "analysis/selection.h"
+#include "analysis/query/selection.h"
 #include "base/error.h"
 
 #include <errno.h>

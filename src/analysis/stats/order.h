@@ -1,8 +1,8 @@
 /* Chooses and sorts the rows of a table. */
-#ifndef JUDDER_STATS_ORDER_H
-#define JUDDER_STATS_ORDER_H
+#ifndef JUDDER_ANALYSIS_STATS_ORDER_H
+#define JUDDER_ANALYSIS_STATS_ORDER_H
 
-#include "stats/stats.h"
+#include "analysis/stats/stats.h"
 
 /* Where --by splits rows, a table also has their sums in both directions. */
 enum row_set {

@@ -1,34 +1,11 @@
 /* Turns tallies into the values of the table. */
+#include "analysis/stats/measuring.h"
 #include "base/error.h"
-#include "stats/measuring.h"
 
 #include <errno.h>
 #include <math.h>
 
 #define PART_PREFIX "category."
-
-struct tally *tallies_change(struct tallies *tallies, uint32_t row)
-{
-    array_extend(&tallies->of_row, row + 1);
-    struct tally *tally = &tallies->of_row.items[row];
-    if (!tally->is_changed)
-        array_push(&tallies->changed, row);
-    tally->is_changed = true;
-    return tally;
-}
-
-void tallies_clear(struct tallies *tallies)
-{
-    array_each (row, &tallies->changed) {
-        struct tally *tally = &tallies->of_row.items[*row];
-        struct bag *bags = tally->distributions ? tally->distributions->bags : NULL;
-        for (enum population population = 0; bags && population < POPULATIONS; population++)
-            bag_free(&bags[population]);
-        free(bags);
-        free(tally->distributions);
-        *tally = (struct tally){.is_changed = true};
-    }
-}
 
 static void choose_defaults(const struct measure *measure, unsigned shown[COLUMN_IDS])
 {
@@ -79,37 +56,28 @@ void publish_columns(struct measure *measure)
         if (population != POPULATIONS) {
             enum statistic statistic = column_statistic(id);
             measure->wants_calls |= population == OF_CALLS;
-            measure->wants_bags[population] |= population != OF_CALLS || statistic > STATISTIC_MAX;
-            measure->wants_frame_bags |= population != OF_CALLS;
+            measure->wants_distributions[population] |= population != OF_CALLS || statistic > STATISTIC_MAX;
+            measure->wants_frame_distributions |= population != OF_CALLS;
             is_real = (statistic == STATISTIC_MEAN || statistic == STATISTIC_STDDEV) &&
                       (population == OF_FRAME_COUNTS || strcmp(measure->stats.unit, "ns") != 0);
         }
         stats_add_column(&measure->stats, &column_catalog[id], id, is_real || divisor_of(measure, id) > 1,
                          shown[id]);
     }
+    measure->wants_call_sums =
+        measure->wants_calls && (measure->series || !measure->wants_distributions[OF_CALLS]);
 }
 
-static const struct tally *tally_of(const struct tallies *tallies, uint32_t row)
+static void describe(const struct measure *measure, struct distribution_scratch *scratch, uint32_t row,
+                     enum population population, long double out[STATISTICS])
 {
-    static const struct tally nothing;
-    return row < tallies->of_row.count ? &tallies->of_row.items[row] : &nothing;
-}
-
-static void describe(const struct measure *measure, uint32_t row, enum population population,
-                     long double out[STATISTICS])
-{
-    static const struct distributions none;
-    const struct distributions *lasting = tally_of(&measure->lasting, row)->distributions,
-                               *provisional = tally_of(&measure->provisional, row)->distributions;
-    lasting = lasting ? lasting : &none;
-    provisional = provisional ? provisional : &none;
-    const struct stats_row *of = &measure->stats.rows.items[row];
+    const struct stats_row *of = &measure->table->rows.items[row];
     bool is_one_frame = measure->stats.by == BY_FRAME && (of->group || stats_is_group(of));
-    bag_describe(lasting->bags ? &lasting->bags[population] : NULL,
-                 provisional->bags ? &provisional->bags[population] : NULL,
-                 population == OF_CALLS || is_one_frame ? 0 : measure->stats.frames.count, out);
-    struct call_sums calls = lasting->calls;
-    call_sums_add(&calls, provisional->calls);
+    distribution_describe(tallies_distribution(&measure->lasting, row, population),
+                          tallies_distribution(&measure->provisional, row, population), scratch,
+                          population == OF_CALLS || is_one_frame ? 0 : measure->stats.frames.count, out);
+    struct call_sums calls = tallies_calls(&measure->lasting, row);
+    call_sums_add(&calls, tallies_calls(&measure->provisional, row));
     if (population == OF_CALLS && calls.count) {
         out[STATISTIC_MEAN] = (long double)calls.amount / calls.count;
         out[STATISTIC_MIN] = ~calls.inverted_min;
@@ -120,7 +88,7 @@ static void describe(const struct measure *measure, uint32_t row, enum populatio
 static int column_of_part(struct measure *measure, const struct stats_row *part)
 {
     struct stats *stats = &measure->stats;
-    const char *category = part->name ? stats_text(stats, part->name) : "none";
+    const char *category = part->name ? stats_text(measure->table, part->name) : "none";
     char *name = string_format(PART_PREFIX "%s", category);
     int column = stats_column(stats, name);
     if (column < 0) {
@@ -135,38 +103,55 @@ static int column_of_part(struct measure *measure, const struct stats_row *part)
     return column;
 }
 
-static void publish_row(struct measure *measure, uint32_t id)
+/* A diff marks its rows itself, once it has compared the sides. */
+static void set_value(struct measure *measure, uint32_t id, int column, long double value)
+{
+    if (measure->options.diff)
+        stats_column_set(&measure->stats.columns.items[column], id, value);
+    else
+        stats_set(&measure->stats, id, column, value);
+}
+
+static void describe_cell(struct stats *table, struct stats_row *cell)
+{
+    const struct stats_row *overall = &table->rows.items[cell->overall];
+    cell->category = table->by == BY_CATEGORY ? table->rows.items[cell->group].name : overall->category;
+    cell->file = overall->file;
+    cell->line = overall->line;
+}
+
+static void publish_row(struct measure *measure, struct distribution_scratch *scratch, uint32_t id)
 {
     struct stats *stats = &measure->stats;
-    struct stats_row *row = &stats->rows.items[id];
-    struct row_sums sums = tally_of(&measure->lasting, id)->sums;
+    struct stats_row *row = &measure->table->rows.items[id];
+    int64_t sums[COLUMN_DISTRIBUTIONS];
     bool is_present = id == ALL_ROWS;
-    for (size_t i = 0; i < COUNT_OF(sums.of); i++)
-        is_present |= (sums.of[i] += tally_of(&measure->provisional, id)->sums.of[i]) != 0;
+    for (enum column_id of = 0; of < COLUMN_DISTRIBUTIONS; of++) {
+        sums[of] = tallies_sum(&measure->lasting, id, of) + tallies_sum(&measure->provisional, id, of);
+        is_present |= sums[of] != 0;
+    }
+    bool *presence = measure->options.diff ? &row->is_on_side[measure->options.side] : &row->is_present,
+         was_present = *presence;
+    *presence = is_present;
     if (row->label.kind == ROW_PART) {
-        if (is_present || row->is_present)
-            stats_set(stats, row->parent, column_of_part(measure, row),
-                      is_present ? sums.of[COLUMN_TOTAL] / divisor_of(measure, COLUMN_TOTAL) : NAN);
-        row->is_present = is_present;
+        if (is_present || was_present)
+            set_value(measure, row->parent, column_of_part(measure, row),
+                      is_present ? sums[COLUMN_TOTAL] / divisor_of(measure, COLUMN_TOTAL) : NAN);
         return;
     }
-    row->version = is_present != row->is_present ? stats->version : row->version;
-    row->is_present = is_present;
-    if (row->group) {
-        const struct stats_row *overall = &stats->rows.items[row->overall];
-        row->category = stats->by == BY_CATEGORY ? stats->rows.items[row->group].name : overall->category;
-        row->file = overall->file;
-        row->line = overall->line;
-    }
+    if (is_present != was_present && !measure->options.diff)
+        row->version = stats->version;
+    if (row->group && is_present)
+        describe_cell(measure->table, row);
     long double described[STATISTICS] = {0};
     enum population last = POPULATIONS;
     for (int column = 0; column < (int)stats->columns.count && stats->columns.items[column].id != COLUMN_PART;
          column++) {
         enum column_id of = stats->columns.items[column].id;
         if (column_population(of) != last && column_population(of) != POPULATIONS)
-            describe(measure, id, last = column_population(of), described);
-        stats_set(stats, id, column,
-                  (of < COLUMN_DISTRIBUTIONS ? sums.of[of] : described[column_statistic(of)]) /
+            describe(measure, scratch, id, last = column_population(of), described);
+        set_value(measure, id, column,
+                  (of < COLUMN_DISTRIBUTIONS ? sums[of] : described[column_statistic(of)]) /
                       divisor_of(measure, of));
     }
 }
@@ -207,16 +192,17 @@ static void count_cut_stacks(struct stats *stats)
 void publish_rows(struct measure *measure, bool has_other_frames)
 {
     struct stats *stats = &measure->stats;
-    tallies_change(&measure->lasting, ALL_ROWS);
+    tallies_note_change(&measure->lasting, ALL_ROWS);
     array_each (row, &measure->provisional.changed)
-        tallies_change(&measure->lasting, *row);
-    for (uint32_t row = 0; has_other_frames && measure->wants_frame_bags && row < stats->rows.count; row++)
-        tallies_change(&measure->lasting, row);
-    array_each (row, &measure->lasting.changed) {
-        publish_row(measure, *row);
-        measure->lasting.of_row.items[*row].is_changed = false;
-    }
-    measure->lasting.changed.count = 0;
+        tallies_note_change(&measure->lasting, *row);
+    for (uint32_t row = 0;
+         has_other_frames && measure->wants_frame_distributions && row < measure->table->rows.count; row++)
+        tallies_note_change(&measure->lasting, row);
+    struct distribution_scratch scratch = {0};
+    array_each (row, &measure->lasting.changed)
+        publish_row(measure, &scratch, *row);
+    distribution_scratch_free(&scratch);
+    tallies_forget_changes(&measure->lasting);
     follow_threads(measure);
     count_cut_stacks(stats);
     if (stats_get(stats, ALL_ROWS, COLUMN_UNFINISHED) > 0)

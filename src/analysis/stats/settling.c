@@ -1,13 +1,13 @@
 /* Decides how much of a growing capture can be tallied for good, and notices when that was too much: names,
  * marks, spans and entries may all come after the watermark. */
+#include "analysis/stats/measuring.h"
 #include "base/units.h"
-#include "capture/event_order.h"
-#include "capture/series_reader.h"
-#include "stats/measuring.h"
+#include "capture/read/event_order.h"
+#include "capture/read/series_reader.h"
 
 /* After each surprise, more of the newest time stays provisional. */
 #define LAG_STEP_NS (50 * MILLISECOND_NS)
-#define MOST_LAG_NS (2 * SECOND_NS)
+#define MAX_LAG_NS (2 * SECOND_NS)
 
 static void mix(uint64_t *hash, uint64_t value)
 {
@@ -126,11 +126,9 @@ static int64_t first_unplaced_ns(const struct measure *measure)
 static void start_over(struct measure *measure)
 {
     struct settled *settled = &measure->settled;
-    for (uint32_t row = 0; row < measure->lasting.of_row.count; row++)
-        tallies_change(&measure->lasting, row);
     tallies_clear(&measure->lasting);
     settled->until_ns = 0;
-    settled->lag_ns = MIN(2 * settled->lag_ns + LAG_STEP_NS, MOST_LAG_NS);
+    settled->lag_ns = MIN(2 * settled->lag_ns + LAG_STEP_NS, MAX_LAG_NS);
     settled->used_sites.count = settled->used_locations.count = 0;
 }
 
@@ -154,8 +152,8 @@ void settle(struct measure *measure)
     struct settled *settled = &measure->settled;
     bool is_late = measure->series && has_late_entries(measure);
     /* Late entries just add to sums, but a frame's place in a distribution cannot be taken back. */
-    bool can_add =
-        measure->series && !measure->series->view && !measure->wants_frame_bags && settled->entry_blocks;
+    bool can_add = measure->series && !measure->series->view && !measure->wants_frame_distributions &&
+                   settled->entry_blocks;
     int64_t unplaced_ns = first_unplaced_ns(measure);
     measure->target = &measure->lasting;
     if (settled->until_ns && (fingerprint(measure) != settled->fingerprint || (is_late && !can_add) ||

@@ -1,4 +1,4 @@
-#include "stats/stats.h"
+#include "analysis/stats/stats.h"
 
 #include "base/error.h"
 
@@ -6,6 +6,10 @@
 #include <math.h>
 
 #define MISSING INT64_MIN /* as a real number it is -0, which is never stored */
+
+/* The key of a row is a group, or a label that is only a kind and a name, or the number of another label. */
+#define CELL_KEY (UINT32_C(1) << 31)
+#define NAME_KEY (UINT32_C(1) << 30)
 
 union stats_value {
     int64_t integer;
@@ -59,16 +63,14 @@ void stats_free(struct stats *stats)
 {
     array_each (column, &stats->columns) {
         free((void *)column->is);
-        array_free(&column->values);
+        narrow_array_free(&column->values);
     }
     array_free(&stats->columns);
-    array_free(&stats->rows);
+    trie_free(&stats->rows);
     for (enum side side = 0; side < SIDES; side++)
         array_free(&stats->sides[side].durations);
     intern_free(&stats->texts);
     intern_free(&stats->labels);
-    map_free(&stats->children);
-    map_free(&stats->cells);
 }
 
 const char *stats_keep(struct stats *stats, const char *text)
@@ -76,30 +78,26 @@ const char *stats_keep(struct stats *stats, const char *text)
     return stats_text(stats, text ? intern_string(&stats->texts, text) : 0);
 }
 
-static uint32_t add_row(struct stats *stats, struct stats_row row, struct map *index, uint64_t key)
+static uint32_t key_of(struct stats *stats, struct row_label label)
 {
-    uint32_t id = (uint32_t)stats->rows.count;
-    row.version = stats->version;
-    array_push(&stats->rows, row);
-    map_put(index, key, id);
-    return id;
+    if (label.kind < ROW_GROUPS && label.name < NAME_KEY / ROW_GROUPS && !label.file && !label.number)
+        return NAME_KEY | (label.name * ROW_GROUPS + label.kind);
+    return intern_bytes(&stats->labels, &label, sizeof label);
 }
 
 uint32_t stats_child(struct stats *stats, uint32_t parent, struct row_label label)
 {
-    uint64_t key = map_key(parent, intern_bytes(&stats->labels, &label, sizeof label));
-    uint32_t id = map_get(&stats->children, key),
-             depth = stats->rows.items[parent].depth + (label.kind < ROW_GROUPS);
-    return id ? id
-              : add_row(stats, (struct stats_row){label, parent, depth, .name = label.name, .tid = NO_NUMBER},
-                        &stats->children, key);
+    uint32_t key = key_of(stats, label), depth = stats->rows.items[parent].depth + (label.kind < ROW_GROUPS);
+    return trie_child(&stats->rows, parent, key,
+                      (struct stats_row){label, parent, depth, .name = label.name, .tid = NO_NUMBER,
+                                         .version = stats->version});
 }
 
 uint32_t stats_cell(struct stats *stats, uint32_t overall, uint32_t group)
 {
     u32_array missing = {0};
     uint32_t cell = 0;
-    for (; overall && !(cell = map_get(&stats->cells, map_key(overall, group)));
+    for (; overall && !(cell = trie_find(&stats->rows, overall, CELL_KEY | group));
          overall = stats->rows.items[overall].parent)
         array_push(&missing, overall);
     while (missing.count) {
@@ -108,9 +106,10 @@ uint32_t stats_cell(struct stats *stats, uint32_t overall, uint32_t group)
         row.parent = cell;
         row.group = group;
         row.overall = overall;
-        row.is_present = false;
+        row.is_present = row.is_on_side[SIDE_OLD] = row.is_on_side[SIDE_NEW] = false;
         row.is_inactive = stats->rows.items[group].is_inactive;
-        cell = add_row(stats, row, &stats->cells, map_key(overall, group));
+        row.version = stats->version;
+        cell = trie_add(&stats->rows, overall, CELL_KEY | group, row);
     }
     array_free(&missing);
     return cell ? cell : group;
@@ -223,28 +222,30 @@ int stats_find_column(const struct stats *stats, const char *name)
     return -ENOENT;
 }
 
+/* A value is stored folded, plus 1. That makes small ones narrow, and MISSING 0. */
 long double stats_get(const struct stats *stats, uint32_t id, int column)
 {
     const struct stats_column *from = &stats->columns.items[column];
-    if (id >= from->values.count || from->values.items[id].integer == MISSING)
+    union stats_value kept = {unfold_sign(narrow_array_get(&from->values, id) - 1)};
+    if (kept.integer == MISSING)
         return NAN;
-    return from->is_real ? (long double)from->values.items[id].real
-                         : (long double)from->values.items[id].integer;
+    return from->is_real ? (long double)kept.real : (long double)kept.integer;
+}
+
+bool stats_column_set(struct stats_column *column, uint32_t id, long double value)
+{
+    union stats_value kept = {MISSING};
+    if (isfinite(value) && column->is_real)
+        kept.real = (double)value + 0.0;
+    else if (isfinite(value))
+        kept.integer = (int64_t)(MAX(MIN(value + (value < 0 ? -0.5L : 0.5L), INT64_MAX), -INT64_MAX));
+    return narrow_array_set(&column->values, id, fold_sign(kept.integer) + 1);
 }
 
 void stats_set(struct stats *stats, uint32_t id, int column, long double value)
 {
-    struct stats_column *to = &stats->columns.items[column];
-    union stats_value kept = {MISSING};
-    while (to->values.count <= id)
-        array_push(&to->values, kept);
-    if (isfinite(value) && to->is_real)
-        kept.real = (double)value + 0.0;
-    else if (isfinite(value))
-        kept.integer = (int64_t)(MAX(MIN(value + (value < 0 ? -0.5L : 0.5L), INT64_MAX), -INT64_MAX));
-    if (to->values.items[id].integer != kept.integer)
+    if (stats_column_set(&stats->columns.items[column], id, value))
         stats->rows.items[id].version = stats->version;
-    to->values.items[id] = kept;
 }
 
 static long double sum_outermost(const struct stats *stats, int column)

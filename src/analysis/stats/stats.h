@@ -1,11 +1,12 @@
 /* Statistics as a table: what a measurement, a diff and a program's own numbers all are, and what reports and
  * exporters read. It needs no capture. A row keeps its id for good, and its parents have lower ones. */
-#ifndef JUDDER_STATS_STATS_H
-#define JUDDER_STATS_STATS_H
+#ifndef JUDDER_ANALYSIS_STATS_STATS_H
+#define JUDDER_ANALYSIS_STATS_STATS_H
 
-#include "analysis/paths.h"
-#include "analysis/selection.h"
-#include "stats/columns.h"
+#include "analysis/query/paths.h"
+#include "analysis/query/selection.h"
+#include "analysis/stats/columns.h"
+#include "base/narrow_array.h"
 
 enum {
     ALL_ROWS = JUDDER_ROW_ALL
@@ -57,7 +58,7 @@ struct stats_column {
     enum column_id id; /* in a diff, of the column that it compares */
     bool is_real;
     unsigned shown;
-    ARRAY(union stats_value) values; /* by row; those past the end are missing */
+    struct narrow_array values; /* by row */
 };
 
 struct frame_range {
@@ -79,7 +80,7 @@ struct stats {
     uint64_t cut_stacks;
     bool is_partial; /* some of the selection was left out of the capture, and is not in the sums */
     enum covered covers;
-    ARRAY(struct stats_row) rows;
+    TRIE(struct stats_row) rows; /* by parent and label; a cell by its overall row and group */
     ARRAY(struct stats_column) columns;
     uint32_t version; /* that changes get now */
 
@@ -88,7 +89,6 @@ struct stats {
     struct stats_side sides[SIDES];
 
     struct intern texts, labels;
-    struct map children, cells;
 };
 
 void stats_start(struct stats *stats, const char *title, const char *series, const char *unit);
@@ -135,6 +135,9 @@ int stats_find_column(const struct stats *stats, const char *name); /* or fails,
 /* A long double holds any 64-bit integer. NaN stands for no value. */
 long double stats_get(const struct stats *stats, uint32_t id, int column);
 void stats_set(struct stats *stats, uint32_t id, int column, long double value);
+
+/* The same without marking the row as changed. Returns whether it has. */
+bool stats_column_set(struct stats_column *column, uint32_t id, long double value);
 
 /* What is 100 percent of a column: the selection's total or count, and by frame its mean. In a diff, the old.
  */

@@ -1,8 +1,8 @@
 /* Sums what a thinned capture has stored of its whole run into the call tree. */
-#include "analysis/walk_entries.h"
-#include "capture/series_reader.h"
-#include "capture/totals.h"
-#include "stats/worker.h"
+#include "analysis/query/walk_entries.h"
+#include "analysis/stats/worker.h"
+#include "capture/codec/totals.h"
+#include "capture/read/series_reader.h"
 
 static uint32_t node_of_row(struct worker *worker, const struct total_key *of, uint32_t track)
 {
@@ -22,8 +22,8 @@ static uint32_t add_row(struct worker *worker, const struct total_row *row)
     if (worker->measure->series)
         sums = (struct sums){row->amount, row->count, 0, row->amount, row->count, row->amount};
     worker_add(worker, node, &sums);
-    if (row->calls)
-        call_sums_add(&worker->nodes.items[node].calls,
+    if (row->calls && worker->measure->wants_call_sums)
+        call_sums_add(&worker->calls.items[node],
                       (struct call_sums){row->calls, row->call_amount, row->most, ~(uint64_t)row->least});
     return node;
 }

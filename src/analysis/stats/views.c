@@ -1,6 +1,6 @@
 /* A view decides which rows each node of the call tree adds to. */
-#include "stats/order.h"
-#include "stats/worker.h"
+#include "analysis/stats/order.h"
+#include "analysis/stats/worker.h"
 
 #define LABEL_HIDDEN "[hidden]"
 #define LABEL_TOP "[top]"
@@ -16,12 +16,12 @@ struct linking {
     struct node_view *view;
     uint32_t node, site_id;
     struct site site; /* with the table's texts */
-    unsigned flags;
+    uint8_t flags;
 };
 
 uint32_t view_group(struct measure *measure, uint32_t name, uint32_t number)
 {
-    return stats_child(&measure->stats, ALL_ROWS,
+    return stats_child(measure->table, ALL_ROWS,
                        (struct row_label){ROW_GROUPS + measure->query->by, name, 0, number});
 }
 
@@ -30,17 +30,17 @@ static struct node_view *caller_of(const struct worker *worker, uint32_t node)
     return &worker->views.items[worker->views.items[worker->nodes.items[node].parent].shown];
 }
 
-static void link_one(struct linking *linking, uint32_t row, unsigned flags)
+static void link_one(struct linking *linking, struct link link)
 {
-    array_push(&linking->worker->links, (struct link){row, worker_slot(linking->worker, row), flags});
+    array_push(&linking->worker->links, link);
     linking->view->link_count++;
 }
 
-static uint32_t link_row(struct linking *linking, uint32_t row, unsigned flags)
+static uint32_t link_row(struct linking *linking, uint32_t row, uint8_t flags)
 {
-    link_one(linking, row, flags);
+    link_one(linking, (struct link){row, flags, false});
     if (linking->view->group)
-        link_one(linking, stats_cell(linking->stats, row, linking->view->group), flags);
+        link_one(linking, (struct link){stats_cell(linking->stats, row, linking->view->group), flags, true});
     return row;
 }
 
@@ -193,7 +193,7 @@ static void count_recursion_once(struct linking *linking)
         for (size_t own = 0; own < linking->view->link_count; own++)
             for (size_t other = 0; links[own].flags & TAKES_SUBTREE && other < above->link_count; other++)
                 if (worker->links.items[above->first_link + other].row == links[own].row) {
-                    links[own].flags &= ~(unsigned)TAKES_SUBTREE;
+                    links[own].flags &= (uint8_t)~TAKES_SUBTREE;
                     left--;
                 }
     }
@@ -202,7 +202,7 @@ static void count_recursion_once(struct linking *linking)
 static struct site site_in_table(struct measure *measure, uint32_t id)
 {
     if (id == SITE_OF_NO_STACK)
-        return (struct site){.name = intern_string(&measure->stats.texts, LABEL_NO_STACK)};
+        return (struct site){.name = intern_string(&measure->table->texts, LABEL_NO_STACK)};
     struct site site = capture_site(measure->capture, id);
     return (struct site){measure_text(measure, site.name), measure_text(measure, site.file),
                          measure_text(measure, site.category), site.line};
@@ -256,7 +256,7 @@ void view_link(struct worker *worker, uint32_t node)
     uint32_t site = worker->nodes.items[node].site;
     struct linking linking = {worker,
                               measure,
-                              &measure->stats,
+                              measure->table,
                               &worker->views.items[node],
                               node,
                               site,

@@ -1,5 +1,5 @@
 /* Finds out which window and frames a moment belongs to, and credits nodes accordingly. */
-#include "stats/worker.h"
+#include "analysis/stats/worker.h"
 
 /* Narrows `around` so that no edge of `other` lies inside it, and returns whether `other` holds the instant.
  */
@@ -43,15 +43,30 @@ void segment_find(struct segment *segment, const struct measure *measure, const 
     }
 }
 
-void worker_list(struct worker *worker, uint32_t node)
+static inline sum_pair pair_of(const struct sums *sums, enum pair_kind kind)
 {
-    size_t first = worker->listed.count;
-    for (; node && !worker->views.items[node].is_listed; node = worker->nodes.items[node].parent) {
-        worker->views.items[node].is_listed = true;
-        array_push(&worker->listed, node);
+    return kind == PAIR_MAIN   ? (sum_pair){sums->amount, sums->count}
+           : kind == PAIR_LIVE ? (sum_pair){sums->live, sums->live_count}
+                               : (sum_pair){sums->net, sums->unfinished};
+}
+
+void worker_add(struct worker *worker, uint32_t node, const struct sums *sums)
+{
+    worker->sums[PAIR_MAIN].items[node] += pair_of(sums, PAIR_MAIN);
+    worker->sums[PAIR_LIVE].items[node] += pair_of(sums, PAIR_LIVE);
+    worker->sums[PAIR_REST].items[node] += pair_of(sums, PAIR_REST);
+}
+
+/* The distributions of frames need only the main pair. */
+__attribute__((noinline)) static void credit_frames(struct worker *worker, uint32_t node,
+                                                    const u32_array *frames, const struct sums *sums)
+{
+    for (enum pair_kind kind = 0; kind < PAIR_KINDS; kind++) {
+        sum_pair pair = pair_of(sums, kind);
+        if (kind == PAIR_MAIN || (worker->measure->query->by == BY_FRAME && (pair[AMOUNT] || pair[COUNT])))
+            array_each (frame, frames)
+                frame_records_add(&worker->frames.records[kind], *frame, node, pair);
     }
-    for (size_t last = worker->listed.count - 1; first < last; first++, last--)
-        array_swap(&worker->listed.items[first], &worker->listed.items[last]);
 }
 
 void worker_credit(struct worker *worker, uint32_t node, const struct segment *segment,
@@ -59,13 +74,8 @@ void worker_credit(struct worker *worker, uint32_t node, const struct segment *s
 {
     if (segment->window_start_ns != INT64_MAX)
         worker_add(worker, node, sums);
-    array_each (frame, &segment->frames) {
-        if (!worker->recorded_frames.count || *array_last(&worker->recorded_frames) != *frame)
-            array_push(&worker->recorded_frames, *frame);
-        array_extend(&worker->last_records, *frame + 1);
-        array_push(&worker->records, (struct frame_record){*sums, node, worker->last_records.items[*frame]});
-        worker->last_records.items[*frame] = (uint32_t)worker->records.count;
-    }
+    if (segment->frames.count)
+        credit_frames(worker, node, &segment->frames, sums);
 }
 
 void worker_credit_at(struct worker *worker, uint32_t node, int64_t time_ns, struct sums sums)
@@ -95,29 +105,9 @@ void worker_take_call(struct worker *worker, uint32_t node, struct interval time
     if (at == windows->count || windows->items[at].start_ns > time.start_ns)
         return;
     int64_t each = count == 1 ? amount : amount / count;
-    worker_add(worker, node, &(struct sums){0});
-    call_sums_add(&worker->nodes.items[node].calls, calls_of(count, amount, each));
-    if (worker->measure->wants_bags[OF_CALLS])
-        bag_add_many(node_bag(&worker->nodes.items[node]), each, (uint64_t)count);
-}
-
-void worker_forget_tree(struct worker *worker)
-{
-    array_each (node, &worker->nodes) {
-        if (node->bag)
-            bag_free(node->bag);
-        free(node->bag);
-    }
-    array_free(&worker->nodes);
-    array_free(&worker->views);
-    array_free(&worker->links);
-    array_free(&worker->trail);
-    array_free(&worker->innermost_of_name);
-    array_free(&worker->row_slots);
-    map_free(&worker->children);
-    map_free(&worker->roots);
-    map_free(&worker->of_stack);
-    map_free(&worker->of_path);
-    map_free(&worker->slot_of_row);
-    paths_free(&worker->paths);
+    if (worker->measure->wants_call_sums)
+        call_sums_add(&worker->calls.items[node], calls_of(count, amount, each));
+    if (worker->measure->wants_distributions[OF_CALLS])
+        distribution_add_many(&worker->call_distributions.items[node], &worker->scratch, each,
+                              (uint64_t)count);
 }

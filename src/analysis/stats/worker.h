@@ -1,8 +1,9 @@
-/* One core's part of a measurement: a call tree, and the sums that a job has found for its nodes. */
-#ifndef JUDDER_STATS_WORKER_H
-#define JUDDER_STATS_WORKER_H
+/* One core's part of a measurement: a call tree, and the sums that its jobs have found for its nodes. */
+#ifndef JUDDER_ANALYSIS_STATS_WORKER_H
+#define JUDDER_ANALYSIS_STATS_WORKER_H
 
-#include "stats/measuring.h"
+#include "analysis/stats/frame_sums.h"
+#include "analysis/stats/measuring.h"
 
 enum {
     NO_NODE = 0,
@@ -18,23 +19,24 @@ enum link_flag {
 
 struct link {
     uint32_t row;
-    uint32_t slot; /* in the worker's row_slots */
-    unsigned flags;
+    uint8_t flags;
+    bool is_to_cell; /* of the row that the link before leads to */
+};
+
+/* What a node is credited with. */
+struct sums {
+    int64_t amount, count, unfinished, live, live_count, net;
 };
 
 /* What the pass over zones touches for each event. */
 struct node {
     int64_t amount, count; /* in the current segment */
-    struct call_sums calls;
     uint32_t parent, site;
-    struct bag *bag;
 };
 
 /* The rest of a node. */
 struct node_view {
-    struct sums own, below;
     uint32_t first_link, link_count;
-    bool is_listed;
     bool is_hidden; /* it hands its sums to its parent */
     bool is_system, is_on_trail;
     uint32_t namesake; /* the nearest shown ancestor with that name */
@@ -53,35 +55,28 @@ struct segment {
     u32_array frames;
 };
 
-/* What a node got in one frame, or part of it. */
-struct frame_record {
-    struct sums sums;
-    uint32_t node;
-    uint32_t earlier; /* the number of the frame's record before, or 0 */
-};
-
 struct worker {
     struct measure *measure;
     struct capture capture; /* a shallow copy with buffers of its own */
     struct job job;
-    interval_array reach; /* all the time that the job needs */
+    struct interval all_time; /* of this job and the others that run with it */
+    interval_array reach;     /* all the time that the job needs */
     struct segment segment;
-    uint64_t work;
 
-    ARRAY(struct node) nodes;
+    TRIE(struct node) nodes; /* the roots of the groups are the children of NO_NODE */
     ARRAY(struct node_view) views;
     ARRAY(struct link) links;
-    struct map children, roots, of_stack, of_path, slot_of_row;
+    struct map roots, of_stack, of_path;
     struct paths paths; /* of spans, and of the zones that entries fell in */
     u32_array chain;
     u32_array trail, innermost_of_name; /* the shown ancestors of the newest node, and those by name */
 
-    u32_array listed; /* the nodes that have sums, each after its parent */
-    ARRAY(struct row_slot) row_slots;
-    u32_array filled_slots, slots_with_frames;
-    ARRAY(struct frame_record) records;
-    u32_array last_records; /* by frame */
-    u32_array recorded_frames;
+    ARRAY(sum_pair) sums[PAIR_KINDS];      /* by node */
+    ARRAY(struct call_sums) calls;         /* by node, if they are wanted */
+    distribution_array call_distributions; /* by node, if they are wanted */
+    struct frame_sums frames;
+    struct roll_up roll_up;
+    struct distribution_scratch scratch;
 };
 
 /* call_tree.c */
@@ -97,14 +92,14 @@ uint32_t tree_skip_lock_wrappers(const struct worker *worker, uint32_t node, enu
                                  uint32_t label);
 uint32_t tree_node_of_path(struct worker *worker, uint32_t root, uint32_t path);
 
-static inline uint64_t child_key(uint32_t parent, uint32_t site, bool is_system)
+static inline uint32_t child_key(uint32_t site, bool is_system)
 {
-    return map_key(parent, site ^ (uint32_t)is_system << 30);
+    return site ^ (uint32_t)is_system << 30;
 }
 
 static inline uint32_t tree_child(struct worker *worker, uint32_t parent, uint32_t site, bool is_system)
 {
-    uint32_t child = map_get(&worker->children, child_key(parent, site, is_system));
+    uint32_t child = trie_find(&worker->nodes, parent, child_key(site, is_system));
     return child ? child : tree_add_child(worker, parent, site, is_system);
 }
 
@@ -114,25 +109,8 @@ uint32_t view_group(struct measure *measure, uint32_t name, uint32_t number);
 
 /* worker.c */
 
-/* Lists the node, after those of its ancestors that are missing. */
-void worker_list(struct worker *worker, uint32_t node);
-
-static inline void sums_add(struct sums *to, const struct sums *more)
-{
-    to->amount += more->amount;
-    to->count += more->count;
-    to->unfinished += more->unfinished;
-    to->live += more->live;
-    to->live_count += more->live_count;
-    to->net += more->net;
-}
-
-static inline void worker_add(struct worker *worker, uint32_t node, const struct sums *sums)
-{
-    if (!worker->views.items[node].is_listed)
-        worker_list(worker, node);
-    sums_add(&worker->views.items[node].own, sums);
-}
+/* Credits the node in the whole selection, and in no frame. */
+void worker_add(struct worker *worker, uint32_t node, const struct sums *sums);
 
 /* Moves `segment` to the one that holds the instant, as `job` sees it. */
 void segment_find(struct segment *segment, const struct measure *measure, const struct job *job,
@@ -146,6 +124,16 @@ static inline const struct segment *segment_at(struct segment *segment, const st
     return segment;
 }
 
+/* The quick way for an amount and a count. */
+static inline void worker_credit_main(struct worker *worker, uint32_t node, const struct segment *segment,
+                                      sum_pair pair)
+{
+    if (segment->window_start_ns != INT64_MAX)
+        worker->sums[PAIR_MAIN].items[node] += pair;
+    array_each (frame, &segment->frames)
+        frame_records_add(&worker->frames.records[PAIR_MAIN], *frame, node, pair);
+}
+
 void worker_credit(struct worker *worker, uint32_t node, const struct segment *segment,
                    const struct sums *sums);
 void worker_credit_at(struct worker *worker, uint32_t node, int64_t time_ns, struct sums sums);
@@ -156,19 +144,13 @@ void worker_credit_time(struct worker *worker, uint32_t node, int64_t start_ns, 
 void worker_take_call(struct worker *worker, uint32_t node, struct interval time, int64_t amount,
                       int64_t count);
 
-static inline struct bag *node_bag(struct node *node)
-{
-    return node->bag ? node->bag : (node->bag = memory_zeroed(1, sizeof *node->bag));
-}
+/* hand_in.c */
 
-void worker_forget_tree(struct worker *worker);
+/* Brings `roll_up` up to the tree. */
+void worker_prepare_roll_up(struct worker *worker);
 
-/* roll_up.c */
-
-uint32_t worker_slot(struct worker *worker, uint32_t row);
-
-/* Adds what the job found to the tallies. */
-void worker_finish_job(struct worker *worker);
+/* Adds all that the worker has found to the tallies, and forgets its tree. */
+void worker_hand_in(struct worker *worker);
 
 /* The passes. */
 void pass_over_zones(struct worker *worker);

@@ -1,11 +1,11 @@
-#include "analysis/alloc_blame.h"
+#include "analysis/why/alloc_blame.h"
 
-#include "analysis/piece_sums.h"
-#include "analysis/stack_tree.h"
+#include "analysis/why/culprit_naming.h"
+#include "analysis/why/slice_sums.h"
 
 enum {
-    LEAST_STORM_COUNT = 100,
-    LEAST_NOTABLE_BYTES = 1 << 20,
+    MIN_STORM_COUNT = 100,
+    MIN_NOTABLE_BYTES = 1 << 20,
     STORM_SHARE_DIVISOR = 4,
 };
 
@@ -23,75 +23,63 @@ static double cost_of(const struct allocation_cell *cell)
 static void fill_tree(struct stack_tree *tree, const struct comparison *comparison, uint32_t tracks)
 {
     array_each (cell, &comparison->slow->allocations)
-        if (ledger_takes(comparison->slow, cell->place.track, tracks))
+        if (frame_profile_takes(comparison->slow, cell->place.track, tracks))
             stack_tree_node(tree, cell->place.path)->total += cost_of(cell);
-    for (size_t i = 0; i < comparison->typical_count; i++) {
-        const struct ledger *ledger = comparison->typical[i];
-        array_each (cell, &ledger->allocations) {
-            if (!ledger_takes(ledger, cell->place.track, tracks))
-                continue;
-            struct function_node *node = stack_tree_node(tree, cell->place.path);
-            node->seen = node->typical += cost_of(cell) / (double)comparison->typical_count;
-        }
-        /* Typical frames also run functions that allocate nothing. */
-        array_each (piece, &ledger->pieces)
-            if (ledger_takes(ledger, piece->track, tracks) && ledger_holds_whole(ledger, piece))
-                stack_tree_node(tree, piece->path)->seen += 1;
+    array_each (usual, &comparison->typical->allocations) {
+        if (!usual_is_of(usual, tracks))
+            continue;
+        struct function_node *node = stack_tree_node(tree, usual->path);
+        node->seen = node->typical += usual->count * BLOCK_NS + usual->amount * USED_BYTE_NS;
     }
+    /* Typical frames also run functions that allocate nothing. */
+    each_usual_time (usual, comparison, tracks)
+        stack_tree_node(tree, usual->path)->seen += usual->seen_ns > 0;
 }
 
-static bool belongs_to(struct stack_tree *tree, uint32_t position, const struct ledger *ledger,
-                       uint32_t tracks, const struct allocation_cell *cell)
-{
-    return ledger_takes(ledger, cell->place.track, tracks) &&
-           stack_tree_node(tree, cell->place.path)->named == position;
-}
-
-static struct culprit describe(struct stack_tree *tree, uint32_t position,
+static struct culprit describe(const struct stack_tree *tree, uint32_t position,
                                const struct comparison *comparison, uint32_t tracks,
                                const cause_array *by_zone)
 {
     struct culprit culprit = {0};
     struct allocation_finding *found = &culprit.allocations;
-    struct piece_sums sums = {0};
+    struct slice_sums sums = {0};
     double largest_cost = 0;
     array_each (cell, &comparison->slow->allocations) {
-        if (!belongs_to(tree, position, comparison->slow, tracks, cell))
+        if (!frame_profile_takes(comparison->slow, cell->place.track, tracks) ||
+            !stack_tree_answers_for(tree, position, cell->place.path))
             continue;
-        piece_sums_add(&sums, &cell->place, cost_of(cell));
+        slice_sums_add(&sums, comparison->paths, &cell->place, cost_of(cell));
         found->count += cell->count;
         found->bytes += cell->bytes;
-        found->site =
-            cost_of(cell) > largest_cost ? stack_own_site(tree->paths->capture, cell->stack) : found->site;
+        found->site = cost_of(cell) > largest_cost
+                          ? stack_own_site(tree->paths->functions.capture, cell->stack)
+                          : found->site;
         largest_cost = MAX(largest_cost, cost_of(cell));
     }
-    for (size_t i = 0; i < comparison->typical_count; i++) {
-        array_each (cell, &comparison->typical[i]->allocations) {
-            if (!belongs_to(tree, position, comparison->typical[i], tracks, cell))
-                continue;
-            found->typical_count += (double)cell->count;
-            found->typical_bytes += (double)cell->bytes;
-        }
+    array_each (usual, &comparison->typical->allocations) {
+        if (!usual_is_of(usual, tracks) || !stack_tree_answers_for(tree, position, usual->path))
+            continue;
+        found->typical_count += usual->count;
+        found->typical_bytes += usual->amount;
     }
-    found->typical_count /= (double)comparison->typical_count;
-    found->typical_bytes /= (double)comparison->typical_count;
-    stack_tree_describe(tree, position, &culprit);
+    culprit.leaf = stack_tree_leaf(tree, position);
+    name_culprit(&culprit, tree, position);
     culprit.function = (struct finding){.path = culprit.function.path};
     culprit.track = sums.longest ? sums.longest->track : 0;
     culprit.kind = CAUSE_ALLOC;
-    culprit.zone = piece_sums_zone(&sums, &comparison->paths->zones, by_zone);
-    piece_sums_free(&sums);
+    culprit.zone = slice_sums_zone(&sums, &comparison->paths->zones, by_zone);
+    slice_sums_free(&sums);
     return culprit;
 }
 
 static bool is_storm(const struct allocation_finding *found)
 {
-    return (double)found->count >= MAX(2 * found->typical_count, found->typical_count + LEAST_STORM_COUNT);
+    return (double)found->count >= MAX(2 * found->typical_count, found->typical_count + MIN_STORM_COUNT);
 }
 
 static bool is_notable(const struct allocation_finding *found)
 {
-    return is_storm(found) || (double)found->bytes >= MAX(2 * found->typical_bytes, LEAST_NOTABLE_BYTES);
+    return is_storm(found) || (double)found->bytes >= MAX(2 * found->typical_bytes, MIN_NOTABLE_BYTES);
 }
 
 static double most_explained_ns(const struct allocation_finding *found, double byte_ns)
@@ -103,8 +91,7 @@ static double most_explained_ns(const struct allocation_finding *found, double b
 static bool runs_there(const struct paths *functions, const struct culprit *cause,
                        const struct culprit *storm)
 {
-    bool is_running = cause->kind == CAUSE_CPU || cause->kind == CAUSE_KERNEL ||
-                      cause->kind == CAUSE_FAULTS || cause->kind == CAUSE_ALLOC;
+    bool is_running = cause->state == TIME_RUNNING && cause->kind != CAUSE_GPU && cause->kind != CAUSE_GC;
     return is_running && cause->track == storm->track && !cause->allocations.count &&
            (path_lies_under(functions, cause->function.path, storm->function.path) ||
             path_lies_under(functions, storm->function.path, cause->function.path));
@@ -137,25 +124,25 @@ static int64_t absorb_causes(const struct paths *functions, const struct culprit
 static int64_t unexplained_share(const struct comparison *comparison, const struct culprit *storm,
                                  const cause_array *causes)
 {
-    int64_t excess_ns = comparison->slow->frame->duration_ns - comparison->typical_ns, left_ns = excess_ns;
+    int64_t excess_ns = comparison_excess_ns(comparison), left_ns = excess_ns;
     array_each (cause, causes)
         left_ns -= cause->culprit.excess_ns;
     if (storm->zone.manner)
         left_ns = MIN(left_ns, storm->zone.total_ns - storm->zone.typical_ns);
     int64_t most_ns = (int64_t)most_explained_ns(&storm->allocations, 3 * USED_BYTE_NS);
     int64_t share_ns = left_ns <= most_ns ? left_ns : most_ns / 2;
-    return is_storm(&storm->allocations) && share_ns * LEAST_SHARE_DIVISOR >= excess_ns ? share_ns : 0;
+    return is_storm(&storm->allocations) && share_ns >= excess_ns / MIN_SHARE_DIVISOR ? share_ns : 0;
 }
 
 void blame_allocations(const struct comparison *comparison, const cause_array *by_zone, cause_array *causes)
 {
-    double excess_ns = (double)(comparison->slow->frame->duration_ns - comparison->typical_ns);
-    double least = excess_ns / LEAST_SHARE_DIVISOR / STORM_SHARE_DIVISOR / STORM_SHARE_DIVISOR;
+    double excess_ns = (double)comparison_excess_ns(comparison);
+    double least = excess_ns / MIN_SHARE_DIVISOR / STORM_SHARE_DIVISOR / STORM_SHARE_DIVISOR;
     u32_array parts = {0};
-    if (excess_ns > 0 && comparison->typical_count && comparison->slow->allocations.count)
+    if (comparison->slow->allocations.count)
         comparison_list_tracks(comparison, &parts);
     array_each (tracks, &parts) {
-        struct stack_tree tree = {.paths = &comparison->paths->functions};
+        struct stack_tree tree = {.paths = comparison->paths};
         fill_tree(&tree, comparison, *tracks);
         stack_tree_name(&tree, least);
         for (uint32_t at; tree.nodes.items[at = stack_tree_largest_claim(&tree)].claimed >= least;
@@ -163,7 +150,7 @@ void blame_allocations(const struct comparison *comparison, const cause_array *b
             struct culprit storm = describe(&tree, at, comparison, *tracks, by_zone);
             if (!is_notable(&storm.allocations))
                 continue;
-            storm.excess_ns = absorb_causes(tree.paths, &storm, causes);
+            storm.excess_ns = absorb_causes(&tree.paths->functions, &storm, causes);
             storm.excess_ns =
                 storm.excess_ns ? storm.excess_ns : unexplained_share(comparison, &storm, causes);
             if (storm.excess_ns > 0)

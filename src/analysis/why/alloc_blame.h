@@ -1,8 +1,8 @@
-/* Finds a slow frame's storms of allocations. docs/why.md gives the rules. */
-#ifndef JUDDER_ANALYSIS_ALLOC_BLAME_H
-#define JUDDER_ANALYSIS_ALLOC_BLAME_H
+/* Finds a slow frame's storms of allocations. docs/internals/why-method.md gives the rules. */
+#ifndef JUDDER_ANALYSIS_WHY_ALLOC_BLAME_H
+#define JUDDER_ANALYSIS_WHY_ALLOC_BLAME_H
 
-#include "analysis/ledger.h"
+#include "analysis/why/comparison.h"
 
 /* Gives the causes that stacks found their allocations, and makes one cause of all that a storm accounts for.
  */

@@ -1,8 +1,9 @@
 /* One reason why a frame took longer than typical ones. */
-#ifndef JUDDER_ANALYSIS_CAUSE_H
-#define JUDDER_ANALYSIS_CAUSE_H
+#ifndef JUDDER_ANALYSIS_WHY_CAUSE_H
+#define JUDDER_ANALYSIS_WHY_CAUSE_H
 
-#include "base/memory.h"
+#include "analysis/why/roles.h"
+#include "capture/model/object_model.h"
 
 /* Samples come at a steady rate, so a function's count in a frame strays by about one. */
 #define CONVINCING_SAMPLES 2.5
@@ -18,7 +19,19 @@ enum cause_kind {
     CAUSE_PREEMPTED,
     CAUSE_GPU,
     CAUSE_GC,
+    CAUSE_LATE,
     CAUSE_KINDS
+};
+
+/* Each nanosecond of a thread is in one of these, unless a collector has paused its process. */
+enum time_state {
+    TIME_RUNNING,
+    TIME_BLOCKED,
+    TIME_PREEMPTED,
+    TIME_LATE,
+    TIME_STATES,
+    TIME_PAUSED,
+    TIME_UNKNOWN, /* only zones tell of it, or nothing */
 };
 
 enum cause_manner {
@@ -46,26 +59,57 @@ struct allocation_finding {
     uint32_t site; /* where most of it was */
 };
 
+/* What a culprit waited for, or who had its processor. */
+struct object_finding {
+    enum object_type type;
+    uint32_t label;  /* of the one that took longest, or 0 */
+    uint32_t others; /* how many more there were, if that one took less than the bulk */
+    uint32_t waits;
+    bool is_count_estimated;
+};
+
 struct culprit {
     uint32_t track;
+    enum cause_kind kind;
+    enum time_state state;
+    bool is_caller_guessed; /* its kernel time has no known caller */
     int64_t excess_ns;
     int64_t end_ns; /* of its longest stretch, or its last sample */
     struct finding zone, function;
-    uint32_t leaf; /* the deepest path below the function that has most of its excess */
-    enum cause_kind kind;
-    bool is_caller_guessed;                /* its kernel time has no known caller */
-    uint32_t lock;                         /* its name, or 0 */
+    /* These three are paths of functions. */
+    uint32_t departure; /* where it leaves typical frames; the function, unless that has a better name */
+    uint32_t leaf;      /* the deepest that has most of its excess */
+    uint32_t activity;  /* where the activity begins that it mostly is, or 0 */
+    struct object_finding object;
     struct allocation_finding allocations; /* where they are unusual */
 };
 typedef ARRAY(struct culprit) culprit_array;
 
+/* How a thread stands to the one that waited for it. */
+enum link_kind {
+    LINK_HOLDER,
+    LINK_JOINED,
+    LINK_RIVAL, /* it had the processor */
+    LINK_PEER,  /* its process has the other end, or is the child */
+    LINK_WAKER,
+};
+
+/* One step of a chain of waits. */
+struct link {
+    struct culprit culprit;
+    enum link_kind kind;
+    bool is_inferred;
+    bool closes_cycle;     /* it waits for a thread earlier in the chain */
+    uint32_t release_path; /* where the holder gave up the lock, or 0 */
+};
+typedef ARRAY(struct link) link_array;
+
 struct cause {
     struct culprit culprit;
-    struct culprit behind; /* what the thread waited for; its track is 0 if nothing is known */
-    bool is_behind_inferred;
-    uint32_t release_path; /* where the holder gave up the lock, or 0 */
-    bool is_sampled;       /* its times are only as good as its samples */
-    double samples, typical_samples;
+    uint32_t first_link, link_count; /* in the links that all causes share */
+    enum object_type shortage;       /* of the whole machine at the time, that accounts for it */
+    float samples, typical_samples;  /* of its function, if it was running */
+    bool is_beyond_chance;           /* however few those are */
 };
 typedef ARRAY(struct cause) cause_array;
 
@@ -75,8 +119,10 @@ static inline int compare_causes(const void *first, const void *second)
                          *b = &((const struct cause *)second)->culprit;
     if (a->excess_ns != b->excess_ns)
         return COMPARE(b->excess_ns, a->excess_ns);
-    return a->track != b->track ? COMPARE(a->track, b->track)
-                                : COMPARE(a->function.path + a->zone.path, b->function.path + b->zone.path);
+    if (a->track != b->track)
+        return COMPARE(a->track, b->track);
+    int order = COMPARE(a->function.path + a->zone.path, b->function.path + b->zone.path);
+    return order ? order : COMPARE(a->kind, b->kind);
 }
 
 #endif

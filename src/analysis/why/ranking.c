@@ -1,45 +1,93 @@
-#include "analysis/verdicts.h"
+#include "analysis/why/ranking.h"
+
+#include "analysis/why/alloc_blame.h"
+#include "analysis/why/pacing.h"
+#include "analysis/why/stack_blame.h"
+#include "analysis/why/waits_for.h"
+#include "analysis/why/zone_blame.h"
 
 #include <math.h>
 
-static const struct finding *finding_of(const struct culprit *culprit)
+static void blame_zones(const struct comparison *comparison, cause_array *causes)
 {
-    return culprit->function.path ? &culprit->function : &culprit->zone;
-}
-
-static bool may_pace(const struct cause *cause, const struct comparison *comparison)
-{
-    const struct culprit *culprit = &cause->culprit;
-    const struct finding *finding = finding_of(culprit);
-    const struct frame *frame = comparison->slow->frame;
-    int64_t beat_ns = comparison->typical_ns;
-    /* The wait comes last in a frame, or first. */
-    bool is_at_edge = culprit->end_ns >= frame_end_ns(frame) - beat_ns / 8 ||
-                      culprit->end_ns - finding->total_ns <= frame->start_ns + beat_ns / 8;
-    return finding->path && is_at_edge && culprit->kind != CAUSE_LOCK && culprit->kind != CAUSE_PREEMPTED &&
-           finding->typical_ns >= beat_ns / 50 &&
-           culprit->excess_ns <= beat_ns - finding->typical_ns + beat_ns / 8;
-}
-
-int64_t remove_pacing_wait(cause_array *causes, const struct comparison *comparison)
-{
-    double beats = (double)comparison->slow->frame->duration_ns / (double)MAX(comparison->typical_ns, 1);
-    if (beats < 1.5 || fabs(beats - round(beats)) > 0.12)
-        return 0;
-    int64_t all_ns = 0;
-    array_each (cause, causes)
-        all_ns += cause->culprit.excess_ns;
-    array_each (cause, causes) {
-        /* The others must have used up its usual slack. */
-        int64_t excess_ns = cause->culprit.excess_ns;
-        if (!may_pace(cause, comparison) ||
-            all_ns - excess_ns < finding_of(&cause->culprit)->typical_ns * 2 / 3)
-            continue;
-        memmove(cause, cause + 1, (size_t)(array_last(causes) - cause) * sizeof *cause);
-        causes->count--;
-        return excess_ns;
+    u32_array parts = {0};
+    comparison_list_tracks(comparison, &parts);
+    array_each (tracks, &parts) {
+        culprit_array culprits = {0};
+        find_slow_zones(comparison, *tracks, (double)comparison_excess_ns(comparison) / MIN_SHARE_DIVISOR,
+                        &culprits);
+        array_each (culprit, &culprits) {
+            array_push(causes, (struct cause){.culprit = *culprit});
+            if (*tracks == OWN_TRACK)
+                follow_zone(comparison, array_last(causes));
+        }
+        array_free(&culprits);
     }
-    return 0;
+    array_free(&parts);
+    array_sort(causes, compare_causes);
+}
+
+/* Neither zones nor stacks have any of a pause's time. */
+static void blame_pauses(const struct comparison *comparison, cause_array *causes)
+{
+    const struct pauses *pauses = &comparison->slow->pauses;
+    int64_t excess_ns = pauses->ns - comparison->typical->paused_ns,
+            all_ns = comparison_excess_ns(comparison);
+    if (all_ns <= 0 || !comparison->typical->frame_count || excess_ns < all_ns / MIN_SHARE_DIVISOR)
+        return;
+    array_push(causes,
+               (struct cause){.culprit = {pauses->track, CAUSE_GC, TIME_PAUSED, .excess_ns = excess_ns,
+                                          .zone.path = pauses->zone, .leaf = pauses->trigger}});
+    array_sort(causes, compare_causes);
+}
+
+/* There may be a hundred thousand spikes. */
+static void give_back_room(cause_array *causes)
+{
+    if (causes->count)
+        causes->items = memory_resize(causes->items, causes->capacity = causes->count, sizeof *causes->items);
+    else
+        array_free(causes);
+}
+
+/* Its times are then only as good as its samples. */
+static bool is_sampled(const struct cause *cause)
+{
+    return cause->culprit.state == TIME_RUNNING && cause->samples > 0;
+}
+
+static bool is_convincing(const struct cause *cause)
+{
+    return !is_sampled(cause) || cause->is_beyond_chance ||
+           cause->samples - cause->typical_samples >= MAX(CONVINCING_SAMPLES, sqrtf(cause->typical_samples));
+}
+
+/* Whether they stand, whatever other spikes show. */
+static bool suffice(const cause_array *causes, int64_t excess_ns)
+{
+    array_each (cause, causes)
+        if (cause->culprit.state != TIME_PAUSED && is_convincing(cause) &&
+            cause->culprit.excess_ns >= excess_ns / 2)
+            return true;
+    return false;
+}
+
+void find_causes(struct spike *spike, const struct comparison *comparison)
+{
+    blame_zones(comparison, &spike->by_zone);
+    blame_pauses(comparison, &spike->by_zone);
+    spike->pacing_ns = take_pacing(&spike->by_zone, comparison);
+    blame_stacks(comparison, &spike->by_zone, &spike->causes);
+    bool has_stacks = spike->causes.count;
+    blame_pauses(comparison, &spike->causes);
+    if (has_stacks)
+        spike->pacing_ns = take_pacing(&spike->causes, comparison);
+    spike->beats = count_missed_beats(comparison, spike->pacing_ns);
+    blame_allocations(comparison, &spike->by_zone, &spike->causes);
+    if (suffice(&spike->causes, comparison_excess_ns(comparison)))
+        spike->by_zone.count = 0;
+    give_back_room(&spike->by_zone);
+    give_back_room(&spike->causes);
 }
 
 struct pool {
@@ -54,12 +102,6 @@ struct pools {
     struct map numbers;
     size_t doubtful_spikes;
 };
-
-static bool is_convincing(const struct cause *cause)
-{
-    return !cause->is_sampled ||
-           cause->samples - cause->typical_samples >= MAX(CONVINCING_SAMPLES, sqrt(cause->typical_samples));
-}
 
 static struct pool *pool_of(struct pools *pools, const struct cause *cause)
 {
@@ -81,7 +123,7 @@ static void fill_pools(struct pools *pools, const struct why *why)
     array_each (spike, &why->spikes) {
         pools->doubtful_spikes += is_doubtful(spike) && !spike->lacks_detail;
         array_each (cause, &spike->causes) {
-            if (!cause->is_sampled || (!is_doubtful(spike) && !is_convincing(cause)))
+            if (!is_sampled(cause) || (!is_doubtful(spike) && !is_convincing(cause)))
                 continue;
             struct pool *pool = pool_of(pools, cause);
             pool->has_convincing |= is_convincing(cause);
@@ -107,25 +149,30 @@ static bool is_borne_out(struct pools *pools, const struct spike *spike, const s
 static void settle(struct pools *pools, struct spike *spike)
 {
     cause_array kept = {0};
-    int64_t explained_ns = spike->pacing_ns, excess_ns = spike->seen.duration_ns - spike->typical_ns;
+    int64_t explained_ns = 0, excess_ns = spike->seen.duration_ns - spike->typical_ns;
+    size_t by_stack = 0;
     array_each (cause, &spike->causes) {
-        if (is_borne_out(pools, spike, cause)) {
-            array_push(&kept, *cause);
-            explained_ns += cause->culprit.excess_ns;
-        }
+        if (!is_borne_out(pools, spike, cause))
+            continue;
+        array_push(&kept, *cause);
+        bool is_pause = cause->culprit.state == TIME_PAUSED;
+        by_stack += !is_pause;
+        explained_ns += is_pause ? 0 : cause->culprit.excess_ns;
+        excess_ns -= is_pause ? cause->culprit.excess_ns : 0;
     }
-    if (excess_ns > 0 && (!kept.count || 2 * explained_ns < excess_ns)) {
-        bool has_zone = spike->by_zone.count && (!kept.count || spike->by_zone.items[0].culprit.zone.path);
-        if (has_zone)
+    explained_ns += by_stack ? spike->pacing_ns : 0;
+    bool is_worth_telling = excess_ns > (spike->seen.duration_ns - spike->typical_ns) / MIN_SHARE_DIVISOR;
+    if (excess_ns > 0 && is_worth_telling && (!by_stack || explained_ns < excess_ns / 2)) {
+        if (spike->by_zone.count && (!by_stack || spike->by_zone.items[0].culprit.zone.path))
             array_swap(&kept, &spike->by_zone);
         else
-            array_push(&kept,
-                       (struct cause){.culprit = {.track = spike->seen.track,
-                                                  .excess_ns = excess_ns - (kept.count ? explained_ns : 0)}});
+            array_push(&kept, (struct cause){.culprit = {spike->seen.track, .state = TIME_UNKNOWN,
+                                                         .excess_ns = excess_ns - explained_ns}});
         array_sort(&kept, compare_causes);
     }
     array_free(&spike->causes);
     array_free(&spike->by_zone);
+    give_back_room(&kept);
     spike->causes = kept;
 }
 

@@ -1,4 +1,6 @@
-#include "analysis/stack_tree.h"
+#include "analysis/why/stack_tree.h"
+
+#include "analysis/why/comparison.h"
 
 #include <math.h>
 
@@ -10,7 +12,7 @@ struct function_node *stack_tree_node(struct stack_tree *tree, uint32_t path)
     }
     u32_array missing = {0};
     uint32_t number;
-    for (; !(number = map_get(&tree->index, path)); path = tree->paths->all.items[path].parent)
+    for (; !(number = map_get(&tree->index, path)); path = tree->paths->functions.all.items[path].parent)
         array_push(&missing, path);
     while (missing.count--) {
         array_push(&tree->nodes,
@@ -28,7 +30,7 @@ static double excess_of(const struct function_node *node)
 
 static const struct path *path_of(const struct stack_tree *tree, const struct function_node *node)
 {
-    return &tree->paths->all.items[node->path];
+    return &tree->paths->functions.all.items[node->path];
 }
 
 static void sum_up(struct stack_tree *tree)
@@ -74,8 +76,8 @@ static void count_uses(const struct stack_tree *tree, struct uses *uses)
     for (uint32_t at = 1; at < tree->nodes.count; at++) {
         const struct function_node *node = &tree->nodes.items[at];
         uint32_t name = path_of(tree, node)->name, number = map_get(&uses->numbers, name);
-        is_cut[at] = is_cut[node->parent] ||
-                     (!node->parent && !strcmp(paths_name(tree->paths, node->path), LABEL_CUT));
+        is_cut[at] =
+            is_cut[node->parent] || (!node->parent && facts_of(tree->paths, node->path)->role == ROLE_CUT);
         if (is_cut[at] || path_of(tree, node)->is_system || (number && is_below_namesake(tree, node)))
             continue;
         if (!number)
@@ -146,12 +148,16 @@ void stack_tree_name(struct stack_tree *tree, double least)
         if (nodes[at].named == at && nodes[at].claimed >= least)
             continue;
         /* A function that shrank by much must not hide what grew beside it. */
-        if (nodes[at].named != at || nodes[at].claimed > -least)
+        nodes[at].has_shrunk = nodes[at].named == at && nodes[at].claimed <= -least;
+        if (!nodes[at].has_shrunk)
             nodes[nodes[at].parent].claimed += nodes[at].claimed;
         nodes[at].claimed = 0;
     }
-    for (uint32_t at = 1; at < tree->nodes.count; at++)
-        nodes[at].named = nodes[at].claimed > 0 ? at : nodes[nodes[at].parent].named;
+    for (uint32_t at = 1; at < tree->nodes.count; at++) {
+        const struct function_node *parent = &nodes[nodes[at].parent];
+        nodes[at].named = nodes[at].claimed > 0 ? at : parent->named;
+        nodes[at].has_shrunk |= nodes[at].named != at && parent->has_shrunk;
+    }
 }
 
 uint32_t stack_tree_largest_claim(const struct stack_tree *tree)
@@ -162,24 +168,24 @@ uint32_t stack_tree_largest_claim(const struct stack_tree *tree)
     return largest;
 }
 
-void stack_tree_describe(const struct stack_tree *tree, uint32_t position, struct culprit *culprit)
+bool stack_tree_answers_for(const struct stack_tree *tree, uint32_t position, uint32_t path)
 {
-    const struct function_node *nodes = tree->nodes.items, *node = &nodes[position], *leaf = node;
-    const struct function_node *deepest_function = node;
+    const struct function_node *node = stack_tree_find(tree, path);
+    return node && node->named == position && !node->has_shrunk;
+}
+
+bool stack_tree_is_new(const struct stack_tree *tree, const struct function_node *node)
+{
+    return is_new(node) && !runs_unseen(tree, node);
+}
+
+uint32_t stack_tree_leaf(const struct stack_tree *tree, uint32_t position)
+{
+    const struct function_node *nodes = tree->nodes.items, *leaf = &nodes[position];
     while (leaf->largest_child && nodes[leaf->largest_child].named == position &&
-           2 * excess_of(&nodes[leaf->largest_child]) > node->claimed) {
+           2 * excess_of(&nodes[leaf->largest_child]) > nodes[position].claimed)
         leaf = &nodes[leaf->largest_child];
-        deepest_function = *paths_name(tree->paths, leaf->path) == '[' ? deepest_function : leaf;
-    }
-    /* Where none of the code is the program's own, a library's function is better than no name. */
-    const struct function_node *named = position ? node : deepest_function;
-    culprit->function =
-        (struct finding){.path = named->path,
-                         .manner = is_new(named) && !runs_unseen(tree, named) ? MANNER_NEW : MANNER_UNKNOWN,
-                         .total_ns = (int64_t)named->total,
-                         .typical_ns = (int64_t)named->typical};
-    culprit->leaf = leaf->path;
-    culprit->excess_ns = (int64_t)node->claimed;
+    return leaf->path;
 }
 
 void stack_tree_free(struct stack_tree *tree)

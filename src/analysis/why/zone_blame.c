@@ -1,13 +1,11 @@
-#include "analysis/zone_blame.h"
-
-#include "base/units.h"
+#include "analysis/why/zone_blame.h"
 
 /* A path's sums include all below it. The typical ones are means. */
 struct node {
     uint32_t path;
     double total, typical, count, typical_count;
     double in_large_children, in_largest_child; /* of its excess */
-    const struct ledger_cell *largest_cell;
+    const struct zone_cell *largest_cell;
     bool is_split;
 };
 
@@ -46,7 +44,7 @@ static struct node *add_node(struct tree *tree, uint32_t path)
     return node_at(tree, path);
 }
 
-static void keep_larger_cell(struct node *node, const struct ledger_cell *cell)
+static void keep_larger_cell(struct node *node, const struct zone_cell *cell)
 {
     if (cell && (!node->largest_cell || cell->ns > node->largest_cell->ns))
         node->largest_cell = cell;
@@ -58,21 +56,19 @@ static struct tree build_tree(const struct comparison *comparison, uint32_t trac
     array_push(&tree.nodes, (struct node){.path = ROOT_PATH, .is_split = true});
     map_put(&tree.index, ROOT_PATH, 1);
     array_each (cell, &comparison->slow->cells) {
-        if (!ledger_takes(comparison->slow, cell->track, tracks))
+        if (!frame_profile_takes(comparison->slow, cell->track, tracks))
             continue;
         struct node *node = add_node(&tree, cell->path);
         node->total += (double)cell->ns;
         node->count += (double)cell->count;
         keep_larger_cell(node, cell);
     }
-    for (size_t i = 0; i < comparison->typical_count; i++) {
-        array_each (cell, &comparison->typical[i]->cells) {
-            if (!ledger_takes(comparison->typical[i], cell->track, tracks))
-                continue;
-            struct node *node = add_node(&tree, cell->path);
-            node->typical += (double)cell->ns / (double)comparison->typical_count;
-            node->typical_count += (double)cell->count / (double)comparison->typical_count;
-        }
+    array_each (usual, &comparison->typical->zones) {
+        if (!usual_is_of(usual, tracks))
+            continue;
+        struct node *node = add_node(&tree, usual->path);
+        node->typical += usual->amount;
+        node->typical_count += usual->count;
     }
     for (const struct node *node = array_last(&tree.nodes); node > tree.nodes.items; node--) {
         struct node *parent = parent_of(&tree, node);
@@ -112,8 +108,9 @@ static void add_culprit(culprit_array *culprits, const struct paths *paths, cons
                            (uint64_t)node->count,
                            node->typical_count};
     array_push(culprits,
-               (struct culprit){track, (int64_t)excess,
-                                node->largest_cell ? node->largest_cell->longest_end_ns : 0, .zone = zone});
+               (struct culprit){track, .state = TIME_UNKNOWN, .excess_ns = (int64_t)excess,
+                                .end_ns = node->largest_cell ? node->largest_cell->longest_end_ns : 0,
+                                .zone = zone});
     struct culprit *added = array_last(culprits);
     for (struct culprit *earlier = culprits->items; earlier < added; earlier++) {
         if (earlier->track != track ||
@@ -153,83 +150,17 @@ static void find_culprits(struct tree *tree, double least, uint32_t root_track, 
     }
 }
 
-static bool ends_between(const struct ledger_cell *cell, int64_t from_ns, int64_t to_ns)
+void find_slow_zones(const struct comparison *comparison, uint32_t tracks, double least_ns,
+                     culprit_array *culprits)
 {
-    return (cell->longest_end_ns >= from_ns && cell->longest_end_ns <= to_ns) ||
-           (cell->last_end_ns >= from_ns && cell->last_end_ns <= to_ns);
-}
-
-/* A thread that works at its own pace does more in any longer frame. */
-static bool keeps_its_pace(const struct comparison *comparison, const struct culprit *other)
-{
-    double share = (double)other->zone.total_ns / (double)comparison->slow->frame->duration_ns;
-    return other->zone.manner == MANNER_MORE_OFTEN &&
-           share < 1.5 * (double)other->zone.typical_ns / (double)MAX(comparison->typical_ns, 1);
-}
-
-/* Work that a thread waited for is late by about as much, and ends just before the wait does. */
-static bool may_have_ended_wait(const struct comparison *comparison, const struct tree *others,
-                                const struct culprit *other, const struct cause *cause, int64_t wait_end_ns)
-{
-    int64_t excess_ns = cause->culprit.excess_ns;
-    if (other->excess_ns < excess_ns / 2 || keeps_its_pace(comparison, other) ||
-        !ends_between(node_at(others, other->zone.path)->largest_cell, 0, wait_end_ns))
-        return false;
-    array_each (cell, &comparison->slow->cells)
-        if (cell->track == other->track &&
-            ends_between(cell, wait_end_ns - MAX(excess_ns / 4, MILLISECOND_NS), wait_end_ns))
-            return true;
-    return false;
-}
-
-static void infer_behind(const struct comparison *comparison, struct cause *cause)
-{
-    const struct culprit *waiter = &cause->culprit;
-    int64_t wait_end_ns =
-        waiter->zone.path == ROOT_PATH ? frame_end_ns(comparison->slow->frame) : waiter->end_ns;
-    struct tree others = build_tree(comparison, OTHER_TRACKS);
-    culprit_array culprits = {0};
-    find_culprits(&others, (double)waiter->excess_ns / 2, 0, &culprits);
-    array_each (other, &culprits)
-        if (other->excess_ns > cause->behind.excess_ns &&
-            may_have_ended_wait(comparison, &others, other, cause, wait_end_ns))
-            cause->behind = *other;
-    cause->is_behind_inferred = cause->behind.track != 0;
-    array_free(&culprits);
-    free_tree(&others);
-}
-
-static void blame_tracks(const struct comparison *comparison, uint32_t tracks, double least,
-                         cause_array *causes)
-{
-    const struct frame *frame = comparison->slow->frame;
+    const struct frame_profile *slow = comparison->slow;
     struct tree tree = build_tree(comparison, tracks);
     /* Only on the frame's own thread is the time outside zones known to be part of the frame. */
     if (tracks == OWN_TRACK) {
-        tree.nodes.items[0].total = (double)frame->duration_ns;
-        tree.nodes.items[0].typical = (double)comparison->typical_ns;
+        tree.nodes.items[0].total = (double)(slow->frame->duration_ns - slow->pauses.ns);
+        tree.nodes.items[0].typical =
+            (double)(comparison->typical->duration_ns - comparison->typical->paused_ns);
     }
-    culprit_array culprits = {0};
-    find_culprits(&tree, least, tracks == OWN_TRACK ? frame->track : 0, &culprits);
-    array_each (culprit, &culprits) {
-        struct cause cause = {.culprit = *culprit};
-        if (tracks == OWN_TRACK && culprit->zone.manner != MANNER_MORE_OFTEN)
-            infer_behind(comparison, &cause);
-        array_push(causes, cause);
-    }
-    array_free(&culprits);
+    find_culprits(&tree, least_ns, tracks == OWN_TRACK ? slow->frame->track : 0, culprits);
     free_tree(&tree);
-}
-
-void blame_zones(const struct comparison *comparison, cause_array *causes)
-{
-    double least =
-        (double)(comparison->slow->frame->duration_ns - comparison->typical_ns) / LEAST_SHARE_DIVISOR;
-    u32_array parts = {0};
-    if (least > 0 && comparison->typical_count)
-        comparison_list_tracks(comparison, &parts);
-    array_each (tracks, &parts)
-        blame_tracks(comparison, *tracks, least, causes);
-    array_free(&parts);
-    array_sort(causes, compare_causes);
 }
