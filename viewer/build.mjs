@@ -1,9 +1,10 @@
 // Writes index.html, app.js and app.css into the folder that the first argument names.
-import { build } from "esbuild";
+// Ubuntu 22.04 has Node 12, which lacks top-level await. There npm leaves out the program of any esbuild after 0.21.
+import { buildSync } from "esbuild";
 
-await build({
+buildSync({
   entryPoints: { index: "src/index.html", app: "src/main.tsx" },
-  outdir: process.argv[2] ?? "dist",
+  outdir: process.argv[2] || "dist",
   loader: { ".html": "copy" },
   target: "es2022",
   bundle: true,

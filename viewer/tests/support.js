@@ -24,9 +24,9 @@ export function writeFile(name, content) {
   return pathOf(name);
 }
 
-/** From the lines that tests/tools/write_capture.c reads. */
+/** From the lines that tests/support/write_capture.c reads. */
 export function writeCapture(name, lines) {
-  return writeFile(name, execFileSync(join(BUILD, "tests/tools/write_capture"), { input: `${lines.join("\n")}\n` }));
+  return writeFile(name, execFileSync(join(BUILD, "tests/support/write_capture"), { input: `${lines.join("\n")}\n` }));
 }
 
 /** The same, with detail only around the frames that are longer than `slowNs`. */
@@ -34,7 +34,7 @@ export function writeThinnedCapture(name, lines, slowNs) {
   const words = [pathOf(name), String(slowNs), "0"];
   return writeFile(
     name,
-    execFileSync(join(BUILD, "tests/tools/write_capture"), words, { input: `${lines.join("\n")}\n` }),
+    execFileSync(join(BUILD, "tests/support/write_capture"), words, { input: `${lines.join("\n")}\n` }),
   );
 }
 

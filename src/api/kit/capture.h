@@ -1,7 +1,7 @@
-#ifndef JUDDER_KIT_CAPTURE_H
-#define JUDDER_KIT_CAPTURE_H
+#ifndef JUDDER_API_KIT_CAPTURE_H
+#define JUDDER_API_KIT_CAPTURE_H
 
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 struct judder_capture {
     struct capture *capture;

@@ -1,8 +1,8 @@
-#include "check/check.h"
+#include "analysis/check/check.h"
 
+#include "api/kit/query.h"
 #include "base/error.h"
 #include "judder-kit.h"
-#include "kit/query.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
-#include "record/doctor.h"
+#include "record/doctor/doctor.h"
 
+#include "api/kit/query.h"
 #include "judder-kit.h"
-#include "kit/query.h"
-#include "report/table.h"
+#include "output/report/table.h"
 
 int judder_doctor(const struct judder_query *query, FILE *results)
 {

@@ -1,6 +1,6 @@
-#include "export/export.h"
+#include "output/export/export.h"
 
-#include "kit/stats.h"
+#include "api/kit/stats.h"
 
 int judder_export(struct judder_capture *capture, const char *format, const struct judder_query *query,
                   FILE *to, FILE *warnings)

@@ -1,13 +1,13 @@
 /* The public face of the layers below: opaque types, sized structs and defaults. */
-#include "analysis/coverage.h"
+#include "analysis/query/coverage.h"
+#include "api/kit/capture.h"
+#include "api/kit/options.h"
+#include "api/kit/query.h"
 #include "base/error.h"
-#include "formats/import.h"
+#include "import/core/import.h"
 #include "judder-kit.h"
-#include "kit/capture.h"
-#include "kit/options.h"
-#include "kit/query.h"
+#include "output/report/report.h"
 #include "record/record.h"
-#include "report/report.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -30,7 +30,7 @@ int judder_record(const struct judder_record_options *options, int *program_stat
 {
     struct judder_record_options known = {0};
     int rc = options_copy(&known, sizeof known, options, offsetof(struct judder_record_options, duration_ns));
-    return rc < 0 ? rc : record_run(&known, program_status ? program_status : &(int){0});
+    return rc < 0 ? rc : record_run(&known, program_status ? program_status : &(int){0}, NULL);
 }
 
 int judder_capture_open(struct judder_capture **out, const char *path)
@@ -91,6 +91,30 @@ struct judder_query *query_join(const struct judder_query *first, const struct j
         for (size_t at = 0; parts[i] && at < parts[i]->settings.count; at++)
             judder_query_set(joined, parts[i]->settings.items[at].option, parts[i]->settings.items[at].value);
     return joined;
+}
+
+/* A list holds all its values, and any other option its last. */
+static bool has_setting(const struct judder_query *query, const struct setting *wanted, bool is_list)
+{
+    for (size_t at = query->settings.count; at--;) {
+        const struct setting *own = &query->settings.items[at];
+        if (strcmp(own->option, wanted->option) != 0)
+            continue;
+        bool is_same = !own->value || !wanted->value || !strcmp(own->value, wanted->value);
+        if (is_same || !is_list)
+            return is_same;
+    }
+    return false;
+}
+
+bool query_holds(const struct judder_query *query, const struct judder_query *added, const char *option)
+{
+    bool is_list = option_find(query_options, option)->type == OPTION_LIST;
+    array_each (setting, &added->settings)
+        if (!strcmp(setting->option, option) && has_setting(added, setting, is_list) &&
+            !has_setting(query, setting, is_list))
+            return false;
+    return true;
 }
 
 void judder_query_free(struct judder_query *query)

@@ -1,8 +1,8 @@
-#include "navigator/navigator.h"
+#include "analysis/navigator/navigator.h"
 
-#include "kit/capture.h"
-#include "kit/query.h"
-#include "navigator/frame_view.h"
+#include "analysis/navigator/frame_view.h"
+#include "api/kit/capture.h"
+#include "api/kit/query.h"
 
 #include <limits.h>
 

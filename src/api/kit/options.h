@@ -1,6 +1,6 @@
 /* Reads an options struct of any release. */
-#ifndef JUDDER_KIT_OPTIONS_H
-#define JUDDER_KIT_OPTIONS_H
+#ifndef JUDDER_API_KIT_OPTIONS_H
+#define JUDDER_API_KIT_OPTIONS_H
 
 #include "base/error.h"
 #include "base/memory.h"

@@ -1,7 +1,7 @@
-#ifndef JUDDER_KIT_QUERY_H
-#define JUDDER_KIT_QUERY_H
+#ifndef JUDDER_API_KIT_QUERY_H
+#define JUDDER_API_KIT_QUERY_H
 
-#include "analysis/query.h"
+#include "analysis/query/query.h"
 
 struct setting {
     char *option, *value;
@@ -14,6 +14,9 @@ struct judder_query {
 
 /* A new query with the settings of both, either of which may be NULL. */
 struct judder_query *query_join(const struct judder_query *first, const struct judder_query *second);
+
+/* Whether adding the settings that `added` has of one option would leave `query` as it is. */
+bool query_holds(const struct judder_query *query, const struct judder_query *added, const char *option);
 
 static inline const struct query *query_or_defaults(const struct judder_query *query)
 {

@@ -1,5 +1,5 @@
 /* Makes, updates and describes statistics. */
-#include "kit/stats.h"
+#include "api/kit/stats.h"
 
 #include "base/error.h"
 #include "base/text.h"

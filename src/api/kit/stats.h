@@ -1,9 +1,9 @@
-#ifndef JUDDER_KIT_STATS_H
-#define JUDDER_KIT_STATS_H
+#ifndef JUDDER_API_KIT_STATS_H
+#define JUDDER_API_KIT_STATS_H
 
-#include "kit/capture.h"
-#include "kit/query.h"
-#include "stats/diff.h"
+#include "analysis/stats/diff.h"
+#include "api/kit/capture.h"
+#include "api/kit/query.h"
 
 /* Its table is that of the measurement or of the diff, if it has one. */
 struct judder_stats {

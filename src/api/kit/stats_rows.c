@@ -1,8 +1,8 @@
 /* Reads and writes the rows of statistics, and takes a program's own. */
+#include "api/kit/options.h"
+#include "api/kit/stats.h"
 #include "base/text.h"
-#include "kit/options.h"
-#include "kit/stats.h"
-#include "report/stats.h"
+#include "output/report/stats.h"
 
 #include <math.h>
 
@@ -36,11 +36,38 @@ int judder_stats_find_row(const struct judder_stats *stats, const char *path, ui
     return stats_find_row(stats->table, path, id);
 }
 
+/* Whether the option changes the figures, and not only which rows are shown and how. */
+static bool needs_measuring(const struct stats *table, const struct option_spec *option)
+{
+    if (!strcmp(option->name, "path"))
+        return !stats_has_paths(table) || table->view == VIEW_BOTTOM_UP;
+    if (!strcmp(option->name, "name"))
+        return table->view == VIEW_CALLERS;
+    if (!strcmp(option->name, "view") || !strcmp(option->name, "compare"))
+        return true;
+    return option->groups &
+               (OPTIONS_SHARED | OPTIONS_FILTER | OPTIONS_STATS | OPTIONS_DIFF | OPTIONS_SETTING) &&
+           !(option->groups & (OPTIONS_LAYOUT | OPTIONS_INPUT));
+}
+
+static int check_figures_serve(const struct judder_stats *stats, const struct judder_query *query)
+{
+    for (size_t i = 0; query && i < query->settings.count; i++) {
+        const struct setting *setting = &query->settings.items[i];
+        if (needs_measuring(stats->table, option_find(query_options, setting->option)) &&
+            !query_holds(stats->query, query, setting->option))
+            return fail(-EINVAL, "--%s changes the figures; give it when the statistics are made",
+                        setting->option);
+    }
+    return 0;
+}
+
 int judder_stats_rows(struct judder_stats *stats, const struct judder_query *query, const uint32_t **ids,
                       size_t *count)
 {
     struct judder_query *joined = query_join(stats->query, query);
-    int rc = stats_order(stats->table, &joined->query, ROWS_MAIN, false, &stats->ids);
+    int rc = check_figures_serve(stats, query);
+    rc = rc < 0 ? rc : stats_order(stats->table, &joined->query, ROWS_MAIN, false, &stats->ids);
     *ids = stats->ids.items;
     *count = rc < 0 ? 0 : joined->query.limit ? MIN(stats->ids.count, joined->query.limit) : stats->ids.count;
     judder_query_free(joined);
@@ -92,6 +119,25 @@ double judder_stats_maximum(const struct judder_stats *stats, int column)
     return maximum;
 }
 
+static int write_table(const struct stats *table, const struct query *query, const u32_array *ids, FILE *to)
+{
+    struct report report = {.query = query, .results = to};
+    int rc = stats_write(&report, table, ids);
+    return rc < 0 ? rc : report_finish(&report);
+}
+
+static int write_afresh(const struct judder_stats *stats, const struct judder_query *query, FILE *to)
+{
+    struct judder_stats *fresh = NULL;
+    struct capture *const *sides = stats->diff ? stats->diff->captures : NULL;
+    int rc = sides ? judder_stats_diff(&fresh, &(struct judder_capture){sides[SIDE_OLD]},
+                                       &(struct judder_capture){sides[SIDE_NEW]}, query)
+                   : judder_stats_compute(&fresh, &(struct judder_capture){stats->capture}, query);
+    rc = rc < 0 ? rc : write_table(fresh->table, &query->query, NULL, to);
+    judder_stats_free(fresh);
+    return rc;
+}
+
 int judder_stats_write(struct judder_stats *stats, const struct judder_query *query, const uint32_t *ids,
                        size_t count, FILE *to)
 {
@@ -99,10 +145,16 @@ int judder_stats_write(struct judder_stats *stats, const struct judder_query *qu
         if (check_row(stats, ids[i]) < 0)
             return -ENOENT;
     struct judder_query *joined = query_join(stats->query, query);
-    struct report report = {.query = &joined->query, .results = to};
-    int rc = stats_write(&report, stats->table, ids ? &(u32_array){(uint32_t *)ids, count, count} : NULL);
+    const u32_array chosen = {(uint32_t *)ids, count, count};
+    int rc = check_figures_serve(stats, query);
+    bool lacks_figures = rc < 0;
+    if (!lacks_figures)
+        lacks_figures = (rc = write_table(stats->table, &joined->query, ids ? &chosen : NULL, to)) == -ENOENT;
+    /* Ids belong to the table at hand. */
+    if (lacks_figures && !ids && (stats->measure || stats->diff))
+        rc = write_afresh(stats, joined, to);
     judder_query_free(joined);
-    return rc < 0 ? rc : report_finish(&report);
+    return rc;
 }
 
 ptrdiff_t judder_stats_print(struct judder_stats *stats, const struct judder_query *query,
@@ -110,9 +162,7 @@ ptrdiff_t judder_stats_print(struct judder_stats *stats, const struct judder_que
 {
     char *text;
     size_t length;
-    FILE *to = open_memstream(&text, &length);
-    if (!to)
-        abort();
+    FILE *to = memory_stream(&text, &length);
     int rc = judder_stats_write(stats, query, ids, count, to);
     fclose(to);
     if (size)

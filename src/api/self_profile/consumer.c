@@ -1,10 +1,10 @@
-#include "profile/consumer.h"
+#include "api/self_profile/consumer.h"
 
+#include "api/self_profile/profile_dispatcher.h"
+#include "api/self_profile/profile_sink.h"
 #include "base/error.h"
 #include "base/units.h"
-#include "profile/hub.h"
-#include "profile/tap.h"
-#include "sampling/own_thread.h"
+#include "record/sources/sampler/own_thread.h"
 
 /* The probe can never unmap an arena, so each attachment costs address space for good. The consumer stays
  * this much longer each time, which keeps their number small however often profiles start and stop. */
@@ -12,8 +12,8 @@
 
 static pthread_mutex_t entrance = PTHREAD_MUTEX_INITIALIZER, lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t asked = PTHREAD_COND_INITIALIZER, answered = PTHREAD_COND_INITIALIZER;
-static struct hub *consumer;
-static ARRAY(struct hub *) abandoned; /* by fork; kept so that no leak checker reports them */
+static struct profile_dispatcher *consumer;
+static ARRAY(struct profile_dispatcher *) abandoned; /* by fork; kept so that no leak checker reports them */
 static int64_t lingering_ns;
 
 /* A thread that has entered counts on the consumer's staying. */
@@ -28,7 +28,7 @@ static void *run(void *unused)
 {
     pthread_mutex_lock(&lock);
     do {
-        int64_t rest_ns = hub_round(consumer);
+        int64_t rest_ns = profile_dispatcher_round(consumer);
         pthread_cond_broadcast(&answered);
         wait_until_ns(&asked, &lock, monotonic_ns() + rest_ns);
     } while (!may_end());
@@ -48,7 +48,7 @@ static void restart_in_child(void)
     if (consumer) {
         own_probe_abandon(&consumer->probe);
         array_each (profile, &consumer->profiles)
-            tap_close(*profile);
+            profile_sink_close(*profile);
         array_push(&abandoned, consumer);
         consumer = NULL;
     }
@@ -133,17 +133,17 @@ int consumer_widen(const struct settings *settings, int64_t *time_ns)
 void consumer_narrow(void)
 {
     consumer->coming = NULL;
-    hub_set_gate(consumer);
-    if (!hub_has_right_sampler(consumer))
+    profile_dispatcher_set_gate(consumer);
+    if (!profile_dispatcher_has_right_sampler(consumer))
         consumer_catch_up();
 }
 
 void consumer_await_names(struct judder_profile *profile)
 {
-    tap_await_names(profile);
-    if (tap_awaits_names(profile))
+    profile_sink_await_names(profile);
+    if (profile_sink_awaits_names(profile))
         pthread_cond_signal(&asked);
-    while (tap_awaits_names(profile))
+    while (profile_sink_awaits_names(profile))
         pthread_cond_wait(&answered, &lock);
 }
 

@@ -1,8 +1,8 @@
 /* The one thread that drains the own probe and sampler, and hands what they give to the active profiles. */
-#ifndef JUDDER_PROFILE_CONSUMER_H
-#define JUDDER_PROFILE_CONSUMER_H
+#ifndef JUDDER_API_SELF_PROFILE_CONSUMER_H
+#define JUDDER_API_SELF_PROFILE_CONSUMER_H
 
-#include "profile/profile.h"
+#include "api/self_profile/profile.h"
 
 /* The lock is over the consumer and all profiles. */
 void consumer_lock(void);
@@ -38,7 +38,7 @@ void consumer_narrow(void);
 /* Waits until all that the profile holds has its names. */
 void consumer_await_names(struct judder_profile *profile);
 
-/* The consumer serves it until tap_stop(), then finishes and forgets it. */
+/* The consumer serves it until profile_sink_stop(), then finishes and forgets it. */
 void consumer_add(struct judder_profile *profile);
 
 #endif

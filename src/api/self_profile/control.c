@@ -1,9 +1,10 @@
 /* The calls that change what a profile records. Each waits for the consumer, so that it draws an exact line.
  */
+#include "api/kit/options.h"
+#include "api/self_profile/consumer.h"
+#include "api/self_profile/profile_sink.h"
 #include "base/error.h"
-#include "kit/options.h"
-#include "profile/consumer.h"
-#include "profile/tap.h"
+#include "target/cpu_timers/own_process.h"
 
 #include <unistd.h>
 
@@ -32,8 +33,8 @@ static int start(struct judder_profile *profile)
     if (rc >= 0 && !profile->contents.writer && (rc = profile_reopen(profile)) >= 0)
         time_ns = consumer_catch_up();
     if (rc >= 0) {
-        tap_open(profile, time_ns);
-        profile->tap.started_ns = time_ns;
+        profile_sink_open(profile, time_ns);
+        profile->sink.started_ns = time_ns;
         consumer_add(profile);
     }
     consumer_narrow();
@@ -51,8 +52,8 @@ static int set_paused(struct judder_profile *profile, bool is_paused)
         time_ns = consumer_catch_up();
     int rc = is_paused ? 0 : consumer_widen(&profile->settings, &time_ns);
     if (rc >= 0 && is_live(profile)) {
-        (is_paused ? tap_pause : tap_resume)(profile, time_ns);
-        tap_write(profile, time_ns);
+        (is_paused ? profile_sink_pause : profile_sink_resume)(profile, time_ns);
+        profile_sink_write(profile, time_ns);
     }
     consumer_narrow();
     return rc;
@@ -72,7 +73,7 @@ static int stop(struct judder_profile *profile)
 {
     int64_t time_ns = 0;
     if (catch_up(profile, &time_ns)) {
-        tap_stop(profile, time_ns);
+        profile_sink_stop(profile, time_ns);
         consumer_await_end(profile);
         consumer_narrow();
     }
@@ -84,16 +85,16 @@ static int clear(struct judder_profile *profile)
     int64_t time_ns = 0;
     bool was_live = catch_up(profile, &time_ns), was_paused = profile->state == PROFILE_PAUSED;
     if (was_live) {
-        tap_stop(profile, time_ns);
-        tap_close(profile);
+        profile_sink_stop(profile, time_ns);
+        profile_sink_close(profile);
     }
     int rc = profile_empty(profile);
     if (rc >= 0)
         array_free(&profile->numbers);
     if (was_live)
-        tap_open(profile, time_ns);
+        profile_sink_open(profile, time_ns);
     if (was_paused)
-        tap_pause(profile, time_ns);
+        profile_sink_pause(profile, time_ns);
     return rc;
 }
 
@@ -103,7 +104,7 @@ int profile_flush(struct judder_profile *profile)
     if (catch_up(profile, &time_ns))
         consumer_await_names(profile);
     if (profile->state == PROFILE_PAUSED) /* the consumer writes only those that record */
-        tap_write(profile, time_ns);
+        profile_sink_write(profile, time_ns);
     if (!is_live(profile))
         consumer_await_end(profile);
     return profile_health(profile);
@@ -117,7 +118,9 @@ static int run(int (*change)(struct judder_profile *profile), struct judder_prof
 
 int judder_profile_start(struct judder_profile *profile)
 {
-    return run(start, profile);
+    int rc = run(start, profile);
+    own_process_prepare_caller();
+    return rc;
 }
 
 int judder_profile_pause(struct judder_profile *profile)

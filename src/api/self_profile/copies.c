@@ -1,7 +1,7 @@
 /* Copying, saving and loading all move the bytes of a capture as they are. */
-#include "kit/capture.h"
-#include "profile/consumer.h"
-#include "profile/memory_file.h"
+#include "api/kit/capture.h"
+#include "api/self_profile/consumer.h"
+#include "api/self_profile/memory_file.h"
 #include "record/output_file.h"
 
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "profile/memory_file.h"
+#include "api/self_profile/memory_file.h"
 
 #include "base/error.h"
 #include "base/memory.h"

@@ -1,6 +1,6 @@
 /* Captures that lie in memory. */
-#ifndef JUDDER_PROFILE_MEMORY_FILE_H
-#define JUDDER_PROFILE_MEMORY_FILE_H
+#ifndef JUDDER_API_SELF_PROFILE_MEMORY_FILE_H
+#define JUDDER_API_SELF_PROFILE_MEMORY_FILE_H
 
 #include <stdint.h>
 

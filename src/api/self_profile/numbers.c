@@ -1,14 +1,14 @@
-#include "profile/numbers.h"
+#include "api/self_profile/numbers.h"
 
+#include "api/kit/stats.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "kit/stats.h"
 
 #include <errno.h>
 #include <math.h>
 
 enum {
-    MOST_COLUMNS = 1000,
+    MAX_COLUMNS = 1000,
 };
 
 static void put_text(byte_array *to, const char *text)
@@ -46,8 +46,8 @@ int numbers_encode(byte_array *to, const struct judder_stats *stats)
         put_text(to, stats_text(table, table->rows.items[id].name));
         put_values(to, stats, id);
     }
-    return table->columns.count > MOST_COLUMNS || to->count > BLOCK_PAYLOAD_LIMIT / 2
-               ? fail(-E2BIG, "a profile's own statistics have at most %d columns and %d MiB", MOST_COLUMNS,
+    return table->columns.count > MAX_COLUMNS || to->count > BLOCK_PAYLOAD_LIMIT / 2
+               ? fail(-E2BIG, "a profile's own statistics have at most %d columns and %d MiB", MAX_COLUMNS,
                       BLOCK_PAYLOAD_LIMIT >> 21)
                : 0;
 }
@@ -104,7 +104,7 @@ int numbers_decode(struct judder_stats **out, const byte_array *bytes, const str
     stats->query = query_join(query, NULL);
     size_t first = cursor_get(&from), count = cursor_get(&from);
     from.broken |= count && judder_stats_set_frames(stats, first, first + count - 1) < 0;
-    for (uint64_t columns = cursor_get_below(&from, MOST_COLUMNS + 1); columns && !from.broken; columns--)
+    for (uint64_t columns = cursor_get_below(&from, MAX_COLUMNS + 1); columns && !from.broken; columns--)
         get_column(&from, stats);
     get_values(&from, stats, ALL_ROWS);
     while (from.left && !from.broken)

@@ -1,6 +1,6 @@
-/* A program's own statistics as the bytes of a block. docs/format.md describes them. */
-#ifndef JUDDER_PROFILE_NUMBERS_H
-#define JUDDER_PROFILE_NUMBERS_H
+/* A program's own statistics as the bytes of a block. docs/internals/format.md describes them. */
+#ifndef JUDDER_API_SELF_PROFILE_NUMBERS_H
+#define JUDDER_API_SELF_PROFILE_NUMBERS_H
 
 #include "base/bytes.h"
 #include "judder-kit.h"

@@ -1,10 +1,10 @@
-#include "profile/own_probe.h"
+#include "api/self_profile/own_probe.h"
 
+#include "api/self_profile/memory_file.h"
 #include "base/error.h"
 #include "base/units.h"
-#include "probe/table.h"
-#include "profile/memory_file.h"
-#include "sampling/findings.h"
+#include "record/sources/sampler/sample_batch.h"
+#include "target/probe/table.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -30,11 +30,12 @@ static bool await_joining(const struct wire_arena *arena)
 
 int own_probe_attach(struct own_probe *probe, struct timebase *timebase)
 {
-    wake_probe(); /* it may have yet to notice that an earlier recorder has left */
+    judder_serving_table()->gate(); /* a preloaded copy opens its control page only then */
+    wake_probe();                   /* it may have yet to notice that an earlier recorder has left */
     int rc = feed_open(&probe->feed);
     if (rc >= 0)
         rc = arena_host_attach(&probe->host, getpid(),
-                               (struct arena_settings){timebase->use_counter, .wishes.blocks = true});
+                               (struct arena_settings){timebase->use_counter, .record_flags.blocks = true});
     if (rc >= 0 && !await_joining(probe->host.arena))
         rc = fail(-EIO, "its probe does not answer");
     if (rc < 0) {
@@ -44,25 +45,14 @@ int own_probe_attach(struct own_probe *probe, struct timebase *timebase)
     memory_file_lift(&probe->host.control.fd);
     probe->host.arena->header.only_pid = getpid();
     probe->namer = sampler_new_passive();
-    probe->named =
-        sampled_open(probe->namer, &(struct sampler_reach){0}, probe->feed.writer, timebase->origin_ns);
-    probe->drain = drain_open(probe->host.arena, timebase, probe->feed.writer, probe->named);
-    drain_grant_wishes(probe->drain, probe->host.settings.wishes);
+    pipeline_open(&probe->feed.pipeline, timebase, probe->namer, &(struct sampler_reach){0}, &probe->host);
     return 0;
-}
-
-int own_probe_turn_over(struct own_probe *probe, int64_t limit_ns)
-{
-    drain_announce(probe->drain);
-    sampled_round(probe->named, limit_ns);
-    sampled_flush(probe->named);
-    return feed_turn_over(&probe->feed, limit_ns);
 }
 
 void own_probe_set_gate(struct own_probe *probe, uint64_t wanted)
 {
     struct wire_control *control = probe->host.control.control;
-    if (!probe->drain || control->wanted == wanted)
+    if (!probe->feed.pipeline.drain || control->wanted == wanted)
         return;
     control->wanted = wanted;
     /* judder_pause() may change the gate meanwhile, and this store may then undo that. */
@@ -75,24 +65,23 @@ void own_probe_set_gate(struct own_probe *probe, uint64_t wanted)
 
 bool own_probe_is_paused(const struct own_probe *probe)
 {
-    return probe->drain && probe->host.control.control->paused;
+    return probe->feed.pipeline.drain && probe->host.control.control->paused;
 }
 
 void own_probe_detach(struct own_probe *probe)
 {
-    if (probe->drain)
-        drain_close(probe->drain);
+    if (probe->feed.pipeline.drain)
+        drain_close(probe->feed.pipeline.drain);
     arena_host_close(&probe->host);
-    sampled_free(probe->named);
-    sampler_free(probe->namer);
     feed_close(&probe->feed);
+    sampler_free(probe->namer);
     *probe = (struct own_probe){0};
     wake_probe();
 }
 
 void own_probe_abandon(struct own_probe *probe)
 {
-    if (!probe->drain)
+    if (!probe->feed.pipeline.drain)
         return;
     munmap(probe->host.arena, sizeof *probe->host.arena);
     munmap(probe->host.control.control, WIRE_CONTROL_BYTES);

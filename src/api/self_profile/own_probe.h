@@ -1,25 +1,19 @@
 /* Attaches to the probe of the own process, as `judder record -p` does to another's. One thread uses it. */
-#ifndef JUDDER_PROFILE_OWN_PROBE_H
-#define JUDDER_PROFILE_OWN_PROBE_H
+#ifndef JUDDER_API_SELF_PROFILE_OWN_PROBE_H
+#define JUDDER_API_SELF_PROFILE_OWN_PROBE_H
 
-#include "profile/feed.h"
-#include "record/arena_host.h"
-#include "record/drain.h"
+#include "api/self_profile/feed.h"
+#include "record/sources/probe/arena_host.h"
 
 /* Zeroed, it is detached. */
 struct own_probe {
     struct arena_host host;
-    struct drain *drain;   /* NULL: detached */
     struct sampler *namer; /* of the types of blocks */
-    struct sampled *named;
-    struct feed feed;
+    struct feed feed;      /* without a drain: detached */
 };
 
 /* When it returns, no thread's next event can be missed. */
 int own_probe_attach(struct own_probe *probe, struct timebase *timebase);
-
-/* Follows a round of the drain. */
-int own_probe_turn_over(struct own_probe *probe, int64_t limit_ns);
 
 /* Any thread may call these two. */
 void own_probe_set_gate(struct own_probe *probe, uint64_t wanted);

@@ -1,10 +1,10 @@
 /* A profile's identity and contents. */
-#include "profile/profile.h"
+#include "api/self_profile/profile.h"
 
+#include "api/self_profile/consumer.h"
+#include "api/self_profile/memory_file.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "profile/consumer.h"
-#include "profile/memory_file.h"
 #include "record/timebase.h"
 
 #include <errno.h>

@@ -1,10 +1,10 @@
 /* A profile is a capture in memory. While it is active, the consumer copies its share of the feeds into it.
  */
-#ifndef JUDDER_PROFILE_PROFILE_H
-#define JUDDER_PROFILE_PROFILE_H
+#ifndef JUDDER_API_SELF_PROFILE_PROFILE_H
+#define JUDDER_API_SELF_PROFILE_PROFILE_H
 
-#include "capture/excerpt.h"
-#include "profile/settings.h"
+#include "api/self_profile/settings.h"
+#include "capture/filter/excerpt.h"
 
 enum profile_state {
     PROFILE_IDLE,
@@ -33,7 +33,7 @@ struct contents {
 };
 
 /* Times are the consumer's. */
-struct tap {
+struct sink {
     struct excerpt_source *sources[FEED_KINDS];
     int64_t shift_ns;         /* to the profile's time */
     int64_t start_ns, end_ns; /* of the latest stretch of recording */
@@ -52,7 +52,7 @@ struct judder_profile {
     enum profile_state state;
     struct contents contents;
     byte_array numbers; /* its own statistics, encoded; they reach the capture only when it is saved */
-    struct tap tap;
+    struct sink sink;
 };
 
 typedef ARRAY(struct judder_profile *) profile_array;

@@ -1,14 +1,14 @@
 /* The consumer's work: keeps the probe and the sampler as the active profiles need them, and hands out what
  * they give. It knows nothing of threads or locks. */
-#ifndef JUDDER_PROFILE_HUB_H
-#define JUDDER_PROFILE_HUB_H
+#ifndef JUDDER_API_SELF_PROFILE_PROFILE_DISPATCHER_H
+#define JUDDER_API_SELF_PROFILE_PROFILE_DISPATCHER_H
 
-#include "profile/own_probe.h"
-#include "profile/own_sampler.h"
-#include "profile/profile.h"
+#include "api/self_profile/own_probe.h"
+#include "api/self_profile/own_sampler.h"
+#include "api/self_profile/profile.h"
 
 /* Zeroed, and with its timebase started, it is ready. */
-struct hub {
+struct profile_dispatcher {
     struct timebase timebase;
     struct own_probe probe;
     struct own_sampler sampler;
@@ -21,12 +21,12 @@ struct hub {
 };
 
 /* One lasting thread runs the rounds. Returns how long to rest. */
-int64_t hub_round(struct hub *hub);
+int64_t profile_dispatcher_round(struct profile_dispatcher *dispatcher);
 
 /* Opens the probe's gate as far as is needed now. */
-void hub_set_gate(struct hub *hub);
+void profile_dispatcher_set_gate(struct profile_dispatcher *dispatcher);
 
 /* If not, the next round replaces it. */
-bool hub_has_right_sampler(const struct hub *hub);
+bool profile_dispatcher_has_right_sampler(const struct profile_dispatcher *dispatcher);
 
 #endif

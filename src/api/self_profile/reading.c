@@ -1,8 +1,8 @@
 /* Opens a profile for the readers of captures. */
+#include "api/kit/capture.h"
+#include "api/self_profile/consumer.h"
+#include "api/self_profile/memory_file.h"
 #include "base/units.h"
-#include "kit/capture.h"
-#include "profile/consumer.h"
-#include "profile/memory_file.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
-#include "profile/settings.h"
+#include "api/self_profile/settings.h"
 
-#include "capture/excerpt.h"
+#include "api/kit/options.h"
+#include "capture/filter/excerpt.h"
 #include "judder.h"
-#include "kit/options.h"
 #include "record/recording.h"
 
 static const char *const series_names[PROFILE_SERIES_COUNT] = {EXCERPT_ZONES, EXCERPT_NOTES, "samples",

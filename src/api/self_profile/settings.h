@@ -1,9 +1,9 @@
 /* A profile's options, checked and in the forms that the probe, the sampler and the filter take. */
-#ifndef JUDDER_PROFILE_SETTINGS_H
-#define JUDDER_PROFILE_SETTINGS_H
+#ifndef JUDDER_API_SELF_PROFILE_SETTINGS_H
+#define JUDDER_API_SELF_PROFILE_SETTINGS_H
 
 #include "judder-kit.h"
-#include "sampling/sampler.h"
+#include "record/sources/sampler/sampler.h"
 
 enum {
     PROFILE_SERIES_COUNT = 6,

@@ -1,9 +1,9 @@
 /* A profile's samples and waits, counted by stack of function names. */
-#include "analysis/gaps.h"
-#include "analysis/stack_paths.h"
+#include "analysis/query/gaps.h"
+#include "analysis/query/stack_paths.h"
+#include "api/self_profile/profile.h"
 #include "base/units.h"
-#include "capture/series_reader.h"
-#include "profile/profile.h"
+#include "capture/read/series_reader.h"
 
 struct stack_row {
     uint32_t path, state;

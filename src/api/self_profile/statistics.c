@@ -1,8 +1,8 @@
 /* A profile's statistics: those of its capture, or the numbers that the program gave it instead. */
+#include "api/kit/query.h"
+#include "api/self_profile/consumer.h"
+#include "api/self_profile/numbers.h"
 #include "base/error.h"
-#include "kit/query.h"
-#include "profile/consumer.h"
-#include "profile/numbers.h"
 
 #include <errno.h>
 

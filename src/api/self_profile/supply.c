@@ -1,8 +1,8 @@
 /* Events that the program hands to its profiles itself. */
+#include "api/kit/options.h"
+#include "api/self_profile/consumer.h"
 #include "base/units.h"
 #include "judder.h"
-#include "kit/options.h"
-#include "profile/consumer.h"
 
 #define LONGEST_NS (366 * 24 * 3600 * SECOND_NS)
 
@@ -19,7 +19,7 @@ static bool takes(const struct judder_profile *profile, const struct judder_supp
 static void write_event(struct judder_profile *profile, const struct judder_supplied_event *supplied)
 {
     struct writer *writer = profile->contents.writer;
-    int64_t time_ns = MAX(consumer_time_ns((int64_t)supplied->start_ns) + profile->tap.shift_ns, 0);
+    int64_t time_ns = MAX(consumer_time_ns((int64_t)supplied->start_ns) + profile->sink.shift_ns, 0);
     struct event event = {.track =
                               excerpt_own_track(profile->contents.excerpt, TRACK_ASYNC, supplied->track, 0),
                           .time_ns = time_ns,

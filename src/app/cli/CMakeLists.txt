@@ -1,6 +1,4 @@
-judder_layer(commands
-  SOURCES arguments.c columns.c commands.c convert.c doctor.c live.c open.c read.c record.c view.c viewer.c
-  USES kit server)
+judder_layer(commands EXCEPT ^main USES kit server)
 
 add_executable(judder-cli main.c)
 set_target_properties(judder-cli PROPERTIES

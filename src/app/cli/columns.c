@@ -1,21 +1,12 @@
 /* Lists the definitions of columns. */
-#include "stats/columns.h"
+#include "analysis/stats/columns.h"
 
+#include "app/cli/arguments.h"
+#include "app/cli/commands.h"
 #include "base/error.h"
-#include "cli/arguments.h"
-#include "cli/commands.h"
-#include "report/table.h"
+#include "output/report/table.h"
 
 #include <errno.h>
-
-static const struct command_option format_option = {{"format", "text|csv|json", "how to write the result"},
-                                                    0};
-
-static int set_format(void *query, size_t option, const char *value)
-{
-    (void)option;
-    return query_set(query, format_option.help.name, value);
-}
 
 static int list_columns(const struct query *query, char **words, int word_count)
 {
@@ -47,7 +38,7 @@ static int list_columns(const struct query *query, char **words, int word_count)
 static int run_columns(const struct command *command, int argc, char **argv)
 {
     struct query query = {0};
-    int rc = arguments_parse(command, argc, argv, set_format, &query);
+    int rc = arguments_parse(command, argc, argv, &query, NULL);
     if (rc > 0)
         rc = list_columns(&query, argv + rc, argc - rc);
     return rc < 0 ? complain() : 0;
@@ -59,6 +50,6 @@ struct command command_columns(void)
                               .operands = "[COLUMN|CATEGORY]...",
                               .purpose = "tell what the columns of stats and diff mean",
                               .run = run_columns};
-    array_push(&command.options, format_option);
+    command_add_query_options(&command, OPTIONS_FORMAT, 0, 0);
     return command;
 }

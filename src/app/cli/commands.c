@@ -1,9 +1,9 @@
-#include "cli/commands.h"
+#include "app/cli/commands.h"
 
 command_array commands_list(void)
 {
-    static struct command (*const makers[])(void) = {command_record, command_convert, command_view,
-                                                     command_doctor, command_columns};
+    static struct command (*const makers[])(void) = {command_record, command_convert, command_symbolize,
+                                                     command_view,   command_doctor,  command_columns};
     command_array commands = {0};
     for (size_t i = 0; i < COUNT_OF(makers); i++)
         array_push(&commands, makers[i]());

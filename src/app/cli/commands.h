@@ -1,10 +1,10 @@
 /* The commands of `judder`. */
-#ifndef JUDDER_CLI_COMMANDS_H
-#define JUDDER_CLI_COMMANDS_H
+#ifndef JUDDER_APP_CLI_COMMANDS_H
+#define JUDDER_APP_CLI_COMMANDS_H
 
-#include "cli/arguments.h"
+#include "app/cli/arguments.h"
 #include "judder-kit.h"
-#include "report/report.h"
+#include "output/report/report.h"
 
 enum {
     STATUS_BAD_USE = 2
@@ -21,10 +21,14 @@ struct command command_view(void);
 struct command command_doctor(void);
 struct command command_columns(void);
 struct command command_convert(void);
+struct command command_symbolize(void);
 struct command command_read(const struct report_kind *kind);
 
 /* Opens one capture from the files, as --from, --show-hidden and the flags of import_open() say. */
 int open_files(struct capture **out, const struct query *query, char **files, int count, uint64_t flags);
 void print_warning(void *progress, const char *message); /* takes NULL */
+
+/* Fails if keeping the earlier capture at `path` would replace one of the files that are read. */
+int check_inputs_survive(const char *path, char **files, int count);
 
 #endif

@@ -1,56 +1,32 @@
+#include "app/cli/arguments.h"
+#include "app/cli/commands.h"
 #include "base/error.h"
-#include "cli/arguments.h"
-#include "cli/commands.h"
-#include "export/export.h"
-#include "formats/output.h"
+#include "import/core/output.h"
+#include "output/export/export.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    OPTION_OUTPUT,
-    OPTION_TO,
-    OPTION_BASELINE,
-    OWN_OPTIONS
-};
-
-static const struct command_option own_options[OWN_OPTIONS] = {
-    {{"output", "OUT", "where to write; - is standard output"}, 'o'},
-    {{"to", "FORMAT", "judder, chrome, pprof, folded, speedscope or svg; by default as OUT ends"}, 0},
-    {{"baseline", "OLD", "write the difference from this file"}, 0},
-};
-
 struct conversion {
-    const struct command *command;
-    const char *values[OWN_OPTIONS];
+    const char *output, *format, *baseline;
     struct query query;
 };
 
-static int set_option(void *context, size_t option, const char *value)
-{
-    struct conversion *conversion = context;
-    if (option >= OWN_OPTIONS)
-        return query_set(&conversion->query, conversion->command->options.items[option].help.name, value);
-    conversion->values[option] = value;
-    return 0;
-}
-
-/* All that choose data, and none that lay out a report. */
-static bool is_taken(const struct query_option *option)
-{
-    static const char *const of_reports[] = {"format", "view",    "name", "columns",
-                                             "sort",   "reverse", "unit", "compare"};
-    for (size_t i = 0; i < COUNT_OF(of_reports); i++)
-        if (!strcmp(option->help.name, of_reports[i]))
-            return false;
-    return option->group & (OPTIONS_SHARED | OPTIONS_STATS | OPTIONS_FILTER | OPTIONS_DIFF);
-}
+static const struct option_spec options[] = {
+    {"output", "OUT", "where to write; - is standard output", .letter = 'o',
+     STORE_BORROWED_TEXT(conversion, output)},
+    {"to", "FORMAT", "judder, chrome, pprof, folded, speedscope or svg; by default as OUT ends",
+     STORE_BORROWED_TEXT(conversion, format)},
+    {"baseline", "OLD", "write the difference from this file", STORE_BORROWED_TEXT(conversion, baseline)},
+    {0},
+};
 
 static int write_files(const struct conversion *conversion, const struct exporter *exporter, char **files,
                        int count, FILE *to)
 {
     const struct query *query = &conversion->query;
-    char *baseline = (char *)conversion->values[OPTION_BASELINE];
+    char *baseline = (char *)conversion->baseline;
     struct report report = {.query = query, .results = to, .warnings = stderr};
     int rc = open_files(&report.capture, query, files, count, 0);
     if (rc >= 0 && baseline)
@@ -64,9 +40,33 @@ static int write_files(const struct conversion *conversion, const struct exporte
     return rc;
 }
 
+/* Folded stacks have no signature, and a list of the user's may look like them. */
+static bool is_export(const void *wanted, const char *head, size_t bytes)
+{
+    for (size_t i = 0; i < exporter_count; i++)
+        if (exporters[i]->wrote && (exporters[i] != &folded_exporter || wanted == &folded_exporter) &&
+            exporters[i]->wrote(head, bytes))
+            return true;
+    return false;
+}
+
+int check_inputs_survive(const char *path, char **files, int count)
+{
+    char *real_path = realpath(path, NULL), *old = string_format("%s.old", real_path ? real_path : path);
+    struct stat kept, input;
+    int rc = 0;
+    for (int i = 0; real_path && !rc && i < count; i++)
+        if (!stat(old, &kept) && !stat(files[i], &input) && kept.st_dev == input.st_dev &&
+            kept.st_ino == input.st_ino)
+            rc = fail(-EEXIST, "the earlier %s would replace %s; choose a different file", path, files[i]);
+    free(old);
+    free(real_path);
+    return rc;
+}
+
 static int convert(const struct conversion *conversion, char **files, int count)
 {
-    const char *path = conversion->values[OPTION_OUTPUT], *format = conversion->values[OPTION_TO];
+    const char *path = conversion->output, *format = conversion->format;
     if (!count || !path)
         return fail(-EINVAL, "name a file to read and one to write: judder convert FILE -o OUT");
     const struct exporter *exporter = exporter_for_path(path);
@@ -78,7 +78,9 @@ static int convert(const struct conversion *conversion, char **files, int count)
                     ending);
     struct output output;
     int rc = format ? exporter_find(format, &exporter) : 0;
-    if (rc < 0 || (rc = output_open(&output, path)) < 0)
+    rc = rc < 0 ? rc : check_inputs_survive(path, files, count);
+    if (rc < 0 || (rc = output_open(&output, path, exporter->is_private,
+                                    (struct export_test){is_export, exporter})) < 0)
         return rc;
     if (exporter->is_binary && isatty(fileno(output.file)))
         rc = fail(-EINVAL, "%s is a terminal; give -o a file name", output.path);
@@ -87,8 +89,8 @@ static int convert(const struct conversion *conversion, char **files, int count)
 
 static int run_convert(const struct command *command, int argc, char **argv)
 {
-    struct conversion conversion = {.command = command};
-    int rc = arguments_parse(command, argc, argv, set_option, &conversion);
+    struct conversion conversion = {0};
+    int rc = arguments_parse(command, argc, argv, &conversion, NULL);
     if (rc > 0)
         rc = convert(&conversion, argv + rc, argc - rc);
     query_free(&conversion.query);
@@ -101,10 +103,8 @@ struct command command_convert(void)
                               .operands = "FILE -o OUT",
                               .purpose = "write a file, or a part of it, in another format",
                               .run = run_convert};
-    for (size_t i = 0; i < OWN_OPTIONS; i++)
-        array_push(&command.options, own_options[i]);
-    for (size_t i = 0; i < query_option_count; i++)
-        if (is_taken(&query_options[i]))
-            array_push(&command.options, (struct command_option){query_options[i].help, 0});
+    command_add_options(&command, options, 0);
+    command_add_query_options(&command, OPTIONS_SHARED | OPTIONS_STATS | OPTIONS_FILTER | OPTIONS_DIFF,
+                              OPTIONS_LAYOUT, offsetof(struct conversion, query));
     return command;
 }

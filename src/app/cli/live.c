@@ -1,7 +1,7 @@
-#include "cli/live.h"
+#include "app/cli/live.h"
 
+#include "app/cli/commands.h"
 #include "base/error.h"
-#include "cli/commands.h"
 
 #include <errno.h>
 #include <stdio.h>

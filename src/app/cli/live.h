@@ -1,8 +1,8 @@
 /* The viewer of `judder record --live`. Unless it is wanted, these functions do nothing. */
-#ifndef JUDDER_CLI_LIVE_H
-#define JUDDER_CLI_LIVE_H
+#ifndef JUDDER_APP_CLI_LIVE_H
+#define JUDDER_APP_CLI_LIVE_H
 
-#include "cli/viewer.h"
+#include "app/cli/viewer.h"
 
 struct live {
     bool is_wanted;

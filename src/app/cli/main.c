@@ -1,11 +1,12 @@
+#include "app/cli/commands.h"
 #include "base/error.h"
-#include "cli/commands.h"
+#include "record/launch/stand_in.h"
 
 static void print_overview(const command_array *commands, FILE *to)
 {
     fputs("judder tells why a frame was slow.\n\nUsage: judder COMMAND [OPTION]...\n\n", to);
     array_each (command, commands)
-        fprintf(to, "  %-8s %s\n", command->name, command->purpose);
+        fprintf(to, "  %-10s %s\n", command->name, command->purpose);
     fputs("\nTo start:\n  judder record -- ./game\n  judder why capture.judder\n\n`judder COMMAND --help` "
           "lists a command's options.\n",
           to);
@@ -26,6 +27,8 @@ static int run(const command_array *commands, int argc, char **argv)
         print_overview(commands, stderr);
         return STATUS_BAD_USE;
     }
+    if (argc == 3 && !strcmp(argv[1], STAND_IN_ARGUMENT))
+        return stand_in_run(argv[2]) < 0 ? complain() : STATUS_BAD_USE;
     if (!strcmp(argv[1], "--version")) {
         puts("judder " JUDDER_VERSION);
         return 0;

@@ -1,8 +1,8 @@
 /* Opens the files that a command names, with warnings and progress on standard error. */
+#include "app/cli/commands.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/commands.h"
-#include "formats/import.h"
+#include "import/core/import.h"
 
 #include <unistd.h>
 

@@ -1,24 +1,15 @@
 /* Every command that reads a capture or two and writes a report. */
+#include "analysis/check/check.h"
+#include "app/cli/arguments.h"
+#include "app/cli/commands.h"
 #include "base/error.h"
-#include "check/check.h"
-#include "cli/arguments.h"
-#include "cli/commands.h"
 
 #include <errno.h>
 
 struct reading {
-    const struct command *command;
     struct query query;
-    size_t check_options; /* they come first */
+    struct check check;
 };
-
-static int set_option(void *context, size_t option, const char *value)
-{
-    struct reading *reading = context;
-    if (option < reading->check_options)
-        return check_set(reading->query.check, check_options[option].help.name, value);
-    return query_set(&reading->query, reading->command->options.items[option].help.name, value);
-}
 
 static int check_files(const struct report_kind *kind, const struct query *query, char **files, int count)
 {
@@ -57,12 +48,11 @@ static int run_report(const struct command *command, int argc, char **argv)
 {
     const struct report_kind *kind;
     report_find(command->name, &kind);
-    struct check check = check_with_defaults();
-    struct reading reading = {command, {.check = &check}, kind == &check_report ? check_option_count : 0};
-    int rc = arguments_parse(command, argc, argv, set_option, &reading);
+    struct reading reading = {.query.check = &reading.check, .check = check_with_defaults()};
+    int rc = arguments_parse(command, argc, argv, &reading, NULL);
     if (rc > 0)
         rc = report_on(kind, &reading.query, argv + rc, argc - rc);
-    check_free(&check);
+    check_free(&reading.check);
     query_free(&reading.query);
     return rc < 0 ? complain() : rc;
 }
@@ -73,10 +63,8 @@ struct command command_read(const struct report_kind *kind)
                               .operands = kind->option_groups & OPTIONS_DIFF ? "OLD [NEW]" : "FILE",
                               .purpose = kind->purpose,
                               .run = run_report};
-    for (size_t i = 0; kind == &check_report && i < check_option_count; i++)
-        array_push(&command.options, (struct command_option){check_options[i].help, 0});
-    for (size_t i = 0; i < query_option_count; i++)
-        if (query_options[i].group & kind->option_groups)
-            array_push(&command.options, (struct command_option){query_options[i].help, 0});
+    if (kind == &check_report)
+        command_add_options(&command, check_options, offsetof(struct reading, check));
+    command_add_query_options(&command, kind->option_groups, 0, offsetof(struct reading, query));
     return command;
 }

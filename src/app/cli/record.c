@@ -1,92 +1,25 @@
 /* `judder record`: its options, and what it tells the user meanwhile. */
 #include "record/record.h"
 
-#include "analysis/loop_guess.h"
+#include "analysis/frames/loop_guess.h"
+#include "app/cli/arguments.h"
+#include "app/cli/commands.h"
+#include "app/cli/live.h"
+#include "app/cli/progress_line.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/arguments.h"
-#include "cli/commands.h"
-#include "cli/live.h"
-#include "sampling/sampler.h"
+#include "record/sources/sampler/sampler.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PROGRESS_PERIOD_NS (250 * MILLISECOND_NS)
-#define ERASE_LINE "\r\033[K"
-
-enum record_option {
-    OUTPUT,
-    PROCESS,
-    FRAME_ON,
-    FRAME_CALL,
-    DURATION,
-    KEEP_SLOW,
-    MAX_SIZE,
-    SAVE_LAST,
-    RATE,
-    STATE,
-    NO_SAMPLE,
-    ALLOC,
-    ALLOC_INTERVAL,
-    LOCKS,
-    JVM,
-    CALLS,
-    CALL_INCLUDE,
-    CALL_EXCLUDE,
-    CALL_DEPTH,
-    CALL_MIN,
-    LOSSLESS,
-    CLOCK,
-    DEBUG_FOLDER,
-    DEBUGINFOD,
-    LIVE,
-    PORT,
-    NO_OPEN,
-};
-
-static const struct command_option options[] = {
-    [OUTPUT] = {{"output", "FILE", "where to write; the default is capture.judder"}, 'o'},
-    [PROCESS] = {{"pid", "PID|NAME", "attach to a running program, until Ctrl-C"}, 'p'},
-    [FRAME_ON] = {{"frame-on", "FUNCTION", "mark a frame at each call of this function"}, 0},
-    [FRAME_CALL] = {{"frame-call", "FUNCTION", "make each call a frame, from entry to return"}, 0},
-    [DURATION] = {{"duration", "D", "stop after this long, such as 30s; the program runs on"}, 0},
-    [KEEP_SLOW] = {{"keep-slow", "D|auto", "keep detail only around longer frames, such as 20ms"}, 0},
-    [MAX_SIZE] = {{"max-size", "BYTES", "cap the file, such as 64M; the worst spikes stay longest"}, 0},
-    [SAVE_LAST] = {{"save-last", "D", "what SIGUSR1 or JUDDER_SAVE() keeps; the default is 10s"}, 0},
-    [RATE] = {{"hz", "N", "stack samples a second, from 1 to 10000; the default is 1000"}, 0},
-    [STATE] = {{"state", "running|blocked|any",
-                "the default is any; with --jvm also BLOCKED, WAITING or TIMED_WAITING"},
-               0},
-    [NO_SAMPLE] = {{"no-sample", NULL, "take no samples, waits or faults"}, 0},
-    [ALLOC] = {{"alloc", NULL, "record every allocation and free"}, 0},
-    [ALLOC_INTERVAL] = {{"alloc-interval", "BYTES",
-                         "or only one in this many bytes on average, such as 512K"},
-                        0},
-    [LOCKS] = {{"locks", NULL, "record waits for contended mutexes and read-write locks"}, 0},
-    [JVM] = {{"jvm", NULL, "load an agent into each JVM, for Java's stacks, objects and locks"}, 0},
-    [CALLS] = {{"calls", NULL, "make a zone of each call; build with -finstrument-functions"}, 0},
-    [CALL_INCLUDE] = {{"call-include", "PATTERN", "only of these functions, such as 'World::*'; repeatable"},
-                      0},
-    [CALL_EXCLUDE] = {{"call-exclude", "PATTERN", "not of these functions, such as 'std::*'; repeatable"}, 0},
-    [CALL_DEPTH] = {{"call-depth", "N", "only of calls up to this deep; main is at 1"}, 0},
-    [CALL_MIN] = {{"call-min", "D", "only of calls that last at least this long, such as 10us"}, 0},
-    [LOSSLESS] = {{"lossless", NULL, "make threads wait for the recorder rather than drop events"}, 0},
-    [CLOCK] = {{"clock", "auto|monotonic", "monotonic never uses the time-stamp counter"}, 0},
-    [DEBUG_FOLDER] = {{"debug-folder", "DIR", "look here first for separate debug files"}, 0},
-    [DEBUGINFOD] = {{"debuginfod", NULL, "fetch missing debug files from DEBUGINFOD_URLS"}, 0},
-    [LIVE] = {{"live", NULL, "watch the frames in the browser meanwhile"}, 0},
-    [PORT] = {PORT_HELP, 0},
-    [NO_OPEN] = {NO_OPEN_HELP, 0},
-};
-
 struct display {
-    bool is_terminal, shows_line;
-    int64_t next_line_ns;
+    struct progress_line line;
     struct judder_progress progress;
     struct live *live;
 };
@@ -107,132 +40,137 @@ static const char *const *add_pattern(pattern_list *list, const char *pattern)
     return list->items;
 }
 
-static int set_value(struct request *request, enum record_option option, const char *value)
+static int set_keep_slow(void *target, const char *value)
 {
-    struct judder_record_options *record = &request->record;
-    int choice = 0, rc = 0;
-    uint64_t hz = 0;
-    struct live *live = &request->live;
-    switch (option) {
-    case PROCESS:
-        record->process = value;
-        break;
-    case FRAME_ON:
-        record->frame_on = value;
-        break;
-    case FRAME_CALL:
-        record->frame_call = value;
-        break;
-    case RATE:
-        rc = parse_whole_number(value, 1, HIGHEST_HZ, &hz);
-        record->hz = (uint32_t)hz;
-        break;
-    case STATE:
-        rc = parse_choice(
-            value,
-            (const char *const[]){"any", "running", "blocked", "BLOCKED", "WAITING", "TIMED_WAITING", NULL},
-            &choice);
-        record->states = strcmp(value, "BLOCKED") ? (uint32_t)choice : JUDDER_STATE_JAVA_BLOCKED;
-        break;
-    case DEBUG_FOLDER:
-        record->debug_folder = value;
-        break;
-    case DEBUGINFOD:
-        record->flags |= JUDDER_RECORD_DEBUGINFOD;
-        break;
-    case LIVE:
-        live->is_wanted = true;
-        break;
-    case PORT:
-        return viewer_set_port(&live->viewer, value);
-    case NO_OPEN:
-        live->viewer.opens_no_browser = true;
-        break;
-    case OUTPUT:
-        record->output = value;
-        break;
-    case DURATION:
-        return parse_positive_duration(value, &record->duration_ns);
-    case KEEP_SLOW:
-        record->keep_slow_ns = JUDDER_KEEP_SLOW_AUTO;
-        rc = strcmp(value, "auto") ? parse_positive_duration(value, &record->keep_slow_ns) : 0;
-        return rc < 0 ? fail(rc, "%s; or give auto", error_message()) : 0;
-    case MAX_SIZE:
-        rc = parse_size(value, &record->max_bytes);
-        record->max_bytes = MAX(record->max_bytes, 1); /* 0 would be no cap */
-        break;
-    case SAVE_LAST:
-        return parse_positive_duration(value, &record->save_last_ns);
-    case LOSSLESS:
-        record->flags |= JUDDER_RECORD_LOSSLESS;
-        break;
-    case NO_SAMPLE:
-        record->flags |= JUDDER_RECORD_NO_SAMPLING;
-        break;
-    case ALLOC:
-        record->flags |= JUDDER_RECORD_ALLOCATIONS;
-        break;
-    case ALLOC_INTERVAL:
-        record->flags |= JUDDER_RECORD_ALLOCATIONS;
-        return parse_size(value, &record->alloc_interval_bytes);
-    case LOCKS:
-        record->flags |= JUDDER_RECORD_LOCKS;
-        break;
-    case JVM:
-        record->flags |= JUDDER_RECORD_JVM;
-        break;
-    case CALLS:
-        record->flags |= JUDDER_RECORD_CALLS;
-        break;
-    case CALL_INCLUDE:
-        record->call_includes = add_pattern(&request->includes, value);
-        break;
-    case CALL_EXCLUDE:
-        record->call_excludes = add_pattern(&request->excludes, value);
-        break;
-    case CALL_DEPTH:
-        return parse_whole_number(value, 1, DEPTH_LIMIT, &record->call_depth);
-    case CALL_MIN:
-        record->flags |= JUDDER_RECORD_CALLS;
-        return parse_duration(value, &record->call_min_ns);
-    case CLOCK:
-        rc = parse_choice(value, (const char *const[]){"auto", "monotonic", NULL}, &choice);
-        record->flags &= ~(uint64_t)JUDDER_RECORD_MONOTONIC_CLOCK;
-        record->flags |= choice ? JUDDER_RECORD_MONOTONIC_CLOCK : 0;
-        break;
-    }
+    struct request *request = target;
+    request->record.keep_slow_ns = JUDDER_KEEP_SLOW_AUTO;
+    int rc = strcmp(value, "auto") ? parse_positive_duration(value, &request->record.keep_slow_ns) : 0;
+    return rc < 0 ? fail(rc, "%s; or give auto", error_message()) : 0;
+}
+
+static int set_max_size(void *target, const char *value)
+{
+    struct request *request = target;
+    int rc = parse_size(value, &request->record.max_bytes);
+    request->record.max_bytes = MAX(request->record.max_bytes, 1); /* 0 would be no cap */
     return rc;
 }
 
-static int set_option(void *context, size_t option, const char *value)
+static int set_hz(void *target, const char *value)
 {
-    int rc = set_value(context, (enum record_option)option, value);
-    return rc < 0 ? fail(rc, "--%s: %s", options[option].help.name, error_message()) : 0;
+    struct request *request = target;
+    uint64_t hz = 0;
+    int rc = parse_whole_number(value, 1, HIGHEST_HZ, &hz);
+    request->record.hz = (uint32_t)hz;
+    return rc;
 }
 
-static void erase_line(struct display *display)
+static const char *const state_names[] = {"any",     "running",       "blocked", "BLOCKED",
+                                          "WAITING", "TIMED_WAITING", NULL};
+
+static int set_state(void *target, const char *value)
 {
-    if (display->shows_line)
-        fputs(ERASE_LINE, stderr);
-    display->shows_line = false;
+    struct request *request = target;
+    int choice = 0, rc = parse_choice(value, state_names, &choice);
+    request->record.states = strcmp(value, "BLOCKED") ? (uint32_t)choice : JUDDER_STATE_JAVA_BLOCKED;
+    return rc;
 }
+
+static int set_alloc_interval(void *target, const char *value)
+{
+    struct request *request = target;
+    request->record.flags |= JUDDER_RECORD_ALLOCATIONS;
+    return parse_size(value, &request->record.alloc_interval_bytes);
+}
+
+static int set_call_include(void *target, const char *value)
+{
+    struct request *request = target;
+    request->record.call_includes = add_pattern(&request->includes, value);
+    return 0;
+}
+
+static int set_call_exclude(void *target, const char *value)
+{
+    struct request *request = target;
+    request->record.call_excludes = add_pattern(&request->excludes, value);
+    return 0;
+}
+
+static int set_call_min(void *target, const char *value)
+{
+    struct request *request = target;
+    request->record.flags |= JUDDER_RECORD_CALLS;
+    return parse_duration(value, &request->record.call_min_ns);
+}
+
+static const char *const clock_names[] = {"auto", "monotonic", NULL};
+
+static int set_clock(void *target, const char *value)
+{
+    struct request *request = target;
+    int choice = 0, rc = parse_choice(value, clock_names, &choice);
+    request->record.flags &= ~(uint64_t)JUDDER_RECORD_MONOTONIC_CLOCK;
+    request->record.flags |= choice ? JUDDER_RECORD_MONOTONIC_CLOCK : 0;
+    return rc;
+}
+
+static const struct option_spec options[] = {
+    {"output", "FILE", "where to write; the default is capture.judder", .letter = 'o',
+     STORE_BORROWED_TEXT(request, record.output)},
+    {"pid", "PID|NAME", "attach to a running program, until Ctrl-C", .letter = 'p',
+     STORE_BORROWED_TEXT(request, record.process)},
+    {"frame-on", "FUNCTION", "mark a frame at each call of this function",
+     STORE_BORROWED_TEXT(request, record.frame_on)},
+    {"frame-call", "FUNCTION", "make each call a frame, from entry to return",
+     STORE_BORROWED_TEXT(request, record.frame_call)},
+    {"duration", "D", "stop after this long, such as 30s; the program runs on",
+     STORE_POSITIVE_DURATION(request, record.duration_ns)},
+    {"keep-slow", "D|auto", "keep detail only around longer frames, such as 20ms", .set = set_keep_slow},
+    {"max-size", "BYTES", "cap the file, such as 64M; the worst spikes stay longest", .set = set_max_size},
+    {"save-last", "D", "what SIGUSR1 or JUDDER_SAVE() keeps; the default is 10s",
+     STORE_POSITIVE_DURATION(request, record.save_last_ns)},
+    {"hz", "N", "stack samples a second, from 1 to 10000; the default is 1000, or less with --jvm",
+     .set = set_hz},
+    {"state", "running|blocked|any", "the default is any; with --jvm also BLOCKED, WAITING or TIMED_WAITING",
+     .set = set_state, .choices = state_names},
+    {"no-sample", NULL, "take no samples, waits or faults",
+     STORE_BITS(request, record.flags, JUDDER_RECORD_NO_SAMPLING)},
+    {"alloc", NULL, "record every allocation and free",
+     STORE_BITS(request, record.flags, JUDDER_RECORD_ALLOCATIONS)},
+    {"alloc-interval", "BYTES", "or only one in this many bytes on average, such as 512K",
+     .set = set_alloc_interval},
+    {"locks", NULL, "record waits for contended mutexes and read-write locks",
+     STORE_BITS(request, record.flags, JUDDER_RECORD_LOCKS)},
+    {"jvm", NULL, "load an agent into each JVM, for Java's stacks, objects and locks",
+     STORE_BITS(request, record.flags, JUDDER_RECORD_JVM)},
+    {"calls", NULL, "make a zone of each call; build with -finstrument-functions",
+     STORE_BITS(request, record.flags, JUDDER_RECORD_CALLS)},
+    {"call-include", "PATTERN", "only of these functions, such as 'World::*'; repeatable",
+     .set = set_call_include},
+    {"call-exclude", "PATTERN", "not of these functions, such as 'std::*'; repeatable",
+     .set = set_call_exclude},
+    {"call-depth", "N", "only of calls up to this deep; main is at 1",
+     STORE_NUMBER(request, record.call_depth, 1, DEPTH_LIMIT)},
+    {"call-min", "D", "only of calls that last at least this long, such as 10us", .set = set_call_min},
+    {"lossless", NULL, "make threads wait for the recorder rather than drop events",
+     STORE_BITS(request, record.flags, JUDDER_RECORD_LOSSLESS)},
+    {"clock", "auto|monotonic", "monotonic never uses the time-stamp counter", .set = set_clock,
+     .choices = clock_names},
+    {"debug-folder", "DIR", "look here first for separate debug files",
+     STORE_BORROWED_TEXT(request, record.debug_folder)},
+    {"debuginfod", NULL, "fetch missing debug files from DEBUGINFOD_URLS",
+     STORE_BITS(request, record.flags, JUDDER_RECORD_DEBUGINFOD)},
+    {"live", NULL, "watch the frames in the browser meanwhile", STORE_FLAG(request, live.is_wanted)},
+    {0},
+};
 
 static void show_progress(void *context, const struct judder_progress *progress)
 {
     struct display *display = context;
     display->progress = *progress;
     live_show(display->live);
-    /* A background job that writes to its terminal may be stopped for it. */
-    if (!display->is_terminal || progress->elapsed_ns < display->next_line_ns ||
-        tcgetpgrp(STDERR_FILENO) != getpgrp())
-        return;
-    display->next_line_ns = progress->elapsed_ns + PROGRESS_PERIOD_NS;
-    display->shows_line = true;
-    /* The cursor goes back to the margin, so that the program's own output replaces the line. */
-    fprintf(stderr, ERASE_LINE "judder: %.1f s, %s marks, %s zones, %s samples, %s%s\r",
-            (double)progress->elapsed_ns / SECOND_NS, spell_count(progress->marks).text,
-            spell_count(progress->zones).text, spell_count(progress->samples).text,
-            spell_size(progress->file_bytes).text, progress->dropped_events ? ", dropping" : "");
+    progress_line_show(&display->line, progress);
 }
 
 static int wants_pause(void *context)
@@ -243,7 +181,7 @@ static int wants_pause(void *context)
 static void show_warning(void *context, const char *message)
 {
     char *escaped = text_escape(message);
-    erase_line(context);
+    progress_line_erase(&((struct display *)context)->line);
     fprintf(stderr, "judder: warning: %s\n", escaped);
     free(escaped);
 }
@@ -308,40 +246,54 @@ static void do_nothing(int signal)
 }
 
 /* A recording that keeps everything has nothing to save. Unlike SIG_IGN, a handler is not handed down. */
-static void survive_wishes_to_save(void)
+static void survive_requests_to_save(void)
 {
     if (signal(SIGUSR1, do_nothing) == SIG_IGN)
         signal(SIGUSR1, SIG_IGN);
 }
 
+/* A shell tells a death from an exit: only the first ends its loop after Ctrl-C. Process 1 survives this. */
+static void die_of(int number)
+{
+    prctl(PR_SET_DUMPABLE, 0); /* our core would replace the program's, and a crash reporter ignores limits */
+    signal(number, SIG_DFL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    kill(getpid(), number);
+}
+
 static int run(struct judder_record_options record, struct live *live)
 {
-    struct display display = {
-        .is_terminal = isatty(STDERR_FILENO), .next_line_ns = PROGRESS_PERIOD_NS, .live = live};
+    struct display display = {progress_line_for(&record), .live = live};
+    bool is_terminal = isatty(STDERR_FILENO);
     record.on_progress = show_progress;
     record.on_warning = show_warning;
-    record.wants_pause = wants_pause;
+    record.wants_pause = live->is_wanted ? wants_pause : NULL;
     record.context = &display;
     /* Attaching takes three descriptors for each thread and processor. No program inherits this limit. */
     struct rlimit files;
     if (record.process && !getrlimit(RLIMIT_NOFILE, &files))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    survive_wishes_to_save();
-    int status = 0, rc = live_prepare(live, record.output);
-    rc = rc < 0 ? rc : record_run(&record, &status);
-    erase_line(&display);
+    survive_requests_to_save();
+    int status = 0, deadly_signal = 0, rc = live_prepare(live, record.output);
+    rc = rc < 0 ? rc : record_run(&record, &status, &deadly_signal);
+    progress_line_erase(&display.line);
     if (rc < 0)
         status = complain();
-    else if (display.is_terminal)
+    else if (is_terminal)
         show_summary(record.output, &display.progress);
-    live_finish(live, display.is_terminal);
+    live_finish(live, is_terminal);
+    if (rc >= 0 && deadly_signal)
+        die_of(deadly_signal);
     return status;
 }
 
 static int run_record(const struct command *command, int argc, char **argv)
 {
     struct request request = {.record = {.size = sizeof request.record, .output = "capture.judder"}};
-    int first_operand = arguments_parse(command, argc, argv, set_option, &request);
+    int first_operand = arguments_parse(command, argc, argv, &request, NULL);
     if (first_operand == argc && !request.record.process)
         first_operand = fail(-EINVAL, "name a program to record: judder record -- ./game");
     request.record.command = (const char *const *)argv + MAX(first_operand, 0);
@@ -358,7 +310,7 @@ struct command command_record(void)
                               .purpose = "record a program",
                               .operand_ends_options = true,
                               .run = run_record};
-    for (size_t i = 0; i < COUNT_OF(options); i++)
-        array_push(&command.options, options[i]);
+    command_add_options(&command, options, 0);
+    command_add_options(&command, viewer_options, offsetof(struct request, live.viewer));
     return command;
 }

@@ -1,33 +1,15 @@
 /* `judder view`. */
+#include "app/cli/arguments.h"
+#include "app/cli/commands.h"
+#include "app/cli/viewer.h"
 #include "base/error.h"
-#include "cli/arguments.h"
-#include "cli/commands.h"
-#include "cli/viewer.h"
 
 #include <errno.h>
 
-enum {
-    PORT,
-    NO_OPEN
-};
-
 struct view {
-    const struct command *command;
     struct query input;
     struct viewer viewer;
 };
-
-static int set_option(void *context, size_t option, const char *value)
-{
-    struct view *view = context;
-    const char *name = view->command->options.items[option].help.name;
-    view->viewer.opens_no_browser |= option == NO_OPEN;
-    if (option == PORT && viewer_set_port(&view->viewer, value) < 0)
-        return fail(-EINVAL, "--port: %s", error_message());
-    if (option_is_setting(name))
-        array_push(&view->viewer.settings, (struct parameter){name, value ? value : ""});
-    return option > NO_OPEN ? query_set(&view->input, name, value) : 0;
-}
 
 static int view_files(struct view *view, char **files, int count)
 {
@@ -55,8 +37,8 @@ static int view_files(struct view *view, char **files, int count)
 
 static int run_view(const struct command *command, int argc, char **argv)
 {
-    struct view view = {.command = command};
-    int rc = arguments_parse(command, argc, argv, set_option, &view);
+    struct view view = {0};
+    int rc = arguments_parse(command, argc, argv, &view, &view.viewer.settings);
     if (rc > 0)
         rc = view_files(&view, argv + rc, argc - rc);
     int status = rc < 0 ? complain() : 0;
@@ -71,10 +53,7 @@ struct command command_view(void)
                               .operands = "(FILE | OLD NEW)",
                               .purpose = "explore a capture in the browser, or compare two",
                               .run = run_view};
-    array_push(&command.options, (struct command_option){PORT_HELP, 0});
-    array_push(&command.options, (struct command_option){NO_OPEN_HELP, 0});
-    for (size_t i = 0; i < query_option_count; i++)
-        if (option_is_setting(query_options[i].help.name) || query_options[i].group & OPTIONS_INPUT)
-            array_push(&command.options, (struct command_option){query_options[i].help, 0});
+    command_add_options(&command, viewer_options, offsetof(struct view, viewer));
+    command_add_query_options(&command, OPTIONS_SETTING | OPTIONS_INPUT, 0, offsetof(struct view, input));
     return command;
 }

@@ -1,8 +1,8 @@
-#include "cli/viewer.h"
+#include "app/cli/viewer.h"
 
+#include "app/cli/commands.h"
 #include "base/error.h"
 #include "base/units.h"
-#include "cli/commands.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,10 +11,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-int viewer_set_port(struct viewer *viewer, const char *value)
-{
-    return parse_whole_number(value, 0, UINT16_MAX, &viewer->port);
-}
+const struct option_spec viewer_options[] = {
+    {"port", "N", "serve the viewer on this port, not on any free one",
+     STORE_NUMBER(viewer, port, 0, UINT16_MAX)},
+    {"no-open", NULL, "only print the viewer's address, and open no browser",
+     STORE_FLAG(viewer, opens_no_browser)},
+    {0},
+};
 
 /* The browser gets a session of its own, and none of our input or output, so that it outlives us quietly. */
 static _Noreturn void run_opener(int line, const char *address)
@@ -43,7 +46,7 @@ int viewer_prepare(struct viewer *viewer)
         return rc;
     pid_t child = fork();
     if (!child && !fork())
-        run_opener(ends[1], server_address(viewer->server));
+        run_opener(ends[1], server_entrance(viewer->server));
     if (!child)
         _exit(0);
     if (child > 0)

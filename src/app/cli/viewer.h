@@ -1,29 +1,21 @@
 /* What `judder view` and `judder record --live` share: their options, the server and the browser. */
-#ifndef JUDDER_CLI_VIEWER_H
-#define JUDDER_CLI_VIEWER_H
+#ifndef JUDDER_APP_CLI_VIEWER_H
+#define JUDDER_APP_CLI_VIEWER_H
 
-#include "server/server.h"
-
-#define PORT_HELP                                                         \
-    {                                                                     \
-        "port", "N", "serve the viewer on this port, not on any free one" \
-    }
-#define NO_OPEN_HELP                                                            \
-    {                                                                           \
-        "no-open", NULL, "only print the viewer's address, and open no browser" \
-    }
+#include "app/server/server.h"
+#include "base/options.h"
 
 /* Zeroed, it holds the defaults. */
 struct viewer {
     uint64_t port;
     bool opens_no_browser;
-    parameter_array settings;
+    parameter_array settings; /* the server skips other options among them */
 
     struct server *server;
     int opener; /* a pipe to the process that will open the browser, or 0 */
 };
 
-int viewer_set_port(struct viewer *viewer, const char *value);
+extern const struct option_spec viewer_options[];
 
 /* Call it before there are threads or a recording, whose descendant the browser must not become. */
 int viewer_prepare(struct viewer *viewer);

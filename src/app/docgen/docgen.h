@@ -1,12 +1,16 @@
-/* Each of these writes the commands' table in one language. */
-#ifndef JUDDER_MANUAL_MANUAL_H
-#define JUDDER_MANUAL_MANUAL_H
+/* Each of these writes a part of a template, in that template's language. */
+#ifndef JUDDER_APP_DOCGEN_DOCGEN_H
+#define JUDDER_APP_DOCGEN_DOCGEN_H
 
-#include "cli/commands.h"
+#include "app/cli/commands.h"
 
 void page_write(const command_array *commands);
 void bash_write(const command_array *commands);
 void zsh_write(const command_array *commands);
 void fish_write(const command_array *commands);
+
+void markdown_write_commands(const command_array *commands);
+void markdown_write_shared(const command_array *commands);
+void markdown_write_columns(const command_array *commands);
 
 #endif

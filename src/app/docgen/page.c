@@ -1,5 +1,5 @@
 /* The commands as roff, for the manual page. */
-#include "manual/manual.h"
+#include "app/docgen/docgen.h"
 
 #include <ctype.h>
 
@@ -23,29 +23,28 @@ static void put_in_font(char font, const char *before, const char *text)
     fputs("\\fR", stdout);
 }
 
-static void put_option(const struct command_option *option)
+static void put_option(const struct option_spec *option)
 {
     puts(".TP");
     if (option->letter) {
         put_in_font('B', "-", (char[]){option->letter, 0});
         fputs(", ", stdout);
     }
-    put_in_font('B', "--", option->help.name);
-    if (option->help.value)
-        put_in_font('I', " ", option->help.value);
+    put_in_font('B', "--", option->name);
+    if (option->value)
+        put_in_font('I', " ", option->value);
     fputs("\n\\&", stdout);
-    put_text(option->help.meaning);
+    put_text(option->meaning);
     putchar('\n');
 }
 
 /* Its first appearance, if more than one command has it. */
-static const struct command_option *shared(const command_array *commands, const struct command_option *option)
+static const struct option_spec *shared(const command_array *commands, const struct option_spec *option)
 {
-    const struct command_option *first = NULL;
+    const struct option_spec *first = NULL;
     array_each (command, commands)
         array_each (other, &command->options) {
-            if (strcmp(other->help.name, option->help.name) != 0 ||
-                strcmp(other->help.meaning, option->help.meaning) != 0)
+            if (strcmp(other->name, option->name) != 0 || strcmp(other->meaning, option->meaning) != 0)
                 continue;
             if (first)
                 return first;
@@ -70,7 +69,7 @@ static void put_command(const command_array *commands, const struct command *com
     array_each (option, &command->options)
         if (shared(commands, option)) {
             fputs(count++ ? ",\n" : ".PP\nShared options:\n", stdout);
-            put_in_font('B', "--", option->help.name);
+            put_in_font('B', "--", option->name);
         }
     fputs(count ? ".\n" : "", stdout);
 }

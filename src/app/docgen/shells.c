@@ -1,6 +1,6 @@
 /* The commands as the completion of each shell wants them. The templates hold the rest. */
-#include "manual/manual.h"
-#include "manual/values.h"
+#include "app/docgen/docgen.h"
+#include "app/docgen/values.h"
 
 /* The templates know the kinds by these names. */
 static const char *const kind_names[] = {
@@ -22,7 +22,7 @@ static void put_values(const char *before, struct values values, const char *aft
     printf("%s%s%s%s", before, kind_names[values.kind], values.words, after);
 }
 
-static void put_bash_option(const struct option_help *option, const char *dashes, const char *name)
+static void put_bash_option(const struct option_spec *option, const char *dashes, const char *name)
 {
     printf("            [%s%s]='", dashes, name);
     if (option->value)
@@ -40,16 +40,16 @@ void bash_write(const command_array *commands)
         printf("    %s)\n", command->name);
         put_values("        operands='", values_of_operands(command), "'\n        options=(\n");
         array_each (option, &command->options) {
-            put_bash_option(&option->help, "--", option->help.name);
+            put_bash_option(option, "--", option->name);
             if (option->letter)
-                put_bash_option(&option->help, "-", (char[]){option->letter, 0});
+                put_bash_option(option, "-", (char[]){option->letter, 0});
         }
         puts("        ) ;;");
     }
     puts("    esac");
 }
 
-static void put_zsh_option(const struct option_help *option, const char *dashes, const char *name,
+static void put_zsh_option(const struct option_spec *option, const char *dashes, const char *name,
                            const char *joint)
 {
     printf("        '*%s%s%s[", dashes, name, option->value ? joint : "");
@@ -76,9 +76,9 @@ void zsh_write(const command_array *commands)
         printf("%s)\n", command->name);
         put_values("    operands='", values_of_operands(command), "'\n    specs=(\n");
         array_each (option, &command->options) {
-            put_zsh_option(&option->help, "--", option->help.name, "=");
+            put_zsh_option(option, "--", option->name, "=");
             if (option->letter)
-                put_zsh_option(&option->help, "-", (char[]){option->letter, 0}, "+");
+                put_zsh_option(option, "-", (char[]){option->letter, 0}, "+");
         }
         puts("    ) ;;");
     }
@@ -92,12 +92,11 @@ void fish_write(const command_array *commands)
         put_quoted(command->purpose, "\\");
         put_values("' ", values_of_operands(command), "\n");
         array_each (option, &command->options) {
-            printf("__judder_option %s %s '%s' '", command->name, option->help.name,
-                   (char[]){option->letter, 0});
-            put_quoted(option->help.meaning, "\\");
+            printf("__judder_option %s %s '%s' '", command->name, option->name, (char[]){option->letter, 0});
+            put_quoted(option->meaning, "\\");
             putchar('\'');
-            if (option->help.value)
-                put_values(" ", values_of_option(&option->help), "");
+            if (option->value)
+                put_values(" ", values_of_option(option), "");
             putchar('\n');
         }
     }

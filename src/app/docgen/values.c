@@ -1,8 +1,8 @@
-#include "manual/values.h"
+#include "app/docgen/values.h"
 
-#include "export/export.h"
-#include "formats/importers.h"
-#include "stats/columns.h"
+#include "analysis/stats/columns.h"
+#include "import/core/importers.h"
+#include "output/export/export.h"
 
 #include <assert.h>
 #include <ctype.h>
@@ -10,21 +10,9 @@
 static const struct {
     const char *placeholder;
     enum value_kind kind;
-    const char *const *words;
 } placeholders[] = {
-    {"FILE", VALUE_FILE, NULL},
-    {"OUT", VALUE_FILE, NULL},
-    {"OLD", VALUE_FILE, NULL},
-    {"DIR", VALUE_FOLDER, NULL},
-    {"PID|NAME", VALUE_PROCESS, NULL},
-    {"VIEW", VALUE_WORD, view_names},
-    {"GROUP", VALUE_WORD, grouping_names + BY_THREAD},
-    {"UNIT", VALUE_WORD, unit_names},
-    {"SOURCE", VALUE_WORD, mark_source_names},
-    {"A,B", VALUE_LIST, log_kind_names},
-    {"SERIES", VALUE_WORD,
-     (const char *const[]){"zones", "samples", "waits", "faults", "allocs", "peak", "leaks", "temporary",
-                           "locks", NULL}},
+    {"FILE", VALUE_FILE},  {"OUT", VALUE_FILE},         {"OLD", VALUE_FILE},
+    {"DIR", VALUE_FOLDER}, {"PID|NAME", VALUE_PROCESS}, {"A,B", VALUE_LIST},
 };
 
 static void add_word(struct values *values, const char *word)
@@ -38,7 +26,7 @@ static void add_word(struct values *values, const char *word)
 
 static struct values columns(enum value_kind kind, bool with_categories)
 {
-    struct values values = {.kind = kind};
+    struct values values = {.kind = kind, .has_columns = true};
     for (enum column_id id = 0; id < COLUMN_IDS; id++) {
         add_word(&values, column_catalog[id].name);
         enum column_id first = 0;
@@ -52,15 +40,13 @@ static struct values columns(enum value_kind kind, bool with_categories)
     return values;
 }
 
-struct values values_of_option(const struct option_help *option)
+struct values values_of_option(const struct option_spec *option)
 {
     if (!strcmp(option->name, "columns"))
         return columns(VALUE_LIST, true);
     struct values values = !strcmp(option->value, "COLUMN") ? columns(VALUE_WORD, false) : (struct values){0};
     if (!strcmp(option->name, "sort"))
         add_word(&values, "name");
-    if (!strcmp(option->name, "state"))
-        add_word(&values, "BLOCKED WAITING TIMED_WAITING");
     if (!strcmp(option->name, "from")) {
         add_word(&values, judder_exporter.name);
         for (const struct importer *const *importer = importers; *importer; importer++)
@@ -68,13 +54,13 @@ struct values values_of_option(const struct option_help *option)
     }
     for (size_t i = 0; !strcmp(option->name, "to") && i < exporter_count; i++)
         add_word(&values, exporters[i]->name);
-    for (size_t i = 0; i < COUNT_OF(placeholders); i++) {
-        if (strcmp(option->value, placeholders[i].placeholder) != 0)
-            continue;
-        values.kind = placeholders[i].kind;
-        for (const char *const *word = placeholders[i].words; word && *word; word++)
-            add_word(&values, *word);
-    }
+    for (size_t i = 0; i < COUNT_OF(placeholders); i++)
+        if (!strcmp(option->value, placeholders[i].placeholder))
+            values.kind = placeholders[i].kind;
+    for (const char *const *word = option->choices; word && *word; word++)
+        add_word(&values, *word);
+    if (option->choices)
+        return values;
     /* In "NAME|TID|all", a part in small letters stands for itself. */
     char *parts = string_copy(option->value);
     for (char *rest = parts, *part; (part = strsep(&rest, "|"));)

@@ -1,7 +1,4 @@
-judder_layer(server
-  SOURCES desks.c explainer.c page.c quick_routes.c report_routes.c request.c server.c table_routes.c viewing.c
-  USES picture
-  PACKAGES libmicrohttpd)
+judder_layer(server USES output PACKAGES libmicrohttpd)
 target_link_libraries(judder_server PUBLIC pthread)
 
 # npm works on a copy, so that nothing is written among the sources.

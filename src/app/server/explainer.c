@@ -1,8 +1,8 @@
-#include "server/explainer.h"
+#include "app/server/explainer.h"
 
-#include "analysis/why.h"
+#include "analysis/why/why.h"
+#include "app/server/query_workers.h"
 #include "base/units.h"
-#include "server/desks.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 #define RIPENESS_NS (500 * MILLISECOND_NS) /* by then a spike has its samples and their names */
 
 enum {
-    MOST_SPIKES = 2000, /* at a time, which bounds the memory and the wait for the first ones */
+    MAX_SPIKES = 2000, /* at a time, which bounds the memory and the wait for the first ones */
     NICENESS = 10,
 };
 
@@ -31,7 +31,7 @@ static bool choose_frames(const struct viewing *viewing, struct query *query, i6
     keys->count = 0;
     for (size_t frame = end && is_spike->items[0] ? 0
                                                   : landmarks_spike_beside(&navigator->landmarks, 0, false);
-         frame < end && keys->count < MOST_SPIKES;
+         frame < end && keys->count < MAX_SPIKES;
          frame = landmarks_spike_beside(&navigator->landmarks, frame, false)) {
         if (map_get(&viewing->spike_kinds, key_of(&navigator->frames, frame)) ||
             !navigator_has_some_detail(navigator, frame))
@@ -43,16 +43,16 @@ static bool choose_frames(const struct viewing *viewing, struct query *query, i6
     return query->has_frame_range = keys->count && viewing->source != SOURCE_LOADING;
 }
 
-static void find_kinds(struct desk *desk, const struct query *query, struct map *kinds)
+static void find_kinds(struct query_worker *worker, const struct query *query, struct map *kinds)
 {
     struct selection selection;
     struct why why;
-    if (selection_make(&selection, desk->capture, query, true) < 0)
+    if (selection_make(&selection, worker->capture, query, true) < 0)
         return;
     if (why_compute(&why, &selection) >= 0) {
         array_each (group, &why.groups)
             array_each (spike, &group->spikes)
-                map_put(kinds, key_of(&desk->frames, (*spike)->frame), group->culprit->kind + 1);
+                map_put(kinds, key_of(&worker->frames, (*spike)->frame), group->cause->culprit.kind + 1);
         why_free(&why);
     }
     selection_free(&selection);
@@ -61,7 +61,7 @@ static void find_kinds(struct desk *desk, const struct query *query, struct map 
 void *explainer_run(void *context)
 {
     struct viewing *viewing = context;
-    struct desk desk = {0};
+    struct query_worker worker = {0};
     i64_array keys = {0};
     bool is_final = false;
     setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
@@ -78,9 +78,9 @@ void *explainer_run(void *context)
         if (has_work) {
             struct map kinds = {0};
             pthread_mutex_unlock(&viewing->lock);
-            if (desk_refresh(&desk, viewing, &query) >= 0)
-                find_kinds(&desk, &query, &kinds);
-            desk_leave(&desk);
+            if (query_worker_refresh(&worker, viewing, &query) >= 0)
+                find_kinds(&worker, &query, &kinds);
+            query_worker_leave(&worker);
             pthread_mutex_lock(&viewing->lock);
             for (size_t at = 0; at < keys.count && settings_version == viewing->settings_version; at++)
                 map_put(&viewing->spike_kinds, (uint64_t)keys.items[at],
@@ -94,6 +94,6 @@ void *explainer_run(void *context)
     }
     pthread_mutex_unlock(&viewing->lock);
     array_free(&keys);
-    desk_free(&desk);
+    query_worker_free(&worker);
     return NULL;
 }

@@ -1,4 +1,4 @@
-#include "server/page.h"
+#include "app/server/page.h"
 
 #include "base/memory.h"
 

@@ -1,6 +1,6 @@
 /* The page's files, which are part of the program. */
-#ifndef JUDDER_SERVER_PAGE_H
-#define JUDDER_SERVER_PAGE_H
+#ifndef JUDDER_APP_SERVER_PAGE_H
+#define JUDDER_APP_SERVER_PAGE_H
 
 struct page_file {
     const char *path, *type;

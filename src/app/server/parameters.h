@@ -1,6 +1,6 @@
 /* Options by name, from a request or a command line. */
-#ifndef JUDDER_SERVER_PARAMETERS_H
-#define JUDDER_SERVER_PARAMETERS_H
+#ifndef JUDDER_APP_SERVER_PARAMETERS_H
+#define JUDDER_APP_SERVER_PARAMETERS_H
 
 #include "base/memory.h"
 

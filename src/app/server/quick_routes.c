@@ -1,11 +1,11 @@
 /* The routes that the navigator answers, under the viewing's lock. */
-#include "analysis/spikes.h"
-#include "analysis/tracks.h"
+#include "analysis/frames/spikes.h"
+#include "analysis/query/tracks.h"
+#include "app/server/viewing.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "report/why_causes.h"
-#include "server/viewing.h"
+#include "output/report/why/vocabulary.h"
 
 #include <errno.h>
 
@@ -13,7 +13,7 @@
 
 enum {
     DEFAULT_DEPTH = 48,
-    MOST_DEPTH = 256,
+    MAX_DEPTH = 256,
 };
 
 static void json_position(struct json *json, const char *key, size_t position)
@@ -237,20 +237,20 @@ static int write_timeline(struct request *request)
     struct capture *capture = viewing->navigator.capture;
     const struct query *query = &request->query;
     bool *chosen = query->threads.count ? memory_zeroed(capture->tracks.count, sizeof *chosen) : NULL;
-    struct scene_request scene = {capture,
-                                  &viewing->navigator.frames,
-                                  &viewing->tiles,
-                                  .width = request->width,
-                                  .depth = query->depth ? MIN(query->depth, MOST_DEPTH) : DEFAULT_DEPTH,
-                                  .chosen = chosen,
-                                  .sought = request_value(request, "find")};
+    struct timeline_request timeline = {capture,
+                                        &viewing->navigator.frames,
+                                        &viewing->tiles,
+                                        .width = request->width,
+                                        .depth = query->depth ? MIN(query->depth, MAX_DEPTH) : DEFAULT_DEPTH,
+                                        .chosen = chosen,
+                                        .sought = request_value(request, "find")};
     int rc = viewing_check_file(viewing);
-    rc = rc < 0 ? rc : choose_window(request, &scene.window);
+    rc = rc < 0 ? rc : choose_window(request, &timeline.window);
     for (size_t i = 0; rc >= 0 && i < query->threads.count; i++)
         rc = tracks_choose(capture, query->threads.items[i], chosen);
     if (rc >= 0) {
         struct json *json = json_begin(request->reply);
-        scene_write(&scene, json);
+        timeline_write(&timeline, json);
         json_finish(json);
     }
     free(chosen);

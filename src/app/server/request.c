@@ -1,4 +1,4 @@
-#include "server/request.h"
+#include "app/server/request.h"
 
 #include "base/error.h"
 #include "base/units.h"
@@ -8,7 +8,7 @@
 
 enum {
     DEFAULT_WIDTH = 1000,
-    MOST_WIDTH = 8192,
+    MAX_WIDTH = 8192,
     DEFAULT_LIMIT = 200,
 };
 
@@ -24,8 +24,9 @@ static bool is_among(const char *name, const char *words)
 
 bool option_is_setting(const char *name)
 {
-    return !strncmp(name, "frame-", strlen("frame-")) ||
-           is_among(name, "lockstep no-lockstep budget frameInfo frameNestLevel");
+    const struct option_spec *option = option_find(query_options, name);
+    /* So that a misspelled one is refused as unknown. */
+    return option ? option->groups & OPTIONS_SETTING : !strncmp(name, "frame-", strlen("frame-"));
 }
 
 static bool takes_option(const struct route *route, const char *name)
@@ -35,9 +36,9 @@ static bool takes_option(const struct route *route, const char *name)
     /* That one would never end. */
     if (!strcmp(name, "follow"))
         return false;
-    for (size_t i = 0; i < query_option_count; i++)
-        if (query_options[i].group & route->option_groups && !strcmp(query_options[i].help.name, name))
-            return !(query_options[i].group & OPTIONS_INPUT);
+    const struct option_spec *option = option_find(query_options, name);
+    if (option && option->groups & route->option_groups)
+        return !(option->groups & OPTIONS_INPUT);
     return is_among(name, route->options);
 }
 
@@ -45,7 +46,7 @@ int request_parse(struct request *request)
 {
     const struct route *route = request->route;
     uint64_t width = DEFAULT_WIDTH;
-    int rc = request_number(request, "width", 1, MOST_WIDTH, &width);
+    int rc = request_number(request, "width", 1, MAX_WIDTH, &width);
     request->width = width;
     request->query.format = FORMAT_JSON;
     array_each (parameter, &request->parameters) {
@@ -103,12 +104,4 @@ char *request_key(const struct request *request, const char *prefix, const char 
 bool request_is_abandoned(const struct request *request)
 {
     return poll(&(struct pollfd){.fd = request->socket, .events = POLLRDHUP}, 1, 0) > 0;
-}
-
-FILE *memory_stream(char **bytes, size_t *length)
-{
-    FILE *file = open_memstream(bytes, length);
-    if (!file)
-        abort();
-    return file;
 }

@@ -1,15 +1,15 @@
 /* A request for data, and the routes that answer. */
-#ifndef JUDDER_SERVER_REQUEST_H
-#define JUDDER_SERVER_REQUEST_H
+#ifndef JUDDER_APP_SERVER_REQUEST_H
+#define JUDDER_APP_SERVER_REQUEST_H
 
-#include "analysis/query.h"
-#include "server/parameters.h"
+#include "analysis/query/query.h"
+#include "app/server/parameters.h"
 
 #include <stdio.h>
 
 struct request {
     struct viewing *viewing;
-    struct desks *desks;
+    struct query_workers *workers;
     const struct route *route;
     parameter_array parameters; /* valid UTF-8 */
     int socket;
@@ -46,8 +46,5 @@ int request_number(const struct request *request, const char *name, uint64_t lea
 /* The parameters but for those between the spaces of `ignored`, as one text for the caller to free. */
 char *request_key(const struct request *request, const char *prefix, const char *ignored);
 bool request_is_abandoned(const struct request *request);
-
-/* Like open_memstream(), but it aborts without memory. */
-FILE *memory_stream(char **bytes, size_t *length);
 
 #endif

@@ -1,36 +1,40 @@
-#include "server/server.h"
+#include "app/server/server.h"
 
+#include "app/server/page.h"
+#include "app/server/peer.h"
+#include "app/server/query_workers.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "server/desks.h"
-#include "server/page.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <microhttpd.h>
 #include <netinet/in.h>
+#include <stdatomic.h>
 #include <sys/random.h>
 #include <unistd.h>
 #include <unistr.h>
 
 #define API_PREFIX "/api/"
+#define ENTRANCE "/open"
 #define UNWATCHED_NS (3 * SECOND_NS) /* long enough to reload the page */
 
 enum {
     TOKEN_BYTES = 16,
-    MOST_CONNECTIONS = 128,
+    MAX_CONNECTIONS = 128,
     IDLE_SECONDS = 60,
-    MOST_PARAMETERS = 256,
+    MAX_PARAMETERS = 256,
 };
 
 struct server {
     int socket;
-    char token[2 * TOKEN_BYTES + 1];
-    char *address;
+    char token[2 * TOKEN_BYTES + 1], ticket[2 * TOKEN_BYTES + 1];
+    _Atomic bool is_ticket_used;
+    char *address, *entrance;
     struct MHD_Daemon *daemon;
     struct viewing viewing;
-    struct desks desks;
+    struct query_workers workers;
 };
 
 static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned status, const char *type,
@@ -102,15 +106,31 @@ static bool is_own_site(struct MHD_Connection *connection)
 }
 
 /* It takes as long wherever they differ. */
-static bool has_token(const struct server *server, struct MHD_Connection *connection)
+static bool has_secret(struct MHD_Connection *connection, const char *name, const char *secret)
 {
-    const char *given = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "token");
-    if (!given || strlen(given) != strlen(server->token))
+    const char *given = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
+    if (!given || strlen(given) != strlen(secret))
         return false;
     unsigned difference = 0;
-    for (size_t i = 0; i < sizeof server->token; i++)
-        difference |= (unsigned)(given[i] ^ server->token[i]);
+    for (size_t i = 0; secret[i]; i++)
+        difference |= (unsigned)(given[i] ^ secret[i]);
     return !difference;
+}
+
+/* Every user can read the ticket in the browser's command line, and may be quicker than the browser. So it
+ * counts only on a connection of our own user. That alone would let in whoever reaches a tunnel of theirs. */
+static enum MHD_Result admit_browser(struct server *server, struct MHD_Connection *connection)
+{
+    int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    if (!has_secret(connection, "ticket", server->ticket) || !peer_is_own_user(fd) ||
+        atomic_exchange(&server->is_ticket_used, true))
+        return refuse(
+            connection, MHD_HTTP_FORBIDDEN,
+            "this link works once, for the user who started judder; use the address that judder printed");
+    struct MHD_Response *response = MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
+    if (response)
+        MHD_add_response_header(response, "Location", strrchr(server->address, '/'));
+    return send_response(connection, MHD_HTTP_SEE_OTHER, "text/plain", response);
 }
 
 static bool is_text(const char *bytes, size_t length)
@@ -124,7 +144,7 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, co
     parameter_array *parameters = context;
     (void)kind;
     value = value ? value : "";
-    if (!is_text(name, name_bytes) || !is_text(value, value_bytes) || parameters->count == MOST_PARAMETERS)
+    if (!is_text(name, name_bytes) || !is_text(value, value_bytes) || parameters->count == MAX_PARAMETERS)
         return MHD_NO;
     array_push(parameters, (struct parameter){name, value});
     return MHD_YES;
@@ -184,7 +204,7 @@ static enum MHD_Result route(struct server *server, struct MHD_Connection *conne
             if (strcmp(known->method, method) != 0)
                 return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "that route takes another method");
             struct request request = {
-                &server->viewing, &server->desks, known,
+                &server->viewing, &server->workers, known,
                 .socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd};
             enum MHD_Result result = answer(&request, connection, tables[i] == quick_routes);
             request_free(&request);
@@ -204,7 +224,7 @@ static enum MHD_Result take_request(void *context, struct MHD_Connection *connec
     bool is_data = !strncmp(path, API_PREFIX, strlen(API_PREFIX));
     if (!is_own_site(connection))
         return refuse(connection, MHD_HTTP_FORBIDDEN, "only the viewer's own page may ask");
-    if (is_data && !has_token(server, connection))
+    if (is_data && !has_secret(connection, "token", server->token))
         return refuse(connection, MHD_HTTP_FORBIDDEN,
                       "the token is wrong; use the address that judder printed");
     if (!*progress || *body_bytes) {
@@ -214,6 +234,8 @@ static enum MHD_Result take_request(void *context, struct MHD_Connection *connec
     }
     if (is_data)
         return route(server, connection, method, path + strlen(API_PREFIX));
+    if (!strcmp(path, ENTRANCE) && !strcmp(method, "GET"))
+        return admit_browser(server, connection);
     const struct page_file *file = page_file_at(path);
     if (!file)
         return refuse(connection, MHD_HTTP_NOT_FOUND, "there is no such file");
@@ -227,10 +249,10 @@ static enum MHD_Result take_request(void *context, struct MHD_Connection *connec
 int server_listen(struct server **out, uint16_t port)
 {
     struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
-    uint8_t secret[TOKEN_BYTES];
+    uint8_t secret[2 * TOKEN_BYTES];
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
-        bind(fd, (struct sockaddr *)&address, sizeof address) || listen(fd, MOST_CONNECTIONS) ||
+        bind(fd, (struct sockaddr *)&address, sizeof address) || listen(fd, MAX_CONNECTIONS) ||
         getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) ||
         getentropy(secret, sizeof secret)) {
         int cause = errno;
@@ -241,9 +263,14 @@ int server_listen(struct server **out, uint16_t port)
     }
     struct server *server = *out = memory_zeroed(1, sizeof *server);
     server->socket = fd;
-    server->desks = (struct desks){.lock = PTHREAD_MUTEX_INITIALIZER, .has_room = PTHREAD_COND_INITIALIZER};
-    for (size_t i = 0; i < TOKEN_BYTES; i++)
+    server->workers =
+        (struct query_workers){.lock = PTHREAD_MUTEX_INITIALIZER, .has_room = PTHREAD_COND_INITIALIZER};
+    for (size_t i = 0; i < TOKEN_BYTES; i++) {
         snprintf(server->token + 2 * i, 3, "%02x", secret[i]);
+        snprintf(server->ticket + 2 * i, 3, "%02x", secret[TOKEN_BYTES + i]);
+    }
+    server->entrance =
+        string_format("http://127.0.0.1:%u" ENTRANCE "?ticket=%s", ntohs(address.sin_port), server->ticket);
     server->address = string_format("http://127.0.0.1:%u/?token=%s", ntohs(address.sin_port), server->token);
     return 0;
 }
@@ -251,6 +278,11 @@ int server_listen(struct server **out, uint16_t port)
 const char *server_address(const struct server *server)
 {
     return server->address;
+}
+
+const char *server_entrance(const struct server *server)
+{
+    return server->entrance;
 }
 
 int server_start(struct server *server, struct capture *capture, struct capture *old_capture,
@@ -262,7 +294,7 @@ int server_start(struct server *server, struct capture *capture, struct capture 
     server->daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
         take_request, server, MHD_OPTION_LISTEN_SOCKET, server->socket, MHD_OPTION_CONNECTION_LIMIT,
-        (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+        (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     server->socket = -1; /* the daemon closes it */
     return server->daemon ? 0 : fail(-EIO, "cannot start the viewer: %s", strerror(errno));
 }
@@ -310,8 +342,9 @@ void server_close(struct server *server)
     if (server->socket >= 0)
         close(server->socket);
     viewing_close(&server->viewing);
-    for (size_t i = 0; i < DESKS; i++)
-        desk_free(&server->desks.all[i]);
+    for (size_t i = 0; i < QUERY_WORKERS; i++)
+        query_worker_free(&server->workers.all[i]);
     free(server->address);
+    free(server->entrance);
     free(server);
 }

@@ -1,9 +1,9 @@
 /* Serves the page and its data to this machine's browsers, on threads of its own. */
-#ifndef JUDDER_SERVER_SERVER_H
-#define JUDDER_SERVER_SERVER_H
+#ifndef JUDDER_APP_SERVER_SERVER_H
+#define JUDDER_APP_SERVER_SERVER_H
 
-#include "capture/reader.h"
-#include "server/parameters.h"
+#include "app/server/parameters.h"
+#include "capture/read/reader.h"
 
 struct server;
 
@@ -12,6 +12,9 @@ int server_listen(struct server **out, uint16_t port);
 
 /* With the token. */
 const char *server_address(const struct server *server);
+
+/* An address without the token, for a command line. It leads one browser of our own user to the other. */
+const char *server_entrance(const struct server *server);
 
 /* Takes over the captures, even if it fails. The old one may be NULL. */
 int server_start(struct server *server, struct capture *capture, struct capture *old_capture,

@@ -1,9 +1,9 @@
-/* Statistics, diffs and their flame graphs. A desk keeps each table, and only adds the new data to it. */
+/* Statistics, diffs and their flame graphs. A worker keeps each table, and only adds the new data to it. */
+#include "analysis/stats/diff.h"
+#include "app/server/query_workers.h"
 #include "base/error.h"
-#include "picture/flame.h"
-#include "report/stats.h"
-#include "server/desks.h"
-#include "stats/diff.h"
+#include "output/report/stats.h"
+#include "output/view_model/flame.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -24,7 +24,7 @@ struct kept_table {
 struct tabling {
     struct report report;
     struct request *request;
-    struct desk *desk;
+    struct query_worker *worker;
 };
 
 static void free_table(void *kept)
@@ -54,35 +54,35 @@ static bool wants_diff(const struct request *request)
 static int start_table(struct tabling *tabling)
 {
     static _Atomic uint32_t serials;
-    struct desk *desk = tabling->desk;
+    struct query_worker *worker = tabling->worker;
     struct kept_table *table = memory_zeroed(1, sizeof *table);
-    desk_keep(desk, table, free_table);
-    desk->can_follow = true;
+    query_worker_keep(worker, table, free_table);
+    worker->can_follow = true;
     /* The table takes over the query, of which the request goes on to use a shallow copy. */
     table->query = tabling->request->query;
     tabling->request->is_query_borrowed = true;
     table->serial = ++serials;
     table->is_diff = wants_diff(tabling->request);
     if (table->is_diff)
-        return diff_start(&table->diff, desk->old_capture, desk->capture, &table->query);
-    int rc = measure_start(&table->measure, desk->capture, &table->query, (struct measure_options){0});
+        return diff_start(&table->diff, worker->old_capture, worker->capture, &table->query);
+    int rc = measure_start(&table->measure, worker->capture, &table->query, (struct measure_options){0});
     rc = rc < 0 ? rc : measure_update(table->measure, &tabling->report.selection);
     return rc < 0 ? rc : measure_check_names(table->measure);
 }
 
 static int update_table(struct tabling *tabling)
 {
-    struct kept_table *table = tabling->desk->kept;
+    struct kept_table *table = tabling->worker->kept;
     const char *sort = tabling->request->query.sort;
     int rc = 0;
     if (!table || !table->data_version ||
         (sort && strcmp(sort, "name") != 0 && stats_column(stats_of(table), sort) < 0))
         rc = start_table(tabling);
-    else if (table->data_version != tabling->desk->data_version)
+    else if (table->data_version != tabling->worker->data_version)
         rc = table->is_diff ? diff_update(&table->diff)
                             : measure_update(table->measure, &tabling->report.selection);
-    table = tabling->desk->kept;
-    table->data_version = rc < 0 ? 0 : tabling->desk->data_version;
+    table = tabling->worker->kept;
+    table->data_version = rc < 0 ? 0 : tabling->worker->data_version;
     return rc;
 }
 
@@ -129,7 +129,7 @@ static int write_table(struct report *report)
     int rc = request_number(tabling->request, "root", 0, UINT64_MAX, &root);
     if (rc < 0 || (rc = update_table(tabling)) < 0)
         return rc;
-    struct kept_table *table = tabling->desk->kept;
+    struct kept_table *table = tabling->worker->kept;
     report->covers = stats_of(table)->covers;
     if (is_flame(tabling->request))
         flame_write(stats_of(table), root, tabling->request->width, report_json(report));
@@ -140,10 +140,10 @@ static int write_table(struct report *report)
     return rc;
 }
 
-static int table_at_desk(struct request *request, struct desk *desk)
+static int table_on_worker(struct request *request, struct query_worker *worker)
 {
     struct tabling tabling = {
-        {desk->capture, desk->old_capture, &request->query, .results = request->reply}, request, desk};
+        {worker->capture, worker->old_capture, &request->query, .results = request->reply}, request, worker};
     return report_write(&(struct report_kind){.write = write_table}, &tabling.report);
 }
 
@@ -161,7 +161,7 @@ static int answer_table(struct request *request)
     char *key =
         request_key(request, prefix, query->view == VIEW_CALLERS ? SHOWING " view" : SHOWING " view name");
     free(prefix);
-    return desks_answer(request, key, table_at_desk);
+    return query_workers_answer(request, key, table_on_worker);
 }
 
 #define OF_TABLES (OPTIONS_SHARED | OPTIONS_FILTER | OPTIONS_STATS | OPTIONS_LIMIT)

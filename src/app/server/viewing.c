@@ -1,8 +1,8 @@
-#include "server/viewing.h"
+#include "app/server/viewing.h"
 
+#include "app/server/explainer.h"
 #include "base/error.h"
 #include "base/units.h"
-#include "server/explainer.h"
 
 #include <errno.h>
 #include <sys/file.h>
@@ -21,13 +21,13 @@ enum {
 
 /* Calling a common zone a frame could otherwise fill the memory. */
 enum {
-    MOST_ZONE_FRAMES = 4000000
+    MAX_ZONE_FRAMES = 4000000
 };
 
 bool viewing_is_full(const struct viewing *viewing)
 {
     const struct frames *frames = &viewing->navigator.frames;
-    return frames->all.count >= MOST_ZONE_FRAMES && !frames->progress.threads;
+    return frames->all.count >= MAX_ZONE_FRAMES && !frames->progress.threads;
 }
 
 void viewing_announce(struct viewing *viewing)

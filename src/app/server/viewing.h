@@ -1,10 +1,10 @@
 /* What all requests share: the navigator, which a thread of its own keeps up with the capture. */
-#ifndef JUDDER_SERVER_VIEWING_H
-#define JUDDER_SERVER_VIEWING_H
+#ifndef JUDDER_APP_SERVER_VIEWING_H
+#define JUDDER_APP_SERVER_VIEWING_H
 
-#include "navigator/navigator.h"
-#include "picture/scene.h"
-#include "server/request.h"
+#include "analysis/navigator/navigator.h"
+#include "app/server/request.h"
+#include "output/view_model/timeline.h"
 
 #include <pthread.h>
 

@@ -1,8 +1,8 @@
 /* Chrome's Trace Event Format: an array of events, alone or as "traceEvents" in an object. */
-#include "formats/chrome_samples.h"
-#include "formats/importers.h"
-#include "formats/numbers.h"
-#include "formats/pairing.h"
+#include "import/chrome/chrome_samples.h"
+#include "import/core/importers.h"
+#include "import/core/numbers.h"
+#include "import/core/pairing.h"
 
 #include <xxhash.h>
 

@@ -1,6 +1,6 @@
-#include "formats/chrome_event.h"
+#include "import/chrome/chrome_event.h"
 
-#include "formats/numbers.h"
+#include "import/core/numbers.h"
 
 #include <endian.h>
 

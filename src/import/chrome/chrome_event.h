@@ -1,8 +1,8 @@
 /* One event of a Chrome trace. Its keys come in any order, so it is copied whole before it is understood. */
-#ifndef JUDDER_FORMATS_CHROME_EVENT_H
-#define JUDDER_FORMATS_CHROME_EVENT_H
+#ifndef JUDDER_IMPORT_CHROME_CHROME_EVENT_H
+#define JUDDER_IMPORT_CHROME_CHROME_EVENT_H
 
-#include "formats/json_input.h"
+#include "import/core/json_input.h"
 
 enum chrome_field {
     FIELD_NAME,

@@ -1,7 +1,7 @@
-#include "formats/chrome_samples.h"
+#include "import/chrome/chrome_samples.h"
 
 #include "base/error.h"
-#include "formats/numbers.h"
+#include "import/core/numbers.h"
 
 #define V8_NODE "data.cpuProfile.nodes."
 

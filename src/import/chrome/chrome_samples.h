@@ -1,11 +1,11 @@
 /* The samples of a Chrome trace: "P" events, the list "samples", and V8's profiles, which come in chunks.
  * They may stand before the functions that they name, so they wait until the file ends. */
-#ifndef JUDDER_FORMATS_CHROME_SAMPLES_H
-#define JUDDER_FORMATS_CHROME_SAMPLES_H
+#ifndef JUDDER_IMPORT_CHROME_CHROME_SAMPLES_H
+#define JUDDER_IMPORT_CHROME_CHROME_SAMPLES_H
 
 #include "base/intern.h"
-#include "formats/chrome_threads.h"
-#include "formats/sorter.h"
+#include "import/chrome/chrome_threads.h"
+#include "import/core/sorter.h"
 
 /* Set the first three and zero the rest. */
 struct chrome_samples {

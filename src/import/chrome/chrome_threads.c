@@ -1,6 +1,6 @@
-#include "formats/chrome_threads.h"
+#include "import/chrome/chrome_threads.h"
 
-#include "formats/numbers.h"
+#include "import/core/numbers.h"
 
 struct identity {
     int64_t number;

@@ -1,10 +1,10 @@
 /* The processes and threads of a Chrome trace, whose pids and tids may be numbers or any text. */
-#ifndef JUDDER_FORMATS_CHROME_THREADS_H
-#define JUDDER_FORMATS_CHROME_THREADS_H
+#ifndef JUDDER_IMPORT_CHROME_CHROME_THREADS_H
+#define JUDDER_IMPORT_CHROME_CHROME_THREADS_H
 
 #include "base/map.h"
-#include "formats/builder.h"
-#include "formats/chrome_event.h"
+#include "import/chrome/chrome_event.h"
+#include "import/core/builder.h"
 
 /* Set the builder and zero the rest. */
 struct chrome_threads {

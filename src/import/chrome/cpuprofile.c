@@ -1,7 +1,7 @@
 /* V8's CPU profiles: a tree of calls, as the list "nodes" or nested in the older "head", and the samples. */
 #include "base/map.h"
-#include "formats/importers.h"
-#include "formats/json_input.h"
+#include "import/core/importers.h"
+#include "import/core/json_input.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "formats/builder_state.h"
+#include "import/core/builder_state.h"
 
 #include <stdarg.h>
 
@@ -10,7 +10,7 @@ void builder_start(struct builder *builder, int fd, const struct judder_open_opt
                                 .last_ns = INT64_MIN};
     builder->series_writer.writer = builder->writer;
     array_extend(&builder->tracks, 1);
-    array_extend(&builder->stack_depths, 1);
+    trie_start(&builder->stack_depths);
 }
 
 void builder_free(struct builder *builder)
@@ -28,8 +28,7 @@ void builder_free(struct builder *builder)
     array_free(&builder->is_hidden);
     intern_free(&builder->locations);
     array_free(&builder->scratch);
-    map_free(&builder->stacks);
-    array_free(&builder->stack_depths);
+    trie_free(&builder->stack_depths);
     array_free(&builder->series);
     map_free(&builder->series_of_name);
 }

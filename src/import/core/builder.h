@@ -3,12 +3,12 @@
  * Times are the file's own, in nanoseconds, and the earliest becomes 0. Nothing here returns a failure: input
  * past a limit fails the input, at its current place. Ids are never 0, except for the empty string and stack.
  */
-#ifndef JUDDER_FORMATS_BUILDER_H
-#define JUDDER_FORMATS_BUILDER_H
+#ifndef JUDDER_IMPORT_CORE_BUILDER_H
+#define JUDDER_IMPORT_CORE_BUILDER_H
 
-#include "capture/model.h"
-#include "capture/series_model.h"
-#include "formats/chars.h"
+#include "capture/model/model.h"
+#include "capture/model/series_model.h"
+#include "import/core/chars.h"
 
 struct builder;
 

@@ -1,6 +1,6 @@
 /* Writes a builder's records in the order of their times, and nests its zones on the way. */
 #include "base/error.h"
-#include "formats/builder_state.h"
+#include "import/core/builder_state.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* A builder's locations, stacks and entries. */
-#include "formats/builder_state.h"
+#include "import/core/builder_state.h"
 
 #include <math.h>
 
@@ -19,7 +19,8 @@ uint32_t builder_location(struct builder *builder, const struct located_function
         return id;
     struct located_function *shown = memory_zeroed(codes->count, sizeof *shown);
     for (size_t i = 1; i < codes->count; i++)
-        shown[i] = (struct located_function){codes->items[i] >> 2, codes->items[i] & 1, codes->items[i] & 2};
+        shown[i] = (struct located_function){codes->items[i] >> 2, .is_system = codes->items[i] & 1,
+                                             .always_calls = codes->items[i] & 2};
     series_writer_name_location(&builder->series_writer, id, shown + 1, codes->count - 1);
     builder->hidden_location = count && codes->count == 1 ? id : builder->hidden_location;
     free(shown);
@@ -33,7 +34,7 @@ uint32_t builder_function(struct builder *builder, struct site site)
 
 uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t location)
 {
-    uint32_t id = map_get(&builder->stacks, map_key(parent, location));
+    uint32_t id = trie_find(&builder->stack_depths, parent, location);
     if (id || location == builder->hidden_location)
         return id ? id : parent;
     uint16_t depth = builder->stack_depths.items[parent];
@@ -42,10 +43,8 @@ uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t locati
     if (builder->input->error ||
         !builder_is_below(builder, builder->stack_depths.count, STACK_LIMIT, "stacks"))
         return parent;
-    id = series_writer_add_stack(&builder->series_writer, (struct stack){parent, location});
-    array_push(&builder->stack_depths, depth + 1);
-    map_put(&builder->stacks, map_key(parent, location), id);
-    return id;
+    series_writer_add_stack(&builder->series_writer, (struct stack){parent, location});
+    return trie_add(&builder->stack_depths, parent, location, depth + 1);
 }
 
 uint32_t builder_series(struct builder *builder, struct series series)

@@ -1,14 +1,14 @@
 /* The builder's inside, for its own files and for the code that runs importers. */
-#ifndef JUDDER_FORMATS_BUILDER_STATE_H
-#define JUDDER_FORMATS_BUILDER_STATE_H
+#ifndef JUDDER_IMPORT_CORE_BUILDER_STATE_H
+#define JUDDER_IMPORT_CORE_BUILDER_STATE_H
 
-#include "analysis/intervals.h"
 #include "base/intern.h"
-#include "base/map.h"
-#include "capture/series_writer.h"
-#include "formats/builder.h"
-#include "formats/input.h"
-#include "formats/sorter.h"
+#include "base/intervals.h"
+#include "base/trie.h"
+#include "capture/write/series_writer.h"
+#include "import/core/builder.h"
+#include "import/core/input.h"
+#include "import/core/sorter.h"
 #include "judder-kit.h"
 
 enum {
@@ -87,8 +87,7 @@ struct builder {
     struct intern locations;
     uint32_t hidden_location; /* the one that has nothing to show */
     u32_array scratch;
-    struct map stacks;
-    ARRAY(uint16_t) stack_depths;
+    TRIE(uint16_t) stack_depths;       /* numbered as the series writer numbers the stacks */
     ARRAY(struct built_series) series; /* series n is at position n - 1 */
     struct map series_of_name;
     uint32_t chosen_series;

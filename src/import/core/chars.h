@@ -1,6 +1,6 @@
 /* A piece of the input, which is not zero-terminated. */
-#ifndef JUDDER_FORMATS_CHARS_H
-#define JUDDER_FORMATS_CHARS_H
+#ifndef JUDDER_IMPORT_CORE_CHARS_H
+#define JUDDER_IMPORT_CORE_CHARS_H
 
 #include "base/memory.h"
 

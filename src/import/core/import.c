@@ -1,10 +1,10 @@
-#include "formats/import.h"
+#include "import/core/import.h"
 
 #include "base/error.h"
 #include "base/thread.h"
-#include "formats/builder_state.h"
-#include "formats/importers.h"
-#include "formats/output.h"
+#include "import/core/builder_state.h"
+#include "import/core/importers.h"
+#include "import/core/output.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Opens any file that judder reads as a capture. All but a plain capture go through a temporary one. */
-#ifndef JUDDER_FORMATS_IMPORT_H
-#define JUDDER_FORMATS_IMPORT_H
+#ifndef JUDDER_IMPORT_CORE_IMPORT_H
+#define JUDDER_IMPORT_CORE_IMPORT_H
 
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 #include "judder-kit.h"
 
 /* With JUDDER_OPEN_FOLLOW and a pipe, it returns an empty capture at once, which a thread then feeds. Follow

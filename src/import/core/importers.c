@@ -1,4 +1,4 @@
-#include "formats/importers.h"
+#include "import/core/importers.h"
 
 /* Binary signatures come first, then JSON with keys of its own, then any other JSON, then lines of text. */
 const struct importer *const importers[] = {

@@ -1,10 +1,10 @@
 /* The formats that judder reads. A new one is a file, a line here and a row in importers.c, which also makes
  * it a target of the fuzzer. Give that a seed in tests/fuzz/seeds/NAME. */
-#ifndef JUDDER_FORMATS_IMPORTERS_H
-#define JUDDER_FORMATS_IMPORTERS_H
+#ifndef JUDDER_IMPORT_CORE_IMPORTERS_H
+#define JUDDER_IMPORT_CORE_IMPORTERS_H
 
-#include "formats/builder.h"
-#include "formats/input.h"
+#include "import/core/builder.h"
+#include "import/core/input.h"
 
 /* Of the instants that judder writes to a Chrome trace: for its frames, for one that was stuck at the end,
  * and for the stretches that a thinned capture has in detail. */

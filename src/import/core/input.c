@@ -1,4 +1,4 @@
-#include "formats/input.h"
+#include "import/core/input.h"
 
 #include "base/error.h"
 

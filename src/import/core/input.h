@@ -2,13 +2,13 @@
  *
  * The first failure sticks, and after it the input seems to have ended. The builder fails through the input
  * too, so an importer need only stop at the end. Whatever points into the input lasts until the next read. */
-#ifndef JUDDER_FORMATS_INPUT_H
-#define JUDDER_FORMATS_INPUT_H
+#ifndef JUDDER_IMPORT_CORE_INPUT_H
+#define JUDDER_IMPORT_CORE_INPUT_H
 
 #include "base/bytes.h"
 #include "base/units.h"
-#include "formats/chars.h"
-#include "formats/source.h"
+#include "import/core/chars.h"
+#include "import/core/source.h"
 
 enum {
     LINE_LIMIT = 16 << 20,

@@ -1,6 +1,6 @@
-#include "formats/json_input.h"
+#include "import/core/json_input.h"
 
-#include "formats/numbers.h"
+#include "import/core/numbers.h"
 
 static const char *const type_names[] = {
     [JSON_NULL] = "null",       [JSON_BOOL] = "true or false", [JSON_NUMBER] = "a number",

@@ -8,10 +8,10 @@
  *
  * After a failure, or where the file is cut short, every loop ends and json_is_broken() holds: ask it before
  * keeping a record. A text lasts until the next call. `what` names the value in a message. */
-#ifndef JUDDER_FORMATS_JSON_INPUT_H
-#define JUDDER_FORMATS_JSON_INPUT_H
+#ifndef JUDDER_IMPORT_CORE_JSON_INPUT_H
+#define JUDDER_IMPORT_CORE_JSON_INPUT_H
 
-#include "formats/json_pieces.h"
+#include "import/core/json_pieces.h"
 
 enum {
     JSON_DEPTH_LIMIT = 40000, /* a tree of stacks takes two levels for each function */

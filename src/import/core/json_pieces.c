@@ -1,4 +1,4 @@
-#include "formats/json_pieces.h"
+#include "import/core/json_pieces.h"
 
 #include "base/thread.h"
 

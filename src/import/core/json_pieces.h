@@ -1,10 +1,10 @@
 /* Hands out the tokens of an input piece by piece. Splitting a long file into tokens takes as long as all
  * else that an import does, so another thread does that, a few pieces ahead. */
-#ifndef JUDDER_FORMATS_JSON_PIECES_H
-#define JUDDER_FORMATS_JSON_PIECES_H
+#ifndef JUDDER_IMPORT_CORE_JSON_PIECES_H
+#define JUDDER_IMPORT_CORE_JSON_PIECES_H
 
 #include "base/json.h"
-#include "formats/input.h"
+#include "import/core/input.h"
 
 enum {
     JSON_TOKEN_LIMIT = 256 << 20

@@ -1,7 +1,7 @@
-#include "formats/native.h"
+#include "import/core/native.h"
 
-#include "formats/numbers.h"
-#include "symbols/system_code.h"
+#include "import/core/numbers.h"
+#include "native/modules/system_code.h"
 
 #include <ctype.h>
 #include <inttypes.h>

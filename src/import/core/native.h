@@ -1,8 +1,8 @@
 /* What the importers of sampled machine code have in common. */
-#ifndef JUDDER_FORMATS_NATIVE_H
-#define JUDDER_FORMATS_NATIVE_H
+#ifndef JUDDER_IMPORT_CORE_NATIVE_H
+#define JUDDER_IMPORT_CORE_NATIVE_H
 
-#include "formats/builder.h"
+#include "import/core/builder.h"
 
 /* Puts the site in the program or library at that path, and returns whether that is the system's. */
 bool native_set_module(struct builder *builder, struct site *site, struct chars module_path);

@@ -1,10 +1,10 @@
-#include "formats/numbers.h"
+#include "import/core/numbers.h"
 
 #include <locale.h>
 #include <math.h>
 
 enum {
-    MOST_DIGITS = 36,
+    MAX_DIGITS = 36,
     LONGEST_NUMBER = 400, /* a double, written out in full */
 };
 
@@ -35,7 +35,7 @@ static bool parse(struct chars text, struct decimal *out)
     for (bool in_fraction = false; is_digit(at, end) || (at < end && *at == '.' && !in_fraction); at++) {
         if (*at == '.') {
             in_fraction = true;
-        } else if (significant < MOST_DIGITS) {
+        } else if (significant < MAX_DIGITS) {
             number.digits = number.digits * 10 + (unsigned)(*at - '0');
             number.exponent -= in_fraction;
             significant += number.digits > 0;

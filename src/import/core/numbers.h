@@ -1,9 +1,9 @@
 /* Decimal numbers as files spell them, with a sign, a fraction and an exponent, whatever the locale. Each
  * function fails unless all of the text is one number that fits. */
-#ifndef JUDDER_FORMATS_NUMBERS_H
-#define JUDDER_FORMATS_NUMBERS_H
+#ifndef JUDDER_IMPORT_CORE_NUMBERS_H
+#define JUDDER_IMPORT_CORE_NUMBERS_H
 
-#include "formats/chars.h"
+#include "import/core/chars.h"
 
 /* The number times 10^decimals, rounded, with no floating point on the way: ("1.5", 3) gives 1500. */
 bool number_scaled(struct chars text, int decimals, int64_t *out);

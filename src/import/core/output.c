@@ -1,23 +1,11 @@
-#include "formats/output.h"
+#include "import/core/output.h"
 
 #include "base/error.h"
 #include "base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-/* A launcher may start us with standard error closed, and warnings must not land in a file. */
-static int above_standard_error(int fd)
-{
-    if (fd < 0 || fd > STDERR_FILENO)
-        return fd;
-    int higher = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(fd);
-    return higher;
-}
 
 int temporary_file(void)
 {
@@ -38,59 +26,75 @@ static int cannot_write(const struct output *output)
     return fail(-EIO, "cannot write %s: %s", output->path, strerror(errno));
 }
 
-/* Where the file system allows it, the draft has no name yet, so that a killed process leaves nothing. */
-static int open_draft(struct output *output)
+/* Returns the kind of what is at the path. `*fd` holds its lock, and the caller closes it unless it is -1. */
+static int claim_earlier(const struct output *output, int *fd)
 {
-    output->target = realpath(output->path, NULL);
-    output->target = output->target ? output->target : string_copy(output->path);
-    char *copy = string_copy(output->target);
-    const char *folder = dirname(copy);
-    output->draft = string_format("%s/.judder-%d-%lx", folder, getpid(), (unsigned long)(uintptr_t)output);
-    int fd = access("/proc/self/fd", X_OK) ? -1 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-    free(copy);
-    return fd >= 0 ? fd : open(output->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    *fd = open(output->path, O_RDWR | O_CLOEXEC | O_NOCTTY);
+    if (*fd < 0)
+        return errno == ENOENT ? EARLIER_NOTHING : cannot_write(output);
+    return earlier_file_claim(*fd, output->path, output->test.passes ? &output->test : NULL);
 }
 
-int output_open(struct output *output, const char *path)
+static int open_draft(struct output *output, bool is_private)
+{
+    int earlier, rc = claim_earlier(output, &earlier);
+    if (rc >= 0 && draft_open(&output->draft, output->path, is_private ? PRIVATE_MODE : DEFFILEMODE))
+        rc = cannot_write(output);
+    struct stat old;
+    if (rc >= 0 && !is_private && earlier >= 0 && !fstat(earlier, &old))
+        fchmod(output->draft.fd, old.st_mode & ACCESSPERMS);
+    if (earlier >= 0)
+        close(earlier);
+    return rc;
+}
+
+static int duplicate(const struct output *output, int fd)
+{
+    fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return fd < 0 ? cannot_write(output) : fd;
+}
+
+int output_open(struct output *output, const char *path, bool is_private, struct export_test test)
 {
     bool is_stdout = !strcmp(path, "-");
-    *output = (struct output){.path = is_stdout ? "standard output" : path};
+    *output = (struct output){.path = is_stdout ? "standard output" : path, .test = test};
     struct stat old;
-    bool exists = !is_stdout && !stat(path, &old);
-    int fd = is_stdout                          ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-             : exists && !S_ISREG(old.st_mode)  ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY)
-             : exists && access(path, W_OK) < 0 ? -1
-                                                : open_draft(output);
-    if ((fd = above_standard_error(fd)) < 0)
-        return output_close(output, cannot_write(output));
-    if (exists && output->draft)
-        fchmod(fd, old.st_mode & ACCESSPERMS);
+    int fd;
+    if (is_stdout)
+        fd = duplicate(output, STDOUT_FILENO);
+    else if (!stat(path, &old) && !S_ISREG(old.st_mode))
+        fd = earlier_file_open_special(path);
+    else if ((fd = open_draft(output, is_private)) >= 0)
+        fd = duplicate(output, output->draft.fd);
+    if (fd < 0)
+        return output_close(output, fd);
     if (!(output->file = fdopen(fd, "w")))
-        abort();
+        memory_run_out();
     return 0;
 }
 
-static bool name_draft(const struct output *output)
+/* A recorder may have taken the name meanwhile. */
+static int publish(struct output *output)
 {
-    struct stat draft;
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fileno(output->file));
-    return !fstat(fileno(output->file), &draft) &&
-           (draft.st_nlink || !linkat(AT_FDCWD, link, AT_FDCWD, output->draft, AT_SYMLINK_FOLLOW));
+    int earlier, rc = claim_earlier(output, &earlier);
+    if (rc == EARLIER_CAPTURE)
+        rc = earlier_file_keep(earlier, output->draft.target);
+    if (rc >= 0 && draft_publish(&output->draft))
+        rc = cannot_write(output);
+    if (earlier >= 0)
+        close(earlier);
+    return rc;
 }
 
 int output_close(struct output *output, int rc)
 {
-    if (rc >= 0 && (fflush(output->file) || ferror(output->file) || (output->draft && !name_draft(output))))
+    if (rc >= 0 && (fflush(output->file) || ferror(output->file)))
         rc = cannot_write(output);
     if (output->file && fclose(output->file) && rc >= 0)
         rc = cannot_write(output);
-    if (rc >= 0 && output->draft && rename(output->draft, output->target))
-        rc = cannot_write(output);
-    if (rc < 0 && output->draft)
-        unlink(output->draft);
-    free(output->draft);
-    free(output->target);
+    if (rc >= 0 && output->draft.target)
+        rc = publish(output);
+    draft_close(&output->draft);
     *output = (struct output){0};
     return MIN(rc, 0);
 }

@@ -1,11 +1,6 @@
-#include "formats/pairing.h"
+#include "import/core/pairing.h"
 
 #include "base/error.h"
-
-#include <xxhash.h>
-
-#define HASH_FUNCTION(key, length, hash) ((hash) = (unsigned)XXH3_64bits(key, length))
-#include <uthash.h>
 
 enum {
     SEARCHED_DEPTH = 64,
@@ -21,15 +16,12 @@ struct begun_zone {
 
 /* A thread or an operation. */
 struct lane {
-    struct lane_key {
-        uint64_t operation, process;
-    } key;
+    uint64_t operation;
     uint32_t track, pool;
     ARRAY(struct begun_zone) open;
     ARRAY(struct imported_zone) held; /* without a duration, until it is known how long their parent lasts */
     int64_t last_added_ns;
     bool has_edges, is_shuffled, is_global;
-    UT_hash_handle hh, global_hh;
 };
 
 /* The tracks for the operations of one name in one process. */
@@ -103,34 +95,31 @@ static struct lane *find_lane(struct pairing *pairing, const struct edge *edge)
 {
     if (!edge->operation)
         return &pairing->threads.items[edge->thread];
-    struct lane_key key = {edge->operation, builder_track(pairing->builder, edge->thread)->process};
-    struct lane *lane, *global = NULL;
-    HASH_FIND(hh, pairing->operations, &key, sizeof key, lane);
-    if (!lane && edge->is_global)
-        HASH_FIND(global_hh, pairing->global_operations, &key.operation, sizeof key.operation, global);
-    if (lane || edge->is_end)
-        return lane ? lane : global;
-    lane = memory_zeroed(1, sizeof *lane);
-    *lane = (struct lane){key, .pool = find_pool(pairing, edge), .is_global = edge->is_global && !global};
-    HASH_ADD(hh, pairing->operations, key, sizeof key, lane);
+    uint32_t process = builder_track(pairing->builder, edge->thread)->process;
+    struct lane *lane = ordered_map_find(&pairing->operations, edge->operation, process);
+    if (lane)
+        return lane;
+    uint32_t global = edge->is_global ? map_get(&pairing->global_processes, edge->operation) : 0;
+    if (edge->is_end)
+        return global ? ordered_map_find(&pairing->operations, edge->operation, global - 1) : NULL;
+    lane = ordered_map_add(&pairing->operations, edge->operation, process, sizeof *lane);
+    *lane = (struct lane){edge->operation, .pool = find_pool(pairing, edge),
+                          .is_global = edge->is_global && !global};
     if (lane->is_global)
-        HASH_ADD(global_hh, pairing->global_operations, key.operation, sizeof key.operation, lane);
+        map_put(&pairing->global_processes, edge->operation, process + 1);
     return lane;
 }
 
 static void drop_lane(struct pairing *pairing, struct lane *lane)
 {
-    if (lane->key.operation && lane->track)
+    if (lane->operation && lane->track)
         array_push(&pairing->pools.items[lane->pool].free, lane->track);
     array_free(&lane->open);
     array_free(&lane->held);
-    if (!lane->key.operation)
-        return;
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds at least this lane */
-    HASH_DELETE(hh, pairing->operations, lane);
     if (lane->is_global)
-        HASH_DELETE(global_hh, pairing->global_operations, lane);
-    free(lane);
+        map_remove(&pairing->global_processes, lane->operation);
+    if (lane->operation)
+        ordered_map_remove(&pairing->operations, lane);
 }
 
 static void add_note(struct pairing *pairing, const struct lane *lane, uint32_t site, struct chars note)
@@ -176,7 +165,7 @@ static void close_at(struct pairing *pairing, struct lane *lane, size_t at, bool
         builder_zone(pairing->builder, held);
     }
     memmove(lane->open.items + at, lane->open.items + at + 1, (--lane->open.count - at) * sizeof begun);
-    if (!lane->open.count && lane->key.operation)
+    if (!lane->open.count && lane->operation)
         drop_lane(pairing, lane);
 }
 
@@ -285,8 +274,8 @@ void pairing_finish(struct pairing *pairing)
     settle_waiting_ends(pairing);
     if (!pairing->input->error)
         pairing->now_ns = builder_last_ns(pairing->builder);
-    while (pairing->operations)
-        close_at(pairing, pairing->operations, pairing->operations->open.count - 1, false);
+    for (struct lane *lane; (lane = pairing->operations.first);)
+        close_at(pairing, lane, lane->open.count - 1, false);
     array_each (lane, &pairing->threads) {
         while (lane->open.count)
             close_at(pairing, lane, lane->open.count - 1, false);
@@ -296,6 +285,8 @@ void pairing_finish(struct pairing *pairing)
         array_free(&pool->free);
     sorter_free(&pairing->edges);
     array_free(&pairing->threads);
+    ordered_map_free(&pairing->operations);
+    map_free(&pairing->global_processes);
     array_free(&pairing->pools);
     map_free(&pairing->pool_numbers);
     array_free(&pairing->waiting);

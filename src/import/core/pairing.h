@@ -1,15 +1,15 @@
 /* Makes whole zones of begins and ends that come in any order and need not match. */
-#ifndef JUDDER_FORMATS_PAIRING_H
-#define JUDDER_FORMATS_PAIRING_H
+#ifndef JUDDER_IMPORT_CORE_PAIRING_H
+#define JUDDER_IMPORT_CORE_PAIRING_H
 
-#include "base/map.h"
-#include "formats/builder.h"
-#include "formats/input.h"
-#include "formats/sorter.h"
+#include "base/ordered_map.h"
+#include "import/core/builder.h"
+#include "import/core/input.h"
+#include "import/core/sorter.h"
 
 struct edge {
     /* 0 on a thread. Otherwise it belongs to an operation, whose spans nest among themselves, on a track
-     * apart. */
+     * apart. It is a hash, so that a file cannot choose its place in a table. */
     uint64_t operation;
     uint32_t thread;
     uint32_t site; /* of a begin */
@@ -23,8 +23,9 @@ struct pairing {
     struct input *input;
     struct builder *builder;
     struct sorter edges;
-    ARRAY(struct lane) threads; /* by track */
-    struct lane *operations, *global_operations;
+    ARRAY(struct lane) threads;    /* by track */
+    struct ordered_map operations; /* the lanes of those that are open, by operation and process */
+    struct map global_processes;   /* by operation: the process of its global lane, plus 1 */
     ARRAY(struct track_pool) pools;
     struct map pool_numbers;
     ARRAY(struct waiting_end) waiting;

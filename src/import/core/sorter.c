@@ -1,7 +1,7 @@
-#include "formats/sorter.h"
+#include "import/core/sorter.h"
 
 #include "base/error.h"
-#include "formats/output.h"
+#include "import/core/output.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -86,8 +86,8 @@ static void spill(struct sorter *sorter)
     int fd = sorter->file || sorter->error ? 0 : temporary_file();
     if (fd < 0)
         sorter->error = -fd;
-    else if (!sorter->file && !sorter->error && !(sorter->file = fdopen(fd, "w+")))
-        abort();
+    else if (!sorter->file && !sorter->error)
+        sorter->file = memory_require(fdopen(fd, "w+"));
     if (!sorter->error) {
         sort_items(sorter);
         byte_array batch = {0};

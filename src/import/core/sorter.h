@@ -1,10 +1,10 @@
 /* Sorts any number of records in bounded memory: what does not fit goes to a temporary file in sorted runs.
  */
-#ifndef JUDDER_FORMATS_SORTER_H
-#define JUDDER_FORMATS_SORTER_H
+#ifndef JUDDER_IMPORT_CORE_SORTER_H
+#define JUDDER_IMPORT_CORE_SORTER_H
 
 #include "base/bytes.h"
-#include "formats/chars.h"
+#include "import/core/chars.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "formats/source.h"
+#include "import/core/source.h"
 
 #include "base/error.h"
 #include "base/units.h"
@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <unistd.h>
+#include <zstd_errors.h>
 
 enum {
     STORED_BYTES = 64 * 1024,
@@ -49,11 +50,10 @@ static ssize_t tell_kind(struct source *source)
     if (!memcmp(magic, "\x1f\x8b\x08", 3)) {
         source->kind = SOURCE_GZIP;
         if (inflateInit2(&source->gzip, MAX_WBITS + 16) != Z_OK)
-            abort();
+            memory_run_out();
     } else if (!memcmp(magic, "\x28\xb5\x2f\xfd", 4) || is_skippable_frame) {
         source->kind = SOURCE_ZSTD;
-        if (!(source->zstd = ZSTD_createDCtx()))
-            abort();
+        source->zstd = memory_require(ZSTD_createDCtx());
         ZSTD_DCtx_setParameter(source->zstd, ZSTD_d_windowLogMax, LARGEST_WINDOW_LOG);
     } else {
         source->kind = SOURCE_PLAIN;
@@ -83,6 +83,8 @@ static ssize_t expand_gzip(struct source *source, uint8_t *into, size_t room)
     stream->next_out = into;
     stream->avail_out = (uInt)room;
     int rc = inflate(stream, Z_SYNC_FLUSH);
+    if (rc == Z_MEM_ERROR)
+        memory_run_out();
     if (rc != Z_OK && rc != Z_STREAM_END && rc != Z_BUF_ERROR)
         return fail(-EINVAL, "its gzip data is damaged: %s", stream->msg ? stream->msg : zError(rc));
     source->at = source->end - stream->avail_in;
@@ -99,6 +101,8 @@ static ssize_t expand_zstd(struct source *source, uint8_t *into, size_t room)
     ZSTD_inBuffer from = {source->stored, source->end, source->at};
     ZSTD_outBuffer to = {into, room, 0};
     size_t rc = ZSTD_decompressStream(source->zstd, &to, &from);
+    if (ZSTD_getErrorCode(rc) == ZSTD_error_memory_allocation)
+        memory_run_out();
     if (ZSTD_isError(rc))
         return fail(-EINVAL, "its zstd data is damaged: %s", ZSTD_getErrorName(rc));
     source->at = from.pos;

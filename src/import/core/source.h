@@ -1,6 +1,6 @@
 /* The bytes of a file or pipe, decompressed if they are gzip or zstd. */
-#ifndef JUDDER_FORMATS_SOURCE_H
-#define JUDDER_FORMATS_SOURCE_H
+#ifndef JUDDER_IMPORT_CORE_SOURCE_H
+#define JUDDER_IMPORT_CORE_SOURCE_H
 
 #include "base/memory.h"
 

@@ -1,6 +1,6 @@
 /* Folded stacks, as flame graph tools write them: a line "root;...;leaf WEIGHT" for each stack. */
-#include "formats/importers.h"
-#include "formats/numbers.h"
+#include "import/core/importers.h"
+#include "import/core/numbers.h"
 
 #include <math.h>
 

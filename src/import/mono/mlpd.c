@@ -1,6 +1,6 @@
 /* Mono's log profiler, data version 17. The file is read twice: for its names, then for what happened. */
-#include "formats/mlpd_events.h"
-#include "formats/mlpd_names.h"
+#include "import/mono/mlpd_events.h"
+#include "import/mono/mlpd_names.h"
 
 #include <inttypes.h>
 

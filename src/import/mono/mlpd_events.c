@@ -1,4 +1,4 @@
-#include "formats/mlpd_events.h"
+#include "import/mono/mlpd_events.h"
 
 /* Fields: u unsigned, b byte, t text, p pointer, o object, m method, B backtrace, and a count of items with
  * the fields in parentheses. What a capital letter stands for depends on the fields before it. */

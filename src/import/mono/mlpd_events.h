@@ -1,8 +1,8 @@
 /* Takes the events in one buffer of Mono's log profiler apart, by a table of their fields. */
-#ifndef JUDDER_FORMATS_MLPD_EVENTS_H
-#define JUDDER_FORMATS_MLPD_EVENTS_H
+#ifndef JUDDER_IMPORT_MONO_MLPD_EVENTS_H
+#define JUDDER_IMPORT_MONO_MLPD_EVENTS_H
 
-#include "formats/mono_profile.h"
+#include "import/mono/mono_profile.h"
 
 /* The low four bits of a tag are its family. These have fields that judder uses. */
 enum mlpd_tag {

@@ -1,4 +1,4 @@
-#include "formats/mlpd_names.h"
+#include "import/mono/mlpd_names.h"
 
 enum {
     /* Mono names native code by the start of each piece of this size in which it took a sample. */

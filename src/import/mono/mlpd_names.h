@@ -1,8 +1,8 @@
 /* The names in a log of Mono's, which may stand after their first use. So they are all gathered first. */
-#ifndef JUDDER_FORMATS_MLPD_NAMES_H
-#define JUDDER_FORMATS_MLPD_NAMES_H
+#ifndef JUDDER_IMPORT_MONO_MLPD_NAMES_H
+#define JUDDER_IMPORT_MONO_MLPD_NAMES_H
 
-#include "formats/mono_profile.h"
+#include "import/mono/mono_profile.h"
 
 /* A compiled method, a native function or a stub of the runtime. */
 struct mlpd_code {

@@ -1,4 +1,4 @@
-#include "formats/mono_profile.h"
+#include "import/mono/mono_profile.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,11 +15,9 @@ struct mono_thread *mono_thread(struct mono_profile *mono, uint64_t id)
 
 uint32_t mono_text(struct mono_profile *mono, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
+    char *text = string_format_list(format, arguments);
     va_end(arguments);
     uint32_t id = builder_string(mono->builder, chars_of(text));
     free(text);

@@ -1,9 +1,9 @@
 /* What Mono's two profilers have in common: methods, classes, and what threads do with them. */
-#ifndef JUDDER_FORMATS_MONO_PROFILE_H
-#define JUDDER_FORMATS_MONO_PROFILE_H
+#ifndef JUDDER_IMPORT_MONO_MONO_PROFILE_H
+#define JUDDER_IMPORT_MONO_MONO_PROFILE_H
 
 #include "base/map.h"
-#include "formats/importers.h"
+#include "import/core/importers.h"
 
 /* What happened at a monitor. Any other number ends the wait too. */
 enum {

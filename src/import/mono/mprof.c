@@ -1,5 +1,5 @@
 /* Mono's logging profiler, of 2008 to 2010: its blocks, its clock and its names. */
-#include "formats/mprof.h"
+#include "import/mono/mprof.h"
 
 #include <inttypes.h>
 

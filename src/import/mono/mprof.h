@@ -1,8 +1,8 @@
 /* The state of reading a file of Mono's old logging profiler, which its blocks share. */
-#ifndef JUDDER_FORMATS_MPROF_H
-#define JUDDER_FORMATS_MPROF_H
+#ifndef JUDDER_IMPORT_MONO_MPROF_H
+#define JUDDER_IMPORT_MONO_MPROF_H
 
-#include "formats/mono_profile.h"
+#include "import/mono/mono_profile.h"
 
 /* Each switches on a field in later blocks. */
 enum mprof_directive {

@@ -1,6 +1,6 @@
 /* The two kinds of block in which Mono's logging profiler says what happened: a thread's events, and samples.
  */
-#include "formats/mprof.h"
+#include "import/mono/mprof.h"
 
 #include <inttypes.h>
 

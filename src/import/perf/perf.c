@@ -1,9 +1,9 @@
 /* The text of `perf script`: a line for each sample, and under it the call chain, leaf first. */
 #include "base/map.h"
-#include "formats/importers.h"
-#include "formats/native.h"
-#include "formats/numbers.h"
-#include "formats/perf_line.h"
+#include "import/core/importers.h"
+#include "import/core/native.h"
+#include "import/core/numbers.h"
+#include "import/perf/perf_line.h"
 
 enum {
     CHAIN_COLUMNS = 18 /* an address in a chain ends further right than any other */

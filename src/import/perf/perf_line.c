@@ -1,10 +1,10 @@
 /* A thread's name may hold anything, so the fields are found from the time or the event outwards. Where only
  * bare numbers remain, the widths that perf pads them to tell them apart. */
-#include "formats/perf_line.h"
+#include "import/perf/perf_line.h"
 
-#include "capture/model.h"
-#include "formats/native.h"
-#include "formats/numbers.h"
+#include "capture/model/model.h"
+#include "import/core/native.h"
+#include "import/core/numbers.h"
 
 enum {
     PERIOD_COLUMNS = 10,

@@ -1,10 +1,10 @@
 /* The line that starts a sample in `perf script` text. Any of its fields may be missing:
  *
  *     COMM PID/TID [CPU] MISC TIME: PERIOD EVENT: TRACE IP SYMBOL+OFFSET (MODULE) */
-#ifndef JUDDER_FORMATS_PERF_LINE_H
-#define JUDDER_FORMATS_PERF_LINE_H
+#ifndef JUDDER_IMPORT_PERF_PERF_LINE_H
+#define JUDDER_IMPORT_PERF_PERF_LINE_H
 
-#include "formats/chars.h"
+#include "import/core/chars.h"
 
 enum {
     PERF_COMM_BYTES = 16

@@ -1,9 +1,9 @@
 /* The CPU profiles of gperftools: machine words, with names or a memory map as text before or after them. */
 #include "base/map.h"
-#include "formats/importers.h"
-#include "formats/native.h"
-#include "symbols/address_space.h"
-#include "symbols/symbolizer.h"
+#include "import/core/importers.h"
+#include "import/core/native.h"
+#include "native/modules/address_space.h"
+#include "native/names/symbolizer.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -172,8 +172,8 @@ static uint32_t find_location(struct profile *profile, uint64_t address)
                             builder_string(builder, chars_of(function->file)),
                             builder_string(builder, chars_of(found.module_name)), function->line};
         array_push(&profile->functions,
-                   (struct located_function){builder_site(builder, site), function->is_system,
-                                             function->always_calls});
+                   (struct located_function){builder_site(builder, site), .is_system = function->is_system,
+                                             .always_calls = function->always_calls});
     }
     region->is_missed |= !found.count && *region->path && *region->path != '[';
     if (!found.count)

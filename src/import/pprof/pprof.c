@@ -1,11 +1,12 @@
 /* pprof's protocol buffer. Its records come in any order and refer to each other, so the tables are unpacked
  * first, and then one sample at a time. */
 #include "base/map.h"
-#include "formats/importers.h"
-#include "formats/native.h"
-#include "formats/numbers.h"
+#include "import/core/importers.h"
+#include "import/core/native.h"
+#include "import/core/numbers.h"
 #include "pprof.pb-c.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 enum {
@@ -72,9 +73,12 @@ static bool recognises(struct chars head)
     return is_binary;
 }
 
+/* protobuf-c gives NULL both for bad data and for a lack of memory. */
 static Pprof__Profile *unpack(struct chars data)
 {
-    return pprof__profile__unpack(NULL, data.length, (const uint8_t *)data.at);
+    errno = 0;
+    Pprof__Profile *tables = pprof__profile__unpack(NULL, data.length, (const uint8_t *)data.at);
+    return errno == ENOMEM ? memory_require(tables) : tables;
 }
 
 /* What a cut has taken is no fault. */

@@ -1,8 +1,8 @@
 /* speedscope's JSON. Each profile is a track: of zones if it has events in time, and otherwise of samples.
  * Names and units may come last, so all is read before any is understood. */
-#include "formats/importers.h"
-#include "formats/json_input.h"
-#include "formats/numbers.h"
+#include "import/core/importers.h"
+#include "import/core/json_input.h"
+#include "import/core/numbers.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -120,7 +120,7 @@ static void read_word(struct json_input *json, const char *what, char **word)
 {
     struct chars text = json_text(json, what);
     free(*word);
-    *word = text.at ? strndup(text.at, text.length) : NULL;
+    *word = text.at ? memory_require(strndup(text.at, text.length)) : NULL;
 }
 
 static void read_profile(struct document *document)

@@ -1,5 +1,5 @@
 /* Tharsis.prof: a raw file of events for each thread, or Despiker's stream, which has them in chunks. */
-#include "formats/importers.h"
+#include "import/core/importers.h"
 
 #include <endian.h>
 

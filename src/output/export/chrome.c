@@ -1,14 +1,14 @@
 /* Chrome's Trace Event Format, as Perfetto reads it. A selection is trimmed first, and then written whole. */
-#include "analysis/coverage.h"
-#include "analysis/hang.h"
-#include "analysis/stack_paths.h"
-#include "analysis/walk.h"
-#include "analysis/walk_entries.h"
-#include "capture/event_order.h"
-#include "export/export.h"
-#include "export/outline.h"
-#include "export/trim.h"
-#include "formats/importers.h"
+#include "analysis/frames/hang.h"
+#include "analysis/query/coverage.h"
+#include "analysis/query/stack_paths.h"
+#include "analysis/query/walk.h"
+#include "analysis/query/walk_entries.h"
+#include "capture/read/event_order.h"
+#include "import/core/importers.h"
+#include "output/export/export.h"
+#include "output/export/outline.h"
+#include "output/export/trim.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -270,4 +270,14 @@ static int write_chrome(struct report *report)
     return 0;
 }
 
-const struct exporter chrome_exporter = {"chrome", {".json"}, .write_timeline = write_chrome};
+/* Other programs may begin alike, but go on differently. */
+static bool wrote_chrome(const char *head, size_t bytes)
+{
+    (void)bytes;
+    static const char start[] = "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", event[] = "{\"ph\":\"";
+    return !strncmp(head, start, strlen(start)) &&
+           (head[strlen(start)] == ']' || !strncmp(head + strlen(start), event, strlen(event)));
+}
+
+const struct exporter chrome_exporter = {
+    "chrome", {".json"}, .write_timeline = write_chrome, .wrote = wrote_chrome};

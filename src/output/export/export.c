@@ -1,8 +1,8 @@
-#include "export/export.h"
+#include "output/export/export.h"
 
+#include "analysis/stats/diff.h"
 #include "base/error.h"
-#include "export/outline.h"
-#include "stats/diff.h"
+#include "output/export/outline.h"
 
 #include <errno.h>
 

@@ -1,9 +1,9 @@
 /* Writes a selection, or a table of statistics, in a format that other tools read. */
-#ifndef JUDDER_EXPORT_EXPORT_H
-#define JUDDER_EXPORT_EXPORT_H
+#ifndef JUDDER_OUTPUT_EXPORT_EXPORT_H
+#define JUDDER_OUTPUT_EXPORT_EXPORT_H
 
-#include "report/report.h"
-#include "stats/stats.h"
+#include "analysis/stats/stats.h"
+#include "output/report/report.h"
 
 struct outline;
 
@@ -15,6 +15,9 @@ struct exporter {
     enum stats_grouping default_grouping;
     int (*write_timeline)(struct report *report);
     void (*write_stacks)(const struct outline *outline, struct report *report);
+    bool is_private; /* it holds the title, which is the program's command line */
+    /* Whether a file that starts so is its output. An extra 0 follows the bytes. NULL for captures. */
+    bool (*wrote)(const char *head, size_t bytes);
 };
 
 extern const struct exporter judder_exporter, chrome_exporter, pprof_exporter, folded_exporter,

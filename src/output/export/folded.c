@@ -1,7 +1,7 @@
 /* A line "root;...;leaf WEIGHT" for each stack. A diff has two weights, as flamegraph.pl takes them. */
 #include "base/text.h"
-#include "export/export.h"
-#include "export/outline.h"
+#include "output/export/export.h"
+#include "output/export/outline.h"
 
 /* The format has no quoting: a semicolon would part the name, and a line that starts with # is a comment. */
 static void append_name(byte_array *line, const char *name)
@@ -37,4 +37,17 @@ static void write_folded(const struct outline *outline, struct report *report)
     array_free(&lengths);
 }
 
-const struct exporter folded_exporter = {"folded", {".folded", ".collapsed"}, .write_stacks = write_folded};
+/* Every whole line ends in a weight. */
+static bool wrote_folded(const char *head, size_t bytes)
+{
+    const char *line = head;
+    for (const char *end; (end = strchr(line, '\n')); line = end + 1) {
+        const char *space = memrchr(line, ' ', (size_t)(end - line));
+        if (!space || space + 1 == end || space + 1 + strspn(space + 1, "0123456789.e+-") != end)
+            return false;
+    }
+    return line > head && strlen(head) == bytes;
+}
+
+const struct exporter folded_exporter = {
+    "folded", {".folded", ".collapsed"}, .write_stacks = write_folded, .wrote = wrote_folded};

@@ -1,7 +1,7 @@
-#include "export/outline.h"
+#include "output/export/outline.h"
 
+#include "analysis/stats/order.h"
 #include "base/error.h"
-#include "stats/order.h"
 
 #include <errno.h>
 #include <inttypes.h>

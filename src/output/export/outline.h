@@ -1,10 +1,10 @@
 /* A table's tree as the exporters of stacks need it: depth first, with siblings in the order of their names.
  */
-#ifndef JUDDER_EXPORT_OUTLINE_H
-#define JUDDER_EXPORT_OUTLINE_H
+#ifndef JUDDER_OUTPUT_EXPORT_OUTLINE_H
+#define JUDDER_OUTPUT_EXPORT_OUTLINE_H
 
+#include "analysis/stats/stats.h"
 #include "base/units.h"
-#include "stats/stats.h"
 
 /* Unless the table is a diff, all amounts are on the new side. */
 struct outline_node {

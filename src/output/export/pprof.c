@@ -1,7 +1,7 @@
 /* pprof's protocol buffer, in gzip. Joined messages merge, so each record is packed as a profile of its own.
  */
-#include "export/export.h"
-#include "export/outline.h"
+#include "output/export/export.h"
+#include "output/export/outline.h"
 #include "pprof.pb-c.h"
 
 #include <math.h>
@@ -147,7 +147,7 @@ static void write_pprof(const struct outline *outline, struct report *report)
     struct packer packer = {{append}, .to = report->results, .outline = outline};
     if (deflateInit2(&packer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
-        abort();
+        memory_run_out();
     pack_types(&packer);
     u32_array path = {0};
     for (uint32_t node = 1; node < outline->nodes.count; node++) {
@@ -167,5 +167,21 @@ static void write_pprof(const struct outline *outline, struct report *report)
     map_free(&packer.mappings);
 }
 
-const struct exporter pprof_exporter = {
-    "pprof", {".pprof", ".pb.gz", ".pprof.gz"}, true, BY_THREAD, .write_stacks = write_pprof};
+/* Other writers put their strings last, and pack_types() puts these two first. */
+static bool wrote_pprof(const char *head, size_t bytes)
+{
+    static const uint8_t start[] = {0x32, 0, 0x32, 5, 'c', 'o', 'u', 'n', 't'};
+    uint8_t plain[sizeof start] = {0};
+    z_stream gzip = {.next_in = (uint8_t *)head,
+                     .avail_in = (unsigned)bytes,
+                     .next_out = plain,
+                     .avail_out = sizeof plain};
+    if (inflateInit2(&gzip, GZIP_WINDOW) != Z_OK)
+        return false;
+    inflate(&gzip, Z_SYNC_FLUSH);
+    inflateEnd(&gzip);
+    return !memcmp(plain, start, sizeof start);
+}
+
+const struct exporter pprof_exporter = {"pprof",   {".pprof", ".pb.gz", ".pprof.gz"}, true,
+                                        BY_THREAD, .write_stacks = write_pprof,       .wrote = wrote_pprof};

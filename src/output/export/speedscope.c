@@ -1,6 +1,9 @@
 /* speedscope's JSON: a sampled profile for each group and side, with one sample for each stack. */
-#include "export/export.h"
-#include "export/outline.h"
+#include "output/export/export.h"
+#include "output/export/outline.h"
+
+#define SCHEMA "https://www.speedscope.app/file-format-schema.json"
+#define EXPORTER "judder@"
 
 static void write_frames(const struct outline *outline, struct intern *functions, struct json *json)
 {
@@ -71,8 +74,8 @@ static void write_speedscope(const struct outline *outline, struct report *repor
 {
     struct json *json = json_begin(report->results);
     struct intern functions = {0};
-    json_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
-    json_string(json, "exporter", "judder@" JUDDER_VERSION);
+    json_string(json, "$schema", SCHEMA);
+    json_string(json, "exporter", EXPORTER JUDDER_VERSION);
     json_string(json, "name", outline->stats->title);
     write_frames(outline, &functions, json);
     json_open_array(json, "profiles");
@@ -86,7 +89,16 @@ static void write_speedscope(const struct outline *outline, struct report *repor
     intern_free(&functions);
 }
 
+static bool wrote_speedscope(const char *head, size_t bytes)
+{
+    (void)bytes;
+    static const char start[] = "{\"$schema\":\"" SCHEMA "\",\"exporter\":\"" EXPORTER;
+    return !strncmp(head, start, strlen(start));
+}
+
 const struct exporter speedscope_exporter = {"speedscope",
                                              {".speedscope.json", ".speedscope"},
                                              .default_grouping = BY_THREAD,
-                                             .write_stacks = write_speedscope};
+                                             .write_stacks = write_speedscope,
+                                             .is_private = true,
+                                             .wrote = wrote_speedscope};

@@ -1,11 +1,13 @@
 /* A flame graph that needs no script, font or other file. Each box has its full name and figures as a
  * tooltip. */
 #include "base/text.h"
-#include "export/export.h"
-#include "export/outline.h"
+#include "output/export/export.h"
+#include "output/export/outline.h"
 
 #include <math.h>
 #include <xxhash.h>
+
+#define STYLE "<style>g rect{stroke:#fff;stroke-width:.3}g:hover rect{stroke:#000;stroke-width:1}</style>\n"
 
 enum {
     PAGE_PX = 1200,
@@ -15,7 +17,7 @@ enum {
     PADDING_PX = 3,
     LETTER_HUNDREDTHS = 730, /* a monospace letter of 12 pixels */
     GRAPH_HUNDREDTHS = 100 * (PAGE_PX - 2 * MARGIN_PX),
-    LEAST_HUNDREDTHS = 10,
+    MIN_HUNDREDTHS = 10,
 };
 
 struct box {
@@ -107,8 +109,7 @@ static void put_heading(FILE *to, const struct outline *outline, long height)
     fprintf(to,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%ld\" viewBox=\"0 0 %d %ld\" "
-            "font-family=\"monospace\" font-size=\"12\">\n"
-            "<style>g rect{stroke:#fff;stroke-width:.3}g:hover rect{stroke:#000;stroke-width:1}</style>\n"
+            "font-family=\"monospace\" font-size=\"12\">\n" STYLE
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n<text x=\"%d\" y=\"20\" "
             "font-weight=\"bold\">",
             PAGE_PX, height, PAGE_PX, height, MARGIN_PX);
@@ -134,15 +135,23 @@ static void write_svg(const struct outline *outline, struct report *report)
     for (size_t at = 1; at < outline->nodes.count; at++) {
         boxes[at].start = boxes[at].next_child = boxes[nodes[at].parent].next_child;
         boxes[nodes[at].parent].next_child += boxes[at].width;
-        levels = boxes[at].width * scale >= LEAST_HUNDREDTHS ? MAX(levels, nodes[at].level) : levels;
+        levels = boxes[at].width * scale >= MIN_HUNDREDTHS ? MAX(levels, nodes[at].level) : levels;
     }
     put_heading(report->results, outline, HEADING_PX + (levels + 1) * ROW_PX + MARGIN_PX);
     for (size_t at = 0; at < outline->nodes.count; at++)
-        if (boxes[at].width * scale >= LEAST_HUNDREDTHS)
+        if (boxes[at].width * scale >= MIN_HUNDREDTHS)
             put_box(report->results, outline, &nodes[at], 100L * MARGIN_PX + lroundl(boxes[at].start * scale),
                     lroundl(boxes[at].width * scale), HEADING_PX + (levels - nodes[at].level) * ROW_PX);
     fputs("</svg>\n", report->results);
     free(boxes);
 }
 
-const struct exporter svg_exporter = {"svg", {".svg"}, .write_stacks = write_svg};
+static bool wrote_svg(const char *head, size_t bytes)
+{
+    (void)bytes;
+    const char *style = strstr(head, "<style>");
+    return !strncmp(head, "<?xml ", strlen("<?xml ")) && style && !strncmp(style, STYLE, strlen(STYLE));
+}
+
+const struct exporter svg_exporter = {
+    "svg", {".svg"}, .write_stacks = write_svg, .is_private = true, .wrote = wrote_svg};

@@ -1,12 +1,12 @@
 /* The marks of the frames that are left out stay, so that the others keep their numbers. */
-#include "export/trim.h"
+#include "output/export/trim.h"
 
 #include "base/error.h"
-#include "capture/excerpt.h"
-#include "capture/series_reader.h"
-#include "capture/zone_decoder.h"
-#include "export/export.h"
-#include "formats/output.h"
+#include "capture/codec/zone_decoder.h"
+#include "capture/filter/excerpt.h"
+#include "capture/read/series_reader.h"
+#include "import/core/output.h"
+#include "output/export/export.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -191,4 +191,5 @@ static int write_capture(struct report *report)
     return rc;
 }
 
-const struct exporter judder_exporter = {"judder", {".judder"}, true, .write_timeline = write_capture};
+const struct exporter judder_exporter = {
+    "judder", {".judder"}, true, .write_timeline = write_capture, .is_private = true};

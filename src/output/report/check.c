@@ -1,6 +1,7 @@
-#include "check/check.h"
+#include "analysis/check/check.h"
 #include "base/error.h"
-#include "report/table.h"
+#include "import/core/import.h"
+#include "output/report/table.h"
 
 #include <errno.h>
 #include <math.h>
@@ -57,12 +58,46 @@ static void write_text(struct report *report, const struct check *check, enum ve
     report_line(report, "Verdict: %s", verdict_names[verdict]);
 }
 
+static int open_baseline(struct selection *out, const char *path, const struct query *query)
+{
+    struct capture *capture;
+    int rc = import_open(
+        &capture, &(struct judder_open_options){.paths = (const char *[]){path, NULL},
+                                                .format = query->from,
+                                                .flags = query->shows_hidden ? JUDDER_OPEN_SHOW_HIDDEN : 0});
+    if (rc >= 0 && (rc = selection_make(out, capture, query, true)) < 0)
+        capture_close(capture);
+    return rc;
+}
+
+static int run_with_baselines(struct check *check, const struct selection *selection)
+{
+    struct selection *runs = memory_zeroed(1 + check->baselines.count, sizeof *runs);
+    runs[0] = *selection;
+    size_t count = 1;
+    int rc = 0;
+    while (count <= check->baselines.count &&
+           (rc = open_baseline(&runs[count], check->baselines.items[count - 1], selection->query)) >= 0)
+        count++;
+    if (rc >= 0)
+        rc = check_run(check, runs);
+    else
+        findings_free(&check->findings);
+    for (size_t i = 1; i < count; i++) {
+        struct capture *capture = runs[i].capture;
+        selection_free(&runs[i]);
+        capture_close(capture);
+    }
+    free(runs);
+    return rc;
+}
+
 static int write_check(struct report *report)
 {
     struct check *check = report->query->check;
     if (!check)
         return fail(-EINVAL, "a check needs its rules: use judder_check_run()");
-    int rc = check_run(check, &report->selection);
+    int rc = run_with_baselines(check, &report->selection);
     if (rc < 0)
         return rc;
     report->covers = COVERS_FRAMES;

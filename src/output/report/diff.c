@@ -1,12 +1,12 @@
-#include "stats/diff.h"
+#include "analysis/stats/diff.h"
 
-#include "analysis/percentile.h"
-#include "report/stats.h"
+#include "analysis/query/percentile.h"
+#include "output/report/stats.h"
 
 #include <math.h>
 
 enum {
-    MOST_BINS = 8,
+    MAX_BINS = 8,
     BAR_COLUMNS = 20,
 };
 
@@ -19,8 +19,8 @@ static const struct {
 /* The frames of both sides, in bins of equal ratio. */
 struct histogram {
     size_t bins;
-    int64_t edges_ns[MOST_BINS + 1];
-    size_t counts[SIDES][MOST_BINS];
+    int64_t edges_ns[MAX_BINS + 1];
+    size_t counts[SIDES][MAX_BINS];
 };
 
 static struct histogram histogram_of(const struct stats *stats)
@@ -32,7 +32,7 @@ static struct histogram histogram_of(const struct stats *stats)
             longest_ns = MAX(*array_last(old), *array_last(new_side));
     double least = (double)MAX(shortest_ns, 1), ratio = (double)MAX(longest_ns, 1) / least;
     /* Bins narrower than two percent would have equal labels. */
-    struct histogram histogram = {MIN(MOST_BINS, 1 + (size_t)(log(ratio) / log(1.02))),
+    struct histogram histogram = {MIN(MAX_BINS, 1 + (size_t)(log(ratio) / log(1.02))),
                                   .edges_ns = {shortest_ns}};
     for (size_t bin = 1; bin <= histogram.bins; bin++)
         histogram.edges_ns[bin] = bin == histogram.bins

@@ -1,4 +1,4 @@
-#include "report/frame_charts.h"
+#include "output/report/frame_charts.h"
 
 #include "base/units.h"
 

@@ -1,8 +1,8 @@
 /* Pictures of frame times for a terminal. `sorted` holds the selected frames' durations, at least one. */
-#ifndef JUDDER_REPORT_FRAME_CHARTS_H
-#define JUDDER_REPORT_FRAME_CHARTS_H
+#ifndef JUDDER_OUTPUT_REPORT_FRAME_CHARTS_H
+#define JUDDER_OUTPUT_REPORT_FRAME_CHARTS_H
 
-#include "report/report.h"
+#include "output/report/report.h"
 
 enum {
     CHART_COLUMNS = 64

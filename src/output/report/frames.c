@@ -1,13 +1,28 @@
-#include "analysis/coverage.h"
-#include "analysis/percentile.h"
+#include "analysis/query/coverage.h"
+#include "analysis/query/percentile.h"
 #include "base/units.h"
-#include "report/frame_charts.h"
-#include "report/hangs.h"
-#include "report/table.h"
+#include "output/report/frame_charts.h"
+#include "output/report/hangs.h"
+#include "output/report/table.h"
 
 enum {
     TEXT_ROWS = 10
 };
+
+static int64_t p999_of(const i64_array *sorted)
+{
+    return sorted->items[(sorted->count * 999 + 999) / 1000 - 1];
+}
+
+/* The mean time of the slowest frames, of which there is at least one. */
+static double slowest_percent_ns(const i64_array *sorted)
+{
+    size_t count = (sorted->count + 99) / 100;
+    double sum_ns = 0;
+    for (size_t at = sorted->count - count; at < sorted->count; at++)
+        sum_ns += (double)sorted->items[at];
+    return sum_ns / (double)count;
+}
 
 static void write_summary(struct report *report, const i64_array *sorted)
 {
@@ -28,6 +43,13 @@ static void write_summary(struct report *report, const i64_array *sorted)
                          percentile_of_sorted(sorted->items, sorted->count, percentiles[i].percent));
         else
             json_null(json, percentiles[i].key);
+    }
+    if (sorted->count) {
+        json_integer(json, "p999_ns", p999_of(sorted));
+        json_integer(json, "low_1_percent_ns", (int64_t)slowest_percent_ns(sorted));
+    } else {
+        json_null(json, "p999_ns");
+        json_null(json, "low_1_percent_ns");
     }
     json_string(json, "source", selection->frames.origin);
     json_integer(json, "left_out", (int64_t)selection->frames.left_out);
@@ -96,11 +118,17 @@ static void write_text(struct report *report, const i64_array *sorted)
     int64_t median_ns = percentile_of_sorted(sorted->items, sorted->count, 50);
     report_line(report, "%s frame%s, from %s", spell_count(sorted->count).text, plural(sorted->count),
                 selection->frames.origin);
-    report_line(report, "p50 %s   p95 %s   p99 %s   worst %s (frame %zu)", spell_duration(median_ns).text,
+    report_line(report, "p50 %s   p95 %s   p99 %s   p99.9 %s   worst %s (frame %zu)",
+                spell_duration(median_ns).text,
                 spell_duration(percentile_of_sorted(sorted->items, sorted->count, 95)).text,
                 spell_duration(percentile_of_sorted(sorted->items, sorted->count, 99)).text,
-                spell_duration(*array_last(sorted)).text,
+                spell_duration(p999_of(sorted)).text, spell_duration(*array_last(sorted)).text,
                 selection->numbers.items[selection_worst(selection)]);
+    double low_ns = MAX(slowest_percent_ns(sorted), 1);
+    report_line(report,
+                "1 %% low %.1f fps: the slowest 1 %% of the frames take %s on average. One in a thousand "
+                "exceeds p99.9.",
+                (double)SECOND_NS / low_ns, spell_duration((int64_t)low_ns).text);
     report_line(report, "%s", "");
     chart_strip(report, sorted);
     report_line(report, "%s", "");
@@ -150,7 +178,7 @@ static int write_frames(struct report *report)
     else
         report_no_frames(report);
     if (selection->frames.left_out)
-        report_warn(report, "left out %s frame%s that overlap%s a pause or lost marks",
+        report_warn(report, "left out %s frame%s that overlap%s a pause, a stop or lost marks",
                     spell_count(selection->frames.left_out).text, plural(selection->frames.left_out),
                     selection->frames.left_out == 1 ? "s" : "");
     array_free(&sorted);

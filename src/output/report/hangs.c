@@ -1,7 +1,7 @@
-#include "report/hangs.h"
+#include "output/report/hangs.h"
 
-#include "analysis/other_loops.h"
-#include "analysis/tracks.h"
+#include "analysis/frames/other_loops.h"
+#include "analysis/query/tracks.h"
 #include "base/units.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 /* What `why` and `frames` say of trouble beyond their frames: a hang, and the loops of other threads. */
-#ifndef JUDDER_REPORT_HANGS_H
-#define JUDDER_REPORT_HANGS_H
+#ifndef JUDDER_OUTPUT_REPORT_HANGS_H
+#define JUDDER_OUTPUT_REPORT_HANGS_H
 
-#include "analysis/hang.h"
-#include "report/report.h"
+#include "analysis/frames/hang.h"
+#include "output/report/report.h"
 
 /* One line of text. */
 void report_hang(struct report *report, const struct hang *hang);

@@ -1,11 +1,12 @@
-#include "analysis/coverage.h"
-#include "analysis/heap_summary.h"
+#include "analysis/heap/heap_summary.h"
+#include "analysis/query/coverage.h"
+#include "analysis/query/gaps.h"
 #include "base/units.h"
-#include "capture/series_reader.h"
-#include "capture/totals.h"
-#include "report/frame_charts.h"
-#include "report/table.h"
-#include "report/why_causes.h"
+#include "capture/codec/totals.h"
+#include "capture/read/series_reader.h"
+#include "output/report/frame_charts.h"
+#include "output/report/site_names.h"
+#include "output/report/table.h"
 
 enum {
     TEXT_ROWS = 5,
@@ -58,6 +59,8 @@ static void write_text_totals(struct report *report, const struct heap_summary *
         report_line(report, "These are estimates, from one allocation in every %s.",
                     spell_size(interval).text);
     bool is_of_jvm = capture_is_of_jvm(report->capture);
+    bool has_dropped =
+        gaps_sum(report->capture, &(interval_array){&(struct interval){0, INT64_MAX}, 1, 1}, NULL).events;
     char *temporary = string_format(", of which %s temporary", spell_count(summary->temporary.count).text);
     report_line(report, "%s allocation%s of %s in all%s.", spell_count(summary->allocated.count).text,
                 plural(summary->allocated.count), spell_size((uint64_t)summary->allocated.bytes).text,
@@ -73,8 +76,10 @@ static void write_text_totals(struct report *report, const struct heap_summary *
         report_line(
             report,
             "Java objects are live until they are collected, and never count as leaked or temporary.");
-    else
+    else if (!has_dropped)
         report_line(report, "No process has exited with any of them live.");
+    if (has_dropped && !is_of_jvm)
+        report_line(report, "Events were dropped, so blocks from before then are not known to have leaked.");
     free(temporary);
     free(in_frame);
 }

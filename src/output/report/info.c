@@ -1,17 +1,15 @@
-#include "analysis/coverage.h"
-#include "analysis/gaps.h"
-#include "analysis/tracks.h"
-#include "analysis/walk.h"
+#include "analysis/query/coverage.h"
+#include "analysis/query/gaps.h"
+#include "analysis/query/tracks.h"
+#include "analysis/query/walk.h"
+#include "analysis/stats/measure.h"
 #include "base/units.h"
-#include "capture/totals.h"
-#include "report/table.h"
-#include "stats/measure.h"
+#include "capture/codec/totals.h"
+#include "output/report/table.h"
 
 enum {
     TEXT_ROWS = 20
 };
-
-static const char *const track_kind_names[TRACK_KINDS] = {"thread", "fiber", "spans", "async"};
 
 static void write_overview(struct report *report)
 {
@@ -20,7 +18,8 @@ static void write_overview(struct report *report)
                                                 {"no_stack", "No stack"}, {"writer", "Written by"}};
     const struct capture *capture = report->capture;
     const struct selection *selection = &report->selection;
-    const char *hz = capture_property(capture, "hz");
+    const char *hz = capture_property(capture, "hz"),
+               *frames_hz = capture_property(capture, PROPERTY_FRAMES_HZ);
     if (report_is(report, FORMAT_JSON)) {
         struct json *json = report_json(report);
         json_string(json, "format", capture->format ? capture->format : "judder");
@@ -29,6 +28,8 @@ static void write_overview(struct report *report)
         json_integer(json, "frames", (int64_t)selection->numbers.count);
         if (hz)
             json_integer(json, "hz", strtol(hz, NULL, 10));
+        if (frames_hz)
+            json_integer(json, PROPERTY_FRAMES_HZ, strtol(frames_hz, NULL, 10));
         json_string(json, "default_series", measure_series_name(capture, &(struct query){0}));
         json_integer(json, "file_bytes", (int64_t)capture->file_bytes);
         for (size_t i = 0; i < COUNT_OF(properties); i++)
@@ -43,6 +44,8 @@ static void write_overview(struct report *report)
     if (hz)
         report_line(report, "%-11s %s Hz, %s missed", "Samples", hz,
                     spell_count(gaps_sum(capture, &selection->windows, NULL).samples).text);
+    if (hz && frames_hz && strcmp(hz, frames_hz) != 0)
+        report_line(report, "%-11s %s Hz in Java threads", "", frames_hz);
     report_line(report, "%-11s %s", "Duration", spell_duration(capture->duration_ns).text);
     report_line(report, "%-11s %s%s%s", "Frames", spell_count(selection->numbers.count).text,
                 selection->frames.origin ? ", from " : "",
@@ -121,6 +124,25 @@ static void cell_number(struct table *table, int64_t number)
         cell_integer(table, number);
 }
 
+/* The recorder may hear of a process's threads in any order. */
+static void put_first_threads_first(const struct capture *capture, u32_array *listed)
+{
+    struct map firsts = {0}; /* by process, its first position plus 1 */
+    for (uint32_t at = 0; at < listed->count; at++) {
+        uint32_t number = listed->items[at];
+        const struct track *track = &capture->tracks.items[number].is;
+        uint32_t first = map_get(&firsts, track->process + UINT64_C(1));
+        if (!first) {
+            map_put(&firsts, track->process + UINT64_C(1), at + 1);
+        } else if (track->tid == track->pid &&
+                   capture->tracks.items[listed->items[first - 1]].is.tid != track->pid) {
+            listed->items[at] = listed->items[first - 1];
+            listed->items[first - 1] = number;
+        }
+    }
+    map_free(&firsts);
+}
+
 /* Threads are listed apart from the tracks that the system knows nothing of. */
 static void write_tracks(struct report *report, bool are_threads)
 {
@@ -132,6 +154,8 @@ static void write_tracks(struct report *report, bool are_threads)
               capture->tracks.items[track].is.name == capture->unknown_text) &&
             selection_has_track(&report->selection, track))
             array_push(&listed, track);
+    if (are_threads)
+        put_first_threads_first(capture, &listed);
     size_t shown = report_row_limit(report, listed.count, TEXT_ROWS);
     struct table table = table_begin(report, are_threads ? "threads" : "tracks");
     table_column(&table, "pid", "PID");
@@ -144,7 +168,7 @@ static void write_tracks(struct report *report, bool are_threads)
         if (are_threads)
             cell_number(&table, track->tid);
         else
-            cell_text(&table, track_kind_names[track->kind]);
+            cell_text(&table, track_kind_name(track->kind));
         cell_text(&table, capture_text(capture, track->process_name));
         cell_text(&table, capture_text(capture, track->name));
     }

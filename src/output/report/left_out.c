@@ -1,4 +1,4 @@
-#include "report/left_out.h"
+#include "output/report/left_out.h"
 
 #include "base/units.h"
 
@@ -73,11 +73,9 @@ static char *spell_reason(const struct capture *capture)
 
 __attribute__((format(printf, 2, 3))) static void tell(struct report *report, const char *format, ...)
 {
-    char *sentence;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&sentence, format, arguments) < 0)
-        abort();
+    char *sentence = string_format_list(format, arguments);
     va_end(arguments);
     (report_is(report, FORMAT_TEXT) && !report->is_export ? report_line : report_warn)(report, "%s",
                                                                                        sentence);

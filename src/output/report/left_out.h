@@ -1,9 +1,9 @@
 /* Tells, below every report on a thinned capture, where that has detail and what the figures cover. */
-#ifndef JUDDER_REPORT_LEFT_OUT_H
-#define JUDDER_REPORT_LEFT_OUT_H
+#ifndef JUDDER_OUTPUT_REPORT_LEFT_OUT_H
+#define JUDDER_OUTPUT_REPORT_LEFT_OUT_H
 
-#include "analysis/coverage.h"
-#include "report/report.h"
+#include "analysis/query/coverage.h"
+#include "output/report/report.h"
 
 /* What the capture has of the report's selection, or of the old side's. It is taken before the report narrows
  * that. */

@@ -1,15 +1,15 @@
-#include "analysis/timeline.h"
-#include "analysis/tracks.h"
+#include "analysis/query/ordered_walk.h"
+#include "analysis/query/tracks.h"
+#include "analysis/stats/order.h"
 #include "base/error.h"
 #include "base/units.h"
-#include "capture/follower.h"
-#include "report/log_filter.h"
-#include "report/table.h"
-#include "stats/order.h"
+#include "capture/read/follower.h"
+#include "output/report/log_filter.h"
+#include "output/report/table.h"
 
 enum {
-    MOST_INDENTS = 16,
-    MOST_FRAMES_AT_ONCE = 256,
+    MAX_INDENTS = 16,
+    MAX_FRAMES_AT_ONCE = 256,
 };
 
 static const int64_t FRAME_PATIENCE_NS = 500 * MILLISECOND_NS;
@@ -18,13 +18,15 @@ struct log {
     struct report *report;
     struct table table;
     size_t rows_left;
+    int64_t listed_ns; /* the latest time so far */
+    size_t overtaken;  /* entries that were filled in before that */
     struct paths paths;
     struct log_filter filter;
     name_array names;
 };
 
 /* Frames are in the order of their ends. Of those that overlap, the thread's own is the one. */
-static void cell_frame(struct log *log, const struct timeline_moment *moment)
+static void cell_frame(struct log *log, const struct ordered_moment *moment)
 {
     const struct frames *frames = &log->report->selection.frames;
     size_t low = 0, found = SIZE_MAX;
@@ -35,7 +37,7 @@ static void cell_frame(struct log *log, const struct timeline_moment *moment)
         else
             low = middle + 1;
     }
-    for (size_t at = low; at < MIN(frames->all.count, low + MOST_FRAMES_AT_ONCE); at++) {
+    for (size_t at = low; at < MIN(frames->all.count, low + MAX_FRAMES_AT_ONCE); at++) {
         const struct frame *frame = &frames->all.items[at];
         bool is_own = frame->track == moment->track || !frame->track;
         if (frame->start_ns <= moment->time_ns && (is_own || found == SIZE_MAX))
@@ -49,7 +51,7 @@ static void cell_frame(struct log *log, const struct timeline_moment *moment)
         cell_integer(&log->table, (int64_t)found);
 }
 
-static enum log_kind kind_of(const struct timeline_moment *moment)
+static enum log_kind kind_of(const struct ordered_moment *moment)
 {
     if (!moment->note)
         return LOG_ZONE;
@@ -58,7 +60,7 @@ static enum log_kind kind_of(const struct timeline_moment *moment)
                                                : LOG_ANNOTATION;
 }
 
-static const char *kind_name(const struct timeline_moment *moment)
+static const char *kind_name(const struct ordered_moment *moment)
 {
     static const char *const levels[] = {"info", "warning", "error"};
     if (kind_of(moment) == LOG_MESSAGE)
@@ -66,7 +68,7 @@ static const char *kind_name(const struct timeline_moment *moment)
     return moment->kind == MOMENT_END ? "end" : log_kind_names[kind_of(moment)];
 }
 
-static const char *name_of(const struct log *log, const struct timeline_moment *moment)
+static const char *name_of(const struct log *log, const struct ordered_moment *moment)
 {
     const struct capture *capture = log->report->capture;
     switch (kind_of(moment)) {
@@ -81,7 +83,7 @@ static const char *name_of(const struct log *log, const struct timeline_moment *
     }
 }
 
-static void cell_of_value(struct table *table, const struct timeline_moment *moment)
+static void cell_of_value(struct table *table, const struct ordered_moment *moment)
 {
     const struct event *note = moment->note;
     double real;
@@ -103,7 +105,7 @@ static bool wants(const struct query *query, enum log_kind kind)
     return !query->log_kinds || query->log_kinds >> kind & 1;
 }
 
-static bool add_row(void *context, const struct timeline_moment *moment)
+static bool add_row(void *context, const struct ordered_moment *moment)
 {
     struct log *log = context;
     struct report *report = log->report;
@@ -114,6 +116,12 @@ static bool add_row(void *context, const struct timeline_moment *moment)
         !(moment->note ? filtered.shows_notes : filtered.shows_zone) ||
         (report->query->names.count && !(name && names_match(&report->query->names, name))))
         return true;
+    /* A save or a slow frame makes the recorder fill in earlier detail, which must not turn time back. */
+    if (moment->is_filled_in && moment->time_ns < log->listed_ns) {
+        log->overtaken++;
+        return true;
+    }
+    log->listed_ns = MAX(log->listed_ns, moment->time_ns);
     cell_time(table, moment->time_ns);
     cell_frame(log, moment);
     cell_text(table, track_name(report->capture, moment->track));
@@ -124,7 +132,7 @@ static bool add_row(void *context, const struct timeline_moment *moment)
         cell_duration(table, moment->duration_ns);
     cell_bool(table, moment->is_unfinished);
     bool is_text = report_is(report, FORMAT_TEXT);
-    int indents = (int)MIN(filtered.depth - !moment->note, MOST_INDENTS);
+    int indents = (int)MIN(filtered.depth - !moment->note, MAX_INDENTS);
     char *indented = is_text && name && wants(report->query, LOG_ZONE)
                          ? string_format("%*s%s", 2 * indents, "", name)
                          : NULL;
@@ -159,22 +167,22 @@ static bool is_past_selection(const struct selection *selection)
             settled_ns(selection) >= frame_end_ns(&selection->frames.all.items[query->last_frame]));
 }
 
-static void follow(struct log *log, struct timeline *timeline)
+static void follow(struct log *log, struct ordered_walk *walk)
 {
     struct report *report = log->report;
     for (int64_t cost_ns = 0; !report->capture->is_complete && !is_past_selection(&report->selection);) {
-        timeline_advance(timeline, settled_ns(&report->selection));
+        ordered_walk_advance(walk, settled_ns(&report->selection));
         table_flush(&log->table);
-        timeline->is_stopped |= fflush(report->results) != 0;
+        walk->is_stopped |= fflush(report->results) != 0;
         /* Frames are found anew each time, which must stay a small part of the work as the capture grows. */
-        int rc = timeline->is_stopped ? 0 : capture_await(report->capture, 10 * cost_ns);
+        int rc = walk->is_stopped ? 0 : capture_await(report->capture, 10 * cost_ns);
         if (!rc)
             return;
         int64_t start_ns = monotonic_ns();
         struct selection grown;
         if (rc < 0 || selection_make(&grown, report->capture, report->query, true) < 0) {
             report_warn(report, "stopped following: %s", error_message());
-            timeline->is_stopped = true;
+            walk->is_stopped = true;
             return;
         }
         selection_free(&report->selection);
@@ -193,21 +201,26 @@ static void write_entries(struct log *log)
     log->table = table_begin(report, "entries");
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         table_column(&log->table, columns[i][0], columns[i][1]);
-    struct timeline timeline = {&report->selection,
+    struct ordered_walk walk = {&report->selection,
                                 &log->paths,
                                 wants(report->query, LOG_ZONE),
                                 report->query->log_kinds != 1 << LOG_ZONE,
                                 add_row,
                                 .context = log};
     if (report->query->follows)
-        follow(log, &timeline);
-    if (!timeline.is_stopped)
-        timeline_advance(&timeline, INT64_MAX);
-    timeline_free(&timeline);
+        follow(log, &walk);
+    if (!walk.is_stopped)
+        ordered_walk_advance(&walk, INT64_MAX);
+    ordered_walk_free(&walk);
     if (!log->table.has_started)
         report_line(report, "Nothing to list here. A program makes entries with JUDDER_ZONE(), "
                             "JUDDER_VALUE() and JUDDER_MESSAGE().");
     table_end(&log->table);
+    if (log->overtaken)
+        report_warn(report,
+                    "entries that were saved after later ones had been listed are left out (%zu); list the "
+                    "capture again to see them",
+                    log->overtaken);
 }
 
 static int write_log(struct report *report)

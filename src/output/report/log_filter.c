@@ -1,8 +1,8 @@
-#include "report/log_filter.h"
+#include "output/report/log_filter.h"
 
-#include "analysis/walk.h"
+#include "analysis/query/walk.h"
+#include "analysis/stats/order.h"
 #include "base/error.h"
-#include "stats/order.h"
 
 #include <errno.h>
 

@@ -1,9 +1,9 @@
 /* Applies --path, --category, --hide and --depth to the paths of a log, as the statistics do. */
-#ifndef JUDDER_REPORT_LOG_FILTER_H
-#define JUDDER_REPORT_LOG_FILTER_H
+#ifndef JUDDER_OUTPUT_REPORT_LOG_FILTER_H
+#define JUDDER_OUTPUT_REPORT_LOG_FILTER_H
 
-#include "analysis/paths.h"
-#include "analysis/selection.h"
+#include "analysis/query/paths.h"
+#include "analysis/query/selection.h"
 
 struct filtered_path {
     const char *rest; /* what it leaves of --path, or NULL where it goes elsewhere */

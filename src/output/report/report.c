@@ -1,13 +1,14 @@
-#include "report/report.h"
+#include "output/report/report.h"
 
-#include "analysis/gaps.h"
-#include "analysis/loop_guess.h"
+#include "analysis/frames/loop_guess.h"
+#include "analysis/query/gaps.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "capture/follower.h"
-#include "capture/series_reader.h"
-#include "report/left_out.h"
+#include "capture/read/follower.h"
+#include "capture/read/series_reader.h"
+#include "output/report/left_out.h"
+#include "output/report/stops.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -39,9 +40,7 @@ struct json *report_json(struct report *report)
 __attribute__((format(printf, 3, 0))) static void print_escaped(FILE *to, const char *prefix,
                                                                 const char *format, va_list arguments)
 {
-    char *line;
-    if (vasprintf(&line, format, arguments) < 0)
-        abort();
+    char *line = string_format_list(format, arguments);
     char *escaped = text_escape(line);
     fprintf(to, "%s%s\n", prefix, escaped);
     free(escaped);
@@ -137,12 +136,13 @@ static void warn_of_losses(struct report *report, const struct capture *capture,
                     plural(capture->damaged_blocks), capture->path);
     if (lost->events)
         report_warn(report,
-                    "%s event%s dropped because the recorder fell behind (--lossless waits instead) or zones "
-                    "nested over 16,000 deep",
+                    "%s event%s dropped because the recorder fell behind (--lossless waits instead), zones "
+                    "nested over 16,000 deep, or the program could map no more memory",
                     spell_count(lost->events).text, lost->events == 1 ? " was" : "s were");
     if (lost->samples)
         report_warn(report,
-                    "%s sample%s missed because the recorder fell behind or the kernel held the rate down",
+                    "%s sample%s missed: a thread had no timer, the recorder fell behind, or the kernel held "
+                    "the rate down",
                     spell_count(lost->samples).text, lost->samples == 1 ? " was" : "s were");
     if (lost->garbled)
         report_warn(report,
@@ -251,8 +251,10 @@ int report_write(const struct report_kind *kind, struct report *report)
     struct left_out left_out[2];
     find_left_out(report, left_out);
     rc = kind->write(report);
-    if (rc >= 0)
+    if (rc >= 0) {
         warn_of_estimates(report, kind);
+        report_stops(report);
+    }
     struct selection *sides[] = {&report->selection, &report->old_selection};
     size_t side_count = report->old_selection.capture ? 2 : 1;
     struct losses lost[COUNT_OF(sides)];

@@ -1,8 +1,8 @@
 /* The reading commands: each turns a selection into text, CSV or JSON. */
-#ifndef JUDDER_REPORT_REPORT_H
-#define JUDDER_REPORT_REPORT_H
+#ifndef JUDDER_OUTPUT_REPORT_REPORT_H
+#define JUDDER_OUTPUT_REPORT_REPORT_H
 
-#include "analysis/selection.h"
+#include "analysis/query/selection.h"
 #include "base/json.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
-#include "report/stats.h"
+#include "output/report/stats.h"
 
+#include "analysis/stats/measure.h"
 #include "base/error.h"
-#include "stats/measure.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 /* Writes a table of statistics, whether measured, compared or a program's own. It needs no capture. */
-#ifndef JUDDER_REPORT_STATS_H
-#define JUDDER_REPORT_STATS_H
+#ifndef JUDDER_OUTPUT_REPORT_STATS_H
+#define JUDDER_OUTPUT_REPORT_STATS_H
 
-#include "report/table.h"
-#include "stats/order.h"
+#include "analysis/stats/order.h"
+#include "output/report/table.h"
 
 /* `ids` are the rows to write, in that order; NULL for those that the query chooses. */
 int stats_write(struct report *report, const struct stats *stats, const u32_array *ids);

@@ -1,12 +1,12 @@
 /* The rows of statistics, cell by cell. */
 #include "base/text.h"
-#include "report/stats.h"
+#include "output/report/stats.h"
 
 #include <math.h>
 
 enum {
-    MOST_WIDE_LEVELS = 12, /* a deeper tree is indented by one space a level */
-    MOST_INDENT = 24,
+    MAX_WIDE_LEVELS = 12, /* a deeper tree is indented by one space a level */
+    MAX_INDENT = 24,
 };
 
 struct writing {
@@ -234,8 +234,8 @@ static char *label_of(const struct stats *stats, uint32_t id, uint32_t level, un
                              name);
     if (stats->view == VIEW_STACKS)
         return stack_from_leaf(stats, id);
-    if (level * step > MOST_INDENT)
-        return string_format("%*s[%u] %s", MOST_INDENT, "", row->depth, name);
+    if (level * step > MAX_INDENT)
+        return string_format("%*s[%u] %s", MAX_INDENT, "", row->depth, name);
     return level ? string_format("%*s%s", (int)(level * step), "", name) : stats_key(stats, id);
 }
 
@@ -269,7 +269,7 @@ void stats_write_rows(struct report *report, const struct stats *stats, const sh
     for (size_t i = 0; i < columns->count; i++)
         scales[i] = scale_of(&writing, &columns->items[i]);
     for (size_t at = 0; levels && at < levels->count; at++)
-        step = levels->items[at] > MOST_WIDE_LEVELS ? 1 : step;
+        step = levels->items[at] > MAX_WIDE_LEVELS ? 1 : step;
     for (size_t at = 0; at < ids->count; at++) {
         uint32_t id = ids->items[at];
         const struct stats_row *row = &stats->rows.items[id];

@@ -1,4 +1,4 @@
-#include "report/table.h"
+#include "output/report/table.h"
 
 #include "base/text.h"
 #include "base/units.h"
@@ -10,8 +10,8 @@
 enum {
     PENDING_CELL_LIMIT = 65536, /* so that a long log streams */
     INNER_COLUMN_LIMIT = 60,
-    LEAST_INNER_COLUMN = 10,
-    LEAST_LAST_COLUMN = 24,
+    MIN_INNER_COLUMN = 10,
+    MIN_LAST_COLUMN = 24,
     ROOMY_LAST_COLUMN = 40,
 };
 
@@ -79,7 +79,7 @@ static size_t terminal_columns(FILE *to)
 static size_t room_after(FILE *to, size_t used)
 {
     size_t room = terminal_columns(to);
-    return MAX(room - MIN(used, room), LEAST_LAST_COLUMN);
+    return MAX(room - MIN(used, room), MIN_LAST_COLUMN);
 }
 
 /* Makes room for the last column: first by leaving out optional ones, from the right, then by cutting texts.
@@ -102,7 +102,7 @@ static void fit_terminal(struct table *table)
         if (needed <= room || !column->heading || column->is_number || column->is_left_out ||
             is_last_shown(table, column))
             continue;
-        size_t cut = MIN(needed - room, column->width - MIN(column->width, LEAST_INNER_COLUMN));
+        size_t cut = MIN(needed - room, column->width - MIN(column->width, MIN_INNER_COLUMN));
         column->width -= cut;
         column->is_cut = true;
         needed -= cut;
@@ -324,9 +324,7 @@ char *names_join(const name_array *names)
 {
     char *joined;
     size_t length;
-    FILE *to = open_memstream(&joined, &length);
-    if (!to)
-        abort();
+    FILE *to = memory_stream(&joined, &length);
     array_each (name, names)
         fprintf(to, "%s%s", name == names->items ? "" : " > ", *name);
     fclose(to);

@@ -1,10 +1,10 @@
 /* Rows that come out as aligned text, as CSV or as an array of JSON objects. */
-#ifndef JUDDER_REPORT_TABLE_H
-#define JUDDER_REPORT_TABLE_H
+#ifndef JUDDER_OUTPUT_REPORT_TABLE_H
+#define JUDDER_OUTPUT_REPORT_TABLE_H
 
-#include "analysis/paths.h"
+#include "analysis/query/paths.h"
 #include "base/units.h"
-#include "report/report.h"
+#include "output/report/report.h"
 
 struct column {
     const char *key;     /* in CSV and JSON; NULL for a column that only text has */

@@ -1,4 +1,4 @@
-#include "picture/boxes.h"
+#include "output/view_model/boxes.h"
 
 size_t box_rows_coarsen(box_rows *rows, int64_t grain_ns)
 {

@@ -1,6 +1,6 @@
 /* Rows of stretches of time, in which all that is too narrow to draw is merged. */
-#ifndef JUDDER_PICTURE_BOXES_H
-#define JUDDER_PICTURE_BOXES_H
+#ifndef JUDDER_OUTPUT_VIEW_MODEL_BOXES_H
+#define JUDDER_OUTPUT_VIEW_MODEL_BOXES_H
 
 #include "base/memory.h"
 

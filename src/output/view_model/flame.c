@@ -1,13 +1,13 @@
-#include "picture/flame.h"
+#include "output/view_model/flame.h"
 
 #include <math.h>
 #include <xxhash.h>
 
 enum {
     ID_BITS = 52, /* exact in a JavaScript number */
-    MOST_LEVELS = 256,
+    MAX_LEVELS = 256,
     NODES_PER_COLUMN = 8,
-    LEAST_NODES = 2048,
+    MIN_NODES = 2048,
 };
 
 struct node {
@@ -76,13 +76,13 @@ static void choose_rows(struct flame *flame, uint32_t root, size_t width, u32_ar
     for (uint32_t at = 1; at < flame->stats->rows.count; at++) {
         nodes[at].is_below_root |= nodes[rows[at].parent].is_below_root && nodes[at].weight > 0 &&
                                    nodes[at].weight * (double)width >= nodes[root].weight &&
-                                   rows[at].depth <= rows[root].depth + MOST_LEVELS;
+                                   rows[at].depth <= rows[root].depth + MAX_LEVELS;
         if (nodes[at].is_below_root || nodes[at].is_above_root)
             array_push(chosen, at);
     }
     /* A parent is at least as heavy as its child and has a lower row, so it is kept first. */
     qsort_r(chosen->items, chosen->count, sizeof *chosen->items, heaviest_first, flame);
-    chosen->count = MIN(chosen->count, rows[root].depth + MAX(NODES_PER_COLUMN * width, LEAST_NODES));
+    chosen->count = MIN(chosen->count, rows[root].depth + MAX(NODES_PER_COLUMN * width, MIN_NODES));
     qsort_r(chosen->items, chosen->count, sizeof *chosen->items, by_depth_and_name, flame);
 }
 

@@ -1,11 +1,11 @@
-#include "picture/lines.h"
+#include "output/view_model/lines.h"
 
-#include "navigator/frame_view.h"
+#include "analysis/navigator/frame_view.h"
 
 #include <math.h>
 
 enum {
-    MOST_LINES = 32
+    MAX_LINES = 32
 };
 
 static struct line *line_named(struct lines *lines, const char *name)
@@ -13,7 +13,7 @@ static struct line *line_named(struct lines *lines, const char *name)
     array_each (line, &lines->all)
         if (line->name == name)
             return line;
-    if (lines->all.count == MOST_LINES)
+    if (lines->all.count == MAX_LINES)
         return NULL;
     array_push(&lines->all, (struct line){name, memory_zeroed(lines->width, sizeof(struct line_column))});
     return array_last(&lines->all);

@@ -1,10 +1,10 @@
 /* Named lines, of which only the least and the greatest point of each column are kept. */
-#ifndef JUDDER_PICTURE_LINES_H
-#define JUDDER_PICTURE_LINES_H
+#ifndef JUDDER_OUTPUT_VIEW_MODEL_LINES_H
+#define JUDDER_OUTPUT_VIEW_MODEL_LINES_H
 
-#include "analysis/intervals.h"
+#include "base/intervals.h"
 #include "base/json.h"
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 
 struct point {
     int64_t x;

@@ -1,11 +1,11 @@
-#include "picture/plot.h"
+#include "output/view_model/plot.h"
 
-#include "analysis/heap_peak.h"
-#include "analysis/walk.h"
+#include "analysis/heap/heap_peak.h"
+#include "analysis/query/walk.h"
+#include "analysis/stats/order.h"
 #include "base/error.h"
 #include "base/units.h"
-#include "capture/event_order.h"
-#include "stats/order.h"
+#include "capture/read/event_order.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 /* What can be drawn as lines. Each function adds to lines whose width is set, and sets their range. */
-#ifndef JUDDER_PICTURE_PLOT_H
-#define JUDDER_PICTURE_PLOT_H
+#ifndef JUDDER_OUTPUT_VIEW_MODEL_PLOT_H
+#define JUDDER_OUTPUT_VIEW_MODEL_PLOT_H
 
-#include "analysis/selection.h"
-#include "picture/lines.h"
+#include "analysis/query/selection.h"
+#include "output/view_model/lines.h"
 
 /* Those that the query names, or else all. */
 void plot_values(struct lines *lines, const struct selection *selection);

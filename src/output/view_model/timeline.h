@@ -1,12 +1,12 @@
 /* All that happened in a stretch of time, in no more detail than a screen shows and at a bounded cost. */
-#ifndef JUDDER_PICTURE_SCENE_H
-#define JUDDER_PICTURE_SCENE_H
+#ifndef JUDDER_OUTPUT_VIEW_MODEL_TIMELINE_H
+#define JUDDER_OUTPUT_VIEW_MODEL_TIMELINE_H
 
-#include "analysis/frames.h"
-#include "picture/boxes.h"
-#include "picture/lines.h"
+#include "analysis/frames/frames.h"
+#include "output/view_model/boxes.h"
+#include "output/view_model/lines.h"
 
-/* Zones that were merged for earlier scenes of one capture. Zeroed, it is empty. */
+/* Zones that were merged for earlier timelines of one capture. Zeroed, it is empty. */
 struct tiles {
     struct intern numbers;
     ARRAY(struct tile) all;
@@ -14,7 +14,7 @@ struct tiles {
     uint32_t revision; /* of the capture */
 };
 
-struct scene_request {
+struct timeline_request {
     struct capture *capture;
     const struct frames *frames;
     struct tiles *tiles;
@@ -24,8 +24,8 @@ struct scene_request {
     const char *sought; /* or NULL */
 };
 
-/* Writes the members that docs/routes.md gives for `timeline`. */
-void scene_write(const struct scene_request *request, struct json *json);
+/* Writes the members that docs/internals/routes.md gives for `timeline`. */
+void timeline_write(const struct timeline_request *request, struct json *json);
 void tiles_free(struct tiles *tiles);
 
 #endif

@@ -1,15 +1,15 @@
 /* The program's values and messages. */
-#include "capture/event_order.h"
-#include "navigator/frame_view.h"
-#include "picture/scene_parts.h"
+#include "analysis/navigator/frame_view.h"
+#include "capture/read/event_order.h"
+#include "output/view_model/timeline_parts.h"
 
 #include <inttypes.h>
 #include <unistr.h>
 
 enum {
     MESSAGE_COLUMNS = 4,
-    MOST_MESSAGES = 2048,
-    MOST_TEXT_BYTES = 240,
+    MAX_MESSAGES = 2048,
+    MAX_TEXT_BYTES = 240,
     HIGHEST_LEVEL = 2,
 };
 
@@ -20,26 +20,27 @@ static char *text_of(const struct event *note)
     if (note->kind == EVENT_ZONE_REAL)
         return string_format("%g", note_number(note));
     const char *text = note->text ? note->text : "";
-    size_t length = strnlen(text, MOST_TEXT_BYTES);
+    size_t length = strnlen(text, MAX_TEXT_BYTES);
     const uint8_t *broken = u8_check((const uint8_t *)text, length);
     length = broken ? (size_t)((const char *)broken - text) : length;
     return string_format("%.*s%s", (int)length, text, text[length] ? "…" : "");
 }
 
 /* Of those that share a place, the gravest is shown. */
-static void add_message(struct scene *scene, const struct event *note)
+static void add_message(struct timeline *timeline, const struct event *note)
 {
     unsigned level = note->kind == EVENT_MESSAGE ? 1 + (unsigned)MIN(note->value, HIGHEST_LEVEL) : 0;
-    uint64_t place = map_key(
-        note->track, (uint32_t)column_at(scene->is.window, scene->is.width, note->time_ns) / MESSAGE_COLUMNS);
-    if (!map_get(&scene->message_numbers, place)) {
-        scene->is_omitted[OMITTED_NOTES] |= scene->messages.count == MOST_MESSAGES;
-        if (scene->messages.count == MOST_MESSAGES)
+    uint64_t place =
+        map_key(note->track, (uint32_t)column_at(timeline->is.window, timeline->is.width, note->time_ns) /
+                                 MESSAGE_COLUMNS);
+    if (!map_get(&timeline->message_numbers, place)) {
+        timeline->is_omitted[OMITTED_NOTES] |= timeline->messages.count == MAX_MESSAGES;
+        if (timeline->messages.count == MAX_MESSAGES)
             return;
-        array_push(&scene->messages, (struct message){0});
-        map_put(&scene->message_numbers, place, (uint32_t)scene->messages.count);
+        array_push(&timeline->messages, (struct message){0});
+        map_put(&timeline->message_numbers, place, (uint32_t)timeline->messages.count);
     }
-    struct message *message = &scene->messages.items[map_get(&scene->message_numbers, place) - 1];
+    struct message *message = &timeline->messages.items[map_get(&timeline->message_numbers, place) - 1];
     if (!message->count++ || level > message->level) {
         free(message->text);
         *message = (struct message){note->time_ns, note->track, message->count, level, text_of(note)};
@@ -48,19 +49,20 @@ static void add_message(struct scene *scene, const struct event *note)
 
 static void take_note(void *context, const struct event *note)
 {
-    struct scene *scene = context;
-    if (!scene_shows(scene, note->time_ns, note->time_ns) ||
-        (scene->is.chosen && !scene->is.chosen[note->track]))
+    struct timeline *timeline = context;
+    if (!timeline_shows(timeline, note->time_ns, note->time_ns) ||
+        (timeline->is.chosen && !timeline->is.chosen[note->track]))
         return;
-    lines_add_value(&scene->values, scene->is.capture, note);
-    if (note->kind >= EVENT_MESSAGE && note->kind <= EVENT_ZONE_TEXT && scene_lane(scene, note->track))
-        add_message(scene, note);
+    lines_add_value(&timeline->values, timeline->is.capture, note);
+    if (note->kind >= EVENT_MESSAGE && note->kind <= EVENT_ZONE_TEXT && timeline_lane(timeline, note->track))
+        add_message(timeline, note);
 }
 
-void scene_add_notes(struct scene *scene)
+void timeline_add_notes(struct timeline *timeline)
 {
-    scene->is_omitted[OMITTED_NOTES] = scene_cost(scene, &scene->is.capture->note_blocks) > EVENT_BUDGET;
-    if (!scene->is_omitted[OMITTED_NOTES])
-        capture_visit_notes(scene->is.capture, scene->is.window.start_ns, scene->is.window.end_ns, take_note,
-                            scene);
+    timeline->is_omitted[OMITTED_NOTES] =
+        timeline_cost(timeline, &timeline->is.capture->note_blocks) > EVENT_BUDGET;
+    if (!timeline->is_omitted[OMITTED_NOTES])
+        capture_visit_notes(timeline->is.capture, timeline->is.window.start_ns, timeline->is.window.end_ns,
+                            take_note, timeline);
 }

@@ -1,12 +1,12 @@
-/* A scene while its parts are gathered. */
-#ifndef JUDDER_PICTURE_SCENE_PARTS_H
-#define JUDDER_PICTURE_SCENE_PARTS_H
+/* A timeline while its parts are gathered. */
+#ifndef JUDDER_OUTPUT_VIEW_MODEL_TIMELINE_PARTS_H
+#define JUDDER_OUTPUT_VIEW_MODEL_TIMELINE_PARTS_H
 
 #include "base/bytes.h"
-#include "picture/scene.h"
+#include "output/view_model/timeline.h"
 
 enum {
-    MOST_LANES = 64,
+    MAX_LANES = 64,
     EVENT_BUDGET = 100000,  /* of each kind but zones; each takes about 10 ms */
     SYSTEM_SITE = ID_LIMIT, /* added to the label of a function of the system's */
 };
@@ -44,10 +44,10 @@ struct message {
     char *text;
 };
 
-struct scene {
-    struct scene_request is;
+struct timeline {
+    struct timeline_request is;
     int64_t grain_ns;
-    struct lane lanes[MOST_LANES];
+    struct lane lanes[MAX_LANES];
     size_t lane_count, more_tracks;
     u32_array lane_of_track; /* its position plus 1 */
     struct intern band_labels;
@@ -66,24 +66,25 @@ struct scene {
     } found;
 };
 
-static inline bool scene_shows(const struct scene *scene, int64_t start_ns, int64_t end_ns)
+static inline bool timeline_shows(const struct timeline *timeline, int64_t start_ns, int64_t end_ns)
 {
-    return start_ns < scene->is.window.end_ns &&
-           (end_ns > scene->is.window.start_ns || start_ns == scene->is.window.start_ns);
+    return start_ns < timeline->is.window.end_ns &&
+           (end_ns > timeline->is.window.start_ns || start_ns == timeline->is.window.start_ns);
 }
 
 /* NULL for a track that was not chosen, or for which there is no room. */
-struct lane *scene_lane(struct scene *scene, uint32_t track);
+struct lane *timeline_lane(struct timeline *timeline, uint32_t track);
 
 /* Adds a zone or a function, and notes it if it is sought. */
-void scene_add_site(struct scene *scene, struct lane *lane, enum layer layer, size_t level, struct box box);
+void timeline_add_site(struct timeline *timeline, struct lane *lane, enum layer layer, size_t level,
+                       struct box box);
 
 /* Roughly how many events the blocks hold that touch the window. */
-uint64_t scene_cost(const struct scene *scene, const block_array *blocks);
+uint64_t timeline_cost(const struct timeline *timeline, const block_array *blocks);
 
-void scene_add_zones(struct scene *scene);
-void scene_add_samples(struct scene *scene);
-void scene_add_notes(struct scene *scene);
-void scene_write_json(struct scene *scene, struct json *json);
+void timeline_add_zones(struct timeline *timeline);
+void timeline_add_samples(struct timeline *timeline);
+void timeline_add_notes(struct timeline *timeline);
+void timeline_write_json(struct timeline *timeline, struct json *json);
 
 #endif

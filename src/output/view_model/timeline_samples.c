@@ -1,17 +1,17 @@
 /* What threads were doing: their stacks, their states and their waits for locks. */
-#include "analysis/coverage.h"
-#include "analysis/gaps.h"
-#include "analysis/stack_paths.h"
-#include "analysis/tracks.h"
-#include "analysis/walk_entries.h"
+#include "analysis/query/coverage.h"
+#include "analysis/query/gaps.h"
+#include "analysis/query/stack_paths.h"
+#include "analysis/query/tracks.h"
+#include "analysis/query/walk_entries.h"
 #include "base/units.h"
-#include "picture/scene_parts.h"
+#include "output/view_model/timeline_parts.h"
 
 /* Samples this far outside the window tell what ran at its edges. */
 #define MARGIN_NS (10 * MILLISECOND_NS)
 
 enum {
-    MOST_STARTERS = 3
+    MAX_STARTERS = 3
 };
 
 struct stretch {
@@ -22,7 +22,7 @@ struct stretch {
 };
 
 struct sampling {
-    struct scene *scene;
+    struct timeline *timeline;
     const struct capture_series *series;
     ARRAY(struct stretch) stretches;
     interval_array pauses;
@@ -41,25 +41,25 @@ struct sampling {
 
 static const char running[] = "running";
 static const char *const state_names[STATE_CODES] = {
-    [STATE_USER] = running,         [STATE_KERNEL] = "kernel",   [STATE_FAULT] = "faults",
-    [STATE_UNSEEN] = "kernel",      [STATE_BLOCKED] = "blocked", [STATE_LOCK] = "lock",
-    [STATE_PREEMPTED] = "preempted"};
+    [STATE_USER] = running,          [STATE_KERNEL] = "kernel",   [STATE_FAULT] = "faults",
+    [STATE_UNSEEN] = "kernel",       [STATE_BLOCKED] = "blocked", [STATE_LOCK] = "lock",
+    [STATE_PREEMPTED] = "preempted", [STATE_LATE] = "blocked"};
 
-static void add_band(struct scene *scene, struct lane *lane, enum layer layer, struct interval time,
+static void add_band(struct timeline *timeline, struct lane *lane, enum layer layer, struct interval time,
                      struct band_label label)
 {
-    if (lane && scene_shows(scene, time.start_ns, time.end_ns))
+    if (lane && timeline_shows(timeline, time.start_ns, time.end_ns))
         box_row_add(
             box_rows_at(&lane->layers[layer], 0),
-            box_of(time.start_ns, time.end_ns, intern_bytes(&scene->band_labels, &label, sizeof label)),
-            scene->grain_ns);
+            box_of(time.start_ns, time.end_ns, intern_bytes(&timeline->band_labels, &label, sizeof label)),
+            timeline->grain_ns);
 }
 
 static void take_entry(void *context, const struct entry *entry, uint32_t zone)
 {
     struct sampling *sampling = context;
     (void)zone;
-    if (scene_lane(sampling->scene, entry->track))
+    if (timeline_lane(sampling->timeline, entry->track))
         array_push(&sampling->stretches,
                    (struct stretch){entry->time_ns,
                                     entry->time_ns + MIN(MAX(entry->weight, 0), TIME_LIMIT_NS), entry->track,
@@ -69,11 +69,11 @@ static void take_entry(void *context, const struct entry *entry, uint32_t zone)
 /* A thread waits for one lock at a time, and each wait is written when it ends, so they come in order. */
 static void take_lock_wait(void *context, const struct entry *entry, uint32_t zone)
 {
-    struct scene *scene = context;
-    const struct capture *capture = scene->is.capture;
+    struct timeline *timeline = context;
+    const struct capture *capture = timeline->is.capture;
     (void)zone;
     bool has_holder = entry->other_track && entry->other_track < capture->tracks.count;
-    add_band(scene, scene_lane(scene, entry->track), LAYER_LOCKS,
+    add_band(timeline, timeline_lane(timeline, entry->track), LAYER_LOCKS,
              (struct interval){entry->time_ns, entry->time_ns + MIN(MAX(entry->weight, 0), TIME_LIMIT_NS)},
              (struct band_label){capture_text(capture, capture_label_text(capture, entry->label)),
                                  has_holder ? track_name(capture, entry->other_track) : NULL});
@@ -87,11 +87,11 @@ static void add_function(struct sampling *sampling, uint32_t path, int64_t since
     for (size_t at = starters->count; at <= path; at++) {
         uint8_t above = at ? starters->items[paths[at].parent] : 0;
         array_push(starters,
-                   above + (paths[at].is_system && paths[at].depth == above + 1u && above < MOST_STARTERS));
+                   above + (paths[at].is_system && paths[at].depth == above + 1u && above < MAX_STARTERS));
     }
     if (paths[path].depth > starters->items[path])
-        scene_add_site(
-            sampling->scene, sampling->lane, LAYER_STACKS, paths[path].depth - starters->items[path] - 1,
+        timeline_add_site(
+            sampling->timeline, sampling->lane, LAYER_STACKS, paths[path].depth - starters->items[path] - 1,
             box_of(since_ns, sampling->now_ns, paths[path].site + paths[path].is_system * SYSTEM_SITE));
 }
 
@@ -108,7 +108,7 @@ static void go_on(struct sampling *sampling, const char *state, uint32_t path, i
     const struct path *paths = sampling->paths.all.items;
     int64_t now_ns = sampling->now_ns;
     if (state != sampling->state && sampling->state)
-        add_band(sampling->scene, sampling->lane, LAYER_STATES,
+        add_band(sampling->timeline, sampling->lane, LAYER_STATES,
                  (struct interval){sampling->state_since_ns, now_ns},
                  (struct band_label){sampling->state, NULL});
     sampling->state_since_ns = state != sampling->state ? now_ns : sampling->state_since_ns;
@@ -116,7 +116,7 @@ static void go_on(struct sampling *sampling, const char *state, uint32_t path, i
     for (uint32_t left = sampling->path, entered = path; left != entered;) {
         uint32_t depth = MAX(paths[left].depth, paths[entered].depth);
         int64_t *since_ns = &sampling->since_ns.items[depth];
-        if (paths[left].depth == depth && scene_shows(sampling->scene, *since_ns, now_ns))
+        if (paths[left].depth == depth && timeline_shows(sampling->timeline, *since_ns, now_ns))
             add_function(sampling, left, *since_ns);
         *since_ns = now_ns;
         left = paths[left].depth == depth ? paths[left].parent : left;
@@ -141,9 +141,9 @@ static void add_stretch(struct sampling *sampling, const struct stretch *stretch
               runs ? shared_path(&sampling->paths, path, sampling->path) : ROOT_PATH, stretch->start_ns);
     }
     /* Within a column, one stack is as good as another. */
-    bool is_invisible = sampling->path && !sampling->scene->is_sought.count &&
+    bool is_invisible = sampling->path && !sampling->timeline->is_sought.count &&
                         end_ns - sampling->since_ns.items[sampling->paths.all.items[sampling->path].depth] <
-                            sampling->scene->grain_ns / 2;
+                            sampling->timeline->grain_ns / 2;
     go_on(sampling, state_names[stretch->state % STATE_CODES], is_invisible ? sampling->path : path, end_ns);
 }
 
@@ -158,7 +158,7 @@ static void add_stretches(struct sampling *sampling)
     array_sort(&sampling->stretches, by_track_and_time);
     array_each (stretch, &sampling->stretches) {
         bool is_last = stretch == array_last(&sampling->stretches) || stretch[1].track != stretch->track;
-        sampling->lane = scene_lane(sampling->scene, stretch->track);
+        sampling->lane = timeline_lane(sampling->timeline, stretch->track);
         add_stretch(sampling, stretch, is_last ? NULL : stretch + 1);
         if (is_last)
             go_on(sampling, NULL, ROOT_PATH, 0);
@@ -172,20 +172,22 @@ static bool has_stacks_in_time(const struct capture *capture, const struct captu
            series != capture_find_series(capture, "locks");
 }
 
-void scene_add_samples(struct scene *scene)
+void timeline_add_samples(struct timeline *timeline)
 {
-    struct capture *capture = scene->is.capture;
+    struct capture *capture = timeline->is.capture;
     const struct capture_series *locks = capture_find_series(capture, "locks");
     uint64_t cost = 0;
     array_each (series, &capture->series)
-        cost +=
-            series == locks || has_stacks_in_time(capture, series) ? scene_cost(scene, &series->blocks) : 0;
-    scene->is_omitted[OMITTED_SAMPLES] = cost > EVENT_BUDGET;
-    if (scene->is_omitted[OMITTED_SAMPLES])
+        cost += series == locks || has_stacks_in_time(capture, series)
+                    ? timeline_cost(timeline, &series->blocks)
+                    : 0;
+    timeline->is_omitted[OMITTED_SAMPLES] = cost > EVENT_BUDGET;
+    if (timeline->is_omitted[OMITTED_SAMPLES])
         return;
 
-    struct sampling sampling = {.scene = scene, .stacks.paths = &sampling.paths};
-    struct interval window = {scene->is.window.start_ns - MARGIN_NS, scene->is.window.end_ns + MARGIN_NS};
+    struct sampling sampling = {.timeline = timeline, .stacks.paths = &sampling.paths};
+    struct interval window = {timeline->is.window.start_ns - MARGIN_NS,
+                              timeline->is.window.end_ns + MARGIN_NS};
     interval_array windows = {.items = &window, .count = 1};
     paths_start(&sampling.paths, capture);
     gaps_add_paused(capture, NULL, &sampling.pauses);
@@ -198,7 +200,7 @@ void scene_add_samples(struct scene *scene)
             &(struct entry_walk){capture, sampling.series, &windows, NULL, take_entry, .context = &sampling});
     }
     add_stretches(&sampling);
-    walk_entries(&(struct entry_walk){capture, locks, &windows, NULL, take_lock_wait, .context = scene});
+    walk_entries(&(struct entry_walk){capture, locks, &windows, NULL, take_lock_wait, .context = timeline});
     array_free(&sampling.stretches);
     array_free(&sampling.pauses);
     array_free(&sampling.starters);

@@ -1,4 +1,4 @@
-// What the server sends, as docs/routes.md describes it.
+// What the server sends, as docs/internals/routes.md describes it.
 
 export interface Frame {
   index: number;
@@ -109,6 +109,9 @@ export interface Culprit {
   count?: number;
   typical_count?: number;
   lock?: string;
+  title?: string;
+  remedy?: string | null;
+  object: { type: string; name: string | null; peer?: string; pid?: number } | null;
   allocations?: { count: number; bytes: number; typical_count: number; site: string };
   stack?: string[];
   inferred?: boolean;
@@ -127,7 +130,15 @@ export interface Spike {
 export interface Why {
   spikes: Spike[];
   hang?: Spike & { start_ns: number; stuck: boolean };
-  groups: { kind: string; name: string; frames: number[]; excess_ns: number; unexplained_ns?: number }[];
+  groups: {
+    kind: string;
+    name: string;
+    title: string;
+    frames: number[];
+    excess_ns: number;
+    unexplained_ns?: number;
+    rhythm: { period_ns: number | null };
+  }[];
   level_changes: { frame: number; from_ns: number; to_ns: number; causes: Culprit[] }[];
   places?: ({ track: number; time_ns: number } | null)[];
 }

@@ -25,6 +25,7 @@ export const GAP_NAMES: Partial<Record<string, string>> = {
   samples: "Samples were missed",
   damaged: "The file is damaged",
   paused: "Recording was paused",
+  stopped: "The program was stopped",
   left_out: "Detail was left out",
   stalled: "Stalled for the recorder",
 };
@@ -80,7 +81,7 @@ function paintItem(pen: Pen, { layout, standsOut, chosenName }: Scene, item: Ite
     pen.dot(item.x + 3, middleY, 3, color(item.message.kind));
     pen.text(item.message.text, item.x + 11, middleY, { color: "detail", maxWidth: Math.max(0, item.width - 14) });
   } else if (item.type === "gap") {
-    pen.hatch(item, color(["paused", "left_out"].includes(item.gap.kind) ? "muted" : "error"));
+    pen.hatch(item, color(["paused", "stopped", "left_out"].includes(item.gap.kind) ? "muted" : "error"));
     const x = Math.max(item.x, 0) + 6;
     const maxWidth = Math.min(item.x + item.width, pen.width) - 6 - x;
     if (maxWidth > 48) pen.text(GAP_NAMES[item.gap.kind] ?? item.gap.kind, x, item.y + 12, { maxWidth });

@@ -102,6 +102,7 @@ const KIND_NAMES: Partial<Record<string, string>> = {
   cpu: "CPU",
   gpu: "GPU",
   gc: "GC",
+  late: "late timer",
   faults: "page faults",
   alloc: "allocation",
   left_out: "detail left out",

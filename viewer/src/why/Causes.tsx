@@ -2,21 +2,26 @@ import { address, select } from "../data/address";
 import type { Culprit, Spike } from "../data/replies";
 import { Kind, tint } from "../ui/controls";
 import { amount, counted, duration, number, shortName, signed } from "../ui/format";
+import { chain } from "./explanation";
 
 const SHOWN_PATH_NAMES = 3;
 
-function findings({
-  kind,
-  how,
-  count,
-  typical_count = 0,
-  zone,
-  name,
-  lock,
-  allocations,
-  stack,
-  path,
-}: Culprit): string[] {
+function awaited({ kind, object }: Culprit): string | false {
+  if (!object) return kind === "preempted" && "Other threads had the processor.";
+  const peer = object.peer && `${object.peer} (pid ${String(object.pid)})`;
+  const name = object.type === "process" && peer ? peer : [object.type, object.name].filter(Boolean).join(" ");
+  if (kind === "preempted") return `The ${object.type === "process" ? "process " : ""}${name} kept it from running.`;
+  if (kind === "late") return "Its timer fired late.";
+  const other = peer && object.type !== "process" ? `, and so for ${peer}` : "";
+  return `It waited for ${object.type === "process" && peer ? "" : object.name ? "the " : "a "}${name}${other}.`;
+}
+
+/** What a cause is called. The title of one in the program's own code only adds its place in the source. */
+export const heading = ({ name, title = name }: { name: string; title?: string }) =>
+  title.startsWith(name.slice(0, 16)) ? shortName(name) : title;
+
+function findings(culprit: Culprit): string[] {
+  const { kind, how, count, typical_count = 0, zone, name, lock, allocations, stack, path } = culprit;
   const subject = count !== undefined && zone !== name ? `The zone ${zone ?? ""}` : "It";
   const times =
     count === undefined
@@ -31,11 +36,10 @@ function findings({
   const callee = kind !== "preempted" && stack?.slice(path.length).find((each) => !each.startsWith("["));
   return [
     how && manners[how],
-    lock && `It waited for the lock ${lock}.`,
+    awaited(culprit),
     allocations &&
       `It made ${counted(allocations.count, "allocation")} of ${amount(allocations.bytes, "bytes")}, not ${number(Math.round(allocations.typical_count))}, mostly in ${shortName(allocations.site)}.`,
     !lock && !allocations && callee && `Mostly in ${shortName(callee)}.`,
-    kind === "preempted" && "Other threads had the processor.",
   ].filter((line): line is string => Boolean(line));
 }
 
@@ -55,7 +59,6 @@ function Place({ culprit: { thread, path } }: { culprit: Culprit }) {
 
 function Cause({ cause, position, mostNs }: { cause: Culprit; position: number; mostNs: number }) {
   const isPointedOut = address.cause.value === String(position);
-  const { behind } = cause;
   return (
     <li>
       <button
@@ -67,20 +70,21 @@ function Cause({ cause, position, mostNs }: { cause: Culprit; position: number; 
         }
       >
         <span class="line">
-          <b title={cause.name}>{shortName(cause.name)}</b>
+          <b title={cause.name}>{heading(cause)}</b>
           {cause.kind !== "unknown" && <Kind kind={cause.kind} />}
           <span class="figure">{signed(cause.excess_ns, "ns")}</span>
         </span>
         <span class="meter" style={{ "--share": cause.excess_ns / mostNs }} />
         <span>{findings(cause).join(" ")}</span>
         {cause.thread && <Place culprit={cause} />}
-        {behind && (
-          <span class="behind" style={tint(behind.kind)}>
+        {chain(cause).map((behind, step) => (
+          <span key={step} class="behind" style={tint(behind.kind)}>
             {behind.inferred ? "Probably waited for " : "Held up by "}
             <b>{shortName(behind.name)}</b> on {behind.thread}{" "}
             {behind.kind !== "unknown" && <Kind kind={behind.kind} />}
           </span>
-        )}
+        ))}
+        {position === 0 && cause.remedy && <small>{cause.remedy}</small>}
       </button>
     </li>
   );

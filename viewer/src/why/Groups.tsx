@@ -6,6 +6,7 @@ import { zoomTo } from "../timeline/view";
 import { Download, Kind, Status, tint } from "../ui/controls";
 import { counted, duration, shortName } from "../ui/format";
 import { clamp } from "../draw/viewport";
+import { heading } from "./Causes";
 
 const SHOWN_FRAMES = 7;
 const SHOWN_CHANGES = 10;
@@ -20,7 +21,7 @@ function Group({ group, why }: { group: Why["groups"][number]; why: Why }) {
   return (
     <li class="group" style={tint(kind)}>
       <button class="line" title="Go to the worst of these" onClick={() => move({ go: worst() })}>
-        <b title={name}>{shortName(name)}</b>
+        <b title={name}>{heading(group)}</b>
         {kind !== "unknown" && <Kind kind={kind} />}
         <span class="figure">
           {unexplained_ns > excess_ns / 16 && "at least "}
@@ -30,6 +31,7 @@ function Group({ group, why }: { group: Why["groups"][number]; why: Why }) {
       <span class="meter" style={{ "--share": excess_ns / Math.max(1, ...why.groups.map((each) => each.excess_ns)) }} />
       <small class="frames">
         {counted(frames.length, "spike")}
+        {group.rhythm.period_ns !== null && `, every ${duration(group.rhythm.period_ns)}`}
         {frames.slice(first, first + SHOWN_FRAMES).map((frame) => (
           <button key={frame} aria-current={frame === current} onClick={() => move({ go: frame })}>
             {frame}
@@ -84,7 +86,7 @@ export function Groups() {
       </Status>
       <ol>
         {why?.groups.map((group) => (
-          <Group key={`${group.kind} ${group.name}`} group={group} why={why} />
+          <Group key={group.frames[0]} group={group} why={why} />
         ))}
       </ol>
       {why?.level_changes.slice(0, SHOWN_CHANGES).map(({ frame, from_ns, to_ns, causes: [cause] }) => (

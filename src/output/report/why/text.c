@@ -1,8 +1,10 @@
-#include "report/why_text.h"
+#include "output/report/why/text.h"
 
+#include "analysis/query/wall_time.h"
 #include "base/units.h"
-#include "report/hangs.h"
-#include "report/why_causes.h"
+#include "output/report/hangs.h"
+#include "output/report/why/causes.h"
+#include "output/report/why/names.h"
 
 enum {
     SHOWN_GROUPS = 10,
@@ -12,27 +14,66 @@ enum {
     SHOWN_LEVEL_CAUSES = 1,
 };
 
+/* ", at 14:02:07.312," */
+static struct spelled spell_start(const struct report *report, const struct spike *spike)
+{
+    struct spelled start = {0};
+    struct wall_time wall = wall_time_at(report->capture, spike_start_ns(&report->selection, spike));
+    if (*wall.of_day)
+        snprintf(start.text, sizeof start.text, ", at %s,", wall.of_day);
+    return start;
+}
+
+static void put_rhythm(FILE *to, const struct spike_group *group)
+{
+    const struct rhythm *rhythm = &group->rhythm;
+    bool recurs = rhythm->period_ns || rhythm->period_frames;
+    if (rhythm->bursts)
+        fprintf(to, " They come in %s burst%s of %s frames%s", spell_count(rhythm->bursts).text,
+                plural(rhythm->bursts), spell_count(rhythm->burst_frames).text, recurs ? ", one" : ".");
+    else if (rhythm->period_frames == 2)
+        fputs(" Slow and fast frames alternate: it recurs", to);
+    else if (recurs)
+        fputs(" It recurs", to);
+    if (rhythm->period_frames == 2)
+        fputs(" in every second frame", to);
+    else if (rhythm->period_frames)
+        fprintf(to, " every %s frames", spell_count(rhythm->period_frames).text);
+    if (rhythm->period_ns && rhythm->period_frames != 2)
+        fprintf(to, "%s every %s", rhythm->period_frames ? ", or" : "",
+                spell_duration(rhythm->period_ns).text);
+    fputs(recurs ? "." : "", to);
+    if (group_keeps_beat(group))
+        fprintf(to, " Together the spikes missed %s refreshes of %s.", spell_count(group->missed_beats).text,
+                spell_duration(group->example->typical_ns).text);
+    if (group->is_start_up)
+        fputs(" That was at start-up.", to);
+}
+
 static void write_group(struct report *report, const struct why *why, const struct spike_group *group)
 {
-    const struct spike *worst = group->spikes.items[0];
-    size_t count = group->spikes.count;
-    char frames[SHOWN_FRAMES * 24], *end = frames;
+    const struct spike *example = group->example;
+    size_t count = group->spikes.count, length;
+    char frames[SHOWN_FRAMES * 24], *end = frames, *title = cause_title(why, group->cause), *rhythm;
+    /* A rhythm shows only in the order of time. */
+    bool shows_worst = count > SHOWN_FRAMES && !group->rhythm.bursts && !group->rhythm.period_frames;
     for (size_t i = 0; i < MIN(count, SHOWN_FRAMES); i++)
-        end += sprintf(end, "%s%zu", i ? ", " : "", group->spikes.items[i]->frame);
+        end += sprintf(end, "%s%zu", i ? ", " : "",
+                       shows_worst ? group->spikes.items[i]->frame : group->frames.items[i]);
     report_line(report, "%s", "");
-    const struct culprit *culprit = group->culprit;
-    char *name = name_fit(culprit->kind == CAUSE_PREEMPTED ? "Other threads" : culprit_name(why, culprit),
-                          NAME_COLUMNS);
-    char *kind = culprit->kind ? string_format(" (%s)", cause_kind_names[culprit->kind]) : string_copy("");
-    report_line(report, "%td. %s%s cost %s%s in %s spike%s: frame%s %s%s", group - why->groups.items + 1,
-                name, kind, group->unseen_ns > group->excess_ns / 16 ? "at least " : "",
+    report_line(report, "%td. %s cost %s%s in %s spike%s: frame%s %s%s", group - why->groups.items + 1, title,
+                group->unseen_ns > group->excess_ns / 16 ? "at least " : "",
                 spell_duration(group->excess_ns).text, spell_count(count).text, plural(count), plural(count),
                 frames, count > SHOWN_FRAMES ? ", ..." : "");
-    free(kind);
-    free(name);
-    report_line(report, "   Frame %zu took %s, not %s.", worst->frame,
-                spell_duration(worst->duration_ns).text, spell_duration(worst->typical_ns).text);
-    write_causes(report, why, worst, SHOWN_CAUSES);
+    FILE *to = memory_stream(&rhythm, &length);
+    put_rhythm(to, group);
+    fclose(to);
+    report_line(report, "   Frame %zu%s took %s, not %s.%s", example->frame,
+                spell_start(report, example).text, spell_duration(example->duration_ns).text,
+                spell_duration(example->typical_ns).text, rhythm);
+    write_causes(report, why, example, group->cause, SHOWN_CAUSES);
+    free(rhythm);
+    free(title);
 }
 
 static void write_level_changes(struct report *report, const struct why *why)
@@ -47,7 +88,7 @@ static void write_level_changes(struct report *report, const struct why *why)
                     why->slow_levels.items[i].causes.count || why->slow_levels.items[i].lacks_detail
                         ? ":"
                         : ", where no single cause stands out.");
-        write_causes(report, why, &why->slow_levels.items[i], SHOWN_LEVEL_CAUSES);
+        write_causes(report, why, &why->slow_levels.items[i], NULL, SHOWN_LEVEL_CAUSES);
     }
     if (count <= SHOWN_CHANGES)
         return;
@@ -58,10 +99,11 @@ static void write_level_changes(struct report *report, const struct why *why)
 
 static void write_one_frame(struct report *report, const struct why *why, const struct spike *spike)
 {
-    report_line(report, "Frame %zu took %s; typical frames near it take %s.%s", spike->frame,
-                spell_duration(spike->duration_ns).text, spell_duration(spike->typical_ns).text,
+    report_line(report, "Frame %zu%s took %s; typical frames near it take %s.%s", spike->frame,
+                spell_start(report, spike).text, spell_duration(spike->duration_ns).text,
+                spell_duration(spike->typical_ns).text,
                 spike->duration_ns > spike->threshold_ns ? "" : " It is no spike.");
-    write_causes(report, why, spike, SIZE_MAX);
+    write_causes(report, why, spike, NULL, SIZE_MAX);
     if (spike->lacks_detail)
         return;
     char range[64];
@@ -92,7 +134,7 @@ static void write_headline(struct report *report, const struct why *why)
 static void write_hang(struct report *report, const struct why *why)
 {
     report_hang(report, &why->hang_is);
-    write_causes(report, why, &why->hang, report->query->has_frame ? SIZE_MAX : SHOWN_CAUSES);
+    write_causes(report, why, &why->hang, NULL, report->query->has_frame ? SIZE_MAX : SHOWN_CAUSES);
 }
 
 /* Returns the worst spike that has detail, or NULL. */

@@ -1,8 +1,11 @@
-#include "analysis/tracks.h"
-#include "report/hangs.h"
-#include "report/table.h"
-#include "report/why_causes.h"
-#include "report/why_text.h"
+#include "analysis/query/tracks.h"
+#include "analysis/query/wait_objects.h"
+#include "analysis/query/wall_time.h"
+#include "output/report/hangs.h"
+#include "output/report/table.h"
+#include "output/report/why/names.h"
+#include "output/report/why/text.h"
+#include "output/report/why/vocabulary.h"
 
 static const char *const manner_names[] = {NULL, "new", "more_often", "slower", "both"};
 
@@ -36,13 +39,50 @@ static void json_allocations(struct json *json, const struct capture *capture,
     json_close_object(json);
 }
 
-static const char *lock_of(const struct why *why, const struct culprit *culprit)
+/* NULL where the object has no name. */
+static const char *object_name_of(const struct why *why, const struct culprit *culprit)
 {
-    return culprit->lock ? capture_text(why->paths.zones.capture, culprit->lock) : NULL;
+    const struct capture *capture = why->paths.zones.capture;
+    uint32_t name = wait_object_of(capture, culprit->object.label).name;
+    return name ? capture_text(capture, name) : NULL;
 }
 
-static void json_culprit(struct json *json, const struct why *why, const struct culprit *culprit)
+static const char *lock_of(const struct why *why, const struct culprit *culprit)
 {
+    return culprit->kind == CAUSE_LOCK ? object_name_of(why, culprit) : NULL;
+}
+
+static void json_number_or_null(struct json *json, const char *key, int64_t number, bool is_known)
+{
+    if (is_known)
+        json_integer(json, key, number);
+    else
+        json_null(json, key);
+}
+
+static void json_object_of(struct json *json, const struct why *why, const struct culprit *culprit)
+{
+    const struct capture *capture = why->paths.zones.capture;
+    struct wait_object object = wait_object_of(capture, culprit->object.label);
+    if (!culprit->object.type) {
+        json_null(json, "object");
+        return;
+    }
+    json_open_object(json, "object");
+    json_string(json, "type", object_type_name(culprit->object.type));
+    json_string(json, "name", object_name_of(why, culprit));
+    if (object.peer_pid) {
+        json_string(json, "peer", capture_text(capture, object.peer));
+        json_integer(json, "pid", object.peer_pid);
+    }
+    json_close_object(json);
+}
+
+static void json_culprit(struct json *json, const struct why *why, const struct culprit *culprit,
+                         const struct activity_words *activity)
+{
+    const struct capture *capture = why->paths.zones.capture;
+    const struct track *track = culprit->track ? &capture->tracks.items[culprit->track].is : NULL;
     name_array names = {0};
     culprit_path(why, culprit, &names);
     json_string(json, "kind", cause_kind_names[culprit->kind]);
@@ -50,16 +90,22 @@ static void json_culprit(struct json *json, const struct why *why, const struct 
     json_names(json, "path", &names);
     json_string(json, "zone", zone_of(why, culprit));
     json_string(json, "thread", thread_of(why, culprit));
+    json_number_or_null(json, "pid", track ? track->pid : 0, track && track->pid != NO_NUMBER);
+    json_number_or_null(json, "tid", track ? track->tid : 0, track && track->tid != NO_NUMBER);
     json_integer(json, "excess_ns", culprit->excess_ns);
     json_string(json, "how", manner_of(culprit));
+    json_string(json, "activity", activity ? activity->key : NULL);
+    json_object_of(json, why, culprit);
+    if (culprit->object.waits)
+        json_integer(json, "waits", culprit->object.waits);
     if (culprit->zone.manner) {
         json_integer(json, "count", (int64_t)culprit->zone.count);
         json_real(json, "typical_count", culprit->zone.typical_count);
     }
-    if (culprit->lock)
+    if (lock_of(why, culprit))
         json_string(json, "lock", lock_of(why, culprit));
     if (culprit->allocations.count)
-        json_allocations(json, why->paths.zones.capture, &culprit->allocations);
+        json_allocations(json, capture, &culprit->allocations);
     if (culprit->function.path) {
         paths_names(&why->paths.functions, culprit->leaf, &names);
         json_names(json, "stack", &names);
@@ -67,36 +113,61 @@ static void json_culprit(struct json *json, const struct why *why, const struct 
     array_free(&names);
 }
 
+static void json_chain(struct json *json, const struct why *why, const struct cause *cause)
+{
+    name_array names = {0};
+    for (size_t position = 0; position < cause->link_count; position++) {
+        const struct link *link = cause_link(why, cause, position);
+        json_open_object(json, "behind");
+        json_culprit(json, why, &link->culprit, activity_of(why, &link->culprit));
+        json_bool(json, "inferred", link->is_inferred);
+        if (link->closes_cycle)
+            json_bool(json, "deadlock", true);
+        paths_names(&why->paths.functions, link->release_path, &names);
+        if (names.count)
+            json_names(json, "released_in", &names);
+    }
+    for (size_t position = 0; position < cause->link_count; position++)
+        json_close_object(json);
+    array_free(&names);
+}
+
+static void json_words(struct json *json, const struct why *why, const struct cause *cause)
+{
+    char *title = cause_title(why, cause);
+    json_string(json, "title", title);
+    json_string(json, "remedy", remedy_for(why, cause));
+    free(title);
+}
+
 static void json_causes(struct json *json, const struct why *why, const struct spike *spike)
 {
     json_open_array(json, "causes");
     array_each (cause, &spike->causes) {
         json_open_object(json, NULL);
-        json_culprit(json, why, &cause->culprit);
-        if (cause->behind.track) {
-            json_open_object(json, "behind");
-            json_culprit(json, why, &cause->behind);
-            json_bool(json, "inferred", cause->is_behind_inferred);
-            name_array names = {0};
-            paths_names(&why->paths.functions, cause->release_path, &names);
-            if (names.count)
-                json_names(json, "released_in", &names);
-            array_free(&names);
-            json_close_object(json);
-        }
+        json_culprit(json, why, &cause->culprit, activity_of_cause(why, cause));
+        json_words(json, why, cause);
+        if (cause->shortage)
+            json_string(json, "shortage", object_type_name(cause->shortage));
+        json_chain(json, why, cause);
         json_close_object(json);
     }
     json_close_array(json);
 }
 
-static void json_spike(struct json *json, const char *key, const struct why *why, const struct spike *spike)
+static void json_spike(struct report *report, const char *key, const struct why *why,
+                       const struct spike *spike)
 {
+    struct json *json = report->json;
+    struct wall_time wall = wall_time_at(report->capture, spike_start_ns(&report->selection, spike));
     json_open_object(json, key);
     json_integer(json, "frame", (int64_t)spike->frame);
+    json_string(json, "time", *wall.full ? wall.full : NULL);
     json_integer(json, "duration_ns", spike->duration_ns);
     json_integer(json, "typical_ns", spike->typical_ns);
     json_integer(json, "threshold_ns", spike->threshold_ns);
     json_integer(json, "pacing_ns", spike->pacing_ns);
+    json_bool(json, "in_pattern", spike->is_in_pattern);
     json_bool(json, "lacks_events", spike->lacks_events);
     json_bool(json, "lacks_detail", spike->lacks_detail);
     json_integer(json, "explained_ns", spike->seen.duration_ns);
@@ -108,29 +179,33 @@ static void json_spike(struct json *json, const char *key, const struct why *why
     json_close_object(json);
 }
 
-static int compare_numbers(const void *a, const void *b)
+static void json_rhythm(struct json *json, const struct spike_group *group)
 {
-    return COMPARE(*(const size_t *)a, *(const size_t *)b);
+    const struct rhythm *rhythm = &group->rhythm;
+    json_open_object(json, "rhythm");
+    json_number_or_null(json, "period_ns", rhythm->period_ns, rhythm->period_ns);
+    json_number_or_null(json, "period_frames", (int64_t)rhythm->period_frames, rhythm->period_frames);
+    json_number_or_null(json, "burst_frames", (int64_t)rhythm->burst_frames, rhythm->bursts);
+    json_number_or_null(json, "missed_refreshes", (int64_t)group->missed_beats, group_keeps_beat(group));
+    json_close_object(json);
 }
 
 static void json_group(struct json *json, const struct why *why, const struct spike_group *group)
 {
-    ARRAY(size_t) frames = {0};
-    array_each (spike, &group->spikes)
-        array_push(&frames, (*spike)->frame);
-    array_sort(&frames, compare_numbers);
     json_open_object(json, NULL);
-    json_string(json, "kind", cause_kind_names[group->culprit->kind]);
-    json_string(json, "name", culprit_name(why, group->culprit));
+    json_string(json, "kind", cause_kind_names[group->cause->culprit.kind]);
+    json_string(json, "name", culprit_name(why, &group->cause->culprit));
+    json_words(json, why, group->cause);
     json_open_array(json, "frames");
-    array_each (frame, &frames)
+    array_each (frame, &group->frames)
         json_integer(json, NULL, (int64_t)*frame);
     json_close_array(json);
     json_integer(json, "excess_ns", group->excess_ns);
     if (group->unseen_ns)
         json_integer(json, "unexplained_ns", group->unseen_ns);
+    json_rhythm(json, group);
+    json_bool(json, "start_up", group->is_start_up);
     json_close_object(json);
-    array_free(&frames);
 }
 
 static void write_json(struct report *report, const struct why *why)
@@ -145,10 +220,10 @@ static void write_json(struct report *report, const struct why *why)
     }
     json_open_array(json, "spikes");
     for (size_t i = 0; i < report_row_limit(report, why->spikes.count, 0); i++)
-        json_spike(json, NULL, why, &why->spikes.items[i]);
+        json_spike(report, NULL, why, &why->spikes.items[i]);
     json_close_array(json);
     if (why->has_hang)
-        json_spike(json, "hang", why, &why->hang);
+        json_spike(report, "hang", why, &why->hang);
     json_open_array(json, "groups");
     for (size_t i = 0; i < report_row_limit(report, why->groups.count, 0); i++)
         json_group(json, why, &why->groups.items[i]);
@@ -166,7 +241,7 @@ static void write_json(struct report *report, const struct why *why)
 }
 
 static void add_csv_row(struct table *table, const struct why *why, const struct spike *spike,
-                        const struct cause *cause)
+                        const char *time, const struct cause *cause)
 {
     name_array names = {0};
     culprit_path(why, &cause->culprit, &names);
@@ -180,26 +255,34 @@ static void add_csv_row(struct table *table, const struct why *why, const struct
     cell_text(table, thread_of(why, &cause->culprit));
     cell_duration(table, cause->culprit.excess_ns);
     cell_text(table, manner_of(&cause->culprit));
-    cell_text(table, cause->behind.track ? culprit_name(why, &cause->behind) : NULL);
-    cell_text(table, thread_of(why, &cause->behind));
+    const struct culprit *behind = cause->link_count ? &cause_link(why, cause, 0)->culprit : NULL;
+    const struct activity_words *activity = activity_of_cause(why, cause);
+    cell_text(table, behind ? culprit_name(why, behind) : NULL);
+    cell_text(table, behind ? thread_of(why, behind) : NULL);
     cell_text(table, lock_of(why, &cause->culprit));
+    cell_text(table, time);
+    cell_text(table, activity ? activity->key : NULL);
+    cell_text(table, object_type_name(cause->culprit.object.type));
+    cell_text(table, object_name_of(why, &cause->culprit));
     array_free(&names);
 }
 
 static void write_csv(struct report *report, const struct why *why)
 {
-    static const char *const keys[] = {"frame",  "duration_ns",   "typical_ns", "kind",      "name",
-                                       "path",   "zone",          "thread",     "excess_ns", "how",
-                                       "behind", "behind_thread", "lock"};
+    static const char *const keys[] = {"frame",       "duration_ns",   "typical_ns", "kind",      "name",
+                                       "path",        "zone",          "thread",     "excess_ns", "how",
+                                       "behind",      "behind_thread", "lock",       "time",      "activity",
+                                       "object_type", "object"};
     struct table table = table_begin(report, NULL);
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         table_column(&table, keys[i], NULL);
     for (size_t i = 0; i < why->has_hang + report_row_limit(report, why->spikes.count, 0); i++) {
         const struct spike *spike = i < why->has_hang ? &why->hang : &why->spikes.items[i - why->has_hang];
+        struct wall_time wall = wall_time_at(report->capture, spike_start_ns(&report->selection, spike));
         array_each (cause, &spike->causes)
-            add_csv_row(&table, why, spike, cause);
+            add_csv_row(&table, why, spike, wall.full, cause);
         if (!spike->causes.count)
-            add_csv_row(&table, why, spike, &(struct cause){0});
+            add_csv_row(&table, why, spike, wall.full, &(struct cause){0});
     }
     table_end(&table);
 }

@@ -1,1 +1,0 @@
-judder_layer(navigator SOURCES frame_view.c landmarks.c navigator.c USES analysis)
