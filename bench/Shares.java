@@ -34,12 +34,16 @@ public class Shares {
         }
     }
 
+    static void round() {
+        descend(20, 100);
+    }
+
     public static void main(String[] arguments) {
         for (int i = 0; i < 200; i++)
-            descend(20, 100);
+            round();
         long start = System.nanoTime();
         for (int i = Integer.parseInt(arguments[0]); i > 0; i--)
-            descend(20, 100);
+            round();
         System.out.println(System.nanoTime() - start);
     }
 }

@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from pathlib import Path
 
-from measure import JUDDER, Scoreboard, report, run
+from measure import JUDDER, Scoreboard, report, run, without_perf
 from planted import WAYS, generate
 
 PROGRAMS = int(os.environ.get("JUDDER_BENCH_PROGRAMS", "96"))
@@ -52,5 +52,4 @@ def measure(board: Scoreboard, folder: Path) -> None:
 
 def measure_without_perf(board: Scoreboard, folder: Path) -> None:
     board.heading("The same where perf events are denied")
-    run("cc", Path(__file__).parents[1] / "tests" / "programs" / "deny_perf.c", "-o", folder / "deny_perf")
-    score(board, folder, [folder / "deny_perf"], PROGRAMS // 3, at_least=None)
+    score(board, folder, [without_perf(folder)], PROGRAMS // 3, at_least=95)

@@ -11,7 +11,7 @@ from measure import BUILD, JUDDER, USER, Scoreboard, report, run
 
 ROUNDS = 11
 SHORT_RUN = 500  # about a second
-LONG_RUN = 15_000  # some 2,500 samples, so that chance moves a share by about one point
+LONG_RUN = 15_000  # 2,500 samples or more, so that chance moves a share by about one point
 CYCLES = 200
 PLANTED = {"large": 60, "medium": 30, "small": 10}
 PACKAGES, CLASSES, METHODS = 20, 50, 12
@@ -25,8 +25,8 @@ def java(folder: Path, program: str) -> list[object]:
     return ["java", "-cp", folder, program]
 
 
-def judder_record(capture: Path, hz: int) -> list[object]:
-    return [JUDDER, "record", "-o", capture, "--jvm", "--hz", hz]
+def judder_record(capture: Path, hz: int | None = None) -> list[object]:
+    return [JUDDER, "record", "-o", capture, "--jvm", *(["--hz", hz] if hz else [])]
 
 
 def under_flight_recorder(command: list[object], file: Path) -> list[object]:
@@ -38,10 +38,11 @@ def under_flight_recorder(command: list[object], file: Path) -> list[object]:
 def measure_slowdown(board: Scoreboard, folder: Path) -> None:
     bare = [*java(folder, "Shares"), SHORT_RUN]
     commands = {"bare": bare, "Flight Recorder": under_flight_recorder(bare, folder / "flight.jfr"),
-                "judder": [*judder_record(folder / "java.judder", 100), "--", *bare],
-                "judder at 1,000 Hz": [*judder_record(folder / "java.judder", 1000), "--", *bare]}
+                "judder": [*judder_record(folder / "java.judder"), "--", *bare],
+                "judder with frames": [*judder_record(folder / "java.judder"), "--frame-on", "Shares.round", "--",
+                                       *bare]}
     rounds = [{name: int(run(*command).output) for name, command in commands.items()} for _ in range(ROUNDS)]
-    board.heading(f"A Java loop at 100 Hz, after its warm-up; medians of {ROUNDS} rounds")
+    board.heading(f"A Java loop after its warm-up, with each tool's default rate; medians of {ROUNDS} rounds")
     for name in list(commands)[1:]:
         slowdown = 100 * median(times[name] / times["bare"] - 1 for times in rounds)
         board.show(f"slowdown under {name}", slowdown, "%", at_most=3 if name == "judder" else None)
@@ -56,12 +57,12 @@ def show_shares(board: Scoreboard, tool: str, counts: Counter[str], at_most: flo
 
 def measure_shares(board: Scoreboard, folder: Path) -> None:
     bare, capture, flight = [*java(folder, "Shares"), LONG_RUN], folder / "java.judder", folder / "flight.jfr"
-    board.heading("Methods planted to take 60, 30 and 10 %, at 100 Hz")
+    board.heading("Methods planted to take 60, 30 and 10 %, at each tool's default rate")
     run(*under_flight_recorder(bare, flight))
     events = json.loads(run("jfr", "print", "--json", "--events", "jdk.ExecutionSample", flight).output)
     show_shares(board, "Flight Recorder", Counter(frame["method"]["name"] for event in events["recording"]["events"]
                                                   for frame in event["values"]["stackTrace"]["frames"]), None)
-    run(*judder_record(capture, 100), "--", *bare)
+    run(*judder_record(capture), "--", *bare)
     rows = report("stats", capture, "--of", "samples")["rows"]
     show_shares(board, "judder", Counter({row["name"].removeprefix("Shares."): row["count"] for row in rows}), 3)
 
@@ -108,12 +109,12 @@ def generate_sources(root: Path) -> list[Path]:
 
 def measure_compiler(board: Scoreboard, folder: Path) -> None:
     files, capture, picture = generate_sources(folder / "sources"), folder / "javac.judder", folder / "javac.svg"
-    recorded = run(*judder_record(capture, 1000), "--", "javac", "-d", folder / "classes", *files)
+    recorded = run(*judder_record(capture), "--", "javac", "-d", folder / "classes", *files)
     run(JUDDER, "convert", capture, "--of", "samples", "-o", picture)
     shutil.copy(picture, BUILD)
     stats = report("stats", capture, "--of", "samples", "--thread", "main")
     shares = {row["name"]: 100 * row["total"] / stats["total"] for row in stats["rows"]}
-    board.heading(f"javac on {len(files):,} generated classes, at 1,000 Hz; its flame graph is {BUILD / picture.name}")
+    board.heading(f"javac on {len(files):,} generated classes; its flame graph is {BUILD / picture.name}")
     board.show("CPU time in samples, of all that was used", 100 * report("stats", capture, "--of", "samples")["total"]
                / recorded.cpu_ns, "%", at_least=70, at_most=100, note="the rest is judder's own")
     board.show("main thread: stacks that reach javac's main", shares["com.sun.tools.javac.Main.main"], "%", at_least=85)

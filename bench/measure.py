@@ -45,6 +45,14 @@ def run(*command: object) -> Run:
         return Run(output.read(), wall_ns, (usage.ru_utime + usage.ru_stime) * 1e9, usage.ru_maxrss / 1000)
 
 
+def without_perf(folder: Path) -> Path:
+    """A wrapper that denies perf events to its command."""
+    wrapper = folder / "deny_perf"
+    if not wrapper.exists():
+        run("cc", Path(__file__).parents[1] / "tests" / "programs" / "deny_perf.c", "-o", wrapper)
+    return wrapper
+
+
 def report(name: str, capture: Path, *options: str) -> Any:
     return json.loads(run(JUDDER, name, capture, "--format", "json", *options).output)
 

@@ -31,17 +31,29 @@ static inline int64_t now_us(clockid_t clock)
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-/* Work is measured in CPU time, so that a busy machine does not shorten it. */
+/* Work is measured in CPU time, so that a busy machine does not shorten it. A host that holds up the
+ * processor may pass for CPU time, so no one step counts for much. */
+#define FOR_CPU_TIME(us)                                                                 \
+    for (int64_t left_us = (us), last_us = now_us(CLOCK_THREAD_CPUTIME_ID); left_us > 0; \
+         left_us -= counted_step_us(&last_us))
+
+static inline int64_t counted_step_us(int64_t *last_us)
+{
+    int64_t step_us = now_us(CLOCK_THREAD_CPUTIME_ID) - *last_us;
+    *last_us += step_us;
+    return step_us < 4000 ? step_us : 4000;
+}
+
 APART static void burn(int64_t us)
 {
-    for (int64_t end_us = now_us(CLOCK_THREAD_CPUTIME_ID) + us; now_us(CLOCK_THREAD_CPUTIME_ID) < end_us;)
+    FOR_CPU_TIME (us)
         for (int i = 0; i < 20000; i++)
             sink = sink * 3 + 1;
 }
 
 APART static void copy_memory(int64_t us)
 {
-    for (int64_t end_us = now_us(CLOCK_THREAD_CPUTIME_ID) + us; now_us(CLOCK_THREAD_CPUTIME_ID) < end_us;)
+    FOR_CPU_TIME (us)
         memcpy(buffer + (sink & 1), buffer + (2 << 20), 1 << 20);
 }
 
@@ -57,9 +69,9 @@ APART static void wait_for_vsync(int64_t period_us)
     (timerfd_settime(timer_fd, 0, &(struct itimerspec){.it_value.tv_nsec = (us)*1000L}, NULL), \
      sink = read(timer_fd, buffer, 8))
 #define CALL_KERNEL(us) (sink = read(random_fd, buffer, random_bytes_per_ms * (us) / 1000))
-#define TOUCH_PAGES(us)                                                                                      \
-    for (int64_t end_us = now_us(CLOCK_THREAD_CPUTIME_ID) + (us); now_us(CLOCK_THREAD_CPUTIME_ID) < end_us;) \
-        for (int page = 0; page < 64; page++)                                                                \
+#define TOUCH_PAGES(us)                       \
+    FOR_CPU_TIME (us)                         \
+        for (int page = 0; page < 64; page++) \
     *(fresh_memory += 4096) = 1
 #define START_JOB(function)                                                                 \
     (pthread_mutex_lock(&job_lock), job = (function), pthread_cond_broadcast(&job_changed), \

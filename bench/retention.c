@@ -1,5 +1,5 @@
-/* night FRAMES ZONES: runs that many frames of that many zones as fast as it can. Twenty are slow, each in a
- * zone of its own, by turns computing and sleeping. It prints their numbers and zones. */
+/* retention FRAMES ZONES: runs that many frames of that many zones as fast as it can. Twenty are slow, each
+ * in a zone of its own, by turns computing and sleeping. It prints their numbers and zones. */
 #include <judder.h>
 #include <stdio.h>
 #include <stdlib.h>

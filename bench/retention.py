@@ -9,7 +9,7 @@ from pathlib import Path
 from measure import BUILD, JUDDER, USER, Scoreboard, report, run
 from viewer import load_first_picture, ms_since, serving
 
-PROGRAM = BUILD / "bench" / "night"
+PROGRAM = BUILD / "bench" / "retention"
 HOUR_FRAMES = 120 * 3600
 NIGHT_FRAMES = 3_500_000
 
@@ -73,7 +73,7 @@ def measure(board: Scoreboard, folder: Path) -> None:
 
 
 def measure_long(board: Scoreboard, folder: Path) -> None:
-    capture = folder / "night.judder"
+    capture = folder / "retention.judder"
     board.heading(f"--keep-slow 20ms on {NIGHT_FRAMES:,} frames of 10 zones")
     planted, _, largest_bytes = record(capture, NIGHT_FRAMES, 10, "--keep-slow", "20ms")
     check_capture(board, capture, planted, NIGHT_FRAMES, 10)

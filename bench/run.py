@@ -6,26 +6,41 @@ from pathlib import Path
 import allocations
 import causes
 import check
+import crowds
+import forks
+import idle
 import imports
 import jvm
-import night
+import many_spikes
+import retention
+import rivals
 import sampling
 import views
 import viewer
+import zone_threads
 import zones
 from measure import Scoreboard, hand_to_ordinary_user
+from real import score
 
 BENCHMARKS = {"zones": zones.measure, "views": views.measure,
+              "zone-threads": zone_threads.measure,
               "sampling": sampling.measure,
+              "thread-starts": crowds.measure_thread_starts, "idle-crowd": crowds.measure_idle_crowd,
+              "replay": crowds.measure_replay, "redis": crowds.measure_redis,
+              "idle": idle.measure, "rivals": rivals.measure,
               "allocations": allocations.measure, "locks": allocations.measure_locks,
               "check": check.measure, "check-pure": check.measure_pure, "check-functions": check.measure_functions,
               "jvm": jvm.measure_slowdown, "jvm-shares": jvm.measure_shares,
               "jvm-attach": jvm.measure_attaching, "jvm-javac": jvm.measure_compiler,
+              "forks": forks.measure,
               "imports": imports.measure,
               "viewer": viewer.measure, "viewer-live": viewer.measure_live,
-              "night": night.measure, "night-long": night.measure_long, "night-cap": night.measure_cap,
+              "retention": retention.measure, "retention-long": retention.measure_long,
+              "retention-cap": retention.measure_cap,
+              "many-spikes": many_spikes.measure,
               "causes": causes.measure,
-              "causes-without-perf": causes.measure_without_perf}
+              "causes-without-perf": causes.measure_without_perf,
+              "real": score.measure}
 
 
 def main() -> None:

@@ -60,9 +60,20 @@ def measure_switches(board: Scoreboard, folder: Path) -> None:
     board.show("added by recording waits", median(ours - bare for bare, ours in rounds), "ns")
 
 
+def measure_watched_calls(board: Scoreboard, folder: Path) -> None:
+    program = BUILD / "bench" / "watched-calls"
+    board.heading("A watched call of a one-line function in a launched program; medians of 5 rounds")
+    for option in ("--frame-on", "--frame-call"):
+        record = [JUDDER, "record", "-o", folder / "calls.judder", "--no-sample", option, "tick", "--"]
+        added = [float(run(*record, program).output) - float(run(program).output) for _ in range(5)]
+        board.show(f"added by {option}", median(added), "ns", at_most=1000)
+        board.show("calls that were lost", report("info", folder / "calls.judder")["lost"]["events"], "", at_most=0)
+
+
 def measure(board: Scoreboard, folder: Path) -> None:
     for shape, stack in (("slim", "a small stack"), ("padded", "24 KB of stack")):
         board.heading(f"1,000 Hz, 30 calls deep without frame pointers, {stack}; medians of {ROUNDS} rounds")
         measure_slowdown(board, folder, shape)
         measure_files(board, folder, shape)
     measure_switches(board, folder)
+    measure_watched_calls(board, folder)

@@ -1,13 +1,12 @@
 import contextlib
 import os
-import re
 import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, SANITIZE, Installation, Judder
+from support.harness import NOBODY, SANITIZE, Installation, Judder
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +19,21 @@ def installation():
 
 
 @pytest.fixture
-def judder(installation):
+def race_reports(monkeypatch):
+    """ThreadSanitizer reports to files, since a test may ignore a process's status and output, or kill it."""
+    if SANITIZE != "thread":
+        yield None
+        return
+    with tempfile.TemporaryDirectory(prefix="judder-races-") as folder:
+        os.chmod(folder, 0o1777)
+        monkeypatch.setenv("TSAN_OPTIONS", f"log_path={folder}/report atexit_sleep_ms=0")
+        yield Path(folder)
+        if reports := "".join(path.read_text() for path in Path(folder).iterdir()):
+            pytest.fail(reports, pytrace=False)
+
+
+@pytest.fixture
+def judder(installation, race_reports):
     with tempfile.TemporaryDirectory(dir=installation.root) as folder:
         if os.geteuid() == 0:
             os.chown(folder, NOBODY, NOBODY)
@@ -41,11 +54,15 @@ def either_way(request, judder):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "unsanitized: a sanitized build would learn nothing from it, and skips it")
+    config.addinivalue_line("markers", "unsanitized: it is about packages, documents or a lack of memory")
+    config.addinivalue_line("markers", "concurrent: `make test-races` runs it under ThreadSanitizer too")
+    config.addinivalue_line("markers", "calm: `make test` runs it after the others, with a processor to itself")
+    # A shell's & and nohup have these ignored, which every program of the tests would inherit.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_runtest_setup(item):
-    # Building the recorded program in yet another way shows the sanitizers nothing that tests/symbols does not.
-    is_variant = re.search(r"\[.*(clang|-O[013])", item.name)
-    if SANITIZE and (is_variant or item.get_closest_marker("unsanitized")):
+    if SANITIZE and item.get_closest_marker("unsanitized"):
         pytest.skip("runs without sanitizers only")

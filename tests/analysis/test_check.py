@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from script import MS, US, Script
+from support.script import BLOCKED, MS, US, Script
 
 STATUSES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -148,7 +148,6 @@ def test_allocation_budgets_on_a_real_program(judder):
     assert budgets(judder, ["mix:allocs<=0"]) == {"mix:allocs<=0": ("inconclusive", None)}
 
 
-@pytest.mark.unsanitized
 def test_a_function_is_named_where_there_are_no_zones(judder):
     program = judder.build("check_frames.c")
     judder.record(program, 1, flags=["--hz", "4000"])
@@ -205,7 +204,6 @@ def test_a_baseline_tells_change_from_drift(judder, change, verdict, names):
     assert (report["verdict"], culprits(report)) == (verdict, names), report
 
 
-@pytest.mark.unsanitized
 def test_dependent_frames_raise_no_false_alarm(judder):
     """Each zone's mean wanders by about 3 %, which is four standard errors if frames counted as independent."""
     runs = [game(judder, seed, jitter=0.06, frames=300) for seed in range(6)]
@@ -239,7 +237,7 @@ def test_a_wait_fails_only_if_frames_got_longer(judder):
         for _ in range(30):
             main.work("draw", work_ms * MS)
             for zone, ms in ("disk", disk_ms), ("vsync", max(period_ms - work_ms - disk_ms, 0)):
-                main.add("sleep", ms * MS)
+                main.add("spend", f"{BLOCKED} {ms * MS} 0 ")
                 main.work(zone, ms * MS)
             main.mark()
         script.write(judder)

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from harness import by_name, by_path
-from script import MS, US, Script
+from support.harness import by_name, by_path
+from support.script import MS, US, Script
 
 
 def play(main, chance, frames, ai_us, extra, spike=None):

@@ -1,6 +1,6 @@
 import pytest
 
-from script import MS, Script
+from support.script import MS, Script
 
 
 def durations(judder, *options):

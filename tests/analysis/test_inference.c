@@ -1,6 +1,6 @@
 /* The regression behind a baseline's "at equal machine speed", on log ratios with a planted growth. */
-#include "check/inference.h"
-#include "support.h"
+#include "analysis/check/inference.h"
+#include "support/unit.h"
 
 #include <math.h>
 
@@ -25,7 +25,7 @@ static double root_mean_square_miss(struct machine machine, size_t predictor_cou
     double squares = 0;
     for (uint64_t run = 0; run < RUNS; run++) {
         uint64_t seed = run;
-        struct regression data = {MOST_BATCHES, .predictor_count = predictor_count};
+        struct regression data = {MAX_BATCHES, .predictor_count = predictor_count};
         for (size_t batch = 0; batch < data.count; batch++) {
             double slowness = SLOWER_MACHINE + machine.swing * sin((double)(batch + run) / 4);
             data.outcomes[batch] = GROWTH + machine.sensitivity * slowness + within(&seed, machine.noise);
@@ -41,7 +41,7 @@ static double root_mean_square_miss(struct machine machine, size_t predictor_cou
 static void noisy_references_still_measure_the_machine(void **state)
 {
     (void)state;
-    for (size_t predictors = 1; predictors <= MOST_PREDICTORS; predictors++)
+    for (size_t predictors = 1; predictors <= MAX_PREDICTORS; predictors++)
         assert_true(root_mean_square_miss((struct machine){0, 0.15, 1}, predictors) < 0.06);
 }
 
@@ -49,7 +49,7 @@ static void noisy_references_still_measure_the_machine(void **state)
 static void a_swinging_machine_shows_how_much_more_the_outcome_feels_it(void **state)
 {
     (void)state;
-    for (size_t predictors = 1; predictors <= MOST_PREDICTORS; predictors++)
+    for (size_t predictors = 1; predictors <= MAX_PREDICTORS; predictors++)
         assert_true(root_mean_square_miss((struct machine){0.3, 0.03, 1.5}, predictors) < 0.03);
 }
 

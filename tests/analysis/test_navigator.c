@@ -1,7 +1,7 @@
 /* The navigator's rules, through its public functions, on a capture that grows between the steps. */
+#include "analysis/navigator/navigator.h"
 #include "judder-kit.h"
-#include "navigator/navigator.h"
-#include "support.h"
+#include "support/unit.h"
 
 #include <unistd.h>
 

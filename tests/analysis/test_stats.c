@@ -1,34 +1,21 @@
 /* The fast paths of the statistics, which are jobs on several cores, updates and packed distributions, each
- * give what one plain pass gives. tests/e2e/test_views.py holds that pass against a calculation of its own.
+ * give what one plain pass gives. tests/analysis/test_views.py holds that pass against a calculation of its
+ * own.
  */
-#include "analysis/percentile.h"
-#include "base/error.h"
-#undef fail /* cmocka has its own */
-#include "growing_capture.h"
-#include "stats/measure.h"
+#include "analysis/query/percentile.h"
+#include "support/same_stats.h"
 
-#include <math.h>
+#include "analysis/stats/diff.h"
+#include "support/growing_capture.h"
+
+#include <limits.h>
 #include <unistd.h>
 
 enum {
     SEEDS = 120
 };
 
-static char options[512]; /* of the latest query, for a failure to tell */
-
-static void choose(struct growing *growing, struct query *query, const char *option,
-                   const char *const *values, size_t count)
-{
-    const char *value = values[pick(growing, count)];
-    if (!value)
-        return;
-    assert_int_equal(query_set(query, option, value), 0);
-    sprintf(options + strlen(options), " --%s %s", option, value);
-}
-#define CHOOSE(option, ...) \
-    choose(growing, query, option, (const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__})))
-
-static void make_query(struct growing *growing, struct query *query)
+static void make_query(uint64_t *random, struct query *query)
 {
     options[0] = 0;
     CHOOSE("of", "zones", "zones", "zones", "waits", "waits", "allocs", "allocs", "temporary", "peak");
@@ -47,53 +34,6 @@ static void make_query(struct growing *growing, struct query *query)
     CHOOSE("thread", NULL, NULL, NULL, "main");
     CHOOSE("hide", NULL, NULL, "c");
     CHOOSE("depth", NULL, NULL, "2");
-}
-
-static void update(struct measure *measure, struct capture *capture, const struct query *query)
-{
-    struct selection selection;
-    if (selection_make(&selection, capture, query, false) < 0 || measure_update(measure, &selection) < 0)
-        fail_msg("%s", error_message());
-    selection_free(&selection);
-}
-
-static struct measure *measure_now(struct capture *capture, const struct query *query, uint64_t job_size)
-{
-    struct measure *measure;
-    assert_int_equal(measure_start(&measure, capture, query, (struct measure_options){.job_size = job_size}),
-                     0);
-    update(measure, capture, query);
-    return measure;
-}
-
-/* Returns how many rows hold anything. */
-static size_t assert_within(const struct stats *part, const struct stats *whole, uint64_t seed)
-{
-    struct stats joined;
-    stats_copy(&joined, whole);
-    uint32_t *adopted = memory_zeroed(part->rows.count, sizeof *adopted);
-    size_t present = 0;
-    for (uint32_t id = 0; id < part->rows.count; id++) {
-        adopted[id] = stats_adopt(&joined, part, id, adopted);
-        if (!part->rows.items[id].is_present)
-            continue;
-        present++;
-        for (int column = 0; column < (int)part->columns.count; column++) {
-            const char *name = part->columns.items[column].is->name;
-            int other = stats_column(whole, name);
-            long double a = stats_get(part, id, column),
-                        b = other < 0 ? NAN : stats_get(whole, adopted[id], other);
-            if (a != b && !(isnan(a) && isnan(b)))
-                fail_msg("seed %d,%s: %s of '%s' is %Lg or %Lg", (int)seed, options, name,
-                         stats_key(part, id), a, b);
-        }
-        assert_string_equal(stats_text(part, part->rows.items[id].name),
-                            stats_text(whole, whole->rows.items[adopted[id]].name));
-        assert_int_equal(part->rows.items[id].is_inactive, whole->rows.items[adopted[id]].is_inactive);
-    }
-    free(adopted);
-    stats_free(&joined);
-    return present;
 }
 
 static size_t assert_same_as_one_pass(struct measure *measure, struct capture *capture,
@@ -146,7 +86,7 @@ static void many_jobs_give_what_one_does_and_the_sums_hold(void **state)
             growing_step(&growing);
         growing_finish(&growing);
         struct capture *capture = open_capture(growing.fd);
-        make_query(&growing, &query);
+        make_query(&growing.random, &query);
         struct measure *measure = measure_now(capture, &query, 1);
         rows += assert_same_as_one_pass(measure, capture, &query, seed);
         if (query.view != VIEW_BOTTOM_UP && query.view != VIEW_CALLERS)
@@ -185,7 +125,7 @@ static void updates_give_what_a_fresh_pass_does_and_mark_just_the_changed_rows(v
         growing_start(&growing, seed, seed % 2);
         growing_step(&growing);
         struct capture *capture = open_capture(growing.fd);
-        make_query(&growing, &query);
+        make_query(&growing.random, &query);
         struct measure *measure = measure_now(capture, &query, 0);
         struct stats *stats = measure_stats(measure), before;
         for (int step = 5; step--;) {
@@ -207,6 +147,136 @@ static void updates_give_what_a_fresh_pass_does_and_mark_just_the_changed_rows(v
     }
 }
 
+static struct diff *diff_now(struct capture *old_capture, struct capture *new_capture,
+                             const struct query *query)
+{
+    struct diff *diff = memory_zeroed(1, sizeof *diff);
+    if (diff_start(diff, old_capture, new_capture, query) < 0)
+        fail_msg("%s", error_message());
+    return diff;
+}
+
+/* Returns the number of its rows. */
+static size_t assert_side(struct diff *diff, enum side side)
+{
+    struct measure *alone;
+    assert_int_equal(measure_start(&alone, diff->captures[side], &diff->queries[side],
+                                   (struct measure_options){.joins_threads_by_name = true}),
+                     0);
+    assert_int_equal(measure_update(alone, &diff->selections[side]), 0);
+    const struct stats *own = measure_stats(alone);
+    struct stats joined;
+    stats_copy(&joined, &diff->stats);
+    uint32_t *adopted = memory_zeroed(own->rows.count, sizeof *adopted);
+    size_t present = 0, on_side = 0;
+    for (uint32_t id = 0; id < own->rows.count; id++) {
+        adopted[id] = stats_adopt(&joined, own, id, adopted);
+        if (!own->rows.items[id].is_present || own->rows.items[id].label.kind == ROW_PART)
+            continue;
+        present++;
+        assert_true(joined.rows.items[adopted[id]].is_on_side[side]);
+        long double frames = joined.is_per_frame ? joined.sides[side].frames.count : 1;
+        assert_true(fabsl(stats_get(&joined, adopted[id], (int)side) -
+                          stats_get(own, id, COLUMN_TOTAL) / frames) <= 0.5L);
+    }
+    array_each (row, &joined.rows)
+        on_side += row->is_on_side[side] && row->label.kind != ROW_PART;
+    assert_int_equal(on_side, present);
+    free(adopted);
+    stats_free(&joined);
+    measure_free(alone);
+    return present;
+}
+
+static void the_sides_of_a_diff_share_rows_and_keep_their_own_figures(void **state)
+{
+    (void)state;
+    size_t rows = 0;
+    for (uint64_t seed = 0; seed < SEEDS / 4; seed++) {
+        struct growing sides[SIDES];
+        struct capture *captures[SIDES];
+        for (enum side side = 0; side < SIDES; side++) {
+            growing_start(&sides[side], SIDES * seed + side, false);
+            growing_step(&sides[side]);
+            growing_step(&sides[side]);
+            captures[side] = open_capture(sides[side].fd);
+        }
+        struct query query = {0};
+        options[0] = 0;
+        choose(&sides->random, &query, "of", (const char *[]){"zones", "zones", "waits", "allocs"}, 4);
+        choose(&sides->random, &query, "view", (const char *[]){"flat", "tree", "bottom-up", "objects"}, 4);
+        choose(&sides->random, &query, "by", (const char *[]){NULL, "thread", "category"}, 3);
+        struct diff *diff = diff_now(captures[SIDE_OLD], captures[SIDE_NEW], &query);
+        for (enum side side = 0; side < SIDES; side++) {
+            growing_step(&sides[side]);
+            growing_finish(&sides[side]);
+            capture_update(captures[side], INT_MAX);
+            assert_int_equal(diff_update(diff), 0);
+            rows += assert_side(diff, SIDE_OLD) + assert_side(diff, SIDE_NEW);
+        }
+        diff_free(diff);
+        free(diff);
+        query_free(&query);
+        for (enum side side = 0; side < SIDES; side++) {
+            capture_close(captures[side]);
+            close(sides[side].fd);
+        }
+    }
+    assert_true(rows > 10 * SEEDS);
+}
+
+/* Each name has one zone in each of two frames, far apart. That is too many for a worker to keep its tree. */
+static void very_many_names_keep_their_figures(void **state)
+{
+    (void)state;
+    enum {
+        NAMES = 70000,
+        ZONES_PER_FRAME = 700
+    };
+    int fd = memory_file();
+    struct writer *writer = writer_open(fd, "test", 1);
+    writer_add_track(writer, (struct track){TRACK_THREAD, .tid = 1, .name = writer_text(writer, "main")});
+    int64_t now_ns = 0;
+    for (int zone = 0; zone <= 2 * NAMES; zone++) {
+        if (zone % ZONES_PER_FRAME == 0)
+            writer_event(writer, &(struct event){EVENT_MARK, 1, .time_ns = now_ns});
+        char name[16];
+        snprintf(name, sizeof name, "%d", 1 + zone % NAMES);
+        uint32_t operations[] = {writer_site(writer, (struct site){.name = writer_text(writer, name)}),
+                                 ZONE_END};
+        int64_t times[] = {now_ns, now_ns + (int64_t)(1 + zone % NAMES) * (1 + zone / NAMES)};
+        writer_zones(writer, 1, operations, times, zone < 2 * NAMES ? 2 : 0);
+        now_ns = times[1];
+    }
+    writer_close(writer, now_ns);
+    struct capture *capture = open_capture(fd);
+    struct query query = {0};
+    assert_int_equal(query_set(&query, "columns", "p50,frame_max"), 0);
+    struct measure *measure = measure_now(capture, &query, 0);
+    const struct stats *stats = measure_stats(measure);
+    assert_int_equal(stats->rows.count, 1 + NAMES);
+    for (uint32_t id = 1; id < stats->rows.count; id++) {
+        long first_ns = strtol(stats_text(stats, stats->rows.items[id].name), NULL, 10);
+        assert_int_equal((long)stats_get(stats, id, COLUMN_TOTAL), 3 * first_ns);
+        assert_int_equal((long)stats_get(stats, id, stats_column(stats, "p50")), first_ns);
+        assert_int_equal((long)stats_get(stats, id, stats_column(stats, "frame_max")), 2 * first_ns);
+    }
+    measure_free(measure);
+    query_free(&query);
+    capture_close(capture);
+    close(fd);
+}
+
+/* By all threads of this process so far. */
+static uint64_t bytes_read(void)
+{
+    char line[64];
+    FILE *io = fopen("/proc/self/io", "re");
+    assert_true(io && fgets(line, sizeof line, io));
+    fclose(io);
+    return strtoull(line + strlen("rchar:"), NULL, 10);
+}
+
 static void work_follows_the_new_data_and_the_range(void **state)
 {
     (void)state;
@@ -226,17 +296,23 @@ static void work_follows_the_new_data_and_the_range(void **state)
         growing_step(&growing);
         struct capture *capture = open_capture(growing.fd);
         struct measure *live = measure_now(capture, &query, 0);
+        uint64_t live_bytes = 0;
         for (int step = 0; step <= STEPS; step++) {
             (step < STEPS ? growing_step : growing_finish)(&growing);
             capture_update(capture, 99);
+            uint64_t before = bytes_read();
             update(live, capture, &query);
+            live_bytes += bytes_read() - before;
         }
+        uint64_t before = bytes_read();
         struct measure *whole = measure_now(capture, &query, 0);
+        uint64_t whole_bytes = bytes_read() - before;
         assert_int_equal(query_set(&query, "frames", "300-305"), 0);
         struct measure *range = measure_now(capture, &query, 0);
+        uint64_t range_bytes = bytes_read() - before - whole_bytes;
         /* Starting afresh each time would be STEPS / 2 times the whole. */
-        assert_in_range(measure_work(live), measure_work(whole), 5 * measure_work(whole));
-        assert_in_range(measure_work(range), 1, measure_work(whole) / 10);
+        assert_in_range(live_bytes, whole_bytes, 5 * whole_bytes);
+        assert_in_range(range_bytes, 1, whole_bytes / 10);
         measure_free(live);
         measure_free(whole);
         measure_free(range);
@@ -246,28 +322,39 @@ static void work_follows_the_new_data_and_the_range(void **state)
     }
 }
 
-static void a_bag_gives_the_percentiles_of_a_sorted_list(void **state)
+static void a_distribution_gives_the_percentiles_of_a_sorted_list(void **state)
 {
     (void)state;
     static const unsigned percents[] = {[STATISTIC_MAX] = 100, 25, 50, 75, 90, 95, 99};
     for (uint64_t seed = 0; seed < 60; seed++) {
         uint64_t random = seed, zeros = random_magnitude(&random, 8);
         unsigned bits = 1 + (unsigned)random_below(&random, 60);
-        struct bag bags[2] = {0};
+        distribution_array parts = {0};
+        struct distribution_scratch scratch = {0};
         i64_array values = {0};
+        array_extend(&parts, 3);
         array_extend(&values, zeros);
         for (uint64_t left = 1 + random_magnitude(&random, 14); left; left--) {
-            array_push(&values, (int64_t)random_magnitude(&random, bits));
-            bag_add(&bags[left % 3 == 0], *array_last(&values));
+            int64_t value = (int64_t)random_magnitude(&random, bits) + (seed % 5 ? 0 : LIST_MARK - 2);
+            uint64_t count = random_below(&random, 16) ? 1 : random_magnitude(&random, 8);
+            if (count == 1)
+                distribution_add(&parts.items[left % 3], &scratch, value);
+            else
+                distribution_add_many(&parts.items[left % 3], &scratch, value, count);
+            for (; count; count--)
+                array_push(&values, value);
         }
+        if (seed % 2)
+            distribution_shorten(&parts.items[2], &scratch);
+        distribution_merge(&parts.items[0], &scratch, &parts.items[2]);
         long double described[STATISTICS];
-        bag_describe(&bags[0], &bags[1], values.count, described);
+        distribution_describe(&parts.items[0], &parts.items[1], &scratch, values.count, described);
         array_sort(&values, compare_values);
         for (int statistic = STATISTIC_MIN; statistic <= STATISTIC_P99; statistic++)
             assert_int_equal((int64_t)described[statistic],
                              percentile_of_sorted(values.items, values.count, percents[statistic]));
-        bag_free(&bags[0]);
-        bag_free(&bags[1]);
+        distributions_free(&parts);
+        distribution_scratch_free(&scratch);
         array_free(&values);
     }
 }
@@ -277,8 +364,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(many_jobs_give_what_one_does_and_the_sums_hold),
         cmocka_unit_test(updates_give_what_a_fresh_pass_does_and_mark_just_the_changed_rows),
+        cmocka_unit_test(the_sides_of_a_diff_share_rows_and_keep_their_own_figures),
+        cmocka_unit_test(very_many_names_keep_their_figures),
         cmocka_unit_test(work_follows_the_new_data_and_the_range),
-        cmocka_unit_test(a_bag_gives_the_percentiles_of_a_sorted_list),
+        cmocka_unit_test(a_distribution_gives_the_percentiles_of_a_sorted_list),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

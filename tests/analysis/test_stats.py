@@ -8,8 +8,8 @@ import termios
 
 import pytest
 
-from harness import by_name, by_path
-from script import MS, Script
+from support.harness import by_name, by_path
+from support.script import MS, Script
 
 
 def figures(row):
@@ -144,6 +144,25 @@ def test_the_kit_looks_rows_up_and_takes_a_program_s_own(game):
         "Assets, frames 5-9", "", "   size  =cost  Name", "                sound", "4.00 kB   0.25    @boom",
         "                maps", "2.00 kB           e1m2", "1.00 kB           e1m1",
         "name,path,size,'=cost", "'@boom,sound > @boom,4000,0.25", "sound,sound,,", "57.1"]
+
+
+@pytest.mark.parametrize("options", [
+    "--frames 1-2", "--view tree", "--by thread", "--depth 1", "--hide ai", "--path update", "--time 0s-9ms",
+    "--columns p99", "--sort p50 --limit 2", "--view callers --name ai", "--frames 0-0 --frames 1-2"])
+def test_the_kit_writes_what_the_command_does_with_the_same_options(game, options):
+    writer = game.build("stats_writer.c", packages=("judder-kit",))
+    words = [*options.split(), "--format", "csv"]
+    assert (expected := game.text("stats", *words)) != game.text("stats", "--format", "csv")
+    for how in ("stats", "both"):
+        assert game.execute(writer, game.capture, how, *words).stdout == expected
+    assert game.execute(writer, game.capture, "diff", *words).stdout == game.text("diff", game.capture, *words)
+
+
+@pytest.mark.parametrize("how", ["copy", "ids", "rows"])
+def test_the_kit_refuses_options_that_it_cannot_honour(game, how):
+    writer = game.build("stats_writer.c", packages=("judder-kit",))
+    refusal = game.execute(writer, game.capture, how, "--frames", "1-2", status=1)
+    assert (refusal.stdout, refusal.stderr.split(";")[0]) == ("", "--frames changes the figures")
 
 
 def test_a_client_gets_only_the_rows_that_changed(judder):

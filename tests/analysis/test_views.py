@@ -8,7 +8,7 @@ import statistics
 
 import pytest
 
-from script import Script
+from support.script import Script
 
 FRAME_NS, FRAMES = 3000, 12
 NAMES = ["a|fast", "b|slow", "c|fast", "a|slower", "_x|libc", "_y|libc", "/s/ship|fast", "/s/ship/hull|slow", "/s|slow"]

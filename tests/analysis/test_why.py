@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from harness import SOURCE
-from script import MS, US, Script
+from support.harness import SOURCE
+from support.script import MS, US, Script
 
 
 def game(judder, frames, vsync=0, **plants):
@@ -238,7 +238,6 @@ def test_lockstep_names_the_slow_thread(judder):
         7, [("step", "second")])
 
 
-@pytest.mark.unsanitized
 def test_the_example_game_is_explained(judder):
     judder.record(judder.build(SOURCE / "examples" / "game.c"), flags=["--no-sample"])
     assert judder.json("frames")["count"] == 360

@@ -6,30 +6,31 @@ import sys
 
 import pytest
 
-from harness import BUILD, SOURCE
+from support.harness import BUILD, SOURCE
 
 pytestmark = pytest.mark.unsanitized
 
-MAPS = {"libjudder.so": "src/probe/judder.map", "libjudder-kit.so": "src/kit/judder-kit.map"}
+MAPS = {"libjudder.so": "src/target/probe/judder.map", "libjudder-kit.so": "src/api/kit/judder-kit.map"}
 END_OF_OPTIONS = r"(?s)(?<=struct judder_record_options \{)(.*?)\n\};"
 ADDITIONS = [
     ("include/judder-kit.h", END_OF_OPTIONS, r"\1\nuint64_t later;\n};"),
     ("include/judder-kit.h", "JUDDER_STATE_BLOCKED = 2,", r"\g<0> JUDDER_STATE_LATER,"),
     ("include/judder.h", "JUDDER_API void judder_pause", r"JUDDER_API void judder_later(void);\n\g<0>"),
     ("include/judder.h", "#define JUDDER_END", r"#define JUDDER_LATER() judder_later()\n\g<0>"),
-    ("src/probe/judder.map", r"\Z", "LATER { judder_later; };"),
-    ("src/probe/table.h", r"\n\};(?=\s+/\* This copy's own)", "void (*later)(void); };"),
-    ("src/wire/events.h", "uint32_t reserved;", "uint32_t later;")]
+    ("src/target/probe/judder.map", r"\Z", "LATER { judder_later; };"),
+    ("src/target/probe/table.h", r"\n\};(?=\s+/\* This copy's own)", "void (*later)(void); };"),
+    ("src/wire/events.h", "WIRE_AGENT = 31,", r"WIRE_LATER = 30, \g<0>")]
 BREAKS = {
-    "libjudder.so judder_pause": ("src/probe/judder.map", "judder_pause;", ""),
+    "libjudder.so judder_pause": ("src/target/probe/judder.map", "judder_pause;", ""),
     "libjudder.so judder_frame": ("include/judder.h", r"judder_frame\(const char \*name", r"\g<0>, int more"),
-    "libjudder-kit.so judder_later": ("src/kit/judder-kit.map", "judder_version;", r"\g<0> judder_later;"),
-    "version judder_resume": ("src/probe/judder.map", r"(?s)judder_resume;(.*)", r"\1 LATER { judder_resume; };"),
+    "libjudder-kit.so judder_later": ("src/api/kit/judder-kit.map", "judder_version;", r"\g<0> judder_later;"),
+    "version judder_resume": ("src/target/probe/judder.map", r"(?s)judder_resume;(.*)",
+                              r"\1 LATER { judder_resume; };"),
     "struct judder_record_options.hz": ("include/judder-kit.h", "uint32_t hz;", r"uint32_t before; \g<0>"),
     "struct judder_record_options.before": None,
     "struct judder_site": ("include/judder.h", "uint32_t flags;", r"\g<0> uint64_t more;"),
     "struct wire_name.line": ("src/wire/arena.h", "uint32_t line;", "int32_t line;"),
-    "struct probe_table.free_all": ("src/probe/table.h", r"void \(\*free_all\).*", ""),
+    "struct probe_table.free_all": ("src/target/probe/table.h", r"void \(\*free_all\).*", ""),
     "constant JUDDER_CHECK_INCONCLUSIVE": ("include/judder-kit.h", "INCONCLUSIVE = 3", "INCONCLUSIVE"),
     "constant WIRE_STALL": ("src/wire/events.h", "WIRE_STALL = 6", "WIRE_STALL = 31"),
     "macro JUDDER_GATE_BLOCKS_": ("include/judder.h", "BLOCKS_ 4u", "BLOCKS_ 8u"),
@@ -38,12 +39,12 @@ BREAKS = {
 
 
 def check(build):
-    return subprocess.run([sys.executable, SOURCE / "tests" / "abi" / "abi.py", "check", build], text=True,
+    return subprocess.run([sys.executable, SOURCE / "tests" / "api" / "abi" / "abi.py", "check", build], text=True,
                           stderr=subprocess.PIPE)
 
 
 def plant(tree, edits):
-    for folder in "cmake", "include", "src/wire", "src/probe", "src/kit":
+    for folder in "cmake", "include", "src/wire", "src/target/probe", "src/api/kit":
         shutil.copytree(SOURCE / folder, tree / folder)
     for path, pattern, replacement in filter(None, edits):
         text, count = re.subn(pattern, replacement, (tree / path).read_text(), count=1)

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import SOURCE, by_name, by_path
+from support.harness import SOURCE, by_name, by_path
 
 MS = 1_000_000
 PROCESSES = "profile_processes.c"
@@ -169,6 +169,7 @@ def test_a_recorder_gets_the_probe_once_the_profiles_have_stopped(judder):
     assert counts(judder, "own") == {"own": 2} and counts(judder, judder.capture) == {"foreign": 3}
 
 
+@pytest.mark.concurrent
 def test_threads_may_do_anything_at_once(judder):
     play(judder, "threads", PROCESSES)
     for name in ("t0", "t1", "t2", "t3"):

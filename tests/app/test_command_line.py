@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from script import MS, Script
+from support.script import MS, Script
 
 REPORTS = ["info", "frames", "why", "stats", "log"]
 HOSTILE_NAMES = ["=1+1", "@sum", 'a,"b"', "\x1b[2Jwipe", "back\u202ewards", "caf\udce9", "%s%n", "日本語"]

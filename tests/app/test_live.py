@@ -8,9 +8,9 @@ import termios
 
 import pytest
 
-from harness import SOURCE, TIMEOUT_S, by_name, wait_until
-from script import MS, Script
-from viewer import Viewer, view
+from support.harness import SOURCE, TIMEOUT_S, by_name, wait_until
+from support.script import MS, Script
+from support.viewer import Viewer, view
 
 
 def play(process, text):
@@ -42,6 +42,7 @@ def await_data(viewer):
 
 
 @pytest.mark.parametrize("has_probe", [True, False])
+@pytest.mark.concurrent
 def test_a_recording_is_followed_paused_and_resumed(judder, has_probe):
     program = judder.installation.build_unsanitized("viewed.c", *([] if has_probe else ["-DJUDDER_DISABLE"]))
     viewer = record_live(judder, program, "--alloc", *([] if has_probe else ["--frame-on", "tick"]))
@@ -77,7 +78,7 @@ def test_a_recording_is_followed_paused_and_resumed(judder, has_probe):
         assert zones["lost"]["stray_ends"] == 0
 
 
-def test_a_growing_file_is_viewed_until_its_recorder_dies_and_another_takes_it(judder):
+def test_a_growing_file_is_viewed_until_its_recorder_dies_and_it_is_overwritten(judder):
     recorder = judder.start_recording(judder.build("viewed.c"), flags=["--no-sample"], stdin=subprocess.PIPE)
     play(recorder, "aaa")
     wait_until(lambda: judder.capture.stat().st_size, "the capture")
@@ -86,6 +87,8 @@ def test_a_growing_file_is_viewed_until_its_recorder_dies_and_another_takes_it(j
     recorder.kill()
     assert viewer.await_state(source="cut")["count"] == 2
     judder.record("true")
+    assert viewer.get("stats")["rows"], "a new recording leaves the viewed file whole"
+    judder.execute("cp", judder.capture, f"{judder.capture}.old")
     assert "overwritten" in viewer.await_reply(lambda state: state["error"], "state")["error"]
     assert "overwritten" in viewer.get("stats", status=400)["error"]
     viewer.close()

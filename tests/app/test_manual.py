@@ -1,4 +1,5 @@
-"""The manual page, and completion in real shells, against what --help says."""
+"""The manual page, the command reference, and completion in real shells, against what --help says."""
+import json
 import os
 import pty
 import re
@@ -7,10 +8,11 @@ import tty
 
 import pytest
 
-from harness import TIMEOUT_S
+from support.harness import BUILD, SOURCE, TIMEOUT_S
 
 pytestmark = pytest.mark.unsanitized
 
+REFERENCE = BUILD / "src" / "app" / "docgen" / "commands.md"
 # Each shell's command, and the line that loads the completion from under `share`.
 SHELLS = {
     "bash": (["bash", "--norc", "-i"], "source {share}/bash-completion/completions/judder"),
@@ -73,6 +75,47 @@ def test_completion_offers_what_the_help_lists(judder):
         listed = set(re.findall(r"([\w-]+)(?= \(|,| or | and )|(?:(?<= or )|(?<= and ))([\w-]+)",
                                 tables[command][option]))
         assert offered(judder, command, option, "") == {"".join(pair) for pair in listed}
+
+
+def test_the_committed_reference_is_current():
+    committed = SOURCE / "docs" / "reference" / "commands.md"
+    assert committed.read_text() == REFERENCE.read_text(), f"{committed} is stale: run `make docs` and commit it"
+
+
+def reference_sections():
+    """Maps each heading's anchor to the text under it."""
+    sections = re.findall(r"^#+ (.*?)\n(.*?)(?=^#|\Z)", REFERENCE.read_text(), re.M | re.S)
+    return {heading.lower().replace(" ", "-"): text for heading, text in sections}
+
+
+def table_rows(section):
+    """The cells as they show, without the heading's."""
+    rows = [re.split(r"(?<!\\)\|", line)[1:-1] for line in section.splitlines() if line.startswith("|")]
+    return [[re.sub(r"\\(.)|`", r"\1", cell.strip()) for cell in row] for row in rows[2:]]
+
+
+def test_the_reference_holds_the_help_and_the_choices(judder):
+    sections = reference_sections()
+    assert set(re.findall(r"\]\(#(.*?)\)", REFERENCE.read_text())) <= set(sections)
+    for command, options in help_tables(judder).items():
+        section = sections[f"judder-{command}"]
+        rows = table_rows(section)
+        for anchor, names in re.findall(r"^- \[.*\]\(#(.*)\): (.*)", section, re.M):
+            rows += [row for row in table_rows(sections[anchor]) if f"`{row[0]}`" in names]
+        listed = {names.split()[-1]: (value, text) for names, value, text in rows}
+        assert len(rows) == len(options) and set(listed) == set(options)
+        for option, (value, text) in listed.items():
+            assert text.split("<br>")[0] == options[option].replace("`", "")
+            if value and value != "PID|NAME" and "(#columns)" not in text:
+                assert offered(judder, command, option, "") <= set(re.findall(r"[\w-]+", f"{value} {text}"))
+    assert REFERENCE.read_text().count("| `--frames` |") == 1
+    assert r"such as 'World::\*'" in sections["judder-record"] and r"'p99\<=16.7ms'" in sections["judder-check"]
+
+
+def test_the_reference_holds_the_columns(judder):
+    columns = json.loads(judder.run("columns", "--format", "json").stdout)["columns"]
+    assert table_rows(reference_sections()["columns"]) == [
+        [column[key] or "" for key in ("name", "unit", "category", "meaning")] for column in columns]
 
 
 @pytest.mark.parametrize("shell", SHELLS)

@@ -1,6 +1,6 @@
 /* Damage anywhere in a file is counted, costs only the frames near it, and never makes a false one. */
-#include "analysis/frames.h"
-#include "support.h"
+#include "analysis/frames/frames.h"
+#include "support/unit.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* Seeded captures, cut by seeded filters, against a plain calculation from the planted zones and entries. */
-#include "capture/excerpt.h"
-#include "capture/series_reader.h"
-#include "support.h"
+#include "capture/filter/excerpt.h"
+#include "capture/read/series_reader.h"
+#include "support/unit.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 /* What goes into the writer comes out of the reader. */
-#include "capture/event_order.h"
-#include "zone_runs.h"
+#include "capture/read/event_order.h"
+#include "support/zone_runs.h"
 
 #include <unistd.h>
 

@@ -3,10 +3,8 @@ import json
 
 import pytest
 
-from harness import SOURCE, by_name
-from recorded import notes
-
-FIXTURES = SOURCE / "tests" / "fixtures"
+from support.harness import RELEASED, by_name
+from support.recorded import notes
 
 
 def summary(judder):
@@ -25,13 +23,13 @@ def summary(judder):
 
 @pytest.mark.parametrize("version", [1])
 def test_the_example_game_reads_as_it_did(judder, version):
-    judder.capture.write_bytes((FIXTURES / f"version-{version}.judder").read_bytes())
-    assert summary(judder) == json.loads((FIXTURES / f"version-{version}.json").read_text())
+    judder.capture.write_bytes((RELEASED / f"version-{version}.judder").read_bytes())
+    assert summary(judder) == json.loads((RELEASED / f"version-{version}.json").read_text())
 
 
 def test_heaps_and_locks_read_as_they_did(judder):
     """The scenarios game and pools of alloc_scenarios.c, then each_kind of lock_scenarios.cpp."""
-    judder.capture.write_bytes((FIXTURES / "version-1-heaps-and-locks.judder").read_bytes())
+    judder.capture.write_bytes((RELEASED / "version-1-heaps-and-locks.judder").read_bytes())
     rows = by_name(judder.json("stats", "--of", "allocs"))
     assert [(rows[name]["count"], rows[name]["total"], rows[name]["live"]) for name in ("load_level", "spawn")] == [
         (100, 1000000, 100000), (10, 320, 96)]
@@ -43,7 +41,7 @@ def test_heaps_and_locks_read_as_they_did(judder):
 
 def test_a_thinned_capture_reads_as_it_did(judder):
     """Scripted, and compacted under a cap: it has totals, scattered stacks, averaged frames and a late save."""
-    judder.capture.write_bytes((FIXTURES / "version-1-thinned.judder").read_bytes())
+    judder.capture.write_bytes((RELEASED / "version-1-thinned.judder").read_bytes())
     frames, why = judder.json("frames"), judder.json("why")
     assert (frames["count"], frames["worst"], frames["max_ns"]) == (10000, 77, 41_000_000)
     assert [frames["detail"][key] for key in ("detailed_frames", "averaged_frames")] == [2408, 7585]

@@ -1,9 +1,10 @@
 /* Seeded round trips of series, and blocks of entries that are well framed but hold anything. */
-#include "capture/entry_coding.h"
-#include "capture/heap_coding.h"
-#include "capture/series_reader.h"
-#include "capture/series_writer.h"
-#include "support.h"
+#include "capture/codec/entry_coding.h"
+#include "capture/codec/heap_coding.h"
+#include "capture/read/code_facts.h"
+#include "capture/read/series_reader.h"
+#include "capture/write/series_writer.h"
+#include "support/unit.h"
 
 enum {
     TRACKS = 5,
@@ -25,7 +26,7 @@ static struct entry next_entry(unsigned short *seed, int64_t step, int64_t after
         .stack = (uint32_t)below(seed, STACKS + 1),
         .count = below(seed, 4) ? 1 : (uint32_t)below(seed, 1000),
         .other_track = below(seed, 4) ? 0 : (uint32_t)below(seed, TRACKS + 1),
-        .state = (enum entry_state)below(seed, STATE_PREEMPTED + 1),
+        .state = (enum entry_state)below(seed, STATE_LATE + 1),
         .label = below(seed, 4) ? 0 : (uint32_t)below(seed, 1000),
         .other_stack = below(seed, 4) ? 0 : (uint32_t)below(seed, STACKS + 1),
     };
@@ -72,7 +73,7 @@ static void round_trip(unsigned short number)
             series_writer_flush(&series);
     }
     /* Names come last, and the later of two holds. */
-    const struct located_function functions[] = {{7, true, false}, {9, false, true}}, *found;
+    const struct located_function functions[] = {{7, true, false, 300}, {9, false, true, 0}}, *found;
     series_writer_name_location(&series, 4, functions + 1, 1);
     series_writer_name_location(&series, 4, functions, 2);
 
@@ -92,6 +93,7 @@ static void round_trip(unsigned short number)
     assert_int_equal(capture_location(capture, 5, &found), 0);
     assert_int_equal(capture_location(capture, 4, &found), 2);
     assert_true(found[0].site == 7 && found[0].is_system && !found[0].always_calls && found[1].always_calls);
+    assert_true(found[0].offset == 300 && !found[1].offset);
     capture_close(capture);
     array_free(&written);
     array_free(&loaded);
@@ -203,10 +205,40 @@ static void altered_entries_stay_within_their_summary(void **state)
     array_free(&bytes);
 }
 
+static void lost_and_impossible_facts_are_unknown(void **state)
+{
+    (void)state;
+    FILE *file = tmpfile();
+    struct series_writer series = {.writer = writer_open(fileno(file), "test", 10)};
+    struct writer *writer = series.writer;
+    char *long_text = string_format("%300s", "text");
+    struct site site = {writer_text(writer, "game+0x10"), .category = writer_text(writer, "game")};
+    struct code_facts facts = {0};
+    facts.strings[FACT_PATH] = writer_text(writer, "/opt/game");
+    facts.strings[FACT_BUILD_ID] = writer_text(writer, "../../etc/abcd");
+    facts.strings[FACT_OWN_NAME] = 1000;
+    facts.strings[FACT_STRINGS] = writer_text(writer, long_text);
+    facts.strings[FACT_STRINGS + 2] = writer_text(writer, "sound");
+    uint32_t plain = writer_site(writer, site), stripped = writer_site_with_facts(writer, site, &facts);
+    struct capture *capture = finish_and_open(&series, file);
+
+    assert_int_equal(capture_module_of(capture, plain).name, 0);
+    struct capture_module module = capture_module_of(capture, stripped);
+    assert_string_equal(capture_text(capture, module.name), "game");
+    assert_string_equal(capture_text(capture, module.path), "/opt/game");
+    assert_int_equal(module.build_id, 0);
+    struct function_hints hints = capture_function_hints(capture, stripped);
+    assert_string_equal(capture_text(capture, hints.strings[0]), "sound");
+    assert_true(!hints.own_name && !hints.strings[1] && !hints.strings[2] && !hints.calls[0]);
+    capture_close(capture);
+    fclose(file);
+    free(long_text);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(series_come_back_whole),
-                                       cmocka_unit_test(heaps_come_back_whole),
-                                       cmocka_unit_test(altered_entries_stay_within_their_summary)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(series_come_back_whole), cmocka_unit_test(lost_and_impossible_facts_are_unknown),
+        cmocka_unit_test(heaps_come_back_whole), cmocka_unit_test(altered_entries_stay_within_their_summary)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

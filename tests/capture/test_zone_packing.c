@@ -1,5 +1,5 @@
-#include "capture/zone_packing.h"
-#include "zone_runs.h"
+#include "capture/codec/zone_packing.h"
+#include "support/zone_runs.h"
 
 static void assert_same_block(struct zone_encoder *one, struct zone_encoder *other, ZSTD_CCtx *compressor)
 {
@@ -11,10 +11,10 @@ static void assert_same_block(struct zone_encoder *one, struct zone_encoder *oth
     }
     if (!one->operations.count)
         return;
-    byte_array bytes[2] = {0}, scratch = {0};
+    byte_array bytes[2] = {0};
     for (int i = 0; i < 2; i++) {
         uint8_t header[BLOCK_HEADER_BYTES];
-        struct block block = zone_encoder_finish_block(i ? one : other, &bytes[i], compressor, &scratch);
+        struct block block = zone_encoder_finish_block(i ? one : other, &bytes[i], compressor);
         block_encode_header(&block, header);
         bytes_append(&bytes[i], header, sizeof header);
     }
@@ -22,7 +22,6 @@ static void assert_same_block(struct zone_encoder *one, struct zone_encoder *oth
     assert_memory_equal(bytes[0].items, bytes[1].items, bytes[0].count);
     array_free(&bytes[0]);
     array_free(&bytes[1]);
-    array_free(&scratch);
 }
 
 static void batches_give_the_bytes_of_single_events(void **state)
@@ -53,19 +52,22 @@ static void batches_give_the_bytes_of_single_events(void **state)
 static void plain_events_are_taken_in_groups_where_the_processor_allows(void **state)
 {
     (void)state;
-    const uint32_t operations[] = {2, 3, 0, 3, 0, 3, 0, 3, 0};
-    const int64_t steps[] = {1, 2, 3, 4, 5, 6, 7, 8, 9};
+    uint16_t operations[PACKED_GROUP], deltas[PACKED_GROUP];
+    for (size_t i = 0; i < PACKED_GROUP; i++) {
+        operations[i] = i % 2 ? ZONE_END : FIRST_SITE;
+        deltas[i] = (uint16_t)i;
+    }
     size_t expected = 0;
 #ifdef __x86_64__
     expected = __builtin_cpu_supports("avx2") ? PACKED_GROUP : 0;
 #endif
     struct zone_encoder encoder = {.step_ns = 1};
-    zone_encoder_add(&encoder, operations, steps, 1);
-    array_reserve(&encoder.operations, 16);
-    array_reserve(&encoder.after_begin, 16);
-    array_reserve(&encoder.after_end, 16);
-    array_reserve(&encoder.open, 16);
-    assert_int_equal(zone_encoder_add_groups(&encoder, operations + 1, steps + 1, PACKED_GROUP), expected);
+    zone_encoder_add_short(&encoder, 0, operations, deltas, PACKED_GROUP);
+    array_reserve(&encoder.operations, 2 * (size_t)PACKED_GROUP);
+    array_reserve(&encoder.operations_high, 2 * (size_t)PACKED_GROUP);
+    array_reserve(&encoder.after_begin, 2 * (size_t)PACKED_GROUP);
+    array_reserve(&encoder.after_end, 2 * (size_t)PACKED_GROUP);
+    assert_int_equal(zone_encoder_add_groups(&encoder, operations, deltas, PACKED_GROUP), expected);
     zone_encoder_free(&encoder);
 }
 

@@ -26,7 +26,7 @@ function(add_coverage fuzzer layer)
   endforeach()
 endfunction()
 
-# fuzzer(arena record RUNS 500 COVER decoder.c) builds fuzz_arena.c against the layer judder_record.
+# fuzzer(arena record RUNS 500 COVER record.c) builds fuzz_arena.c against the layer judder_record.
 function(fuzzer name layer)
   cmake_parse_arguments(FUZZER "" RUNS COVER ${ARGN})
   add_executable(fuzz-${name} fuzz_${name}.c)
@@ -47,17 +47,17 @@ function(fuzzer name layer)
   set_tests_properties(fuzz.${name} PROPERTIES ENVIRONMENT JUDDER_FUZZERS=${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
-fuzzer(arena record RUNS 200 COVER decoder.c tracing.c)
+fuzzer(arena record RUNS 200 COVER sources/probe/decoder.c sources/probe/stream_words.c sources/probe/tracing.c)
 target_link_options(fuzz-arena PRIVATE LINKER:--wrap=clock_gettime,--wrap=kill)
-fuzzer(capture kit RUNS 400 COVER ../capture/definitions.c ../capture/series_reader.c)
-target_sources(fuzz-capture PRIVATE ${PROJECT_SOURCE_DIR}/src/profile/numbers.c)
-target_link_libraries(fuzz-capture PRIVATE judder_picture)
-fuzzer(unwind symbols RUNS 2000 COVER unwinder.c unwind_expression.c)
+fuzzer(capture kit RUNS 400 COVER ../capture/read/definitions.c ../capture/read/series_reader.c
+  ../capture/read/code_facts.c ../capture/codec/zone_summary_decoder.c)
+target_sources(fuzz-capture PRIVATE ${PROJECT_SOURCE_DIR}/src/api/self_profile/numbers.c)
+fuzzer(unwind native RUNS 2000 COVER unwind/unwinder.c unwind/unwind_expression.c)
 
 if(libfuzzer)
   target_sources(fuzz-capture PRIVATE mutate_capture.c)
-  get_target_property(parsers judder_formats SOURCES)
+  get_target_property(parsers judder_import SOURCES)
   list(FILTER parsers INCLUDE REGEX "\\.c$")
   list(FILTER parsers EXCLUDE REGEX "\\.pb-c\\.c$")
-  fuzzer(import formats RUNS 640 COVER ${parsers} ../base/json_lexer.c)
+  fuzzer(import import RUNS 1600 COVER ${parsers} ../base/json_lexer.c)
 endif()

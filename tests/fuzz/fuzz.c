@@ -1,9 +1,9 @@
 #include "fuzz.h"
 
-#include "analysis/walk.h"
+#include "analysis/query/walk.h"
 #include "base/error.h"
-#include "capture/event_order.h"
-#include "capture/series_reader.h"
+#include "capture/read/event_order.h"
+#include "capture/read/series_reader.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

@@ -1,11 +1,11 @@
 /* Plays a program that writes any events at all and scribbles on its arena, while the recorder drains that.
  * The input is a script of numbers, and the capture must come out sound. Time and processes are made up, so
  * that a script always has the same result. */
-#include "capture/reader.h"
+#include "capture/read/reader.h"
 #include "fuzz.h"
-#include "record/drain.h"
-#include "record/java_events.h"
-#include "record/traced_calls.h"
+#include "record/runtimes/jvm/java_events.h"
+#include "record/sources/calls/traced_calls.h"
+#include "record/sources/probe/drain.h"
 
 #include <errno.h>
 #include <time.h>
@@ -14,7 +14,7 @@ enum {
     STREAMS = 6,
     CHUNKS_PER_STREAM = 4,
     NAMES = 8,
-    MOST_BODY_WORDS = 15,
+    MAX_BODY_WORDS = 15,
     ORIGIN_NS = 1000,
 };
 
@@ -80,8 +80,8 @@ static void set_up_arena(void)
     memcpy(arena->name_text, texts, sizeof texts);
     memcpy(arena->names + WIRE_FIRST_NAME, names, sizeof names);
     arena->header.name_count = NAMES - 1;
-    struct roster own;
-    roster_start(&own, NULL);
+    struct process_tracks own;
+    process_tracks_start(&own, NULL);
     for (uint32_t i = 0; i < STREAMS; i++)
         arena->slots[i] = (struct wire_slot){WIRE_SLOT_LIVE,         kinds[i], 1 + i / 5,
                                              INT32_MAX - (int)i / 5, 1 + i,    own.own_pid_namespace,
@@ -99,12 +99,12 @@ static void append(uint32_t chunk_number, const uint32_t *words, uint32_t count)
 
 static void append_record(uint32_t chunk_number, struct cursor *script)
 {
-    uint32_t words[sizeof(struct wire_record) / 4 + MOST_BODY_WORDS];
+    uint32_t words[sizeof(struct wire_record) / 4 + MAX_BODY_WORDS];
     struct wire_record record = {.head = (uint32_t)cursor_get(script) % WIRE_FIRST_NAME};
     record.name = (uint32_t)cursor_get(script);
     record.ticks = (uint64_t)now_ns + (uint64_t)unfold_sign(cursor_get(script));
     uint32_t count = sizeof record / 4;
-    for (uint64_t left = cursor_get(script) % (MOST_BODY_WORDS + 1); left; left--)
+    for (uint64_t left = cursor_get(script) % (MAX_BODY_WORDS + 1); left; left--)
         words[count++] = (uint32_t)cursor_get(script);
     record.head |= count << 16;
     memcpy(words, &record, sizeof record);
@@ -200,14 +200,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     recorder.sampled = sampled_open(sampler, &(struct sampler_reach){0}, recorder.writer, ORIGIN_NS);
     recorder.calls = settings & WITH_CALLS ? traced_calls_open(&options, sampler, recorder.writer) : NULL;
     recorder.drain = drain_open(arena, &recorder.timebase, recorder.writer, recorder.sampled);
-    struct wire_wishes wishes = {!(settings & WITHOUT_BLOCKS), !(settings & WITHOUT_LOCKS),
-                                 .sampling_bytes = settings & WITH_SAMPLED_BLOCKS ? 64 : 0};
-    struct java_wishes java_wishes = {JAVA_WANTS_LOCKS | JAVA_WANTS_CALLS, 10000000, 64, "tick"};
-    struct java_events *java =
-        settings & WITH_JAVA ? java_events_open(&options, &java_wishes, recorder.sampled, &recorder.timebase)
-                             : NULL;
-    drain_grant_wishes(recorder.drain, java ? (struct wire_wishes){0} : wishes);
-    drain_follow_java(recorder.drain, java);
+    struct wire_wishes record_flags = {!(settings & WITHOUT_BLOCKS), !(settings & WITHOUT_LOCKS),
+                                       .sampling_bytes = settings & WITH_SAMPLED_BLOCKS ? 64 : 0};
+    struct java_settings java_settings = {JAVA_WANTS_LOCKS | JAVA_WANTS_CALLS, 10000000, 10000000, 64,
+                                          "tick"};
+    struct pipeline pipeline = {recorder.writer, recorder.drain, .sampled = recorder.sampled};
+    struct java_events *java = settings & WITH_JAVA
+                                   ? java_events_open(&options, &java_settings, &pipeline, &recorder.timebase)
+                                   : NULL;
+    drain_apply_record_flags(recorder.drain, java ? (struct wire_wishes){0} : record_flags);
     drain_trace_calls(recorder.drain, recorder.calls);
 
     play(&recorder, &script);
@@ -218,9 +219,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     sampler_finish_names(sampler);
     sampled_finish(recorder.sampled, end_ns);
     traced_calls_close(recorder.calls);
-    java_events_close(java, recorder.writer);
+    if (java)
+        java_events_finish(java, recorder.writer);
     require(writer_finish(recorder.writer, end_ns) >= 0, "the recording failed");
     sampled_free(recorder.sampled);
+    java_events_free(java);
+    agent_readers_free(&pipeline.agents);
     writer_free(recorder.writer);
     sampler_free(sampler);
     munmap(arena, sizeof *arena);

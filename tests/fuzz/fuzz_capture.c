@@ -1,11 +1,12 @@
 /* Reads a capture through every report and export. They may refuse it, but not crash, hang or fill the
  * memory. A byte after the last block picks one of them, which is quicker. */
-#include "analysis/selection.h"
+#include "analysis/query/selection.h"
+#include "api/kit/capture.h"
+#include "api/kit/query.h"
+#include "api/self_profile/numbers.h"
 #include "fuzz.h"
-#include "kit/capture.h"
-#include "kit/query.h"
-#include "picture/scene.h"
-#include "profile/numbers.h"
+#include "import/symbols/stripped_modules.h"
+#include "output/view_model/timeline.h"
 
 #include <judder-kit.h>
 
@@ -93,13 +94,13 @@ static void draw_timeline(struct judder_capture *capture, const struct judder_qu
         return;
     struct tiles tiles = {0};
     struct json *json = json_begin(nowhere);
-    scene_write(&(struct scene_request){capture->capture,
-                                        &selection.frames,
-                                        &tiles,
-                                        {0, capture->capture->duration_ns + 1},
-                                        .width = 100,
-                                        .depth = 8},
-                json);
+    timeline_write(&(struct timeline_request){capture->capture,
+                                              &selection.frames,
+                                              &tiles,
+                                              {0, capture->capture->duration_ns + 1},
+                                              .width = 100,
+                                              .depth = 8},
+                   json);
     json_finish(json);
     tiles_free(&tiles);
     selection_free(&selection);
@@ -149,6 +150,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (opened.capture->next_offset + 1 != length || i == bytes[length - 1] % COUNT_OF(commands))
             run(&opened, commands[i]);
+    stripped_modules modules = stripped_modules_list(opened.capture);
+    stripped_modules_free(&modules);
     capture_close(opened.capture);
     return 0;
 }

@@ -1,9 +1,9 @@
 /* Feeds the parser that JUDDER_FUZZ_FORMAT names, or with "any" whichever the content calls for. Without that
  * variable it lists the formats. An import must either name its file in a refusal or give a sound capture. */
 #include "base/error.h"
-#include "formats/import.h"
-#include "formats/importers.h"
 #include "fuzz.h"
+#include "import/core/import.h"
+#include "import/core/importers.h"
 
 #include <stdio.h>
 

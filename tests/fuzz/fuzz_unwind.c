@@ -2,7 +2,7 @@
  * runs: the instructions of the CIE, each function's code and instructions, damage to the finished file, and
  * the words of the registers and the stack. */
 #include "fuzz.h"
-#include "symbols/unwinder.h"
+#include "native/unwind/unwinder.h"
 
 #include <dwarf.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@ enum {
     RULE_BYTES = 47,
     BIAS = 0x400000,
     STACK_ADDRESS = 0x7000000,
-    MOST_LOCATIONS = 32,
+    MAX_LOCATIONS = 32,
 };
 
 #define SECTION_NAMES "\0.text\0.eh_frame\0.eh_frame_hdr\0.shstrtab"
@@ -139,7 +139,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     uint64_t *others[] = {&registers.sp, &registers.bp, &registers.bx, &registers.r10, &registers.r12};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         *others[i] = take_word(&given);
-    size_t capacity = MOST_LOCATIONS - cursor_get(&given) % MOST_LOCATIONS;
+    size_t capacity = MAX_LOCATIONS - cursor_get(&given) % MAX_LOCATIONS;
     ARRAY(uint64_t) words = {0};
     do
         array_push(&words, take_word(&input));
@@ -147,7 +147,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     /* Exact sizes, so that a sanitizer sees any access past the end. */
     size_t stack_bytes = 8 * words.count - cursor_get(&given) % 8;
     struct stack_copy stack = {memory_resize(words.items, stack_bytes, 1), stack_bytes};
-    struct module_location *found = memory_zeroed(capacity, sizeof *found), calls[MOST_LOCATIONS];
+    struct module_location *found = memory_zeroed(capacity, sizeof *found), calls[MAX_LOCATIONS];
 
     check(unwind_blocked(unwinder, space, registers.sp, registers.ip, stack, found, capacity), found,
           capacity);
@@ -156,7 +156,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     check(result, found, capacity);
     require(result.count && found->address == address_space_locate(space, registers.ip).address,
             "the leaf is lost");
-    location_follows_system_call(modules, *found);
     memcpy(calls, found, result.count * sizeof *found);
     result.count = unwind_restore_tail_calls(unwinder, modules, calls, result.count, found, capacity);
     check(result, found, capacity);

@@ -1,6 +1,6 @@
 /* libFuzzer's own mutations would end at a checksum or in a compressed column. This changes one block from
  * within and seals it again, so that what is found is a file for judder's own commands too. */
-#include "capture/block.h"
+#include "capture/codec/block.h"
 #include "fuzz.h"
 
 enum {
@@ -18,7 +18,7 @@ static void mutate_payload(struct block_contents *contents)
 {
     static ZSTD_CCtx *compressor;
     compressor = compressor ? compressor : ZSTD_createCCtx();
-    if (!block_unpack(contents))
+    if (!block_unpack(contents, contents->payload.items, contents->payload.count))
         return;
     byte_array *column = &contents->columns[below(BLOCK_COLUMNS)];
     column = column->count || !below(8) ? column : contents->columns;

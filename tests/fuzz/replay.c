@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 enum {
-    MOST_KILOBYTES = 1 << 20
+    MAX_KILOBYTES = 1 << 20
 };
 
 int main(int count, char **paths)
@@ -20,7 +20,7 @@ int main(int count, char **paths)
         LLVMFuzzerTestOneInput(bytes, fread(bytes, 1, sizeof bytes, file));
         fclose(file);
         struct rusage usage;
-        require(!getrusage(RUSAGE_SELF, &usage) && usage.ru_maxrss < MOST_KILOBYTES,
+        require(!getrusage(RUSAGE_SELF, &usage) && usage.ru_maxrss < MAX_KILOBYTES,
                 "it took too much memory");
     }
 }

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from harness import by_name
-from imported import put, refusal, tree, warnings
+from support.harness import by_name
+from support.imported import put, refusal, tree, warnings
 
 
 def event(phase, name, ts, **rest):

@@ -1,10 +1,10 @@
 /* What importers are built on: the sorter, exact numbers, the builder's options, and following a pipe. */
-#include "support.h"
+#include "support/unit.h"
 
-#include "capture/series_reader.h"
-#include "formats/builder_state.h"
-#include "formats/import.h"
-#include "formats/numbers.h"
+#include "capture/read/series_reader.h"
+#include "import/core/builder_state.h"
+#include "import/core/import.h"
+#include "import/core/numbers.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from harness import SOURCE
-from imported import put, refusal, tree, warnings
+from support.harness import RELEASED
+from support.imported import put, refusal, tree, warnings
 
 FOLDED = b"main;tick;draw 5\nmain;tick 2\nmain;tick;draw 3\n"
 TREE = {"main": (10, 10, 0), "main/tick": (10, 10, 2), "main/tick/draw": (8, 8, 8)}
@@ -22,7 +22,7 @@ def in_two(compress):
 
 @pytest.mark.parametrize("pack", [bytes, in_two(gzip.compress), in_two(zstd)], ids=["plain", "gzip", "zstd"])
 def test_compression_and_pipes_change_nothing(judder, pack):
-    for content in FOLDED, (SOURCE / "tests" / "fixtures" / "version-1.judder").read_bytes():
+    for content in FOLDED, (RELEASED / "version-1.judder").read_bytes():
         put(judder, content)
         expected = judder.json("stats")["rows"]
         put(judder, pack(content))
@@ -103,7 +103,7 @@ def test_convert_replaces_its_output_only_when_it_succeeds(judder):
     judder.run("convert", bad, "-o", judder.capture, status=2)
     judder.run("convert", judder.capture, "-o", judder.capture)
     assert tree(judder) == TREE
-    assert sorted(path.name for path in judder.folder.iterdir()) == ["bad", "good", "out.judder"]
+    assert sorted(path.name for path in judder.folder.iterdir()) == ["bad", "good", "out.judder", "out.judder.old"]
     assert judder.run("convert", good, "-o", "-", text=False).stdout == judder.capture.read_bytes()
     assert "No space left" in judder.run("convert", good, "-o", "/dev/full", status=2).stderr
     assert {row["name"]: row["delta"] for row in judder.json("diff", good)["rows"]}["draw"] == 0

@@ -4,8 +4,8 @@ import struct
 
 import pytest
 
-from harness import PROGRAMS, by_name
-from imported import put, refusal, tree, warnings
+from support.harness import PROGRAMS, by_name
+from support.imported import put, refusal, tree, warnings
 
 MS = 1_000_000
 START = 5_000_000_000
@@ -113,7 +113,8 @@ def test_a_real_log_agrees_with_mprof_report(judder):
         judder.capture = folder / name
         theirs = judder.execute("mprof-report", "--verbose", judder.capture).stdout
         allocations = judder.json("stats", "--of", "allocs")
-        assert f"Total memory allocated: {allocations['total']} bytes in {allocations['count']} objects" in theirs
+        totals = re.search(r"Total memory allocated: (\d+) bytes in (\d+)d? objects", theirs)  # 6.12 prints a stray d
+        assert (allocations["total"], allocations["count"]) == (int(totals[1]), int(totals[2]))
         assert tree(judder, "--of", "allocs", "--type", "Node")["Game:Main ()/Game:Tick (int)/Game:Spawn (int)"] == (
             4000, 128000, 128000)
         if name == "samples":

@@ -5,8 +5,8 @@ import struct
 
 import pytest
 
-from harness import by_name
-from imported import put, refusal, tree, warnings
+from support.harness import by_name
+from support.imported import put, refusal, tree, warnings
 
 LEAVES = ["two_leaves.c", "-O1", "-fno-omit-frame-pointer"]
 

@@ -5,9 +5,9 @@ import urllib.request
 
 import pytest
 
-from harness import by_name, wait_until
-from imported import put, refusal, tree, warnings
-from tharsis import Recorder, chunk
+from support.harness import by_name, wait_until
+from support.imported import put, refusal, tree, warnings
+from support.tharsis import Recorder, chunk
 
 FROM = ("--from", "tharsis")
 FRAMES = 6

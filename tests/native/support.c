@@ -3,6 +3,7 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 struct text text_of(const char *format, ...)
@@ -106,10 +107,21 @@ void copy_file(const char *from, const char *to)
     array_free(&bytes);
 }
 
+struct mapping mapping_of(const char *path, uint64_t start)
+{
+    struct stat file;
+    assert_int_equal(stat(path, &file), 0);
+    return (struct mapping){start,       0x1000,      0x1000, major(file.st_dev), minor(file.st_dev),
+                            file.st_ino, .path = path};
+}
+
 uint32_t open_module(struct bench *bench, const char *path)
 {
-    uint32_t id = 0;
-    assert_int_equal(module_set_open(bench->modules, path, &id), 0);
+    struct address_space *space = address_space_new(bench->modules, getpid());
+    struct mapping mapping = mapping_of(path, 0x10000);
+    uint32_t id = address_space_map(space, &mapping);
+    address_space_free(space);
+    assert_int_equal(module_set_get(bench->modules, id)->kind, MODULE_ELF);
     return id;
 }
 

@@ -2,9 +2,9 @@
 #ifndef JUDDER_TESTS_SYMBOLS_SUPPORT_H
 #define JUDDER_TESTS_SYMBOLS_SUPPORT_H
 
-#include "symbols/function_finder.h"
-#include "symbols/symbolizer.h"
-#include "symbols/unwinder.h"
+#include "native/names/function_finder.h"
+#include "native/names/symbolizer.h"
+#include "native/unwind/unwinder.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -51,6 +51,7 @@ file_bytes read_file(const char *path);
 void write_file(const char *path, const void *bytes, size_t length);
 void copy_file(const char *from, const char *to);
 
+struct mapping mapping_of(const char *path, uint64_t start);
 uint32_t open_module(struct bench *bench, const char *path);
 struct module_location only_entry(struct bench *bench, uint32_t module, const char *function);
 const char *outermost_name(struct bench *bench, struct module_location location);

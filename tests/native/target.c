@@ -12,7 +12,8 @@ enum {
     CANNOT_PREPARE = 77
 };
 
-struct target *target_start(struct bench *bench, const char *const *command, bool (*prepare)(struct bench *))
+struct target *target_start(struct bench *bench, const char *const *command, const char *const *environment,
+                            bool (*prepare)(struct bench *))
 {
     pid_t pid = fork();
     assert_true(pid >= 0);
@@ -21,7 +22,8 @@ struct target *target_start(struct bench *bench, const char *const *command, boo
             _exit(CANNOT_PREPARE);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         ptrace(PTRACE_TRACEME, 0, NULL, NULL);
-        execve(command[0], (char *const *)command, (char *const[]){NULL});
+        execve(command[0], (char *const *)command,
+               environment ? (char *const *)environment : (char *const[]){NULL});
         _exit(1);
     }
     int status;
@@ -42,7 +44,7 @@ struct target *target_start(struct bench *bench, const char *const *command, boo
 struct target *target_start_fixture(struct bench *bench, const char *name, const char *scenario)
 {
     struct text program = fixture(name, bench->variant);
-    return target_start(bench, (const char *[]){program.text, scenario, NULL}, NULL);
+    return target_start(bench, (const char *[]){program.text, scenario, NULL}, NULL, NULL);
 }
 
 struct target *target_start_scenario(struct bench *bench, const char *scenario)

@@ -19,9 +19,10 @@ struct target {
     struct unwind_result result;
 };
 
-/* Starts a command, held before its first instruction. `prepare` may be NULL; it runs in the child first,
- * and the test is skipped if it returns false. */
-struct target *target_start(struct bench *bench, const char *const *command, bool (*prepare)(struct bench *));
+/* Starts a command, held before its first instruction. `environment` and `prepare` may be NULL. The latter
+ * runs in the child first, and the test is skipped if it returns false. */
+struct target *target_start(struct bench *bench, const char *const *command, const char *const *environment,
+                            bool (*prepare)(struct bench *));
 void target_end(struct target *target);
 
 /* Each of these goes on to the next point, reloads the address space if need be, and unwinds. */

@@ -1,25 +1,18 @@
 #include "target.h"
 
-#undef fail /* cmocka has one too */
-#include "base/error.h"
+#include "base/units.h"
+#include "native/modules/elf_file.h"
+#include "native/modules/rebuilt_sections.h"
+#include "native/names/symbol_table.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
-
-static struct mapping mapping_of(const char *path, uint64_t start)
-{
-    struct stat file;
-    assert_int_equal(stat(path, &file), 0);
-    return (struct mapping){start, 0x1000, 0x1000, major(file.st_dev), minor(file.st_dev), file.st_ino, path};
-}
 
 static uint32_t map_missing(struct address_space *space, const char *path, uint64_t start, uint64_t length)
 {
@@ -54,15 +47,15 @@ static void later_mappings_replace_what_they_overlap(void **state)
     address_space_free(space);
 }
 
-static void fork_copies_and_exec_resets(void **state)
+static void a_fork_is_a_copy(void **state)
 {
     struct bench *bench = *state;
     struct address_space *parent = address_space_new(bench->modules, getpid());
     uint32_t module = map_missing(parent, "/missing/program", 0x1000, 0x1000);
     struct address_space *child = address_space_fork(parent, getpid());
     expect_location(child, 0x1010, module, 0x10);
-    address_space_exec(child);
-    expect_location(child, 0x1010, 0, 0x1010);
+    uint32_t other = map_missing(child, "/missing/other", 0x1000, 0x1000);
+    expect_location(child, 0x1010, other, 0x10);
     expect_location(parent, 0x1010, module, 0x10);
     address_space_free(child);
     address_space_free(parent);
@@ -73,7 +66,7 @@ static void a_library_takes_the_place_of_another(void **state)
     struct text program = fixture("chains", "gcc-O2"), one = fixture("plugin", "one"),
                 two = fixture("plugin", "two");
     struct target *target =
-        target_start(*state, (const char *[]){program.text, "plugins", one.text, two.text, NULL}, NULL);
+        target_start(*state, (const char *[]){program.text, "plugins", one.text, two.text, NULL}, NULL, NULL);
     target_run_to_stop(target);
     assert_string_equal(own_functions(target).text, "main plugins plugin_run inner_one leaf");
     target_run_to_stop(target);
@@ -86,7 +79,7 @@ static void a_deleted_program_is_found_through_its_process(void **state)
     struct bench *bench = *state;
     struct text path = scratch(bench, "program");
     copy_file(fixture("chains", "gcc-O2").text, path.text);
-    struct target *target = target_start(bench, (const char *[]){path.text, "plain", NULL}, NULL);
+    struct target *target = target_start(bench, (const char *[]){path.text, "plain", NULL}, NULL, NULL);
     unlink(path.text);
 
     struct module_set *late = module_set_new();
@@ -135,6 +128,56 @@ static void files_overwritten_in_place_do_no_harm(void **state)
     assert_false(symbolize(bench->symbolizer, leaf).is_named);
 }
 
+static void a_file_that_is_newer_than_its_mapping_is_refused(void **state)
+{
+    struct bench *bench = *state;
+    struct text path = scratch(bench, "plugin.so");
+    copy_file(fixture("plugin", "two").text, path.text);
+    struct mapping mapping = mapping_of(path.text, 0x10000);
+    struct address_space *space = address_space_new(bench->modules, getpid());
+    for (int round = 0; round < 2; round++) { /* in the second, the file is known */
+        mapping.time_ns = monotonic_ns() - 600 * SECOND_NS;
+        assert_int_equal(module_set_get(bench->modules, address_space_map(space, &mapping))->kind,
+                         MODULE_UNREADABLE);
+        mapping.time_ns = monotonic_ns();
+        assert_int_equal(module_set_get(bench->modules, address_space_map(space, &mapping))->kind,
+                         MODULE_ELF);
+    }
+    address_space_free(space);
+}
+
+static bool exports_plugin_run(byte_array image)
+{
+    struct symbol_table table = {0};
+    Elf *elf = rebuild_sections(&image, 0x7f0000000000) ? elf_file_in_memory(image.items, image.count) : NULL;
+    symbol_table_add(&table, elf);
+    bool is_found = false;
+    array_each (symbol, &table.symbols)
+        is_found |= symbol->is_function && symbol->is_exported && !strcmp(symbol->name, "plugin_run");
+    symbol_table_free(&table);
+    elf_end(elf);
+    array_free(&image);
+    return is_found;
+}
+
+static void sections_are_rebuilt_whatever_the_memory_holds(void **state)
+{
+    (void)state;
+    file_bytes file = read_file(fixture("plugin", "one").text);
+    size_t survivors = 0, tries = 0;
+    for (size_t at = 0; at + sizeof(uint32_t) <= file.count; at += sizeof(uint32_t)) {
+        if (!memcmp(file.items + at, &(uint32_t){0}, sizeof(uint32_t)) && at > 1024)
+            continue;
+        byte_array image = {0};
+        bytes_append(&image, file.items, file.count);
+        memset(image.items + at, 0xff, sizeof(uint32_t));
+        survivors += exports_plugin_run(image);
+        tries++;
+    }
+    assert_in_range(survivors, tries / 2, tries - 1);
+    array_free(&file);
+}
+
 static bool write_text(const char *path, const char *text)
 {
     int fd = open(path, O_WRONLY | O_CLOEXEC);
@@ -169,8 +212,8 @@ static void another_mount_namespace_is_looked_into(void **state)
     assert_int_equal(mkdir(scratch(bench, "empty").text, 0700), 0);
 
     struct text program = scratch(bench, "seen/program"), plugin = scratch(bench, "seen/plugin.so");
-    struct target *target =
-        target_start(bench, (const char *[]){program.text, "plugins", plugin.text, NULL}, mount_privately);
+    struct target *target = target_start(bench, (const char *[]){program.text, "plugins", plugin.text, NULL},
+                                         NULL, mount_privately);
     target_run_to_stop(target);
     struct target *ended = memcpy(memory_zeroed(1, sizeof *target), target, sizeof *target);
     target_end(target);
@@ -240,32 +283,20 @@ static void many_modules_are_handed_to_another_thread(void **state)
     address_space_free(space);
 }
 
-static void opening_says_what_is_wrong(void **state)
-{
-    struct bench *bench = *state;
-    uint32_t id;
-    struct text script = scratch(bench, "script"), fifo = scratch(bench, "fifo");
-    write_file(script.text, "#!/bin/sh\n", strlen("#!/bin/sh\n"));
-    assert_int_equal(mkfifo(fifo.text, 0600), 0);
-    assert_int_equal(module_set_open(bench->modules, scratch(bench, "missing").text, &id), -ENOENT);
-    assert_int_equal(module_set_open(bench->modules, fifo.text, &id), -ENOEXEC);
-    assert_int_equal(module_set_open(bench->modules, script.text, &id), -ENOEXEC);
-    assert_non_null(strstr(error_message(), script.text));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         BENCH_TEST(later_mappings_replace_what_they_overlap),
-        BENCH_TEST(fork_copies_and_exec_resets),
+        BENCH_TEST(a_fork_is_a_copy),
         BENCH_TEST(a_library_takes_the_place_of_another),
         BENCH_TEST(a_deleted_program_is_found_through_its_process),
         BENCH_TEST(another_file_at_the_path_is_refused),
         BENCH_TEST(files_overwritten_in_place_do_no_harm),
+        BENCH_TEST(a_file_that_is_newer_than_its_mapping_is_refused),
+        BENCH_TEST(sections_are_rebuilt_whatever_the_memory_holds),
         VARIANT_TEST(another_mount_namespace_is_looked_into, "bind"),
         VARIANT_TEST(another_mount_namespace_is_looked_into, "overlay"),
         BENCH_TEST(many_modules_are_handed_to_another_thread),
-        BENCH_TEST(opening_says_what_is_wrong),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -93,9 +93,8 @@ static void an_entry_found_before_the_run_has_an_address_in_it(void **state)
         only_entry(bench, open_module(bench, fixture("chains", bench->variant).text), "leaf");
     struct target *target = target_start_scenario(bench, "plain");
     target_run_to_stop(target);
-    uint64_t addresses[2];
-    assert_int_equal(address_space_addresses_of(target->space, leaf, addresses, COUNT_OF(addresses)), 1);
-    assert_in_range(target->registers.ip - addresses[0], 1, 16);
+    assert_int_equal(target->locations[0].module, leaf.module);
+    assert_in_range(target->locations[0].address - leaf.address, 1, 16);
     target_end(target);
 }
 

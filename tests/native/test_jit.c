@@ -1,5 +1,8 @@
 #include "support.h"
 
+#include "base/units.h"
+
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -34,9 +37,24 @@ static struct address_space *jit_space(struct bench *bench)
     return space;
 }
 
+static struct module_location place_at(const struct address_space *space, uint64_t address, int64_t time_ns)
+{
+    struct module_location place = address_space_locate(space, address);
+    address_space_date(space, &place, 1, time_ns);
+    return place;
+}
+
+static const char *name_then(struct bench *bench, const struct address_space *space, uint64_t address,
+                             int64_t time_ns)
+{
+    return outermost_name(bench, place_at(space, address, time_ns));
+}
+
+/* Of a sample that is taken once the file has been read. */
 static const char *name_at(struct bench *bench, const struct address_space *space, uint64_t address)
 {
-    return outermost_name(bench, address_space_locate(space, address));
+    place_at(space, address, monotonic_ns());
+    return name_then(bench, space, address, monotonic_ns());
 }
 
 static int remove_maps(void **state)
@@ -65,7 +83,6 @@ static void the_file_grows_and_later_entries_win(void **state)
     append(0, "100010 10 old\n100100 10 half");
     assert_string_equal(name_at(*state, space, 0x100010), "old");
     append(0, "_written\n100000 18 new\n");
-    /* The second round has enough entries to go through the sorted index. */
     for (int round = 0; round < 2; round++) {
         assert_string_equal(name_at(*state, space, 0x100100), "half_written");
         assert_string_equal(name_at(*state, space, 0x100010), "new");
@@ -77,10 +94,61 @@ static void the_file_grows_and_later_entries_win(void **state)
     address_space_free(space);
 }
 
+static void an_address_has_the_name_that_it_had_then(void **state)
+{
+    struct address_space *space = jit_space(*state);
+    int64_t unlisted_ns = monotonic_ns();
+    append(0, "100000 2000 first\n");
+    assert_string_equal(name_at(*state, space, 0x100800), "first");
+    int64_t first_ns = monotonic_ns();
+    place_at(space, 0x100800, first_ns);
+    int64_t unwatched_ns = monotonic_ns();
+    append(0, "1007f0 20 second\n");
+    assert_string_equal(name_at(*state, space, 0x100800), "second");
+    assert_string_equal(name_then(*state, space, 0x100800, unlisted_ns), "first");
+    assert_string_equal(name_then(*state, space, 0x100800, first_ns), "first");
+    assert_string_equal(name_then(*state, space, 0x100800, unwatched_ns), "[jit]");
+    assert_string_equal(name_then(*state, space, 0x100810, unwatched_ns), "first");
+    address_space_free(space);
+}
+
+static void a_late_map_names_only_addresses_that_were_used_once(void **state)
+{
+    struct address_space *space = jit_space(*state);
+    struct module_location once = place_at(space, 0x100000, monotonic_ns()),
+                           twice = place_at(space, 0x100010, monotonic_ns());
+    append(0, "100000 10 only\n100010 10 first\n100010 10 second\n100000 10 only\n");
+    assert_string_equal(outermost_name(*state, once), "only");
+    assert_string_equal(outermost_name(*state, twice), "[jit]");
+    address_space_free(space);
+}
+
+static void the_map_of_an_earlier_process_is_ignored(void **state)
+{
+    struct address_space *space = address_space_new(((struct bench *)*state)->modules, getpid());
+    address_space_map(space, &(struct mapping){.start = CODE_START, .length = 0x1000, .path = "//anon"});
+    struct text path = text_of("/tmp/perf-%d.map", getpid());
+    write_file(path.text, "100000 10 listed\n", strlen("100000 10 listed\n"));
+    struct timespec yesterday = {time(NULL) - 86400, 0};
+    utimensat(AT_FDCWD, path.text, (struct timespec[]){yesterday, yesterday}, 0);
+    const char *when_old = name_at(*state, space, CODE_START);
+    utimensat(AT_FDCWD, path.text, NULL, 0);
+    const char *when_new = name_at(*state, space, CODE_START);
+    unlink(path.text);
+    assert_string_equal(when_old, "[jit]");
+    assert_string_equal(when_new, "listed");
+    address_space_free(space);
+}
+
 static void a_child_adds_to_its_parents_names(void **state)
 {
-    struct address_space *parent = jit_space(*state), *child = address_space_fork(parent, unused_pid(1));
+    struct address_space *parent = jit_space(*state);
     append(0, "100000 10 inherited\n");
+    assert_string_equal(name_at(*state, parent, 0x100000), "inherited");
+    struct address_space *child = address_space_fork(parent, unused_pid(1));
+    place_at(parent, 0x100000, monotonic_ns());
+    append(0, "100000 10 after_the_fork\n");
+    assert_string_equal(name_at(*state, parent, 0x100000), "after_the_fork");
     append(1, "100010 10 own\n");
     assert_string_equal(name_at(*state, child, 0x100000), "inherited");
     assert_string_equal(name_at(*state, child, 0x100010), "own");
@@ -112,6 +180,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(untidy_lines_are_tolerated, bench_set_up, remove_maps),
         cmocka_unit_test_setup_teardown(the_file_grows_and_later_entries_win, bench_set_up, remove_maps),
+        cmocka_unit_test_setup_teardown(an_address_has_the_name_that_it_had_then, bench_set_up, remove_maps),
+        cmocka_unit_test_setup_teardown(a_late_map_names_only_addresses_that_were_used_once, bench_set_up,
+                                        remove_maps),
+        cmocka_unit_test_setup_teardown(the_map_of_an_earlier_process_is_ignored, bench_set_up, remove_maps),
         cmocka_unit_test_setup_teardown(a_child_adds_to_its_parents_names, bench_set_up, remove_maps),
         cmocka_unit_test_setup_teardown(only_a_regular_file_is_read, bench_set_up, remove_maps),
     };

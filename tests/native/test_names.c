@@ -1,8 +1,8 @@
 #include "support.h"
 
-#include "symbols/name_query.h"
-#include "symbols/symbol_name.h"
-#include "symbols/system_code.h"
+#include "native/modules/system_code.h"
+#include "native/names/name_query.h"
+#include "native/names/symbol_name.h"
 
 static void symbols_get_their_display_names(void **state)
 {
@@ -61,6 +61,23 @@ static void system_code_is_told_from_the_programs(void **state)
     assert_true(is_system_library("/usr/lib/x86_64-linux-gnu/libSDL2-2.0.so.0"));
     assert_true(is_system_library("/opt/toolchain/lib64/libstdc++.so.6"));
     assert_false(is_system_library("/opt/game/lib/libengine.so"));
+    const char *const elsewhere[] = {
+        "/run/host/usr/lib/x86_64-linux-gnu/dri/radeonsi_dri.so",
+        "/run/host/lib64/libnvidia-glcore.so.550.67",
+        "/run/gfx/main/usr/lib/libvulkan_radeon.so",
+        "/snap/core22/1380/lib/x86_64-linux-gnu/libz.so.1",
+        "/snap/game/7/gpu-2404/usr/lib/x86_64-linux-gnu/libgallium.so",
+        "/var/lib/snapd/lib/gl/libGLX_nvidia.so.0",
+        "/var/lib/snapd/hostfs/usr/lib/libcuda.so.1",
+        "/nix/store/0c6kzph7l0dcbfmjap64f0czdafn3b7x-mesa-24.0.5-drivers/lib/dri/iris_dri.so",
+    };
+    for (size_t i = 0; i < COUNT_OF(elsewhere); i++)
+        assert_true(is_system_library(elsewhere[i]));
+    assert_false(is_system_library("/run/host/home/user/game/lib/libengine.so"));
+    assert_false(is_system_library("/snap/game/7/engine/libengine.so"));
+    assert_false(is_system_library("/nix/store/"));
+    assert_true(
+        is_system_source("/nix/store/0c6kzph7l0dcbfmjap64f0czdafn3b7x-glibc-2.39-dev/include/stdlib.h"));
     assert_true(is_system_source("/rustc/0123abcd/library/core/src/ptr/mod.rs"));
     assert_false(is_system_source("/home/user/game/include/world.h"));
     assert_true(is_system_function("__gnu_cxx::__ops::_Iter_less_iter::operator()", false));

@@ -44,7 +44,7 @@ static void cpp_names_are_qualified_and_std_is_system(void **state)
 {
     struct bench *bench = *state;
     struct text program = fixture("names", bench->variant);
-    struct target *target = target_start(bench, (const char *[]){program.text, NULL}, NULL);
+    struct target *target = target_start(bench, (const char *[]){program.text, NULL}, NULL, NULL);
     target_run_to_stop(target);
     /* Compilers spell the scope of a lambda in different ways. */
     const char *start = "main core::World::tick core::(anonymous namespace)::hidden core::Pool<int>::run "
@@ -125,6 +125,39 @@ static void debug_links_are_followed_and_checked(void **state)
     assert_true(has_names(bench, NULL));
 }
 
+static void packed_symbols_name_hidden_functions(void **state)
+{
+    struct bench *bench = *state;
+    struct module_location leaf =
+        only_entry(bench, open_module(bench, fixture("chains", "debugdata").text), "leaf");
+    assert_string_equal(outermost_name(bench, leaf), "leaf");
+
+    file_bytes program = read_file(fixture("chains", "debugdata").text);
+    uint8_t *packed = memmem(program.items, program.count, "7zXZ", 4);
+    assert_non_null(packed);
+    packed[100] ^= 1;
+    write_file(scratch(bench, "damaged").text, program.items, program.count);
+    array_free(&program);
+    leaf.module = open_module(bench, scratch(bench, "damaged").text);
+    assert_false(symbolize(bench->symbolizer, leaf).is_named);
+}
+
+static void zstd_sections_give_lines_where_elfutils_reads_them(void **state)
+{
+    struct bench *bench = *state;
+    struct text path = fixture("chains", "zstd");
+    int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+    Dwarf *dwarf = dwarf_begin(fd, DWARF_C_READ);
+    bool is_readable = dwarf && !dwarf_nextcu(dwarf, 0, &(Dwarf_Off){0}, NULL, NULL, NULL, NULL);
+    dwarf_end(dwarf);
+    close(fd);
+    print_message("this elfutils %s zstd\n", is_readable ? "reads" : "cannot read");
+    struct symbolized place =
+        symbolize(bench->symbolizer, only_entry(bench, open_module(bench, path.text), "leaf"));
+    assert_string_equal(place.functions[0].name, "leaf");
+    assert_string_equal(place.functions[0].file, is_readable ? FIXTURE_SOURCES "/chains.c" : "");
+}
+
 static struct text install_stripped_program(struct bench *bench)
 {
     struct text path = scratch(bench, "program"), hex = {""};
@@ -181,6 +214,8 @@ int main(void)
         VARIANT_TEST(a_global_lock_has_its_name, "lld"),
         VARIANT_TEST(debug_links_are_followed_and_checked, "linked"),
         VARIANT_TEST(debug_links_are_followed_and_checked, "linked-no-id"),
+        BENCH_TEST(packed_symbols_name_hidden_functions),
+        BENCH_TEST(zstd_sections_give_lines_where_elfutils_reads_them),
         BENCH_TEST(build_ids_lead_to_debug_files),
         BENCH_TEST(debuginfod_is_used_only_when_asked),
     };

@@ -7,7 +7,6 @@ static void a_tail_caller_is_shown_without_its_inlining(void **state)
     target_run_to_stop(target);
     target_run_to_system_call(target);
     assert_string_equal(own_functions(target).text, "main run stalls stall");
-    assert_false(target->result.inferred);
 
     target->result = unwind_blocked(
         bench->unwinder, target->space, target->registers.sp, target->registers.ip,

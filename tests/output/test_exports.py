@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
-from harness import BUILD
-from imported import put, tree
-from script import MS, Script
+from support.harness import BUILD
+from support.imported import put, tree
+from support.script import MS, Script
 
 SCHEMA = BUILD / "tests/peers/node_modules/speedscope/dist/release/file-format-schema.json"
 SVG = "{http://www.w3.org/2000/svg}"

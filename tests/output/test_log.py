@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from harness import TIMEOUT_S
-from recorded import ZONES_ONLY, Session, wait_for_report, zones
-from script import Script
+from support.harness import TIMEOUT_S
+from support.recorded import ZONES_ONLY, Session, wait_for_report, zones
+from support.script import Script
 
 FRAME_NS = 1000
 
@@ -86,8 +86,10 @@ def test_following_a_growing_copy_gives_every_entry_once(judder):
     text, table, document = (first + follower.stdout.read() for first, follower in zip(first_lines, followers))
     assert [follower.wait(TIMEOUT_S) for follower in followers] == [0, 0, 0]
     followed = json.loads(document)["entries"]
-    assert len(text.splitlines()) - 1 == len(list(csv.DictReader(table.splitlines()))) == len(followed)
     ends = [entry for entry in followed if entry["kind"] == "end"]
+    # A zone's end is a row of its own if a follower looked while it was open, and each looks at its own moments.
+    assert (sum("end" not in line.split() for line in text.splitlines()[1:])
+            == sum(row["kind"] != "end" for row in csv.DictReader(table.splitlines())) == len(followed) - len(ends))
     assert ends
     for end in ends:
         followed.remove(end)

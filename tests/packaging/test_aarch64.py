@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 
-import test_probe
-from harness import BUILD, SOURCE, Judder
-from test_released_formats import FIXTURES
+from support.harness import RELEASED, BUILD, SOURCE, Judder
+from target import test_probe
 
 pytestmark = [pytest.mark.unsanitized,
               pytest.mark.skipif(platform.machine() == "aarch64", reason="the other tests run there natively")]
@@ -90,9 +89,9 @@ def test_a_capture_from_x86_64_is_read_and_written_there_and_reads_the_same_here
         return ([judder.json("stats", "--of", name, *table)["rows"] for name in series],
                 judder.json("frames"), judder.json("log"))
 
-    original = FIXTURES / f"{fixture}.judder"
+    original = RELEASED / f"{fixture}.judder"
     judder.capture.write_bytes(original.read_bytes())
     before = contents()
     with judder.capture.open("wb") as copy:
-        subprocess.run([*QEMU, CROSS_BUILD / "tests" / "tools" / "copy_capture", original], stdout=copy, check=True)
+        subprocess.run([*QEMU, CROSS_BUILD / "tests" / "support" / "copy_capture", original], stdout=copy, check=True)
     assert all(before[0]) and contents() == before

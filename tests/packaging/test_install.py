@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from harness import PROGRAMS, SANITIZE, SOURCE, by_name
+from support.harness import PROGRAMS, SANITIZE, SOURCE, by_name
 
 
 def build_with_cmake(judder, lines, *options):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, PROGRAMS, SOURCE
+from support.harness import BUILD, PROGRAMS, SOURCE
 
 pytestmark = pytest.mark.unsanitized
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.unsanitized
 def assert_explains(judder, program, *flags):
     judder.record(program, flags=flags)
     spike = judder.json("why", "--frame", "6")["spikes"][0]
-    assert spike["causes"][0]["name"] == "load_level"
+    assert next(cause["name"] for cause in spike["causes"] if cause["kind"] != "preempted") == "load_level"
 
 
 def build_project(judder, lines, *options, **environment):
@@ -44,8 +44,9 @@ def check_tree(judder, prefix):
     for path in prefix.glob("**/*"):
         assert path.exists() and path.stat().st_mode & 0o7666 == 0o644, path
         if path.is_file():
-            traces = [os.fsencode(SOURCE) + b"/", os.fsencode(BUILD) + b"/"]
-            assert not [trace for trace in traces if trace in path.read_bytes()], path
+            # Our own folders, such as lib/judder/, are no trace of a checkout at /judder.
+            traces = [rb"(?<!lib)(?<!doc)" + re.escape(os.fsencode(folder)) + b"/" for folder in (SOURCE, BUILD)]
+            assert not [trace for trace in traces if re.search(trace, path.read_bytes())], path
     assert ".debug_" not in judder.execute("readelf", "-SW", *prefix.glob("lib*/**/lib*"), judder.program).stdout
     assert " vkWaitForFences\n" in judder.execute("nm", *prefix.glob("lib*/**/libjudder-hooks.so")).stdout
     assert_explains(judder, judder.build("one_stall.c", "-DJUDDER_DISABLE", "-Wl,--as-needed"), "--frame-on", "tick")
@@ -55,7 +56,8 @@ def test_the_deb(judder):
     package, prefix = unpack(judder, "DEB")
     check_tree(judder, prefix)
     needs = set(re.findall(r"(?:^|, )([a-z+-]+)", judder.execute("dpkg-deb", "-f", package, "Depends").stdout))
-    assert {"libc", "libdw", "libzstd", "libmicrohttpd"} <= needs and all("lib" in name for name in needs)
+    assert {"libc", "libdw", "libzstd", "libzydis", "libmicrohttpd"} <= needs
+    assert all("lib" in name for name in needs)
     assert judder.execute("dpkg-deb", "-I", package, "triggers").stdout == "activate-noawait ldconfig\n"
     for path in "man/man1/judder.1.gz", "zsh/vendor-completions/_judder", "doc/judder/copyright":
         assert (prefix / "share" / path).is_file()

@@ -234,7 +234,6 @@ APART static void *make_node(void)
 PLANT(update_list, for (int i = 0; i < 20; i++) free(make_node()))
 PLANT(rebuild_tree, for (int i = 0; i < 100000; i++) nodes[i] = make_node();
       for (int i = 0; i < 100000; i++) free(nodes[i]))
-PLANT(load_sound, free(used(malloc(32))); usleep(40000))
 
 static void storms(void)
 {
@@ -243,8 +242,6 @@ static void storms(void)
         usleep(2000);
         if (frame == 20 || frame == 40)
             rebuild_tree();
-        if (frame == 30)
-            load_sound();
     }
 }
 
@@ -252,6 +249,29 @@ static void stays(void)
 {
     in_parent();
     reach("allocated");
+}
+
+PLANT(freed_unseen, nodes[0] = used(malloc(3001)))
+PLANT(leaks_later, used(malloc(3002)))
+
+static void drops(void)
+{
+    freed_unseen();
+    reach("allocated");
+    for (int i = 0; i < 2000000; i++)
+        free(make_node());
+    free(nodes[0]);
+    reach("flooded");
+    free(make_node());
+    leaks_later();
+}
+
+static void hoards(void)
+{
+    reach("ready");
+    for (int i = 0; i < 4000000; i++)
+        used(malloc(1));
+    reach("hoarded");
 }
 
 int main(int argc, char **argv)
@@ -268,5 +288,7 @@ int main(int argc, char **argv)
     SCENARIO(plugins)
     SCENARIO(storms)
     SCENARIO(stays)
+    SCENARIO(drops)
+    SCENARIO(hoards)
     return 98;
 }

@@ -10,6 +10,10 @@
 #include <sys/wait.h>
 #include <ucontext.h>
 
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wclobbered" /* of a zone's guard, which never changes */
+#endif
+
 #define APART __attribute__((noinline))
 #define UNTRACED __attribute__((no_instrument_function))
 #define REPEAT(times) for (volatile int turn = 0; turn < (times); turn++)
@@ -257,6 +261,7 @@ static void timeouts(void)
     while (alarms < 300) {
         if (sigsetjmp(landing, 1))
             continue;
+        tiny(); /* only a call further up shows the jump, and the next signal could come before the loop's */
         setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 50}, NULL);
         for (;;)
             leaf();

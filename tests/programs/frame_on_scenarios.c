@@ -70,6 +70,12 @@ static void execs_on_a_thread(void)
     run_thread(exec_plain, NULL);
 }
 
+static void execs_after_calls(void)
+{
+    plain();
+    exec_plain(NULL);
+}
+
 static void outlives_its_first_thread(void)
 {
     start_thread(run_plain, NULL);
@@ -181,6 +187,7 @@ int main(int argc, char **argv)
     SCENARIO(threads)
     SCENARIO(forks)
     SCENARIO(execs_on_a_thread)
+    SCENARIO(execs_after_calls)
     SCENARIO(outlives_its_first_thread)
     SCENARIO(handles_signals)
     SCENARIO(blocks_signals)

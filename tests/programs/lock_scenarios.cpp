@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <ctime>
 #include <fstream>
 #include <judder.h>
 #include <mutex>
@@ -43,14 +44,15 @@ static void hold()
         usleep(200);
 }
 
+// CPU time, so that the thread is sampled here however busy the machine is.
 static void spin_for(int ms)
 {
-    for (auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(ms);
-         std::chrono::steady_clock::now() < end;)
-        continue;
+    for (std::clock_t end = std::clock() + CLOCKS_PER_SEC * ms / 1000; std::clock() < end;)
+        for (volatile int i = 0; i < 10000; i = i + 1)
+            continue;
 }
 
-PLANT(rebuild_index, spin_for(40))
+PLANT(rebuild_index, spin_for(150))
 PLANT(save_world, std::lock_guard<std::mutex> guard(world_lock); hold())
 PLANT(save_slowly, std::lock_guard<std::mutex> guard(world_lock); hold(); rebuild_index())
 PLANT(draw_world, std::lock_guard<std::mutex> guard(world_lock))

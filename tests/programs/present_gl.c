@@ -43,9 +43,13 @@ static void present_egl(Display *native, Window window, const char *name, const 
     EGLConfig config;
     EGLint config_count;
     CHECK(eglInitialize(display, NULL, NULL));
-    CHECK(eglChooseConfig(display, (EGLint[]){EGL_RED_SIZE, 8, EGL_NONE}, &config, 1, &config_count));
+    CHECK(eglChooseConfig(display,
+                          (EGLint[]){EGL_RED_SIZE, 8, EGL_RENDERABLE_TYPE, EGL_OPENGL_ES2_BIT, EGL_NONE},
+                          &config, 1, &config_count));
     EGLSurface surface = eglCreateWindowSurface(display, config, window, NULL);
-    CHECK(eglMakeCurrent(display, surface, surface, eglCreateContext(display, config, NULL, NULL)));
+    /* The default is OpenGL ES 1, which Mesa may be built without. */
+    const EGLint version[] = {EGL_CONTEXT_CLIENT_VERSION, 2, EGL_NONE};
+    CHECK(eglMakeCurrent(display, surface, surface, eglCreateContext(display, config, NULL, version)));
     void *swap = find(name, how);
     for (int i = 0; i < count; i++) {
         if (is(name, "eglSwapBuffers"))

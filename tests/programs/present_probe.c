@@ -34,14 +34,10 @@ void run(const char *how, int count)
         printf("SDL 3: %d\n", !!dlvsym(handles[handle], "SDL_GL_SwapWindow", "SDL3_0.0.0"));
         printf("error: %d\n", !!dlerror());
     }
-    if (eglSwapBuffers)
-        CHECK(!eglSwapBuffers(NULL, NULL));
-    if (glXGetProcAddress)
-        CHECK(!glXGetProcAddress("glXSwapBuffers"));
+    printf("weak: %d %d\n", !!eglSwapBuffers, !!glXGetProcAddress);
 }
 
 int main(void)
 {
     run("", 0);
-    printf("weak: %d %d\n", !!eglSwapBuffers, !!glXGetProcAddress);
 }

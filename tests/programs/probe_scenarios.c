@@ -301,6 +301,17 @@ static void many_fibers(void)
     }
 }
 
+static void close_neighbours(void)
+{
+    for (int frame = 0; JUDDER_FRAME(), frame < 300; frame++) {
+        JUDDER_VALUE("before", frame);
+        JUDDER_BEGIN("zone");
+        JUDDER_VALUE("inside", frame);
+        JUDDER_END();
+        JUDDER_VALUE("after", frame);
+    }
+}
+
 int main(int argc, char **argv)
 {
     pthread_barrier_init(&barrier, NULL, 2);
@@ -315,6 +326,7 @@ int main(int argc, char **argv)
     SCENARIO(async_spans)
     SCENARIO(supplied_spans)
     SCENARIO(one_clock)
+    SCENARIO(close_neighbours)
     SCENARIO(pauses)
     SCENARIO(too_deep)
     SCENARIO(long_texts)

@@ -204,11 +204,13 @@ static void cycles(void)
         usleep(10000);
     REQUIRE(count_entries("/proc/self/fd") == descriptors && !*judder_gate);
     FILE *maps = fopen("/proc/self/maps", "r");
-    int arenas = 0;
-    for (char line[4096]; fgets(line, sizeof line, maps);)
-        arenas += strstr(line, "judder-control") != NULL;
+    unsigned long shared_bytes = 0;
+    for (char line[4096], *end; fgets(line, sizeof line, maps);) {
+        unsigned long start = strtoul(line, &end, 16);
+        shared_bytes += strstr(line, "judder-control") ? strtoul(end + 1, NULL, 16) - start : 0;
+    }
     fclose(maps);
-    REQUIRE(arenas < 10);
+    REQUIRE(shared_bytes < 10 * 400000); /* what ten profiles map */
     started("left running at exit", OPTIONS(.series = JUDDER_PROFILE_SAMPLES));
 }
 

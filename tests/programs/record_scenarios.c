@@ -55,6 +55,17 @@ static void goes_quiet(void)
     frames(1);
 }
 
+/* The zones need more room than the chunk that the frames have left. */
+static void wakes_up(void)
+{
+    frames(1);
+    reach("asleep");
+    for (int i = 0; i < 10000; i++) {
+        JUDDER_ZONE("burst");
+    }
+    reach("awake");
+}
+
 static void three_bursts(void)
 {
     for (int burst = 0; burst < 3; burst++) {
@@ -193,6 +204,7 @@ int main(int argc, char **argv)
 {
     SCENARIO(brief)
     SCENARIO(goes_quiet)
+    SCENARIO(wakes_up)
     SCENARIO(three_bursts)
     SCENARIO(note_flood)
     SCENARIO(resume_without_room)

@@ -37,18 +37,21 @@ static void scribble(void *start, size_t bytes, size_t times)
 static void scribble_on_timers(void)
 {
     static struct timer_ring *ring;
-    const char *path = getenv(TIMER_RING_VARIABLE);
-    REQUIRE(path);
+    char *locator = getenv(TIMER_RING_VARIABLE), path[64];
+    REQUIRE(locator);
+    long fd = strtol(locator + strlen("fd:"), &locator, 10);
+    snprintf(path, sizeof path, "/proc/%ld/fd/%ld", strtol(locator + 1, NULL, 10), fd);
     ring = ring ? ring : mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR), 0);
     REQUIRE(ring != MAP_FAILED);
-    for (int slot = 0; slot < TIMER_SLOTS; slot++) {
-        struct timer_sample *sample = &ring->slots[slot].sample;
+    for (unsigned run = 0; run < 4 * TIMER_SHELVES; run++) {
+        unsigned shelf = run / 4, block = random_word() % TIMER_SHELF_BLOCKS;
+        struct timer_sample *sample = (void *)ring->shelves[shelf].blocks[block];
         *sample =
             (struct timer_sample){getpid(), gettid(), (int64_t)judder_now_ns(), .cpu_ns = random_word()};
         scribble(sample, sizeof *sample, 8);
-        ring->states[slot] = TIMER_SLOT_FULL;
+        ring->header.shelves[shelf].full |= timer_block_bits(block, 1);
     }
-    scribble(ring, offsetof(struct timer_ring, states[4]), 2);
+    scribble(ring, offsetof(struct timer_header, shelves[2]), 2);
 }
 
 static void scribble_on(const char *part)

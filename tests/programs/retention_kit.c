@@ -1,5 +1,6 @@
-/* night_kit follow FILE: follows a capture to its end with a navigator that holds frame 30.
- * night_kit record COMMAND...: records that to capture.judder, and tells what was kept of frames 150 and 250.
+/* retention_kit follow FILE: follows a capture to its end with a navigator that holds frame 30.
+ * retention_kit record COMMAND...: records that to capture.judder, and tells what was kept of frames 150 and
+ * 250.
  */
 #include "scenarios.h"
 

@@ -111,13 +111,18 @@ APART static void touch_pages(void)
         pages[at] = 1;
 }
 
-static void plugins(char **paths)
+static void sleep_ms(int64_t ms)
+{
+    usleep((useconds_t)ms * 1000);
+}
+
+static void plugins(char **paths, void (*work)(int64_t))
 {
     for (; *paths; paths++) {
         void *plugin = dlopen(*paths, RTLD_NOW);
         void (*run)(void (*)(int64_t));
         *(void **)&run = dlsym(plugin, "run");
-        run(spin);
+        run(work);
         dlclose(plugin);
     }
 }
@@ -187,7 +192,9 @@ int main(int argc, char **argv)
     else if (!strcmp(mode, "kernel"))
         in_main(), in_kernel(), touch_pages();
     else if (!strcmp(mode, "plugins"))
-        plugins(argv + 2);
+        plugins(argv + 2, spin);
+    else if (!strcmp(mode, "late"))
+        sleep_ms(100), plugins(argv + 2, sleep_ms);
     else if (!strcmp(mode, "jit"))
         jit();
     else

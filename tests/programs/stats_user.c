@@ -1,4 +1,4 @@
-/* Uses statistics through the kit, and prints what tests/e2e/test_stats.py expects. */
+/* Uses statistics through the kit, and prints what tests/analysis/test_stats.py expects. */
 #include <judder-kit.h>
 
 #include <stdlib.h>

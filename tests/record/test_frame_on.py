@@ -7,11 +7,11 @@ from subprocess import PIPE
 
 import pytest
 
-from harness import TIMEOUT_S, wait_until
+from support.harness import TIMEOUT_S, wait_until
 
 COUNT = 12
 DENY_PTRACE = "frame_on_deny_ptrace.c"
-# tick() returns by itself. step() ends in a tail call, so watching its returns stops the thread.
+# tick() returns by itself. step() ends in a tail call, which hides its return from perf events.
 WAYS = [("--frame-on", "tick"), ("--frame-call", "tick"), ("--frame-call", "step")]
 every_way = pytest.mark.parametrize("way", WAYS, ids=" ".join)
 both_options = pytest.mark.parametrize("option", ["--frame-on", "--frame-call"])
@@ -44,11 +44,11 @@ def build(judder, source, *flags):
 
 
 def scenarios(judder, *flags):
-    return build(judder, "frame_on_scenarios.c", *flags)
+    return build(judder, "frame_on_scenarios.c", *(flags or ["-pie"]))
 
 
-def calls(judder):
-    return build(judder, "frame_on_calls.cpp")
+def calls(judder, linkage="-pie"):
+    return build(judder, "frame_on_calls.cpp", linkage)
 
 
 def host_and_plugin(judder):
@@ -92,23 +92,31 @@ def attach(recorder, way, pid):
     wait_until(has_marks, "a call in the running program")
 
 
+# A static program gets breakpoints in place of jumps.
 @every_way
+@pytest.mark.parametrize("linkage", ["-pie", "-static"])
 @pytest.mark.parametrize("scenario, expected", [
     ("threads", [COUNT] * 4),
     ("forks", [COUNT, 2 * COUNT]),
-    ("execs_on_a_thread", [COUNT]),
     ("outlives_its_first_thread", [COUNT]),
     ("handles_signals", [COUNT]),
     ("stops_a_job", [2 * COUNT]),
 ])
-def test_every_call_counts_and_the_program_notices_nothing(judder, recorder, way, scenario, expected):
-    recorder.run(*way, "--", scenarios(judder), scenario)
+def test_every_call_counts_and_the_program_notices_nothing(judder, recorder, way, linkage, scenario, expected):
+    recorder.run(*way, "--", scenarios(judder, linkage), scenario)
     assert marks(judder, way[1]) == expected
 
 
 @every_way
+@pytest.mark.parametrize("scenario, count", [("execs_on_a_thread", COUNT), ("execs_after_calls", 2 * COUNT)])
+def test_the_first_calls_after_a_later_exec_count(judder, recorder, way, scenario, count):
+    recorder.run(*way, "--", scenarios(judder), scenario)
+    assert sum(marks(judder, way[1])) == count
+
+
+@every_way
 def test_perf_events_leave_a_blocked_sigtrap_alone(judder, way):
-    Recorder(judder).run(*way, "--", scenarios(judder), "blocks_signals")
+    Recorder(judder).run(*way, "--", scenarios(judder, "-static"), "blocks_signals")
     assert marks(judder, way[1]) == [COUNT]
 
 
@@ -133,23 +141,27 @@ def test_a_plugin_that_is_loaded_again_and_again(judder, recorder, option):
     assert marks(judder, "plugin_tick") == [3, 3 * 4]
 
 
+@pytest.mark.parametrize("linkage", ["-pie", "-static"])
 @pytest.mark.parametrize("function, count", [
     ("branching", COUNT), ("tail_calling", COUNT), ("recursive", COUNT),
     ("escaping", 2 * COUNT * 2 // 3 + COUNT), ("escaping_by_tail", 2 * COUNT * 2 // 3 + COUNT),
 ])
-def test_only_outermost_calls_that_return_are_frames(judder, recorder, function, count):
-    recorder.run("--frame-call", function, "--", calls(judder), status=7)
+def test_only_outermost_calls_that_return_are_frames(judder, recorder, linkage, function, count):
+    recorder.run("--frame-call", function, "--", calls(judder, linkage), status=7)
     assert marks(judder, function) == [count, count]
 
 
 @every_way
 def test_leak_sanitizer_still_works(judder, recorder, way):
-    recorder.run(*way, "--no-sample", "--", scenarios(judder, "-fsanitize=leak"), "threads")
-    assert marks(judder, way[1]) == [COUNT] * 4
+    for wrapper in [(), ("env", "-i")]:
+        recorder.run(*way, "--no-sample", "--", *wrapper, scenarios(judder, "-fsanitize=leak"), "threads")
+        assert marks(judder, way[1]) == [COUNT] * 4
 
 
 def test_too_many_matches_are_listed(judder, recorder):
-    stderr = recorder.run("--frame-on", "crowded", "--", calls(judder), status=7).stderr
+    recorder.run("--frame-on", "crowded", "--", calls(judder), status=7)
+    assert marks(judder, "crowded") == [6, 6]
+    stderr = recorder.run("--frame-on", "crowded", "--", calls(judder, "-static"), status=7).stderr
     assert "matches 6 functions" in stderr and stderr.count("crowded<") == 2
     assert marks(judder, "crowded") == [4, 4]
 
@@ -174,7 +186,6 @@ def test_an_unknown_name_may_still_come_with_a_plugin(judder):
     assert process.returncode == 2 and "nearest names: plugin_tick" in stderr
 
 
-@pytest.mark.unsanitized
 @every_way
 def test_attaching_again_and_again(judder, recorder, way):
     server = serve(judder)
@@ -193,8 +204,9 @@ def test_the_program_outlasts_the_duration(judder, recorder, way):
 
 
 @every_way
-def test_the_program_outlasts_a_killed_recorder(judder, recorder, way):
-    process = recorder.start(*way, "--", scenarios(judder), "serves", stdin=PIPE)
+@pytest.mark.parametrize("linkage", ["-pie", "-static"])
+def test_the_program_outlasts_a_killed_recorder(judder, recorder, way, linkage):
+    process = recorder.start(*way, "--", scenarios(judder, linkage), "serves", stdin=PIPE)
     pid = read_pid(process)
     process.send_signal(signal.SIGKILL)
     assert_unharmed(process, pid)
@@ -211,5 +223,5 @@ def test_perf_events_alone_watch_a_running_program(judder):
 
 def test_with_neither_the_refusal_names_both(judder):
     recorder = Recorder(judder, "deny_perf.c", DENY_PTRACE)
-    result = recorder.run("--frame-on", "tick", "--", scenarios(judder), "serves", status=2)
+    result = recorder.run("--frame-on", "tick", "--", scenarios(judder, "-static"), "serves", status=2)
     assert result.stdout == "" and "neither perf events" in result.stderr and "ptrace" in result.stderr

@@ -5,21 +5,23 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, TIMEOUT_S, by_name, wait_until
-from recorded import losses, wait_for_report
-from viewer import view
+from support.harness import PROGRAMS, TIMEOUT_S, by_name, wait_until
+from support.recorded import losses, wait_for_report
+from support.viewer import view
 
 # The variable runs these tests on another JDK.
-JDK = Path(os.environ.get("JUDDER_JDK") or next(Path("/usr/lib/jvm").glob("java-17-openjdk-*")))
+JDK = Path(os.environ.get("JUDDER_JDK") or Path(shutil.which("javac")).resolve().parents[1])
 SOURCE = PROGRAMS / "java" / "Scenarios.java"
 OWN = "planted.Scenarios."
 WORKER = "a worker with a long name"
 MS = 1_000_000
+TICK_NS = round(time.clock_getres(6) * 1e9)  # of CLOCK_MONOTONIC_COARSE
 
 
 @pytest.fixture(scope="session")
@@ -44,7 +46,8 @@ def stacks(judder, series):
 
 
 def heaviest(weights):
-    return weights.most_common(1)[0][0]
+    """Waits for a processor are the machine's doing."""
+    return next(path for path, _ in weights.most_common() if path[-1] != "[preempted]")
 
 
 def weight_under(weights, name):
@@ -91,11 +94,50 @@ def test_cpu_time_is_counted_once_under_its_methods(either_way, java):
     assert f"<title>{OWN}large (" in picture and not re.search(r"<text [^>]*>planted[^<]*…", picture)
 
 
-@pytest.mark.unsanitized
+@pytest.fixture
+def with_library(installation, java):
+    library = installation.build_unsanitized("jvm_library.c", f"-I{JDK}/include", f"-I{JDK}/include/linux", "-shared",
+                                             "-fPIC")
+    return lambda scenario: java(scenario, f"-Dlibrary={library}")
+
+
+def period_in(judder, method):
+    row = by_name(judder.json("stats", "--of", "samples"))[OWN + method]
+    return row["total"] / row["count"]
+
+
+def test_signals_stay_the_programs_own(either_way, with_library):
+    """Changing the group needs glibc's handler of the timers' signal, in every thread."""
+    assert either_way.record(*with_library("handleUrgentFirst"), flags=["--jvm"]).stdout == "true 0\n"
+    assert period_in(either_way, "afterwards") >= TICK_NS * 0.99
+
+
+@pytest.mark.skipif(TICK_NS <= MS, reason="ticks alone give the full rate")
+def test_frames_raise_the_rate_until_the_program_takes_the_signal(judder, with_library):
+    result = judder.record(*with_library("handleUrgentLate"), flags=["--jvm"])
+    assert result.stdout == "0\n" and "the program uses SIGURG" in result.stderr
+    assert period_in(judder, "loadLevel") == max(4 * MS, TICK_NS)
+    assert period_in(judder, "shares") == MS
+    assert period_in(judder, "afterwards") == TICK_NS
+
+
+def test_a_small_signal_stack_is_not_overrun(either_way, with_library):
+    assert either_way.record(*with_library("smallSignalStack"), flags=["--jvm"]).stdout == "true\n"
+    assert weight_under(stacks(either_way, "samples")["main"], OWN + "afterwards")
+
+
+def test_threads_that_live_for_less_than_a_tick_keep_their_time(judder, java):
+    cpu_ns = int(judder.record(*java("shortThreads"), flags=["--jvm"]).stdout)
+    rows = judder.json("stats", "--of", "samples", "--by", "thread")["rows"]
+    counted = sum(row["self"] for row in rows if row["thread"].startswith("short"))
+    assert 0.7 < counted / cpu_ns < 1.6
+
+
 def test_waits_have_java_stacks_and_states(either_way, java):
     judder = either_way
     assert judder.record(*java("states"), flags=["--jvm", "--locks"], status=3).stdout == ""
-    waits = {thread: heaviest(weights) for thread, weights in stacks(judder, "waits").items()}
+    waits = {thread: heaviest(weights) for thread, weights in stacks(judder, "waits").items()
+             if thread in ("blocked", "parked", "idler", "sleeper", "reader", "selector")}
     assert waits["blocked"][-2:] == (OWN + "enterMonitor", "[BLOCKED]")
     assert waits["parked"][-1] == waits["idler"][-1] == "[WAITING]" and OWN + "takeLock" in waits["parked"]
     assert waits["sleeper"][-1] == "[TIMED_WAITING]" and "java.lang.Thread.sleep" in waits["sleeper"]
@@ -113,7 +155,6 @@ def test_waits_have_java_stacks_and_states(either_way, java):
     assert not any("Queue" in lock for lock, _ in locks)
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("state, wanted", [("BLOCKED", {"blocked"}), ("WAITING", {"parked", "idler"}),
                                            ("TIMED_WAITING", {"sleeper"})])
 def test_javas_own_states_select_waits(judder, java, state, wanted):
@@ -125,7 +166,6 @@ def test_javas_own_states_select_waits(judder, java, state, wanted):
     assert {thread for thread in planted & set(waits) if waits[thread].total() > 250 * MS} == wanted
 
 
-@pytest.mark.unsanitized
 def test_a_runnable_thread_in_a_read_is_not_running(judder, java):
     judder.record(*java("states"), flags=["--jvm", "--state", "running"], status=3)
     assert "waits" not in [series["name"] for series in judder.json("info")["series"]]
@@ -135,7 +175,6 @@ def test_a_runnable_thread_in_a_read_is_not_running(judder, java):
     assert weight_under(threads.get("reader", {}), "sun.nio.ch.SocketDispatcher.read0") < 20 * MS
 
 
-@pytest.mark.unsanitized
 def test_objects_are_estimated_by_class_and_stack(judder, java):
     judder.record(*java("allocate"), flags=["--jvm", "--alloc-interval", "64K"])
     rows = {(row["type"], row["name"]): row for row in judder.json("stats", "--of", "allocs", "--by", "type")["rows"]}
@@ -152,6 +191,7 @@ def test_objects_are_estimated_by_class_and_stack(judder, java):
 def test_why_names_methods_and_collections(judder, java):
     judder.record(*java("frames"), flags=["--jvm", "--frame-on", OWN + "tick"])
     assert judder.json("frames")["count"] == 50
+    assert period_in(judder, "loadLevel") == MS and judder.json("info")["frames_hz"] == 1000
     causes = {frame: [(cause["kind"], cause["name"])
                       for cause in judder.json("why", "--frame", frame)["spikes"][0]["causes"]]
               for frame in (10, 25, 40, 45)}
@@ -160,7 +200,7 @@ def test_why_names_methods_and_collections(judder, java):
     assert ("blocked", OWN + "waitForDisk") in causes[40]
     assert "lock" in dict(causes[45])
     assert judder.json("stats")["of"] == "samples"
-    assert [track["name"] for track in judder.json("info")["tracks"]] == ["GC"]
+    assert [track["name"] for track in judder.json("info")["tracks"] if track["kind"] != "unseen"] == ["GC"]
 
     viewer = view(judder)
     assert {"GC", "main"} <= {track["name"] for track in viewer.get("timeline", frames=25)["tracks"]}
@@ -172,7 +212,6 @@ def test_why_names_methods_and_collections(judder, java):
     assert by_name(diff)[OWN + "loadLevel"]["old"] == 0 < by_name(diff)[OWN + "loadLevel"]["new"]
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("option, frames", [("--frame-on", 19), ("--frame-call", 20)])
 def test_a_method_that_starts_with_a_loop_marks_each_call_once(judder, java, option, frames):
     judder.record(*java("drainOften"), flags=["--jvm", "--no-sample", option, "Scenarios.drain(I)"])
@@ -180,14 +219,12 @@ def test_a_method_that_starts_with_a_loop_marks_each_call_once(judder, java, opt
     assert "no collection happened" in judder.text("check", "--budget", "garbage collection: max call<=10ms")
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("option", ["--frame-on", "--frame-call"])
 def test_a_companions_method_is_found_under_its_class(judder, java, option):
     judder.record(*java("stepOften"), flags=["--jvm", "--no-sample", option, "Single.step"])
     assert sum(loop["marks"] for loop in judder.json("info")["loops"]) == 20
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("scenario, options, names", [
     ("outrunCollector", ["-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC", "-Xmx80m"], {OWN + "fillHeap"}),
     ("delaySafepoint", ["-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation"],
@@ -199,13 +236,12 @@ def test_stalls_outside_pauses_are_the_collectors(judder, java, scenario, option
     assert not any(cause["name"] == "[jit]" for cause in spike["causes"])
 
 
-@pytest.mark.unsanitized
 def test_a_call_that_deadlocks_is_a_hang_and_one_that_an_exception_left_is_not(judder, java):
     recorder = judder.start(judder.program, "record", "-o", judder.capture, "--jvm", "--locks", "--keep-slow", "100ms",
                             "--frame-call", "Scenarios.serve", "--", *java("serveUntilDeadlock"))
     wait_for_report(judder, "why", lambda why: why.get("hang", {}).get("duration_ns", 0) > 1500 * MS)
     os.kill(judder.json("info")["threads"][0]["pid"], signal.SIGKILL)
-    assert recorder.wait(TIMEOUT_S) == 137
+    assert recorder.wait(TIMEOUT_S) == -signal.SIGKILL
     hang, frames = judder.json("why")["hang"], judder.json("frames")
     cause = hang["causes"][0]
     assert (cause["thread"], cause["kind"], cause["behind"]["thread"]) == ("main", "lock", "other side")
@@ -218,7 +254,6 @@ def test_a_call_that_deadlocks_is_a_hang_and_one_that_an_exception_left_is_not(j
                                                   "garbage collection: max call<=10ms", status=None).stdout
 
 
-@pytest.mark.unsanitized
 def test_every_jvm_that_a_launch_starts_gets_the_agent(judder, java, classes):
     server = JDK / "lib" / "server"
     host = judder.build("embedded_jvm.c", f"-I{JDK}/include", f"-I{JDK}/include/linux", f"-L{server}", "-ljvm",
@@ -231,7 +266,6 @@ def test_every_jvm_that_a_launch_starts_gets_the_agent(judder, java, classes):
     assert roots == {OWN + "main", OWN + "brief"}
 
 
-@pytest.mark.unsanitized
 def test_mistakes_are_explained(judder, java):
     assert "add --jvm" in judder.record(*java("brief"), flags=["--no-sample"]).stderr
     assert "no JVM loaded the agent" in judder.record("true", flags=["--jvm"]).stderr
@@ -297,7 +331,6 @@ def has_agent_thread(pid):
     return "judder" in subprocess.run(f"cat /proc/{pid}/task/*/comm", shell=True, capture_output=True, text=True).stdout
 
 
-@pytest.mark.unsanitized
 def test_attaching_again_and_again_leaves_the_jvm_as_it_was(either_way, java):
     judder = either_way
     jvm = start_busy(judder, java("busy"))
@@ -316,7 +349,6 @@ def test_attaching_again_and_again_leaves_the_jvm_as_it_was(either_way, java):
     assert_unharmed(jvm)
 
 
-@pytest.mark.unsanitized
 def test_checked_jni_finds_no_fault_with_an_attach(judder, java):
     """It warns on the program's output, and some versions do so of more than 32 local references."""
     jvm = start_busy(judder, java("crowded", "-Xcheck:jni"))
@@ -324,14 +356,12 @@ def test_checked_jni_finds_no_fault_with_an_attach(judder, java):
     assert_unharmed(jvm)
 
 
-@pytest.mark.unsanitized
 def test_the_library_records_a_jvm_too(judder, java):
     judder.execute(judder.build("jvm_kit.c", packages=["judder-kit"]), *java("drainOften"))
     info = judder.json("info")
     assert (info["frames"], info["default_series"]) == (19, "samples")
 
 
-@pytest.mark.unsanitized
 def test_a_jvm_is_signalled_only_if_it_expects_that(judder, java):
     starting = judder.start(*java("busy"), stdin=subprocess.PIPE)
     attach(judder, starting, "--duration", "10ms")
@@ -351,7 +381,6 @@ def test_a_jvm_is_signalled_only_if_it_expects_that(judder, java):
     assert_unharmed(without_signals)
 
 
-@pytest.mark.unsanitized
 def test_attaching_to_a_jvm_in_a_container(judder, java, classes):
     """It has pids and a /tmp of its own, in which judder's installation is missing."""
     unshare = ["unshare", "--user", "--map-current-user", "--keep-caps", "--mount", "--pid", "--fork", "--mount-proc"]

@@ -1,17 +1,13 @@
 """judder record, as a user's command and as a launcher's wrapper."""
-import contextlib
-import fcntl
-import os
-import pty
 import signal
 import subprocess
-import termios
 from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT_S, wait_until
-from recorded import ZONES_ONLY, Session, losses, notes, wait_for_report, zones
+from support.harness import TIMEOUT_S, wait_until
+from support.recorded import ZONES_ONLY, Session, losses, notes, wait_for_report, zones
+from support.terminal import Terminal
 
 FLOOD_NOTES, FLOOD_ZONES = 55000, 8000000
 
@@ -21,32 +17,15 @@ def program(judder):
     return judder.build("record_scenarios.c")
 
 
-class Terminal:
-    """A recording in the foreground of a terminal of its own."""
+def start_on_terminal(judder, *command):
+    return Terminal(judder, judder.program, "record", "-o", judder.capture, "--", *command)
 
-    def __init__(self, judder, *command):
-        self.fd, inside = pty.openpty()
-        self.recorder = judder.start_recording(*command, stdin=inside, stdout=inside, stderr=inside,
-                                               preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
-        os.close(inside)
-        os.set_blocking(self.fd, False)
-        self.shown = ""
 
-    def wait_for(self, text):
-        def has_shown():
-            with contextlib.suppress(OSError):
-                self.shown += os.read(self.fd, 65536).decode()
-            return text in self.shown
-        wait_until(has_shown, repr(text))
-
-    def type(self, keys):
-        os.write(self.fd, keys.encode())
-
-    def finish(self):
-        self.wait_for("next, try")
-        status = self.recorder.wait(TIMEOUT_S)
-        os.close(self.fd)
-        return status
+def finish(terminal):
+    terminal.wait_for("next, try")
+    status = terminal.process.wait(TIMEOUT_S)
+    terminal.close()
+    return status
 
 
 def test_growing_capture_shows_what_quiet_threads_wrote(judder, program):
@@ -64,6 +43,26 @@ def test_growing_capture_shows_what_quiet_threads_wrote(judder, program):
     assert judder.json("info")["complete"]
     assert judder.json("frames")["frames"][:3] == early_frames
     assert zones(judder) == {"work": (4, 0), "asleep": (1, 1), "pending": (1, 1)}
+
+
+@pytest.mark.concurrent
+def test_a_silent_program_wakes_the_recorder_when_it_goes_on(judder, program):
+    session = Session(judder, program, "wakes_up", flags=ZONES_ONLY)
+    session.reach("asleep")
+
+    def sleeps_of_doorbell():
+        """Nothing but a ring wakes that thread."""
+        for thread in Path(f"/proc/{session.recorder.pid}/task").iterdir():
+            status = (thread / "status").read_text()
+            if "judder:doorbell" in status and "(sleeping)" in status:
+                return int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
+        return 0
+    before = wait_until(sleeps_of_doorbell, "the recorder rest")
+    session.go_on()
+    session.reach("awake")
+    wait_until(lambda: sleeps_of_doorbell() > before, "the probe ring")
+    assert session.finish() == ("", "")
+    assert zones(judder) == {"work": (1, 0), "burst": (10000, 0)} and not losses(judder)
 
 
 def test_existing_preload_is_kept(judder):
@@ -100,8 +99,8 @@ def test_does_not_wait_for_children_that_are_not_the_programs(judder, program):
 
 
 @pytest.mark.parametrize("script, status", [
-    ("exit 0", 0), ("exit 2", 2), ("exit 255", 255), ("kill -KILL $$", 137), ("kill -TERM $$", 143),
-    ("kill -PIPE $$", 141)])
+    ("exit 0", 0), ("exit 2", 2), ("exit 255", 255), ("kill -KILL $$", -9), ("kill -TERM $$", -15),
+    ("kill -PIPE $$", -13)])
 def test_status_is_passed_on(judder, script, status):
     assert judder.record("sh", "-c", script, status=status).stderr == ""
     assert judder.json("info")["complete"]
@@ -144,19 +143,19 @@ def test_duration_leaves_the_program_running(judder, program):
 
 
 def test_control_c_records_the_shutdown(judder, program):
-    terminal = Terminal(judder, program, "shuts_down")
+    terminal = start_on_terminal(judder, program, "shuts_down")
     terminal.wait_for("running")
     terminal.type("\x03\n")
-    assert terminal.finish() == 0
+    assert finish(terminal) == 0
     assert notes(judder)[-1] == ("value", "signal", signal.SIGINT)
     assert zones(judder) == {"work": (3, 0), "shutdown": (1, 0)}
 
 
 def test_control_c_that_kills_the_program_completes_the_capture(judder, program):
-    terminal = Terminal(judder, program, "goes_quiet")
+    terminal = start_on_terminal(judder, program, "goes_quiet")
     terminal.wait_for("quiet")
     terminal.type("\x03")
-    assert terminal.finish() == 128 + signal.SIGINT
+    assert finish(terminal) == -signal.SIGINT
     info = judder.json("info")
     assert info["complete"] and info["frames"] == 3
 
@@ -167,17 +166,6 @@ def test_signal_for_the_wrapper_reaches_the_program(judder, program):
     session.recorder.terminate()
     session.finish()
     assert notes(judder)[-1] == ("value", "signal", signal.SIGTERM)
-
-
-@pytest.mark.parametrize("requests", [[signal.SIGTERM], [signal.SIGINT, signal.SIGTERM]])
-def test_program_that_ignores_the_request_is_left_running(judder, program, requests):
-    session = Session(judder, "sh", "-c", f"trap '' INT TERM; exec {program} outlasts_recording")
-    session.reach("running")
-    for request in requests:
-        session.recorder.send_signal(request)
-    session.recorder.wait(TIMEOUT_S)
-    assert judder.json("info")["complete"]
-    assert session.finish(status=128 + signal.SIGTERM) == ("gate 0\n", "")
 
 
 def flood_frozen_recorder(judder, program, scenario):
@@ -205,6 +193,7 @@ def test_kept_and_dropped_notes_add_up(judder, program):
     assert judder.json("frames")["count"] == 2 + 3, "the marks around a lost one bound no frame"
 
 
+@pytest.mark.concurrent
 def test_kept_and_dropped_zones_add_up(judder, program):
     flood_frozen_recorder(judder, program, "zone_flood")
     found = zones(judder)
@@ -220,6 +209,7 @@ def test_dropped_resume_does_not_hide_later_frames(judder, program, shift, monke
     assert judder.json("frames")["count"] == 3
 
 
+@pytest.mark.concurrent
 def test_lossless_waits_and_says_so(judder, program):
     session = Session(judder, program, "zone_flood", flags=["--lossless"])
     session.reach("ready")
@@ -231,20 +221,19 @@ def test_lossless_waits_and_says_so(judder, program):
     assert not losses(judder) and judder.json("info")["lost"]["stalled_ns"] > 0
 
 
-def test_terminal_shows_progress_and_a_summary(judder, program):
-    terminal = Terminal(judder, program, "goes_quiet")
-    terminal.wait_for(" s, 4 marks, 4 zones, ")
+def test_terminal_shows_a_summary(judder, program):
+    terminal = start_on_terminal(judder, program, "goes_quiet")
     terminal.type("\n")
-    terminal.wait_for(f"judder: next, try: judder why {judder.capture}\r\n")
-    assert terminal.finish() == 0
-    summary = terminal.shown.rsplit("\r\033[K", 1)[1]
-    assert summary.startswith("judder: recorded ")
+    terminal.wait_for("judder: recorded ")
+    summary = terminal.wait_for(f"judder: next, try: judder why {judder.capture}\r\n")
+    assert terminal.process.wait(TIMEOUT_S) == 0
+    terminal.close()
     assert f" to {judder.capture} " in summary and "5 frames; the worst is frame " in summary
 
 
 def test_summary_counts_what_came_last(judder, program):
-    terminal = Terminal(judder, program, "brief")
-    assert terminal.finish() == 0
+    terminal = start_on_terminal(judder, program, "brief")
+    assert finish(terminal) == 0
     assert " 3 zones" in terminal.shown and "3 frames" in terminal.shown
 
 

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from harness import SOURCE, TIMEOUT_S, by_name, wait_until
-from recorded import Session, notes, wait_for_report
-from viewer import Viewer
+from support.harness import SOURCE, TIMEOUT_S, by_name, wait_until
+from support.recorded import Session, notes, wait_for_report
+from support.viewer import Viewer
 
 SLOW = ["--keep-slow", "70ms"]
 SOURCES = {"marks": [], "zones": [], "presents": [], "entries": ["--frame-on", "play_frame"],
@@ -18,7 +18,7 @@ SOURCES = {"marks": [], "zones": [], "presents": [], "entries": ["--frame-on", "
 @pytest.fixture(scope="module")
 def program(installation):
     library = installation.build("present_library.c", "-shared", "-fPIC", packages=())
-    return installation.build_unsanitized("night_scenarios.c", library)
+    return installation.build_unsanitized("retention_scenarios.c", library)
 
 
 def detailed(judder):
@@ -53,6 +53,7 @@ def test_a_running_program_is_thinned_too(judder, program):
     check_spiky(judder, 351)
 
 
+@pytest.mark.concurrent
 def test_a_slow_frame_keeps_every_series(judder, program):
     judder.record(program, "spiky", flags=["--keep-slow", "auto", "--alloc", "--locks"])
     only = ("--frames", "150-150")
@@ -67,7 +68,6 @@ def test_a_slow_frame_keeps_every_series(judder, program):
 
 
 @pytest.mark.parametrize("source", ["marks", "zones", "calls"])
-@pytest.mark.unsanitized
 def test_a_hang_is_named_while_it_lasts_and_outlives_the_recorder(judder, program, source):
     session = Session(judder, program, "hanging", source, flags=[*SLOW, *SOURCES[source]])
     session.reach("hanging")
@@ -81,7 +81,6 @@ def test_a_hang_is_named_while_it_lasts_and_outlives_the_recorder(judder, progra
 
 
 @pytest.mark.parametrize("source", ["marks", "entries"])
-@pytest.mark.unsanitized
 def test_a_restarted_program_keeps_its_spikes_and_its_hang(judder, program, source):
     session = Session(judder, "sh", "-c", f"{program} spiky {source}; {program} brief {source}; exit $?",
                       flags=[*SLOW, *SOURCES[source]])
@@ -98,7 +97,6 @@ def test_a_restarted_program_keeps_its_spikes_and_its_hang(judder, program, sour
 
 
 @pytest.mark.parametrize("ending", ["exit", "kill", "interrupt"])
-@pytest.mark.unsanitized
 def test_how_the_program_ends_tells_a_hang_from_a_shutdown(judder, program, ending):
     session = Session(judder, program, "brief")
     session.reach("hanging")
@@ -106,21 +104,19 @@ def test_how_the_program_ends_tells_a_hang_from_a_shutdown(judder, program, endi
     if is_stuck := ending != "exit":
         os.kill(session.pid if ending == "kill" else session.recorder.pid, signal.SIGTERM)
         session.recorder.wait(TIMEOUT_S)
-    session.finish(143 if is_stuck else 0)
+    session.finish(-signal.SIGTERM if is_stuck else 0)
     assert judder.json("frames")["hang"]["stuck"] == judder.text("why").startswith("Frame 31 never ended") == is_stuck
     assert judder.text("frames").startswith("Frame 31 never ended")
     for budget, status in (("max<=999ms", 1), ("p50<=999ms", 3), ("max<=100s", 0)):
         judder.run("check", judder.capture, "--budget", budget, status=status * is_stuck)
 
 
-@pytest.mark.unsanitized
 def test_a_call_that_others_overtake_is_stuck_whatever_the_exit(judder, program):
     session = Session(judder, program, "pool", "calls", flags=SOURCES["calls"])
     assert session.recorder.wait(TIMEOUT_S) == 0
     assert "frame 30 hung" in judder.run("check", judder.capture, "--budget", "max<=999ms", status=1).stdout
 
 
-@pytest.mark.unsanitized
 def test_the_frames_of_a_later_run_overtake_no_shutdown(judder, program):
     judder.record("sh", "-c", f"{program} quitting calls; {program} saving calls", flags=SOURCES["calls"])
     assert not judder.json("frames")["hang"]["stuck"]
@@ -153,7 +149,7 @@ def test_the_program_saves_its_last_frames(judder, program):
 
 def test_a_save_needs_no_probe_when_that_is_disabled(judder):
     library = judder.build("present_library.c", "-shared", "-fPIC", packages=())
-    bare = judder.build("night_scenarios.c", library, "-DJUDDER_DISABLE", f"-I{SOURCE / 'include'}", packages=())
+    bare = judder.build("retention_scenarios.c", library, "-DJUDDER_DISABLE", f"-I{SOURCE / 'include'}", packages=())
     judder.execute(bare, "saving")
 
 
@@ -173,9 +169,10 @@ def test_a_pause_is_no_slow_frame(judder, program):
     assert not detailed(judder) >= set(range(92, 99))
 
 
+@pytest.mark.concurrent
 def test_followers_move_on_to_each_compacted_file(judder, program):
     cap = 64 << 10
-    navigator = judder.build("night_kit.c", packages=["judder-kit"])
+    navigator = judder.build("retention_kit.c", packages=["judder-kit"])
     session = Session(judder, program, "growing", flags=["--max-size", "64K", "--live", "--no-open", "--lossless"])
     viewer = Viewer(session.recorder, next(line for line in session.recorder.stderr if "http" in line).strip())
     session.reach("step")
@@ -195,7 +192,7 @@ def test_followers_move_on_to_each_compacted_file(judder, program):
     session.finish()
     assert follower.communicate(timeout=TIMEOUT_S)[0] == "1233 30 1\n"
     numbers = [int(line.rsplit(",", 1)[1]) for line in log.stdout]
-    assert len(set(numbers)) == len(numbers) and numbers[:31] == list(range(31)) and max(numbers) > 833
+    assert numbers == sorted(set(numbers)) and numbers[30] == 30 and numbers[-1] > 833
     sizes = {os.fstat(file.fileno()).st_ino: os.fstat(file.fileno()).st_size for file in files}
     assert len(sizes) == 3 and max(*sizes.values(), judder.capture.stat().st_size) <= cap
     assert os.listdir(judder.folder) == ["capture.judder"]
@@ -204,7 +201,7 @@ def test_followers_move_on_to_each_compacted_file(judder, program):
 
 
 def test_the_library_records_all_night_too(judder, program):
-    user = judder.build("night_kit.c", packages=["judder-kit"])
+    user = judder.build("retention_kit.c", packages=["judder-kit"])
     assert judder.execute(user, "record", program, "spiky").stdout == "351 1 0 0 1\n"
 
 

@@ -1,10 +1,11 @@
 /* The probe's threads and the drain in one process, where ThreadSanitizer sees both ends of the arena. */
-#include "capture/event_order.h"
-#include "probe/table.h"
-#include "record/arena_host.h"
-#include "record/drain.h"
-#include "support.h"
+#include "capture/read/event_order.h"
+#include "record/sources/probe/arena_host.h"
+#include "record/sources/probe/drain.h"
+#include "support/unit.h"
+#include "target/probe/table.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -26,6 +27,14 @@ void *__wrap_mmap(void *address, size_t bytes, int protection, int flags, int fd
     return host.arena && bytes == sizeof *host.arena
                ? host.arena
                : __real_mmap(address, bytes, protection, flags, fd, offset);
+}
+
+/* The probe then maps the arena whole. */
+void *__wrap_mremap(void *address, size_t old_bytes, size_t bytes, int flags)
+{
+    (void)address, (void)old_bytes, (void)bytes, (void)flags;
+    errno = EINVAL;
+    return MAP_FAILED;
 }
 
 static void *produce(void *unused)

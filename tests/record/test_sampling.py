@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import by_name, wait_until
+from support.harness import by_name, wait_until
 
 MS = 1_000_000
 
@@ -31,6 +31,7 @@ def runs_through(path, *names):
 
 
 @pytest.mark.parametrize("compiler, level", [("gcc", "-O2"), ("clang", "-O0")])
+@pytest.mark.concurrent
 def test_every_thread_and_child_has_whole_stacks(either_way, compiler, level):
     judder = either_way
     judder.record(bare(judder, level, compiler=compiler), "family")
@@ -45,7 +46,6 @@ def test_every_thread_and_child_has_whole_stacks(either_way, compiler, level):
     assert (Path(step["file"]).name, step["module"]) == ("sampled.c", "sampled") and step["line"] > 0
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("hz", [100, 1000, 10000])
 def test_samples_weigh_the_cpu_time_that_the_program_counted(either_way, hz):
     """Both sides are CPU time, so load on the machine does not change their ratio."""
@@ -110,7 +110,6 @@ def test_no_call_is_interrupted_and_the_program_keeps_its_signals(either_way):
     assert "spin" in rows(either_way, "samples")
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("flags, series", [
     ([], ["samples", "waits", "faults"]), (["--state", "running"], ["samples", "faults"]),
     (["--state", "blocked"], ["waits"]), (["--no-sample"], [])])
@@ -135,6 +134,7 @@ def test_a_mistyped_function_leaves_the_previous_capture(either_way):
     assert either_way.capture.read_bytes() == previous
 
 
+@pytest.mark.concurrent
 def test_libraries_that_take_each_others_place_keep_their_names(either_way):
     judder = either_way
     plugins = [judder.build("sampled_plugin.c", "-shared", "-fPIC", f"-DNAME={name}", packages=())
@@ -143,6 +143,13 @@ def test_libraries_that_take_each_others_place_keep_their_names(either_way):
     found = paths(judder, "samples")
     for name in ("in_first", "in_second"):
         assert any(runs_through(path, "main", "run", name, "spin") for path in found), name
+
+
+def test_a_wait_in_a_library_that_came_after_the_last_sample_has_its_stack(either_way):
+    judder = either_way
+    plugin = judder.build("sampled_plugin.c", "-shared", "-fPIC", packages=())
+    judder.record(bare(judder), "late", plugin, flags=["--state", "blocked"])
+    assert any(runs_through(path, "main", "run", "in_plugin", "usleep") for path in paths(judder, "waits"))
 
 
 def test_a_stripped_function_is_one_row_and_a_debug_file_names_it(judder):
@@ -170,6 +177,7 @@ def test_binaries_are_found_in_another_mount_namespace(judder):
     assert rows(judder, "samples")["in_main"]["module"] == "hidden"
 
 
+@pytest.mark.concurrent
 def test_each_sample_knows_its_frame_and_zone_and_a_pause_covers_them(either_way):
     judder = either_way
     judder.record(judder.build("sampled_zones.c"))
@@ -238,7 +246,6 @@ def test_attaching_again_and_again_leaves_the_program_unharmed(either_way):
     assert (server.wait(), recorder.wait()) == (0, 0)
 
 
-@pytest.mark.unsanitized
 def test_a_later_attach_takes_the_addresses_of_an_earlier_one(judder):
     server, mapped_bytes = serve(judder), []
     for rest_s in 0, 1.05, 0:
@@ -272,6 +279,7 @@ def test_attaching_is_refused_with_a_reason(judder):
     assert not judder.capture.exists()
 
 
+@pytest.mark.concurrent
 def test_a_program_profiles_itself(either_way):
     judder = either_way
     profiles = {}

@@ -6,22 +6,21 @@ import resource
 import shlex
 import signal
 import time
-from pathlib import Path
 from subprocess import PIPE
 
 import pytest
 
-from blocks import (COUNT, ENTRIES, FILE_HEADER_BYTES, FIRST_NS, HEADER, HEAP, LAST_NS, MARKS, OPEN_ZONES, TOTAL, TRACK,
-                    TYPE, ZONES, blocks_of, sealed)
-from harness import SOURCE, TIMEOUT_S, by_name, wait_until
-from recorded import ZONES_ONLY, Session, losses, notes, state_of, wait_for_report, zones
-from script import MS, Script
+from support.blocks import (COUNT, ENTRIES, FILE_HEADER_BYTES, FIRST_NS, HEADER, HEAP, LAST_NS, MARKS, OPEN_ZONES,
+                            TOTAL, TRACK, TYPE, ZONES, blocks_of, sealed)
+from support.harness import SOURCE, TIMEOUT_S, by_name, wait_until
+from support.recorded import ZONES_ONLY, Session, losses, notes, state_of, wait_for_report, zones
+from support.script import MS, Script
 
 STEPS_PER_FRAME, CALM_FRAMES, THREADS, DEPTH, NAMES = 50, 20, 2000, 10000, 1000000
 EVERYTHING = "--alloc --locks --frame-on tick"
 # "denied" is without perf events, and "attached" is with -p.
 WAYS = [EVERYTHING, f"denied {EVERYTHING}", "attached"]
-SEEDS = [1, pytest.param(2, marks=pytest.mark.unsanitized)]
+SEEDS = [1, 2]
 REPORTS = [["info"], ["frames"], ["frames", "--frame-depth", "1"], ["why", "--budget", "1us"], ["stats"],
            ["stats", "--view", "tree", "--by", "thread"], ["log"]]
 
@@ -111,7 +110,7 @@ def test_program_killed_at_a_random_moment(judder, way, seed):
     game = Game(judder, way, seed)
     os.kill(game.pid, signal.SIGKILL)
     game.program.wait(TIMEOUT_S)
-    assert game.recorder.wait(TIMEOUT_S) == (0 if game.is_attached else 128 + signal.SIGKILL)
+    assert game.recorder.wait(TIMEOUT_S) == (0 if game.is_attached else -signal.SIGKILL)
     game.check_all_is_kept(game.progress() + 1, game.progress())
 
 
@@ -138,29 +137,9 @@ def test_stopped_recorder_holds_nothing_up_and_catches_up(judder, way):
     game.check_all_is_kept(played, played)
 
 
-@pytest.mark.unsanitized
-@pytest.mark.parametrize("way", ["denied --frame-on tick", "denied --frame-call tick --no-sample"])
-def test_program_outlives_a_killed_watcher(judder, way):
-    game = Game(judder, way, 1)
-    watcher = int(Path(f"/proc/{game.pid}/status").read_text().split("TracerPid:")[1].split()[0])
-    assert b"judder" not in Path(f"/proc/{watcher}/cmdline").read_bytes(), "`pkill -f judder` would hit it"
-    os.kill(watcher, signal.SIGKILL)
-    game.play_on()
-    played = game.finish()
-    assert game.recorder.wait(TIMEOUT_S) == 2 and game.kept()[-1] == played - 1
-
-
-@pytest.mark.unsanitized
-def test_the_guard_against_a_killed_watcher_leaves_sigtrap_deadly(judder, program):
-    judder.deny_perf()
-    judder.record(program, "dies", flags=["--frame-on", "main"], env={"DEADLY_SIGNAL": str(signal.SIGTRAP.value)},
-                  status=128 + signal.SIGTRAP)
-    assert notes(judder)[-1] == ("error", None, "dying")
-
-
 @pytest.mark.parametrize("deadly", [signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT])
 def test_dead_program_loses_nothing(judder, program, deadly):
-    judder.record(program, "dies", env={"DEADLY_SIGNAL": str(deadly.value)}, status=128 + deadly)
+    judder.record(program, "dies", env={"DEADLY_SIGNAL": str(deadly.value)}, status=-deadly)
     assert zones(judder) == {"doomed": (1, 1), "doomed/finished": (100000, 0), "doomed/work": (3, 0),
                              "doomed/innermost": (1, 1), "asleep": (1, 1), "pending": (1, 1)}
     assert notes(judder)[-1] == ("error", None, "dying")
@@ -221,7 +200,6 @@ def test_file_system_that_fills_up(either_way):
     assert not judder.json("info")["complete"] and not losses(judder)
 
 
-@pytest.mark.unsanitized
 def test_limit_on_files_is_survived_without_perf_events(judder):
     """It applies to the memory that timers deliver their samples through."""
     judder.deny_perf()
@@ -267,13 +245,11 @@ def test_program_that_closes_every_descriptor(either_way):
     judder.record(survivor(judder), "closes_descriptors", flags=EVERYTHING.split())
     frames = 5 * CALM_FRAMES
     assert zones(judder) == {"update": (frames, 0), "update/step": (frames * STEPS_PER_FRAME, 0)}
-    marks = sum(loop["marks"] for loop in judder.json("info")["loops"] if loop["name"] == "tick")
-    assert frames - CALM_FRAMES <= marks <= frames, "only the first calls after an untraced exec may go unseen"
+    assert sum(loop["marks"] for loop in judder.json("info")["loops"] if loop["name"] == "tick") == frames
     assert rows(judder, "allocs")["tick"]["count"] == frames and "afterwards" in rows(judder, "samples")
     assert not losses(judder) and not (judder.folder / "own").read_bytes()
 
 
-@pytest.mark.unsanitized
 def test_program_with_a_sigprof_handler_of_its_own(either_way):
     """It checks that it gets its signals, and no others."""
     judder = either_way
@@ -292,7 +268,6 @@ def test_two_thousand_threads_at_once(either_way):
     assert rows(judder, "allocs")["join_crowd"]["count"] == THREADS and not losses(judder)
 
 
-@pytest.mark.unsanitized
 def test_recording_ends_though_a_look_at_all_threads_outlasts_a_frame(judder):
     judder.deny_perf()
     game = judder.start(survivor(judder), "starts_a_crowd", stdin=PIPE, env={"CROWD_PLAYS": "1"})
@@ -315,7 +290,6 @@ def test_recursion_ten_thousand_deep(judder):
     assert ("cpu", "level") in [(cause["kind"], cause["zone"]) for cause in causes]
 
 
-@pytest.mark.unsanitized
 def test_a_million_distinct_names(judder):
     judder.record(survivor(judder), "invents_names", flags=[*ZONES_ONLY, "--lossless"])
     log = judder.json("log", "--name", "entity *9999", "--name", "(*")
@@ -324,7 +298,6 @@ def test_a_million_distinct_names(judder):
         NAMES + 2 * CALM_FRAMES * (1 + STEPS_PER_FRAME))
 
 
-@pytest.mark.unsanitized
 def test_check_counts_names_past_its_limit_as_one(judder):
     for path, late_ns in (judder.folder / "old.judder", MS), (judder.capture, 2 * MS):
         script = Script()
@@ -340,7 +313,6 @@ def test_check_counts_names_past_its_limit_as_one(judder):
     assert json.loads(result.stdout)["findings"][0]["name"] == "(too many names)"
 
 
-@pytest.mark.unsanitized
 def test_capture_cut_or_flipped_at_random_offsets(judder):
     judder.record(survivor(judder), "handles_signals", flags=["--alloc"])
     sound, frames, rng = judder.capture.read_bytes(), frames_of(judder), random.Random(1)
@@ -418,7 +390,6 @@ def rich_capture(judder):
     return judder.capture.read_bytes()
 
 
-@pytest.mark.unsanitized  # where the capture fuzzer does this
 def test_damage_and_truncation_crash_no_report(judder, rich_capture):
     for seed in range(30):
         rng = random.Random(seed)
@@ -430,7 +401,6 @@ def test_damage_and_truncation_crash_no_report(judder, rich_capture):
         check_reports_survive(judder, seed)
 
 
-@pytest.mark.unsanitized  # where the capture fuzzer does this
 def test_nonsense_with_right_checksums_crashes_no_report(judder, rich_capture):
     start = rich_capture[:FILE_HEADER_BYTES]
     assert start + b"".join(sealed(*block[1:]) for block in blocks_of(rich_capture)) == rich_capture

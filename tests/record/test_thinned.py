@@ -4,9 +4,10 @@ import random
 
 import pytest
 
-from harness import by_name, by_path
-from script import MS, US, Script
-from viewer import view
+from support.blocks import GAPS, HEADER, LAST_NS, TYPE, WATERMARK, blocks_of
+from support.harness import TIMEOUT_S, by_name, by_path
+from support.script import MS, US, Script
+from support.viewer import view
 
 FRAMES = 1500
 SPIKES = {200: 30, 500: 90, 506: 45, 900: 60, 1300: 75}  # milliseconds
@@ -92,6 +93,37 @@ def test_a_save_fills_in_around_what_was_kept(judder):
     script.write(judder, 20 * MS)
     assert (everything(judder, "--frames", "100-1010"), judder.json("log", "--frames", "190-210")["entries"]) == whole
     assert not judder.json("info")["lost"]["damaged_blocks"] and 1100 not in detailed(judder)
+
+
+@pytest.mark.parametrize("kind", ["value", "zone"])
+def test_a_followed_log_counts_what_a_save_fills_in_behind_it(judder, kind):
+    game(saves=[1000]).write(judder, 20 * MS)
+    options = ["--kind", kind, "--name", "entities" if kind == "value" else "draw", "--format", "csv"]
+    frames = [int(row.split(",")[1]) for row in judder.text("log", *options).splitlines()[1:]]
+    whole, passed_ns = judder.capture.read_bytes(), frame_times(judder)[930][0]
+    cut = next(at + HEADER.size for at, fields, _ in blocks_of(whole)
+               if fields[TYPE] == WATERMARK and fields[LAST_NS] > passed_ns)
+    judder.capture.write_bytes(whole[:cut])
+    early = [int(row.split(",")[1]) for row in judder.text("log", *options).splitlines()[1:]]
+    follower = judder.start(judder.program, "log", judder.capture, "--follow", *options)
+    rows = [follower.stdout.readline() for _ in range(1 + len(early))]
+    with judder.capture.open("ab") as growing:
+        growing.write(whole[cut:])
+    followed = [int(row.split(",")[1]) for row in [*rows[1:], *follower.stdout]]
+    assert follower.wait(TIMEOUT_S) == 0 and 900 in early and 800 in set(frames) - set(early)
+    assert followed == early + [frame for frame in frames if frame > early[-1]]
+    assert f"are left out ({len(frames) - len(followed)})" in follower.stderr.read()
+
+
+def test_a_cut_file_has_the_notes_and_spans_of_all_that_it_calls_kept(judder):
+    game(300, {}, saves=[250]).write(judder, 20 * MS)
+    whole = judder.capture.read_bytes()
+    for cut in [at + HEADER.size + len(payload) for at, fields, payload in blocks_of(whole) if fields[TYPE] == GAPS]:
+        judder.capture.write_bytes(whole[:cut])
+        entries = judder.json("log", "--name", "entities", "--name", "gpu")["entries"]
+        for name in ("entities", "gpu"):
+            assert detailed(judder) <= {entry["frame"] for entry in entries if entry["name"] == name}
+    assert 200 in detailed(judder)
 
 
 def test_every_report_says_what_was_left_out(judder):

@@ -5,11 +5,11 @@ import struct
 FILE_HEADER_BYTES = 12
 HEADER = struct.Struct("<4sHHIIqqqIIII")
 TYPE, SERIES, PAYLOAD_BYTES, TRACK, FIRST_NS, LAST_NS, TOTAL, COUNT, OPEN_ZONES, PAYLOAD_CHECK = range(1, 11)
-MARKS, ZONES, ENTRIES, HEAP = 5, 9, 15, 16
+MARKS, GAPS, ZONES, WATERMARK, ENTRIES, HEAP = 5, 6, 9, 10, 15, 16
 
 
 def blocks_of(data):
-    """Yields the offset, header fields and payload of each block, as docs/format.md describes them."""
+    """Yields the offset, header fields and payload of each block, as docs/internals/format.md describes them."""
     at = FILE_HEADER_BYTES
     while at < len(data):
         fields = list(HEADER.unpack_from(data, at))

@@ -1,6 +1,6 @@
 /* Decodes all of a capture, and encodes it again to standard output. */
 #include "base/error.h"
-#include "capture/excerpt.h"
+#include "capture/filter/excerpt.h"
 
 #include <err.h>
 #include <unistd.h>

@@ -4,8 +4,8 @@
 #ifndef JUDDER_TESTS_UNIT_GROWING_CAPTURE_H
 #define JUDDER_TESTS_UNIT_GROWING_CAPTURE_H
 
-#include "capture/series_writer.h"
-#include "support.h"
+#include "capture/write/series_writer.h"
+#include "support/unit.h"
 
 enum {
     THREADS = 3,

@@ -9,8 +9,10 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 PROGRAMS = SOURCE / "tests" / "programs"
+RELEASED = SOURCE / "tests" / "capture" / "released"
 BUILD = Path(os.environ.get("JUDDER_BUILD", SOURCE / "build")).resolve()
 SANITIZE = (BUILD / "CMakeCache.txt").read_text().split("JUDDER_SANITIZE:STRING=")[1].split("\n")[0]
+SANITIZED_PACKAGES = {"": (), "thread": ("judder-kit",)}.get(SANITIZE, ("judder", "judder-kit"))
 NOBODY = 65534
 TIMEOUT_S = 120
 
@@ -47,14 +49,14 @@ class Installation:
         folder = next(self.prefix.glob("**/pkgconfig"))
         words = subprocess.check_output(["pkg-config", "--cflags", "--libs", package], text=True,
                                         env={**os.environ, "PKG_CONFIG_PATH": str(folder)})
-        is_sanitized = SANITIZE and package.startswith("judder")
+        is_sanitized = package in SANITIZED_PACKAGES
         return shlex.split(words) + ([f"-fsanitize={SANITIZE}"] if is_sanitized else [])
 
     def build_unsanitized(self, source, *flags, **options):
         """For a program that must keep its allocator, which a sanitized probe would replace."""
-        if not SANITIZE:
+        if "judder" not in SANITIZED_PACKAGES:
             return self.build(source, *flags, **options)
-        first, *rest = sorted((SOURCE / "src" / "probe").glob("*.c"))
+        first, *rest = sorted((SOURCE / "src" / "target" / "probe").glob("*.c"))
         headers = [f"-I{SOURCE / 'src'}", f"-I{SOURCE / 'include'}"]
         probe = self.build(first, *rest, *headers, "-O0", "-shared", "-fPIC", "-fvisibility=hidden", packages=())
         return self.build(source, *flags, *headers, probe, packages=(), **options)

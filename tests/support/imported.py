@@ -1,7 +1,7 @@
 """What the tests of importers share."""
 import json
 
-from harness import by_path
+from support.harness import by_path
 
 
 def put(judder, content, name="input"):

@@ -5,9 +5,10 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import TIMEOUT_S, wait_until
+from support.harness import PROGRAMS, TIMEOUT_S, wait_until
 
 ZONES_ONLY = ["--no-sample"]
+COARSE_CLOCK = [PROGRAMS / "coarse_clock.c", "-rdynamic"]  # for a build, which is then recorded with that clock
 NOTES = ["--kind", "value,message,annotation"]
 
 

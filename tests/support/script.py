@@ -2,10 +2,11 @@
 import contextlib
 import subprocess
 
-from harness import BUILD
+from support.harness import BUILD
 
 US = 1000
 MS = 1000 * US
+RUNNING, KERNEL, FAULT, UNSEEN, BLOCKED, LOCK, PREEMPTED, LATE = range(8)  # enum entry_state
 
 
 class Thread:
@@ -33,6 +34,22 @@ class Thread:
         with self.zone(name):
             self.idle(ns)
 
+    def run(self, stack, ms, state=RUNNING):
+        """A sample in each millisecond. Functions are separated by semicolons, and the system's begin with _."""
+        for _ in range(ms):
+            self.idle(MS // 2)
+            self.add("spend", f"{state} {MS} 0 {stack}")
+            self.idle(MS // 2)
+
+    def wait(self, stack, ms, state=BLOCKED, waker=None, on=None):
+        """The waker is the thread that the recorder would know to have ended the wait, or to have had the processor.
+
+        `on` is the object: its type and name, and perhaps its peer's name and pid.
+        """
+        label = "\t" + "|".join(map(str, (*on, "", 0)[:4])) if on else ""
+        self.add("spend", f"{state} {round(ms * MS)} {waker.number if waker else 0} {stack}{label}")
+        self.idle(round(ms * MS))
+
     def frames(self, durations, name=""):
         self.mark(name)
         for duration in durations:
@@ -45,14 +62,15 @@ class Script:
         self.lines = []
         self.thread_count = 0
 
-    def thread(self, name):
+    def thread(self, name, is_process=False):
         self.thread_count += 1
         thread = Thread(self, self.thread_count)
-        thread.add("thread", name)
+        thread.pid = 99 + (thread.number if is_process else 1)
+        self.lines.append(f"thread {thread.number} {thread.pid - 99} {name}\n")
         return thread
 
     def write(self, judder, keep_slow=0, max_size=0):
         thinning = [judder.capture, str(keep_slow), str(max_size)] if keep_slow or max_size else []
         with judder.capture.open("w+b") as capture:
-            subprocess.run([BUILD / "tests" / "tools" / "write_capture", *thinning], stdout=capture, check=True,
+            subprocess.run([BUILD / "tests" / "support" / "write_capture", *thinning], stdout=capture, check=True,
                            input="".join(self.lines).encode(errors="surrogateescape"))

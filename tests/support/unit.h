@@ -2,9 +2,9 @@
 #ifndef JUDDER_TESTS_UNIT_SUPPORT_H
 #define JUDDER_TESTS_UNIT_SUPPORT_H
 
-#include "capture/reader.h"
-#include "capture/writer.h"
-#include "capture/zone_decoder.h"
+#include "capture/codec/zone_decoder.h"
+#include "capture/read/reader.h"
+#include "capture/write/writer.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

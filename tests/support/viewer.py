@@ -4,7 +4,7 @@ import json
 import re
 from urllib.parse import urlencode
 
-from harness import TIMEOUT_S, wait_until
+from support.harness import TIMEOUT_S, wait_until
 
 
 class Viewer:

@@ -1,9 +1,10 @@
-/* Writes a capture with exact times to standard output, from the lines that tests/e2e/script.py makes:
+/* Writes a capture with exact times to standard output, from the lines that tests/support/script.py makes:
  * a verb, a track, a time and a text. With the arguments PATH SLOW_NS MAX_BYTES it thins the capture as the
  * recorder does, and standard output must be that file. */
+#include "base/map.h"
 #include "base/memory.h"
-#include "capture/series_writer.h"
-#include "night/keeper.h"
+#include "capture/write/series_writer.h"
+#include "record/retention/retention_thread.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -26,17 +27,25 @@ static uint32_t site_of(struct writer *writer, char *text)
 /* Functions of the system start with an underscore. */
 static uint32_t location_of(struct series_writer *series, char *name)
 {
-    struct located_function function = {.is_system = *name == '_', .site = site_of(series->writer, name)};
-    series_writer_name_location(series, function.site, &function, 1);
+    struct located_function function = {.is_system = *name == '_' || *name == '[',
+                                        .site = site_of(series->writer, name)};
+    static struct map named;
+    if (!map_get(&named, function.site))
+        series_writer_name_location(series, function.site, &function, 1);
+    map_put(&named, function.site, 1);
     return function.site;
 }
 
 /* Functions are separated by semicolons. */
 static uint32_t stack_of(struct series_writer *series, char *functions)
 {
+    static struct map known;
     uint32_t stack = 0;
-    for (char *name; (name = strsep(&functions, ";")) && *name;)
-        stack = series_writer_add_stack(series, (struct stack){stack, location_of(series, name)});
+    for (char *name; (name = strsep(&functions, ";")) && *name;) {
+        struct stack next = {stack, location_of(series, name)};
+        uint64_t key = map_key(next.parent, next.location);
+        map_put(&known, key, stack = map_get(&known, key) ?: series_writer_add_stack(series, next));
+    }
     return stack;
 }
 
@@ -48,15 +57,53 @@ static uint32_t series_of(struct series_writer *series, uint32_t *id, const char
     return *id ? *id : (*id = series_writer_add_series(series, kind));
 }
 
+/* Adds a sample or a wait, as its state says. A fault with an object is a wait. */
+static void add_time(struct series_writer *series, const struct entry *entry)
+{
+    static uint32_t samples, waits;
+    series_writer_add_entry(
+        series,
+        entry->state < STATE_BLOCKED && !entry->label
+            ? series_of(series, &samples, "samples", "ns", (struct series){0})
+            : series_of(series, &waits, "waits", "ns", (struct series){.weights_last = true}),
+        entry);
+}
+
+/* The text is "TYPE|NAME|PEER|PID". */
+static uint32_t object_of(struct series_writer *series, char *text)
+{
+    struct site site = {.category = writer_text(series->writer, strsep(&text, "|"))};
+    const char *name = strsep(&text, "|");
+    site.name = *name ? writer_text(series->writer, name) : site.category;
+    site.file = writer_text(series->writer, strsep(&text, "|"));
+    site.line = (uint32_t)strtoul(text, NULL, 10);
+    struct located_function function = {.is_system = true, .site = writer_site(series->writer, site)};
+    series_writer_name_location(series, function.site, &function, 1);
+    return function.site;
+}
+
+/* The text is a state's number, a weight, the track that is behind it or 0, a stack, and after a tab an
+ * object. */
+static void spend(struct series_writer *series, struct entry entry, char *text)
+{
+    entry.state = (enum entry_state)strtoul(strsep(&text, " "), NULL, 10);
+    entry.weight = strtoll(strsep(&text, " "), NULL, 10);
+    entry.other_track = (uint32_t)strtoul(strsep(&text, " "), NULL, 10);
+    entry.stack = stack_of(series, strsep(&text, "\t"));
+    entry.label = text ? object_of(series, text) : 0;
+    add_time(series, &entry);
+}
+
 /* A sample is one at 100 Hz, and its text is its stack. The text of a lock wait or an allocation is a weight,
- * a holder, a label and a stack. That of a free is the number of the allocation. */
+ * a holder, a label and a stack, and after a tab the stack of the release. That of a free is the number of
+ * the allocation. */
 static void add_entry(struct series_writer *series, const char *verb, struct entry entry, char *text)
 {
-    static uint32_t samples, locks, allocs, block_count;
+    static uint32_t locks, allocs, block_count;
     static struct {
         struct entry entry;
         uint64_t serial;
-    } blocks[1 << 12];
+    } blocks[1 << 15];
     if (!strcmp(verb, "free")) {
         size_t number = strtoul(text, NULL, 10);
         struct entry *block = &blocks[number].entry;
@@ -71,7 +118,8 @@ static void add_entry(struct series_writer *series, const char *verb, struct ent
         entry.other_track = (uint32_t)strtoul(strsep(&text, " "), NULL, 10);
         entry.label = location_of(series, strsep(&text, " "));
     }
-    entry.stack = stack_of(series, text);
+    entry.stack = stack_of(series, strsep(&text, "\t"));
+    entry.other_stack = stack_of(series, text);
     if (!strcmp(verb, "allocate")) {
         entry.born_ns = entry.time_ns;
         blocks[block_count].entry = entry;
@@ -82,18 +130,8 @@ static void add_entry(struct series_writer *series, const char *verb, struct ent
         series_writer_add_entry(
             series, series_of(series, &locks, "locks", "ns", (struct series){.weights_last = true}), &entry);
     } else {
-        series_writer_add_entry(series, series_of(series, &samples, "samples", "ns", (struct series){0}),
-                                &entry);
+        add_time(series, &entry);
     }
-}
-
-/* A thread is blocked for as many nanoseconds as the text says. */
-static void add_sleep(struct series_writer *series, uint32_t track, int64_t time_ns, const char *text)
-{
-    static uint32_t waits;
-    series_writer_add_entry(
-        series, series_of(series, &waits, "waits", "ns", (struct series){.weights_last = true}),
-        &(struct entry){time_ns, strtoll(text, NULL, 10), track, .count = 1, .state = STATE_BLOCKED});
 }
 
 static void follow(struct series_writer *series, const char *verb, uint32_t track, int64_t time_ns,
@@ -103,17 +141,24 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
     uint32_t name = *text ? writer_text(writer, text) : 0;
     struct event event = {.kind = EVENT_MARK, .track = track, .time_ns = time_ns, .subject = name};
     if (!strcmp(verb, "thread")) {
-        writer_add_track(
-            writer,
-            (struct track){.kind = TRACK_THREAD, .process = 1, .pid = 100, .tid = 100 + track, .name = name});
+        uint32_t process = (uint32_t)time_ns; /* which is the number of its first thread */
+        writer_add_track(writer,
+                         (struct track){TRACK_THREAD, process, 99 + process, 99 + track + (process == 1),
+                                        name, .process_name = process == 1 ? 0 : name});
+    } else if (!strcmp(verb, "shortage")) {
+        event = (struct event){EVENT_SHORTAGE, .time_ns = time_ns,
+                               .subject = writer_text(writer, strsep(&text, " "))};
+        event.duration_ns = strtoll(text, &text, 10);
+        event.value = strtoull(text, NULL, 10);
+        writer_event(writer, &event);
     } else if (!strcmp(verb, "begin")) {
         add_zone_event(writer, track, site_of(writer, text), time_ns);
     } else if (!strcmp(verb, "end")) {
         add_zone_event(writer, track, ZONE_END, time_ns);
     } else if (strstr("sample wait allocate free", verb)) {
         add_entry(series, verb, (struct entry){time_ns, 10000000, track, .count = 1}, text);
-    } else if (!strcmp(verb, "sleep")) {
-        add_sleep(series, track, time_ns, text);
+    } else if (!strcmp(verb, "spend")) {
+        spend(series, (struct entry){time_ns, .track = track, .count = 1}, text);
     } else if (!strcmp(verb, "span")) {
         static uint32_t spans;
         spans = spans ? spans
@@ -124,9 +169,13 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
         int64_t duration_ns = strtoll(strsep(&text, " "), NULL, 10);
         writer_event(writer, &(struct event){EVENT_SPAN, spans, time_ns, duration_ns,
                                              .subject = site_of(writer, text)});
+    } else if (!strcmp(verb, "stop")) {
+        writer_event(writer,
+                     &(struct event){EVENT_STOP, track, time_ns, .duration_ns = strtoll(text, NULL, 10)});
     } else if (!strcmp(verb, "save")) {
         writer_event(writer, &(struct event){EVENT_SAVE, track, .time_ns = time_ns});
-    } else if (!strcmp(verb, PROPERTY_CUT_OFF) || !strcmp(verb, PROPERTY_COLLECTIONS)) {
+    } else if (!strcmp(verb, PROPERTY_CUT_OFF) || !strcmp(verb, PROPERTY_COLLECTIONS) ||
+               !strcmp(verb, PROPERTY_WALL_CLOCK)) {
         writer_property(writer, verb, text);
     } else if (!strcmp(verb, "round")) {
         series_writer_flush(series);
@@ -148,14 +197,14 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
 
 int main(int argc, char **argv)
 {
-    struct keeper *keeper = NULL;
+    struct retention_thread *retention = NULL;
     struct writer *writer = argc == 4 ? NULL : writer_open(STDOUT_FILENO, "standard output", 1);
     int64_t slow_ns = writer ? 0 : strtoll(argv[2], NULL, 10);
-    if (!writer &&
-        keeper_open(&keeper, &writer,
-                    &(struct keeper_options){STDOUT_FILENO, argv[1], !slow_ns, MAX(slow_ns, 0),
+    if (!writer && retention_thread_open(&retention, &writer,
+                                         &(struct retention_options){
+                                             STDOUT_FILENO, argv[1], !slow_ns, MAX(slow_ns, 0),
                                              .max_bytes = strtoull(argv[3], NULL, 10), .is_lossless = true},
-                    1) < 0)
+                                         1) < 0)
         return 1;
     struct series_writer series = {.writer = writer};
     int64_t end_ns = 0;
@@ -165,10 +214,10 @@ int main(int argc, char **argv)
         int64_t time_ns = strtoll(rest, &rest, 10);
         rest[strlen(rest) - 1] = 0;
         follow(&series, verb, track, time_ns, rest + 1);
-        end_ns = MAX(end_ns, time_ns);
+        end_ns = strcmp(verb, "thread") ? MAX(end_ns, time_ns) : end_ns;
     }
     series_writer_flush(&series);
     series_writer_free(&series);
     int rc = writer_close(writer, end_ns);
-    return (keeper && keeper_close(keeper, &(uint64_t){0}) < 0) || rc < 0;
+    return (retention && retention_thread_close(retention, &(uint64_t){0}) < 0) || rc < 0;
 }

@@ -2,7 +2,7 @@
 #ifndef JUDDER_TESTS_UNIT_ZONE_RUNS_H
 #define JUDDER_TESTS_UNIT_ZONE_RUNS_H
 
-#include "support.h"
+#include "support/unit.h"
 
 struct zone_run {
     u32_array operations;

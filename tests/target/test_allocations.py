@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from harness import PROGRAMS, SANITIZE, by_name
-from recorded import Session, losses, wait_for_report
+from support.harness import PROGRAMS, SANITIZE, by_name
+from support.recorded import COARSE_CLOCK, Session, losses, wait_for_report
 
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
 FAMILY = {"by_malloc": (1, 1001), "by_calloc": (1, 1002), "by_realloc": (2, 1003), "by_reallocarray": (1, 1004),
@@ -74,9 +74,13 @@ def test_plugins_that_bring_cpp_and_take_each_others_place(judder):
         "first_plugin": (1, 4006), "second_plugin": (1, 4006), "after_throwing": (2, 8010)}
 
 
-def test_frames_zones_peak_leaks_and_temporaries(either_way):
+@pytest.mark.parametrize("clock", ["auto", "coarse"])
+def test_frames_zones_peak_leaks_and_temporaries(either_way, clock):
     judder = either_way
-    record(judder, "game")
+    if clock == "auto":
+        record(judder, "game")
+    else:
+        judder.record(scenarios(judder, *COARSE_CLOCK), "game", flags=["--alloc", "--lossless", "--clock", "monotonic"])
     planted = ["load_level", "unpack", "format_text"]
     assert own(judder, planted, "--frames", "2-2") == {
         "load_level": (100, 1000000), "unpack": (50, 5000000), "format_text": (2000, 80000)}
@@ -101,6 +105,7 @@ def test_frames_zones_peak_leaks_and_temporaries(either_way):
     assert re.search(r"100 kB +10 +load_level \(alloc_scenarios.c:\d+\)", judder.text("heap"))
 
 
+@pytest.mark.concurrent
 def test_blocks_that_cross_threads_or_outlive_them(judder):
     record(judder, "threads")
     assert own(judder, ["swap_blocks"]) == {"swap_blocks": (200001, 3 * (33333 * 48 + 16667 * 2024))}
@@ -186,17 +191,11 @@ def test_blocks_of_a_program_that_runs_on_are_no_leaks(judder):
     assert own(judder, ["in_parent"], of="leaks") == {}
 
 
-@pytest.mark.parametrize("flags", [[], ["--no-sample"]])
-def test_why_names_a_storm(judder, flags):
-    record(judder, "storms", *flags)
-    spikes = {spike["frame"]: spike["causes"] for spike in judder.json("why", "--budget", "10ms")["spikes"]}
-    storms = [cause for frame in (20, 40) for cause in spikes[frame] if cause["kind"] == "alloc"]
-    assert storms and not any(cause["kind"] == "alloc" for cause in spikes[30])
-    for storm in storms:
-        found = storm["allocations"]
-        assert (storm["name"], found["site"]) == ("rebuild_tree", "make_node")
-        assert (found["count"], found["bytes"], found["typical_count"]) == (100000, 6400000, 0)
-    assert "100,000 allocations of 6.40 MB" in "".join(judder.text("why", "--frame", frame) for frame in ("20", "40"))
+def test_a_storm_lies_in_its_frames(judder):
+    """Whether it is among a frame's causes depends on the machine's load, so test_waits.py scripts that."""
+    record(judder, "storms")
+    rows = judder.json("stats", "--of", "allocs", "--by", "frame", "--name", "rebuild_tree")["rows"]
+    assert [(row["frame"], row["count"], row["total"]) for row in rows] == [(at, 100000, 6400000) for at in (20, 40)]
 
 
 def test_agrees_with_heaptrack_on_a_real_program(judder):
@@ -206,8 +205,10 @@ def test_agrees_with_heaptrack_on_a_real_program(judder):
     summary = judder.execute("heaptrack_print", "theirs.zst", "-H", "sizes").stdout
     sizes = [tuple(map(int, line.split())) for line in (judder.folder / "sizes").read_text().splitlines()]
     heap = judder.json("heap")
-    assert heap["count"] == int(re.search(r"calls to allocation functions: (\d+)", summary)[1]) > 10000
-    assert heap["bytes"] == sum(size * count for size, count in sizes)
+    # heaptrack stops before the destructors of the program's libraries run.
+    late = by_name(judder.json("stats", "--of", "allocs")).get("__cxa_finalize", {"count": 0, "total": 0})
+    assert heap["count"] - late["count"] == int(re.search(r"calls to allocation functions: (\d+)", summary)[1]) > 10000
+    assert heap["bytes"] - late["total"] == sum(size * count for size, count in sizes)
 
 
 @pytest.mark.parametrize("places, has_lines", [(3, False), (40, True)])
@@ -222,3 +223,16 @@ def test_a_system_library_gets_lines_once_it_is_used_widely(judder, places, has_
     judder.record(judder.build(main, library, packages=()), flags=["--alloc", "--no-sample"])
     rows = by_name(judder.json("stats", "--of", "allocs", "--view", "lines"))
     assert [rows[name]["line"] for name in names] == [number + 2 if has_lines else None for number in range(places)]
+
+
+def test_a_block_whose_free_was_dropped_is_no_leak(judder):
+    session = Session(judder, scenarios(judder), "drops", flags=["--alloc", "--no-sample"])
+    session.reach("allocated")
+    session.freeze_recorder()
+    session.go_on()
+    session.reach("flooded")
+    session.thaw_recorder()
+    wait_for_report(judder, "info", lambda info: info["lost"]["events"])
+    session.finish()
+    assert own(judder, ["freed_unseen", "leaks_later"], of="leaks") == {"leaks_later": (1, 3002)}
+    assert "not known to have leaked" in judder.text("heap")

@@ -4,8 +4,8 @@ from itertools import product
 
 import pytest
 
-from harness import PROGRAMS, by_name
-from recorded import ZONES_ONLY, Session, losses, notes, wait_for_report, zones
+from support.harness import PROGRAMS, by_name
+from support.recorded import ZONES_ONLY, Session, losses, notes, wait_for_report, zones
 
 CALLS = ["--calls", *ZONES_ONLY]
 every_build = pytest.mark.parametrize("compiler, level", list(product(["gcc", "clang"], ["-O0", "-O2"])))
@@ -127,10 +127,11 @@ def test_fibers_and_pauses(judder):
     assert not losses(judder)
 
 
+@pytest.mark.concurrent
 def test_why_names_the_call_among_samples_and_allocations(judder):
     judder.record(build(judder), "game", flags=["--calls", "--alloc", "--frame-on", "tick"])
-    spike = judder.json("why")["spikes"][0]
-    assert spike["frame"] == 20 and spike["causes"][0]["zone"] == "load_level"
+    [spike] = judder.json("why", "--frame", 20)["spikes"]
+    assert next(cause["zone"] for cause in spike["causes"] if cause["kind"] != "preempted") == "load_level"
     assert hits(judder)["tick"] == 30
     assert by_name(judder.json("stats", "--of", "allocs"))["load_level"]["self"] == 70001
 
@@ -170,7 +171,7 @@ def test_a_long_call_survives_the_least_duration_and_a_kill(judder):
     session.reach("waiting")
     wait_for_report(judder, "stats", lambda stats: "reach" in by_name(stats))
     judder.execute("kill", "-KILL", session.pid)
-    session.finish(137)
+    session.finish(-9)
     assert zones(judder) == {"waits": (1, 1), "waits/reach": (1, 1)}
 
 

@@ -1,8 +1,8 @@
 """`record --locks` on programs whose waits are known."""
 import pytest
 
-from harness import by_name
-from recorded import Session, losses
+from support.harness import by_name
+from support.recorded import Session, losses
 
 WAITS = {"draw_world": 3, "reload_assets": 1, "find_asset": 1, "take_unnamed": 1, "give_up": 1}
 
@@ -16,6 +16,7 @@ def hits(judder, *options):
     return {name: rows[name]["count"] for name in WAITS if name in rows}
 
 
+@pytest.mark.concurrent
 def test_each_wait_has_its_stack_lock_and_holder(either_way):
     judder = either_way
     judder.record(scenarios(judder), "each_kind", flags=["--locks"])
@@ -51,8 +52,53 @@ def test_why_names_lock_and_holder(judder, flags, doing):
     behind = cause["behind"]
     assert (cause["kind"], cause["lock"]) == ("lock", "world_lock") and "draw_world" in cause["stack"]
     assert (behind["thread"], behind["inferred"]) == ("holder", False) and "save_slowly" in behind["released_in"]
-    assert doing in behind["stack"] or behind["kind"] == "preempted"
+    assert doing in behind["stack"]
     assert "for the lock world_lock" in judder.text("why", "--frame", "20")
+
+
+def conditions(judder, scenario):
+    """The waits by the function that waited and its lock's holder, with their count and their time."""
+    judder.record(judder.installation.build_unsanitized("lock_conditions.c"), scenario, flags=["--locks"])
+    assert losses(judder) == {}
+    rows = judder.json("stats", "--of", "locks", "--by", "holder")["rows"]
+    return {(row["name"], row["holder"]): (row["count"], row["self"]) for row in rows if row["self"]}
+
+
+def test_c11_mutexes(judder):
+    waits = conditions(judder, "c11_mutexes")
+    assert {key: count for key, (count, _) in waits.items()} == {("by_mtx_lock", "holder"): 1,
+                                                                 ("by_mtx_timedlock", "holder"): 1}
+    assert judder.json("stats", "--of", "locks", "--lock", "c11_lock")["count"] == 2
+
+
+@pytest.mark.parametrize("scenario, waiters, count", [
+    ("each_relock", ["by_wait", "by_timedwait", "by_clockwait", "by_cnd_wait", "by_cnd_timedwait", "with_robust",
+                     "with_shared", "after_timeout"], 1),
+    ("broadcast", ["by_wait"], 3), ("after_cancel", ["by_wait"], 1)])
+def test_taking_a_mutex_again_after_a_condition(judder, scenario, waiters, count):
+    waits = conditions(judder, scenario)
+    assert waits.keys() == {(name, "holder") for name in waiters}
+    assert all(hits == count and time_ns >= count * 20_000_000 for hits, time_ns in waits.values()), waits
+
+
+def test_a_relock_leaves_out_the_sleep_before_the_signal(judder):
+    result = judder.record(judder.installation.build_unsanitized("lock_conditions.c"), "long_sleep", flags=["--locks"])
+    since_signal_ns = int(result.stdout)
+    assert 20_000_000 <= by_name(judder.json("stats", "--of", "locks"))["by_wait"]["total"] <= since_signal_ns
+
+
+def test_a_condition_whose_mutex_is_free_records_nothing(judder):
+    assert conditions(judder, "free_mutex") == {}
+
+
+def test_a_wait_for_a_condition_counts_as_a_release(judder):
+    assert conditions(judder, "release_by_waiting").keys() == {("by_lock", "holder")}
+    cause = next(cause for cause in judder.json("why", "--frame", "10")["spikes"][0]["causes"] if "lock" in cause)
+    assert "hold_then_sleep" in cause["behind"]["released_in"]
+
+
+def test_conditions_of_the_older_layout_are_left_alone(judder):
+    assert conditions(judder, "older_layout") == {}
 
 
 def test_attaching_is_refused(judder):

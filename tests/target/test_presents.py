@@ -1,20 +1,19 @@
 """Frame marks in programs that nobody changed."""
+import glob
 import os
-import platform
 import shutil
 import subprocess
 
 import pytest
 
-from harness import PROGRAMS
+from support import doom
+from support.harness import PROGRAMS
 
-# The hooks are never sanitized, and other tests take the recorder along the same paths.
-pytestmark = pytest.mark.unsanitized
 COUNT = 12
 DUMMY = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 SHARED = ("-shared", "-fPIC")
 SDL3 = (f"-Wl,--version-script={PROGRAMS / 'present_library.map'}",)
-LAVAPIPE = f"/usr/share/vulkan/icd.d/lvp_icd.{platform.machine()}.json"
+LAVAPIPE = ":".join(glob.glob("/usr/share/vulkan/icd.d/lvp_icd*.json"))
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +68,18 @@ def test_glx_and_egl(judder, screen, call, how):
     assert marks(judder) == [("present", COUNT)]
 
 
+@pytest.mark.parametrize("frames", [
+    "a b ab ab ab", "a b c abc abc", "a a a b b b c c", "a b ab ab b b b",
+    "a a b a a ab a a ab a", "a b b ba b b ba b"])
+def test_a_turn_that_presents_to_several_windows_is_one_frame(judder, frames):
+    presents = frames.replace(" ", "") + "z"
+    judder.record(build(judder, "windows", library(judder), packages=["judder"]), presents)
+    found = [""] * judder.json("frames")["count"]
+    for entry in judder.json("log", "--kind", "value")["entries"][:-1]:
+        found[entry["frame"]] += presents[entry["value"]]
+    assert found == frames.split()
+
+
 def test_own_marks_outrank_present_calls(judder):
     program = build(judder, "sdl", "-DOWN_MARKS", packages=["sdl2", "judder"])
     judder.record(program, "render", COUNT, env={**DUMMY, "ASAN_OPTIONS": "detect_leaks=0"})  # SDL's own
@@ -79,9 +90,9 @@ def test_own_marks_outrank_present_calls(judder):
 
 
 def test_chocolate_doom(judder):
-    judder.record("/usr/games/chocolate-doom", "-iwad", "freedoom1.wad", "-timedemo", "demo1", "-nogui",
-                  "-nosound", "-window", "-geometry", "640x480", env=DUMMY, status=255)
-    assert judder.json("frames")["count"] == 1570
+    clock = judder.build("doom_clock.c", *SHARED, packages=())
+    doom.record_demo(judder, tics=500, launcher=["sh", "-c", 'LD_PRELOAD="$LD_PRELOAD $0" exec "$@"', clock])
+    assert judder.json("frames")["count"] == 500 + doom.WIPE_FRAMES
 
 
 @pytest.mark.parametrize("how", ["linked", "swap", "nested", "longjmp", "pending-error", "default", "handle"])
@@ -135,7 +146,7 @@ def test_probing_from_a_plugin_sees_the_scope_of_the_plugin(judder):
     command = (build(judder, "host"), 1, "", 0, plugin)
     recorded = judder.record(*command).stdout
     assert recorded == judder.execute(*command).stdout
-    assert f"library_identity: {library(judder)}" in recorded
+    assert f"library_identity: {library(judder)}" in recorded and "weak: 0 0\n" in recorded
     assert marks(judder) == []
 
 

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from harness import PROGRAMS, SOURCE, by_name, by_path
-from recorded import ZONES_ONLY, losses, notes, zones
+from support.harness import PROGRAMS, SOURCE, by_name, by_path
+from support.recorded import COARSE_CLOCK, ZONES_ONLY, losses, notes, zones
 
 COMPILERS = [("probe_features.c", "gcc"), ("probe_features.c", "clang"),
              ("probe_features.cpp", "g++"), ("probe_features.cpp", "clang++")]
@@ -79,7 +79,7 @@ def test_every_feature(judder, source, compiler, library):
 
 
 def test_program_without_a_loader(judder):
-    sources = sorted((SOURCE / "src" / "probe").glob("*.c"))
+    sources = sorted((SOURCE / "src" / "target" / "probe").glob("*.c"))
     flags = ["-static", "-O0", include_flag(judder), f"-I{SOURCE}/src", *sources]
     check_features(judder, judder.build("probe_features.c", *flags, packages=()))
 
@@ -112,6 +112,7 @@ def test_recording_adds_no_thread_and_takes_no_low_descriptor(judder):
     assert zones(judder) == {"unseen": (1000000, 0)}
 
 
+@pytest.mark.concurrent
 def test_thousands_of_short_threads(judder):
     record(judder, "short_threads")
     assert threads_by_zone(judder) == {f"worker {i}": f"worker {i}" for i in range(3000)}
@@ -190,6 +191,7 @@ def test_wrapper_script(judder):
     assert zones(judder) == {"hello": (3, 0)}
 
 
+@pytest.mark.concurrent
 def test_fibers_carry_their_zones_between_threads(judder):
     record(judder, "fibers")
     assert zones(judder, "--thread", "first") == {
@@ -219,6 +221,15 @@ def test_supplied_spans_keep_their_times_and_nest(judder):
 def test_supplied_times_and_marks_share_a_clock(judder, clock):
     record(judder, "one_clock", "--clock", clock)
     assert zones(judder, "--frames", "3-3") == {"fourth": ONCE}
+
+
+def test_values_keep_their_zone_and_frame_though_the_clock_stands_still(judder):
+    program = judder.build("probe_scenarios.c", *COARSE_CLOCK)
+    judder.record(program, "close_neighbours", flags=[*ZONES_ONLY, "--clock", "monotonic"])
+    entries = judder.json("log", "--kind", "value", "--limit", "1000")["entries"]
+    assert [(entry["name"], entry["value"], entry["frame"], entry["path"]) for entry in entries] == [
+        (name, frame, frame, path) for frame in range(300)
+        for name, path in (("before", []), ("inside", ["zone"]), ("after", []))]
 
 
 @pytest.mark.parametrize("clock", ["auto", "monotonic"])
@@ -255,7 +266,6 @@ def test_long_texts_are_cut_between_characters(judder):
     assert judder.json("info")["threads"][0]["name"] == "é" * 127
 
 
-@pytest.mark.unsanitized
 def test_names_past_the_limit_share_one(judder):
     record(judder, "many_names")
     assert zones(judder) == {name: ONCE for name in [*map(str, range(70000)), "fixed", "(too many names)"]}

@@ -14,7 +14,7 @@ from pathlib import Path
 BASELINE = Path(__file__).with_name("baseline.txt")
 LIBRARIES = ["libjudder.so", "libjudder-kit.so"]
 # Copies of the probe from different releases meet in table.h. The timers' ring is no promise.
-HEADERS = ["include/*.h", "src/wire/arena.h", "src/probe/table.h"]
+HEADERS = ["include/*.h", "src/wire/arena.h", "src/target/probe/table.h"]
 OURS = re.compile(r"(judder|JUDDER|wire|WIRE)_|(probe_table|caller)$")
 # The rest of the inline functions only serve one side, and may change.
 SHARED_FUNCTIONS = {"judder_scope_end_", "wire_hash", "wire_category_bit", "wire_chunk", "wire_chunk_words"}

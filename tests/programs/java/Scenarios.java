@@ -11,7 +11,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.IntUnaryOperator;
@@ -184,12 +183,18 @@ public class Scenarios {
             Thread.sleep(1);
     }
 
+    static void awaitCall(Thread thread, String pattern) throws InterruptedException {
+        StackTraceElement[] stack;
+        while ((stack = thread.getStackTrace()).length == 0 || !stack[0].getMethodName().matches(pattern))
+            Thread.sleep(1);
+    }
+
     /** A thread in each state. Three of them wait for locks for at least 300 ms. */
     static void states() throws Exception {
-        start("reader", Scenarios::readSocket);
-        start("selector", () -> Selector.open().select());
-        start("sleeper", () -> Thread.sleep(1_000_000));
-        start("idler", () -> new ArrayBlockingQueue<Object>(1).take());
+        awaitCall(start("reader", Scenarios::readSocket), "(socketR|r)ead0");
+        awaitCall(start("selector", () -> Selector.open().select()), "wait");
+        awaitState(start("sleeper", () -> Thread.sleep(1_000_000)), Thread.State.TIMED_WAITING);
+        awaitState(start("idler", () -> new ArrayBlockingQueue<Object>(1).take()), Thread.State.WAITING);
         Thread blocked, parked, notified = start("notified", Scenarios::retakeMonitor);
         awaitState(notified, Thread.State.WAITING);
         lock.lock();
@@ -418,8 +423,107 @@ public class Scenarios {
         busy();
     }
 
+    /** What jvm_library.c provides. */
+    static class Native {
+        static {
+            System.load(System.getProperty("library"));
+        }
+
+        static native void markFrame();
+
+        /** Returns whether the signal had its default action. */
+        static native boolean handleUrgent();
+
+        static native int urgentCount();
+
+        static native void changeGroup();
+
+        static native void useSmallSignalStack();
+
+        static native boolean isSignalStackIntact();
+    }
+
+    static void afterwards() {
+        spin(60_000_000);
+    }
+
+    static boolean hasPerfEvents() {
+        for (java.io.File fd : new java.io.File("/proc/self/fd").listFiles())
+            if (linksToPerfEvent(fd.toPath()))
+                return true;
+        return false;
+    }
+
+    static boolean linksToPerfEvent(java.nio.file.Path fd) {
+        try {
+            return java.nio.file.Files.readSymbolicLink(fd).toString().contains("perf_event");
+        } catch (IOException closed) {
+            return false;
+        }
+    }
+
+    static void awaitPerfEvents(boolean areWanted) throws Exception {
+        while (hasPerfEvents() != areWanted)
+            Thread.sleep(1);
+    }
+
+    /** Prints whether SIGURG was free, and how many came while it computed. */
+    static void handleUrgentFirst() throws Exception {
+        shares(20);
+        boolean wasFree = Native.handleUrgent();
+        Native.changeGroup();
+        Native.markFrame();
+        afterwards();
+        System.out.println(wasFree + " " + Native.urgentCount());
+    }
+
+    /** Starts to mark frames, and then takes SIGURG. Prints how many came once the agent had let go. */
+    static void handleUrgentLate() throws Exception {
+        loadLevel();
+        Native.markFrame();
+        awaitPerfEvents(true);
+        Thread.sleep(50);
+        shares(50);
+        Native.handleUrgent();
+        awaitPerfEvents(false);
+        Thread.sleep(50);
+        int before = Native.urgentCount();
+        afterwards();
+        System.out.println(Native.urgentCount() - before);
+    }
+
+    static void smallSignalStack() {
+        Native.useSmallSignalStack();
+        afterwards();
+        System.out.println(Native.isSignalStackIntact());
+    }
+
+    /** Prints the CPU time of threads that each live for less than a tick. */
+    static void shortThreads() throws Exception {
+        var total = new java.util.concurrent.atomic.AtomicLong();
+        var clock = ManagementFactory.getThreadMXBean();
+        for (int i = 0; i < 400; i++) {
+            start("short", () -> {
+                long begin = clock.getCurrentThreadCpuTime();
+                large();
+                total.addAndGet(clock.getCurrentThreadCpuTime() - begin);
+            }).join();
+        }
+        System.out.println(total);
+    }
+
     public static void main(String[] arguments) throws Exception {
-        new CountDownLatch(1).await(5, TimeUnit.MILLISECONDS);
+        // Not a wait with a timeout, which on a busy machine may be over before the thread has parked.
+        CountDownLatch latch = new CountDownLatch(1);
+        Thread waiter = Thread.currentThread();
+        new Thread("opener") {
+            public void run() {
+                while (waiter.getState() != Thread.State.WAITING)
+                    Thread.yield();
+                latch.countDown();
+            }
+        }.start();
+        latch.await();
         Scenarios.class.getDeclaredMethod(arguments[0]).invoke(null);
     }
 }

@@ -1,0 +1,1 @@
+"""How well `judder why` explains hitches that are planted in real programs."""

@@ -1,0 +1,86 @@
+"""Records the cases with perf events allowed and denied, and puts their grades on the board."""
+import os
+import shutil
+import textwrap
+from collections import Counter
+from pathlib import Path
+
+from measure import JUDDER, Scoreboard, hand_to_ordinary_user, report, run, without_perf
+from real import assets, games, loops, servers
+from real.case import Case
+from real.grading import Evidence, Grade, Hitch, Verdict, grade, read_causes
+from real.stage import Stage
+from real.truth import Truth, find_frames
+
+CASES = {case.name: case for case in games.CASES + servers.CASES + loops.CASES}
+MODES = {"perf": ("allowed", 90), "denied": ("denied", 80)}
+
+
+def chosen(variable: str, names: list[str]) -> list[str]:
+    wanted = os.environ.get(variable, "").replace(",", " ").split()
+    if unknown := set(wanted) - set(names):
+        raise SystemExit(f"{variable} has no {', '.join(unknown)}. Choose from: {' '.join(names)}")
+    return wanted or names
+
+
+def record(case: Case, mode: str, capture: Path, folder: Path) -> None:
+    programs = folder / "programs"
+    if not programs.exists():
+        assets.prepare(programs)
+    with Stage(programs, capture, [without_perf(folder)] if mode == "denied" else []) as stage:
+        case.record(stage)
+    shutil.copyfile(stage.truth, capture.with_suffix(".truth"))
+    capture.chmod(0o644)
+
+
+def gather(case: Case, capture: Path) -> Evidence:
+    truth = Truth.parse(capture.with_suffix(".truth").read_text())
+    frames = {(row["start_ns"], row["start_ns"] + row["duration_ns"]): row["index"]
+              for row in report("frames", capture)["frames"]}
+    text = run(JUDDER, "why", capture).output
+    longest_ms = {plant: max(end - start for start, end in spans) / 1e6 for plant, spans in truth.spans.items()}
+    return Evidence(text, read_causes(text, report("why", capture)["groups"]), find_frames(truth, frames), longest_ms,
+                    truth.values, case.innocents)
+
+
+def explain(capture: Path, hitch: Hitch, verdict: Verdict, evidence: Evidence) -> None:
+    level = int(os.environ.get("JUDDER_BENCH_VERBOSE") or 0)
+    if level < (3 if verdict.grade == Grade.RIGHT else 2 if hitch.needs else 1):
+        return
+    frames = sorted(evidence.frames.get(hitch.plant, []))
+    tag = f" (needs {hitch.needs})" if hitch.needs else ""
+    print(f"{verdict.grade.name} {capture.stem} {hitch.plant}{tag}, frames {frames[:8]}: {verdict.reason}")
+    said = "\n".join(cause.text for cause in verdict.causes) or evidence.text.partition("\n")[0]
+    print(textwrap.indent(said, "    | "), flush=True)
+
+
+def show(board: Scoreboard, mode: str, due: Counter[Grade], every: Counter[Grade]) -> None:
+    state, target = MODES[mode]
+    for kind in Grade:
+        board.show(f"{kind.value}, with perf events {state}", 100 * due[kind] / max(due.total(), 1), "%",
+                   at_least=target if kind == Grade.RIGHT else None, at_most=0 if kind == Grade.WRONG else None,
+                   note=f"{due[kind]} of {due.total()}; with the tagged ones {every[kind]} of {every.total()}"
+                        f" ({100 * every[kind] / every.total():.0f} %)")
+
+
+def measure(board: Scoreboard, folder: Path) -> None:
+    board.heading("What `why` says of hitches planted in real programs")
+    recorded = os.environ.get("JUDDER_BENCH_GRADE")
+    captures = Path(recorded or os.environ.get("JUDDER_BENCH_KEEP") or folder).resolve()
+    if not captures.exists() and not recorded:
+        captures.mkdir(parents=True)
+        hand_to_ordinary_user(captures)
+    for mode in chosen("JUDDER_BENCH_MODES", list(MODES)):
+        due: Counter[Grade] = Counter()
+        every: Counter[Grade] = Counter()
+        for name in chosen("JUDDER_BENCH_CASES", list(CASES)):
+            case, capture = CASES[name], captures / f"{name}-{mode}.judder"
+            if not recorded:
+                record(case, mode, capture, folder)
+            evidence = gather(case, capture)
+            for hitch in case.hitches:
+                verdict = grade(hitch, evidence)
+                explain(capture, hitch, verdict, evidence)
+                every[verdict.grade] += 1
+                due[verdict.grade] += not hitch.needs
+        show(board, mode, due, every)

@@ -1,0 +1,99 @@
+"""Starts the processes of one recording as an ordinary user, and ends them all."""
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+from typing import Iterator
+
+from measure import JUDDER, USER
+
+PATIENCE_S = 60
+ON_ONE_PROCESSOR = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+
+
+class Stage(contextlib.ExitStack):
+    """Programs run in `folder`, and append to its truth.txt."""
+
+    def __init__(self, folder: Path, capture: Path, wrapper: list[Path]) -> None:
+        super().__init__()
+        self.folder, self.capture, self.wrapper = folder, capture, wrapper
+        self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "XDG_RUNTIME_DIR": str(folder),
+                            "LANG": "C.UTF-8", "MESA_SHADER_CACHE_DISABLE": "true"}
+        self.truth = folder / "truth.txt"
+        self.truth.write_text("")
+        if USER:
+            os.chown(self.truth, USER, USER)
+        self.log = self.enter_context(open(capture.with_suffix(".log"), "w"))
+
+    def tell(self, *words: object) -> None:
+        with open(self.truth, "a") as truth:
+            print(*words, file=truth)
+
+    @contextlib.contextmanager
+    def hitch(self, plant: str) -> Iterator[None]:
+        start_ns = time.monotonic_ns()
+        yield
+        self.tell(plant, start_ns, time.monotonic_ns())
+
+    def start(self, *command: object, output: int | None = None) -> "subprocess.Popen[bytes]":
+        process = subprocess.Popen([str(word) for word in command], cwd=self.folder, env=self.environment, user=USER,
+                                   group=USER, extra_groups=[] if USER else None, process_group=0,
+                                   stdin=subprocess.DEVNULL, stdout=output or self.log, stderr=self.log)
+        self.callback(end_group, process)
+        return process
+
+    def finish(self, process: "subprocess.Popen[bytes]") -> None:
+        if process.wait(PATIENCE_S):
+            raise SystemExit(f"{process.args!r} ended with {process.returncode}:\n{Path(self.log.name).read_text()}")
+
+    def start_display(self) -> None:
+        server = self.start("Xvfb", "-displayfd", 1, "-screen", 0, "320x240x24", "-nolisten", "tcp",
+                            output=subprocess.PIPE)
+        assert server.stdout
+        self.environment["DISPLAY"] = ":" + self.enter_context(server.stdout).readline().decode().strip()
+
+    def start_neighbour(self, name: str, role: str, argument: object) -> None:
+        """A process outside the recording; see neighbour.c."""
+        program = self.folder / name
+        if not program.exists():
+            os.link(self.folder / "neighbour", program)
+        self.tell(name.replace("-", "_"), self.start(*ON_ONE_PROCESSOR * (role == "hog"), program, role, argument).pid)
+
+    def free_port(self, name: str) -> int:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port: int = probe.getsockname()[1]
+        self.tell(name, port)
+        return port
+
+    def connect(self, port: int) -> socket.socket:
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            try:
+                return self.enter_context(socket.create_connection(("127.0.0.1", port), PATIENCE_S))
+            except ConnectionRefusedError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+
+    def start_recorder(self, options: str, *command: object) -> "subprocess.Popen[bytes]":
+        return self.start(*self.wrapper, JUDDER, "record", "-o", self.capture, *options.split(), "--", *command)
+
+    def record(self, options: str, *command: object) -> None:
+        self.finish(self.start_recorder(options, *command))
+
+    @contextlib.contextmanager
+    def record_server(self, options: str, *command: object) -> Iterator[None]:
+        recorder = self.start_recorder(options, *command)
+        yield
+        recorder.terminate()  # judder passes the signal on, and ends with the server.
+        recorder.wait(PATIENCE_S)
+
+
+def end_group(process: "subprocess.Popen[bytes]") -> None:
+    for number in signal.SIGTERM, signal.SIGKILL:
+        with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, number)
+            process.wait(5)
