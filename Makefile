@@ -5,9 +5,6 @@ WERROR ?= OFF
 # The system's own Python is the one that sees the system's pytest.
 PYTHON ?= /usr/bin/python3
 JUDDER := $(BUILD)/bin/judder
-# Their programs race threads against each other, which other tests would crowd off the processors, and so would
-# a sanitized recorder. They wait for whatever holds cores.lock in the build folder.
-SOLITARY_TESTS := tests/e2e/test_causes.py
 VIEWER_TOOLS := viewer/node_modules/.package-lock.json
 export JUDDER_BUILD := $(BUILD)
 
@@ -19,11 +16,7 @@ define compile
 @cmake --build $(BUILD) --parallel $$(($$(nproc) + 1))
 endef
 
-# $(call pytest,TESTS,OPTIONS). A stall of the machine is a real spike, and can outweigh a planted one. So a test that
-# fails runs once more, alone, and must pass then.
-pytest = $(PYTHON) -m pytest -q --cache-clear $(1) $(2) || $(PYTHON) -m pytest -q --last-failed $(1)
-
-.PHONY: all package abi-baseline demo test-build test-tools test bench lint clean
+.PHONY: all package abi-baseline docs demo test-build test-tools test test-races outside-tests bench lint clean
 
 all:
 	$(call compile,,OFF)
@@ -32,7 +25,10 @@ package: all
 	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/packages
 
 abi-baseline: test-build
-	$(PYTHON) tests/abi/abi.py renew $(BUILD)
+	$(PYTHON) tests/api/abi/abi.py renew $(BUILD)
+
+docs: all
+	cp $(BUILD)/src/app/docgen/commands.md docs/reference/commands.md
 
 demo: all
 	$(JUDDER) record -o $(BUILD)/demo.judder -- $(BUILD)/examples/game
@@ -51,13 +47,23 @@ test-tools: test-build $(if $(SANITIZE),,$(VIEWER_TOOLS))
 
 test: test-tools
 	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
-	$(call pytest,tests/e2e $(addprefix --ignore=,$(SOLITARY_TESTS)),--numprocesses 4 --dist loadfile)
+	$(PYTHON) -m pytest -q tests -m "not calm" --numprocesses $(if $(SANITIZE),3,4) --dist loadfile
+	$(PYTHON) -m pytest -q tests -m calm --numprocesses 2 --dist loadfile
 	$(if $(SANITIZE),,npm --prefix viewer test)
-	@flock $(BUILD)/cores.lock true
-	$(if $(SANITIZE),,$(call pytest,$(SOLITARY_TESTS)))
+
+test-races: override BUILD := $(BUILD)-thread
+test-races: override SANITIZE := thread
+test-races:
+	$(call compile,test,ON)
+	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
+	JUDDER_BUILD=$(BUILD) $(PYTHON) -m pytest -q tests -m concurrent --numprocesses 2
+
+outside-tests: all
+	@scripts/install-packages outside
+	$(PYTHON) scripts/outside-tests.py $(ONLY)
 
 bench: test-build
-	@scripts/install-packages bench
+	@scripts/install-packages bench $(filter real,$(or $(ONLY),real))
 	$(PYTHON) bench/run.py $(addprefix --only ,$(ONLY))
 
 lint: test-tools

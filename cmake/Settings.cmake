@@ -39,10 +39,15 @@ function(judder_sanitize target)
   endif()
 endfunction()
 
-# One internal layer: judder_layer(base SOURCES a.c USES other_layer PACKAGES libzstd) makes judder_base.
+# One internal layer: judder_layer(import USES analysis PACKAGES zlib) makes judder_import from every C file under the
+# current folder, but for those whose paths match EXCEPT.
 function(judder_layer name)
-  cmake_parse_arguments(LAYER "" "" "SOURCES;USES;PACKAGES" ${ARGN})
-  add_library(judder_${name} STATIC ${LAYER_SOURCES})
+  cmake_parse_arguments(LAYER "" EXCEPT "USES;PACKAGES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+  if(LAYER_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX ${LAYER_EXCEPT})
+  endif()
+  add_library(judder_${name} STATIC ${sources})
   set_target_properties(judder_${name} PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   judder_sanitize(judder_${name})
   list(TRANSFORM LAYER_USES PREPEND judder_)
