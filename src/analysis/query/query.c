@@ -13,6 +13,8 @@ const char *const mark_source_names[] = {[MARK_PROBE] = "probe",
                                          [MARK_PRESENT] = "present",
                                          [MARK_FUNCTION] = "function",
                                          [MARK_CALL] = "call",
+                                         [MARK_TURN] = "loop",
+                                         [MARK_REQUEST] = "request",
                                          NULL};
 const char *const log_kind_names[] = {"zone", "value", "message", "annotation", NULL};
 const char *const view_names[] = {"flat", "tree", "bottom-up", "callers", "lines", "stacks", "objects", NULL};
@@ -248,7 +250,7 @@ const struct option_spec query_options[] = {
      OPTIONS_SHARED | OPTIONS_SETTING, .set = set_no_lockstep},
     {"frame-name", "NAME", "take frames from the marks with this name", OPTIONS_SHARED | OPTIONS_SETTING,
      STORE_TEXT(query, frame_name)},
-    {"frame-source", "SOURCE", "take frames from function, call, probe or present",
+    {"frame-source", "SOURCE", "take frames from function, call, probe, present, loop or request",
      OPTIONS_SHARED | OPTIONS_SETTING, .set = set_frame_source, .choices = mark_source_names},
     {"frame-thread", "NAME|TID|all", "take frames from this thread, not the busiest",
      OPTIONS_SHARED | OPTIONS_SETTING, STORE_TEXT(query, frame_thread)},

@@ -152,6 +152,8 @@ enum mark_source {
     MARK_PRESENT = 1,
     MARK_FUNCTION = 2, /* a function was entered */
     MARK_CALL = 3,     /* with a duration: one call of a function, which is a whole frame */
+    MARK_TURN = 4,     /* likewise: one busy stretch of a loop that was found in the waits */
+    MARK_REQUEST = 5,  /* likewise: from a client's request to its reply */
     MARK_SOURCES,
     MARK_ZONE = 7, /* with a duration: a zone named "frame", which a thinned capture may lack otherwise */
 };

@@ -119,7 +119,7 @@ static void take_gap(struct capture *capture, struct event event)
 
 static void take_mark(struct capture *capture, struct event event)
 {
-    if (event.value < MARK_SOURCES)
+    if (event.value <= MARK_CALL)
         array_push(&capture->marks,
                    (struct mark){event.time_ns, event.track, capture_text_of_string(capture, event.subject),
                                  (uint32_t)event.value, event.kind == EVENT_MARK_RUN});
@@ -127,13 +127,18 @@ static void take_mark(struct capture *capture, struct event event)
         array_push(&capture->calls, event);
     if (event.value == MARK_ZONE)
         array_push(&capture->frame_zones, event);
+    if (event.value == MARK_TURN)
+        array_push(&capture->turns, event);
+    if (event.value == MARK_REQUEST)
+        array_push(&capture->requests, event);
 }
 
 static bool take_mark_run(struct capture *capture, const struct event *event)
 {
     struct mark_run run = mark_run_unpack(event->value);
-    if (capture->marks.count + capture->frame_zones.count > MAX_AVERAGED_FRAMES ||
-        event->time_ns + event->duration_ns > capture->duration_ns)
+    size_t frames =
+        capture->marks.count + capture->frame_zones.count + capture->turns.count + capture->requests.count;
+    if (frames > MAX_AVERAGED_FRAMES || event->time_ns + event->duration_ns > capture->duration_ns)
         return false;
     for (int64_t step = 1; step <= run.count; step++) {
         int64_t end_ns = event->time_ns + event->duration_ns / run.count * step +

@@ -145,6 +145,7 @@ void capture_forget_data(struct capture *capture)
         series->total = 0;
     }
     capture->marks.count = capture->calls.count = capture->frame_zones.count = capture->gaps.count = 0;
+    capture->turns.count = capture->requests.count = 0;
     capture->note_blocks.count = capture->span_blocks.count = capture->totals.count = 0;
     capture->kept_until_ns = 0;
 }
@@ -287,6 +288,8 @@ void capture_close(struct capture *capture)
     array_free(&capture->locations);
     array_free(&capture->located_functions);
     array_free(&capture->calls);
+    array_free(&capture->turns);
+    array_free(&capture->requests);
     array_free(&capture->frame_zones);
     array_free(&capture->totals);
     array_free(&capture->marks);

@@ -62,6 +62,7 @@ struct capture {
     ARRAY(struct mark) marks;           /* each track's are in order */
     event_array calls;                  /* marks of MARK_CALL, which are among `marks` too */
     event_array frame_zones;            /* those of MARK_ZONE; averaged ones of both are EVENT_MARK_RUN */
+    event_array turns, requests;        /* likewise of MARK_TURN and MARK_REQUEST */
     event_array gaps;
     event_array open_spans; /* as unfinished spans without a duration; closed ones have the track 0 */
     block_array note_blocks, span_blocks;
