@@ -84,6 +84,30 @@ void procfs_add_children(pid_t pid, pid_t tid, pid_array *pids)
         fclose(list);
 }
 
+void procfs_add_all_children(pid_t pid, pid_array *pids)
+{
+    pid_array tids = {0};
+    procfs_list_threads(pid, &tids);
+    array_each (tid, &tids)
+        procfs_add_children(pid, *tid, pids);
+    array_free(&tids);
+}
+
+void procfs_list_family(pid_t pid, pid_t outsider, pid_array *pids)
+{
+    pid_array children = {0};
+    pids->count = 0;
+    array_push(pids, pid);
+    for (size_t next = 0; next < pids->count; next++) {
+        children.count = 0;
+        procfs_add_all_children(pids->items[next], &children);
+        array_each (child, &children)
+            if (*child != outsider)
+                array_push(pids, *child);
+    }
+    array_free(&children);
+}
+
 bool pids_include(const pid_array *pids, pid_t pid)
 {
     array_each (listed, pids)

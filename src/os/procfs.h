@@ -71,6 +71,12 @@ void procfs_list_processes(pid_array *pids);
 void procfs_list_threads(pid_t pid, pid_array *tids);
 
 void procfs_add_children(pid_t pid, pid_t tid, pid_array *pids);
+
+/* Adds the children of all its threads. */
+void procfs_add_all_children(pid_t pid, pid_array *pids);
+
+/* Replaces the list by the process and its descendants, parents first, without `outsider` and its own. */
+void procfs_list_family(pid_t pid, pid_t outsider, pid_array *pids);
 bool pids_include(const pid_array *pids, pid_t pid);
 
 /* Adds descriptors of the process whose links read `target`, until the list has `most`. Returns 0 or -EACCES.

@@ -7,8 +7,16 @@ void pipeline_open(struct pipeline *pipeline, struct timebase *timebase, struct 
 {
     if (sampler)
         pipeline->sampled = sampled_open(sampler, reach, pipeline->writer, timebase->origin_ns);
-    if (!host->arena)
+    if (host->arena)
+        pipeline_add_arena(pipeline, timebase, host);
+}
+
+void pipeline_add_arena(struct pipeline *pipeline, struct timebase *timebase, const struct arena_host *host)
+{
+    if (pipeline->drain) {
+        drain_add_arena(pipeline->drain, host->arena);
         return;
+    }
     pipeline->drain = drain_open(host->arena, timebase, pipeline->writer, pipeline->sampled);
     drain_apply_record_flags(pipeline->drain, host->settings.record_flags);
 }

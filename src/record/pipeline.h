@@ -30,6 +30,9 @@ struct pipeline {
 void pipeline_open(struct pipeline *pipeline, struct timebase *timebase, struct sampler *sampler,
                    const struct sampler_reach *reach, const struct arena_host *host);
 
+/* Between rounds. */
+void pipeline_add_arena(struct pipeline *pipeline, struct timebase *timebase, const struct arena_host *host);
+
 /* Before any round, in a pipeline with a drain and a sampler that then stays in its place. */
 void pipeline_add_agent(struct pipeline *pipeline, struct agent_reader *reader);
 

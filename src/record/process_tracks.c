@@ -10,6 +10,7 @@ void process_tracks_start(struct process_tracks *processes, struct writer *write
 {
     *processes =
         (struct process_tracks){.writer = writer, .own_pid_namespace = procfs_namespace(PROCFS_SELF, "pid")};
+    processes->serial_count = &processes->own_serial_count;
 }
 
 void process_tracks_free(struct process_tracks *processes)
@@ -29,7 +30,7 @@ struct process *process_tracks_process(struct process_tracks *processes, struct 
     *process = identity;
     process->serial = sampled_process(processes->sampled,
                                       (struct inner_thread){identity.pid_namespace, identity.pid}, time_ns);
-    process->serial = process->serial ? process->serial : 2 * ++processes->serial_count;
+    process->serial = process->serial ? process->serial : 2 * ++*processes->serial_count;
     process->control = process_tracks_can_see(processes, process) ? control_page_watch(process->pid) : NULL;
     array_push(&processes->all, process);
     return process;

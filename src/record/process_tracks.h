@@ -34,7 +34,7 @@ struct process_tracks {
     struct writer *writer;
     struct sampled *sampled; /* may be NULL */
     uint64_t own_pid_namespace;
-    uint32_t serial_count;
+    uint32_t *serial_count, own_serial_count; /* those that write one capture share the count */
     ARRAY(struct process *) all;
 };
 

@@ -1,14 +1,11 @@
 #include "record/launch/silent_processes.h"
 
 #include "base/units.h"
-
-#include <time.h>
-#include <unistd.h>
+#include "record/launch/descendants.h"
 
 #define SHORTEST_REST_NS (40 * MILLISECOND_NS)
 
 enum {
-    REST_PER_WORK = 2000,
     SURE_LOOKS = 2, /* one may fall in the moment before a program joins */
 };
 
@@ -54,46 +51,15 @@ static void look_at(struct silent_processes *silent, pid_t pid, unsigned wanted)
     process->silent_looks = silence.missing ? process->silent_looks + 1 : 0;
 }
 
-/* Orphans have become our children too. */
-static bool is_the_programs(const struct launch *launch, pid_t child, pid_t watcher)
-{
-    return child != launch->signals.witness.pid && child != watcher &&
-           !pids_include(&launch->earlier_children, child);
-}
-
-static void list_descendants(const struct launch *launch, pid_t watcher, pid_array *pids)
-{
-    pid_array ids = {0};
-    procfs_add_children(getpid(), getpid(), &ids);
-    if (!launch->has_exited && !pids_include(&ids, launch->pid))
-        array_push(&ids, launch->pid);
-    array_each (child, &ids)
-        if (is_the_programs(launch, *child, watcher))
-            array_push(pids, *child);
-    for (size_t next = 0; next < pids->count; next++) {
-        procfs_list_threads(pids->items[next], &ids);
-        array_each (tid, &ids)
-            procfs_add_children(pids->items[next], *tid, pids);
-    }
-    array_free(&ids);
-}
-
-static int64_t own_cpu_ns(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * SECOND_NS + used.tv_nsec;
-}
-
 void silent_processes_look(struct silent_processes *silent, const struct launch *launch, pid_t watcher,
                            unsigned wanted)
 {
     int64_t now_ns = monotonic_ns();
     if (now_ns < silent->next_look_ns)
         return;
-    int64_t before_ns = own_cpu_ns();
+    int64_t before_ns = look_cpu_ns();
     pid_array pids = {0};
-    list_descendants(launch, watcher, &pids);
+    descendants_list(launch, watcher, &pids);
     array_each (pid, &pids)
         look_at(silent, *pid, wanted);
     array_free(&pids);
@@ -105,10 +71,10 @@ void silent_processes_look(struct silent_processes *silent, const struct launch 
         else
             conclude(silent, process);
     }
-    int64_t work_ns = own_cpu_ns() - before_ns;
+    int64_t work_ns = look_cpu_ns() - before_ns;
     silent->first_look_ns = silent->first_look_ns ? silent->first_look_ns : now_ns;
-    /* At first each rest is an eighth of the time so far. A new suspect gets its second look at once. */
-    int64_t rest_ns = MIN((now_ns - silent->first_look_ns) / 8, work_ns * REST_PER_WORK);
+    /* A new suspect gets its second look at once. */
+    int64_t rest_ns = look_rest_ns(now_ns - silent->first_look_ns, work_ns);
     silent->is_hurried = is_unsure && !silent->is_hurried;
     silent->next_look_ns = now_ns + MAX(SHORTEST_REST_NS, silent->is_hurried ? 0 : rest_ns);
 }

@@ -139,6 +139,16 @@ void judder_process_count_loss(void)
         atomic_fetch_add_explicit(&current->arena->header.dropped_without_slot, 1, memory_order_relaxed);
 }
 
+/* A server's master may never write an event, and its children inherit only a recording that it has joined.
+ */
+static void join_before_fork(void)
+{
+    int callers_errno = errno;
+    if (judder_control->arena_offset != joined_offset)
+        judder_process_session();
+    errno = callers_errno;
+}
+
 static void restart_in_child(void)
 {
     int callers_errno = errno;
@@ -156,7 +166,7 @@ void judder_process_start(void)
 {
     open_control_page(0, UINT64_MAX, 0);
     judder_threads_start();
-    pthread_atfork(NULL, NULL, restart_in_child);
+    pthread_atfork(join_before_fork, NULL, restart_in_child);
     session = judder_session_from_environment();
     judder_process_announce_change();
 }

@@ -54,7 +54,7 @@ int watch_launched(struct watch *watch, pid_t pid, const char *command);
  * then ended before main. */
 int watch_await_verdict(struct watch *watch);
 
-/* Follows a running process. Fails, with the nearest names, if it lacks the function. */
+/* Follows a running process and its descendants. Fails, with the nearest names, if all lack the function. */
 int watch_running(struct watch *watch, pid_t pid);
 
 /* Takes the next event without blocking. Events are at most some 20 ms late. */

@@ -22,6 +22,7 @@ struct arena_host {
     uint32_t tid;
     struct robust_list_head held;
     struct robust_list entry;
+    struct arena_host *first; /* whose list holds this one's futex too; or NULL */
     struct robust_list_head *callers_list;
 };
 
@@ -29,6 +30,10 @@ int arena_host_open(struct arena_host *host, struct arena_settings settings);
 
 /* Instead, inside a running process. Fails with -ENOENT if that has no probe. */
 int arena_host_attach(struct arena_host *host, pid_t pid, struct arena_settings settings);
+
+/* Inside a further process, of which it asks only for zones, marks and notes. `first` has attached too. Close
+ * them in reverse order. */
+int arena_host_attach_another(struct arena_host *host, pid_t pid, struct arena_host *first);
 
 /* Restores the fixed part of the header, and returns whether a program had overwritten it. */
 bool arena_host_repair(struct arena_host *host);

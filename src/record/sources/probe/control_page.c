@@ -56,6 +56,20 @@ void control_page_unwatch(const struct wire_control *control)
         munmap((void *)control, WIRE_CONTROL_BYTES);
 }
 
+static void *map_after_private_page(const struct control_page *page)
+{
+    const size_t page_bytes = (size_t)getpagesize(), bytes = sizeof(struct wire_arena);
+    char *start = mmap(NULL, page_bytes + bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED)
+        return MAP_FAILED;
+    void *arena = mmap(start + page_bytes, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, page->fd,
+                       (off_t)page->arena_offset);
+    if (arena == MAP_FAILED)
+        munmap(start, page_bytes + bytes);
+    return arena;
+}
+
 static int claim(struct control_page *page, struct wire_arena **out)
 {
     uint64_t size = safe_size(page->fd), page_bytes = (uint64_t)getpagesize();
@@ -76,8 +90,7 @@ static int claim(struct control_page *page, struct wire_arena **out)
               (off_t)page->arena_offset);
     void *arena = ftruncate(page->fd, (off_t)(page->arena_offset + sizeof **out))
                       ? MAP_FAILED
-                      : mmap(NULL, sizeof **out, PROT_READ | PROT_WRITE, MAP_SHARED, page->fd,
-                             (off_t)page->arena_offset);
+                      : map_after_private_page(page);
     if (arena == MAP_FAILED)
         return fail(-EIO, "no memory can be shared with it: %s", strerror(errno));
     *out = arena;

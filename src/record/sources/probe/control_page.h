@@ -14,7 +14,8 @@ struct control_page {
     uint64_t arena_offset;
 };
 
-/* Returns room for an arena. Fails with -ENOENT if the process has no probe. */
+/* Returns room for an arena, after a page that is the caller's alone. Fails with -ENOENT if the process has
+ * no probe. */
 int control_page_open(struct control_page *page, pid_t pid, struct wire_arena **out);
 
 /* Call it once the arena is set up. */

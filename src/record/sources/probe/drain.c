@@ -13,12 +13,21 @@ struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, st
     drain->arena = arena;
     drain->timebase = timebase;
     drain->writer = writer;
+    drain->previous_round_ns = timebase_limit_ns(timebase);
     process_tracks_start(&drain->processes, writer);
     drain->processes.sampled = sampled;
     drain->async.processes = &drain->processes;
     drain->decoder = (struct decoder){.writer = writer, .timebase = timebase, .processes = &drain->processes};
     arena_names_start(&drain->decoder.names, arena, writer);
     return drain;
+}
+
+void drain_add_arena(struct drain *drain, struct wire_arena *arena)
+{
+    struct drain *added = drain_open(arena, drain->timebase, drain->writer, drain->processes.sampled);
+    added->processes.serial_count = drain->processes.serial_count;
+    added->next = drain->next;
+    drain->next = added;
 }
 
 void drain_apply_record_flags(struct drain *drain, struct wire_wishes record_flags)
@@ -144,15 +153,16 @@ static uint64_t drain_until(struct drain *drain, uint64_t ticks, uint64_t slices
     return words;
 }
 
-static uint64_t run_round(struct drain *drain, bool is_last)
+/* Ends are looked for before the clock is read, so all events of an ended process fall in this round. */
+static void look_for_ends(struct drain *drain)
 {
     drain->exhausted = sizes_without_free_chunk(drain->arena);
-    /* Ends are looked for before the clock is read, so all events of an ended process fall in this round. */
-    u32_array notices = {0};
     process_tracks_notice_exits(&drain->processes, monotonic_ns() - drain->timebase->origin_ns);
-    streams_scan_slots(drain, &notices);
-    uint64_t start_ticks = timebase_limit_ticks(drain->timebase);
-    timebase_advance(drain->timebase);
+    streams_scan_slots(drain, &drain->notices);
+}
+
+static uint64_t take_events(struct drain *drain, uint64_t start_ticks, bool is_last)
+{
     uint64_t limit_ticks = drain->decoder.until_ticks = timebase_limit_ticks(drain->timebase);
     streams_scan_slots(drain, NULL);
 
@@ -166,7 +176,7 @@ static uint64_t run_round(struct drain *drain, bool is_last)
         words += drain_until(drain, limit_ticks - slices * slice_ticks, slices + 1);
     tracing_end_round(drain->decoder.tracing);
 
-    array_each (index, &notices) {
+    array_each (index, &drain->notices) {
         const struct wire_slot *slot = &drain->arena->slots[*index];
         *(slot->is_hooked ? &drain->has_hooked_image : &drain->has_unhooked_image) = true;
         process_tracks_replace_images(
@@ -175,7 +185,7 @@ static uint64_t run_round(struct drain *drain, bool is_last)
             timebase_ns(drain->timebase, slot->start_ticks));
         streams_give_back_slot(drain, *index);
     }
-    array_free(&notices);
+    drain->notices.count = 0;
     process_tracks_check_control_pages(&drain->processes, drain->previous_round_ns);
     if (is_last)
         process_tracks_end_all(&drain->processes, timebase_limit_ns(drain->timebase));
@@ -185,6 +195,18 @@ static uint64_t run_round(struct drain *drain, bool is_last)
     streams_poll_names(drain);
     report_streams_without_slot(drain);
     drain->previous_round_ns = timebase_limit_ns(drain->timebase);
+    return words;
+}
+
+static uint64_t run_round(struct drain *first, bool is_last)
+{
+    struct timebase *timebase = first->timebase;
+    for (struct drain *drain = first; drain; drain = drain->next)
+        look_for_ends(drain);
+    uint64_t start_ticks = timebase_limit_ticks(timebase), words = 0;
+    timebase_advance(timebase);
+    for (struct drain *drain = first; drain; drain = drain->next)
+        words += take_events(drain, start_ticks, is_last);
     return words;
 }
 
@@ -200,13 +222,14 @@ bool drain_lacks_hooks(const struct drain *drain)
 
 void drain_announce(struct drain *drain)
 {
-    async_spans_announce(&drain->async);
-    shards_finish_blocks(drain);
+    for (; drain; drain = drain->next) {
+        async_spans_announce(&drain->async);
+        shards_finish_blocks(drain);
+    }
 }
 
-void drain_close(struct drain *drain)
+static void free_drain(struct drain *drain)
 {
-    run_round(drain, true);
     tracing_close(drain->decoder.tracing);
     async_spans_free(&drain->async);
     process_tracks_free(&drain->processes);
@@ -215,5 +238,15 @@ void drain_close(struct drain *drain)
     shard_pool_free(drain->pool);
     array_free(&drain->streams);
     array_free(&drain->busy);
+    array_free(&drain->notices);
     free(drain);
+}
+
+void drain_close(struct drain *drain)
+{
+    run_round(drain, true);
+    for (struct drain *next; drain; drain = next) {
+        next = drain->next;
+        free_drain(drain);
+    }
 }

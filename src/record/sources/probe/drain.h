@@ -12,6 +12,9 @@ struct drain;
 struct drain *drain_open(struct wire_arena *arena, struct timebase *timebase, struct writer *writer,
                          struct sampled *sampled);
 
+/* Between rounds. The functions that advance, announce and close then cover this arena too. */
+void drain_add_arena(struct drain *drain, struct wire_arena *arena);
+
 /* Call it before the first round, with what the arena's header asks for. Any flag needs `sampled`. */
 void drain_apply_record_flags(struct drain *drain, struct wire_wishes record_flags);
 struct traced_calls;

@@ -23,6 +23,7 @@ struct stream_reader {
 
 struct drain {
     struct wire_arena *arena;
+    struct drain *next; /* of another arena, which takes its rounds with this one */
     struct timebase *timebase;
     struct writer *writer;
     struct process_tracks processes;
@@ -35,6 +36,7 @@ struct drain {
     _Atomic bool is_chunk_followed[WIRE_CHUNKS + 1];
     /* enum wire_chunk_size: none was free before this round, and none has come back */
     _Atomic uint32_t exhausted;
+    u32_array notices; /* the slots of this round's */
     uint64_t reported_without_slot;
     int64_t previous_round_ns;
     size_t next_name_poll;

@@ -1,6 +1,7 @@
 /* The probe as a source: zones, marks and whatever else comes through the shared memory. */
 #include "base/error.h"
 #include "record/doctor/permissions.h"
+#include "record/launch/code_lookout.h"
 #include "record/runtimes/runtimes.h"
 #include "record/sources/probe/doorbell.h"
 #include "record/unhooked.h"
@@ -23,6 +24,11 @@ struct probes {
     struct doorbell bell;
     int64_t heard_ns;
     bool has_events; /* then a thread may have a chunk to write to without ringing */
+
+    /* In a running program each process has an arena of its own, unless it was forked from one that had. */
+    struct code_lookout lookout;
+    ARRAY(struct arena_host *) other_hosts;
+    bool has_begun, has_warned;
 };
 
 static int plan_probe(const struct judder_record_options *options, struct recording_plan *plan)
@@ -49,6 +55,11 @@ static int open_probe(struct recording *recording, void **self)
     return recording->running_pid ? 0 : arena_host_open(&recording->host, recording->plan.arena);
 }
 
+static void warn_of_no_probe(const struct recording *recording, pid_t pid)
+{
+    recording_warn(recording, string_format("process %d gives no zones or marks: %s", pid, error_message()));
+}
+
 /* `rc` is the failure to attach. */
 static int do_without_probe(const struct recording *recording, int rc)
 {
@@ -69,9 +80,37 @@ static int do_without_probe(const struct recording *recording, int rc)
                     sampling->wants_blocked ? ptrace_remedy() : perf_remedy(reach->perf_errno));
     }
     if (rc != -ENOENT)
-        recording_warn(recording,
-                       string_format("process %d gives no zones or marks: %s", pid, error_message()));
+        warn_of_no_probe(recording, pid);
     return 0;
+}
+
+static void attach_to_descendant(void *self, pid_t pid)
+{
+    struct probes *probes = self;
+    struct recording *recording = probes->recording;
+    if (pid == recording->running_pid && !probes->has_begun)
+        return;
+    struct arena_host *first = &recording->host,
+                      *host = first->arena ? memory_zeroed(1, sizeof *host) : first;
+    int rc = host == first ? arena_host_attach(host, pid, recording->plan.arena)
+                           : arena_host_attach_another(host, pid, first);
+    if (rc >= 0 && probes->has_begun)
+        pipeline_add_arena(&recording->pipeline, &recording->timebase, host);
+    if (rc >= 0 && host != first)
+        array_push(&probes->other_hosts, host);
+    else if (host != first)
+        free(host);
+    /* Later on, the recorder that has a probe is most likely this one. A new probe gets a second visit. */
+    if ((rc == -EIO || rc == -ENOTSUP || (rc == -EBUSY && !probes->has_begun)) && !probes->has_warned) {
+        warn_of_no_probe(recording, pid);
+        probes->has_warned = true;
+    }
+}
+
+static void look_for_probes(struct probes *probes)
+{
+    if (probes->recording->running_pid)
+        code_lookout_look(&probes->lookout, &probes->recording->launch, attach_to_descendant, probes);
 }
 
 /* This late, since the program writes from now on and nothing is drained before the first round. A launched
@@ -82,17 +121,27 @@ static int attach_probe(void *self)
     if (recording->host.arena)
         return 0;
     int rc = arena_host_attach(&recording->host, recording->running_pid, recording->plan.arena);
-    if (rc < 0)
+    char *reason = string_copy(error_message());
+    look_for_probes(self);
+    error_set("%s", reason);
+    free(reason);
+    if (!recording->host.arena)
         return do_without_probe(recording, rc);
+    if (rc < 0 && rc != -ENOENT)
+        warn_of_no_probe(recording, recording->running_pid);
     if (recording->plan.arena.record_flags.blocks)
         recording_warn(recording, string_copy("of a running program, --alloc sees only the blocks of "
                                               "JUDDER_ALLOC(), without stacks; launch it for the rest"));
     return 0;
 }
 
-static void describe_probe(void *self)
+static void begin_probe(void *self)
 {
-    const struct recording *recording = ((struct probes *)self)->recording;
+    struct probes *probes = self;
+    struct recording *recording = probes->recording;
+    probes->has_begun = true;
+    array_each (host, &probes->other_hosts)
+        pipeline_add_arena(&recording->pipeline, &recording->timebase, *host);
     uint64_t interval_bytes = recording->host.settings.record_flags.sampling_bytes;
     char *interval = string_format("%" PRIu64, interval_bytes);
     if (interval_bytes)
@@ -108,25 +157,44 @@ static void write_loss(const struct recording *recording, enum event_kind kind)
         &(struct event){.kind = kind, .time_ns = timebase_limit_ns(&recording->timebase), .value = 1});
 }
 
-static void check_arena(struct recording *recording)
+static void check_arena(struct recording *recording, struct arena_host *host)
 {
-    if (arena_host_take_refusal(&recording->host)) {
+    if (arena_host_take_refusal(host)) {
         recording_warn(recording, string_copy("a process gives no zones or marks: its probe cannot map "
                                               "memory; raise its `ulimit -v` or `ulimit -l`"));
         write_loss(recording, EVENT_DROPPED);
     }
     /* A probe that saw a wrecked header has gone idle, and nothing else would tell of that. */
-    if (recording->host.arena && arena_host_repair(&recording->host))
+    if (host->arena && arena_host_repair(host))
         write_loss(recording, EVENT_GARBLED);
 }
 
-/* A running program's probe joins at its next event, and until then nothing tells whether it would ring. */
+static void check_arenas(struct probes *probes)
+{
+    check_arena(probes->recording, &probes->recording->host);
+    array_each (host, &probes->other_hosts)
+        check_arena(probes->recording, *host);
+}
+
+static void close_arenas(struct probes *probes)
+{
+    for (size_t i = probes->other_hosts.count; i--;) {
+        arena_host_close(probes->other_hosts.items[i]);
+        free(probes->other_hosts.items[i]);
+    }
+    array_free(&probes->other_hosts);
+    arena_host_close(&probes->recording->host);
+}
+
+/* A running program's probe joins at its next event, and until then nothing tells whether it would ring.
+ * The bell is in the first arena only. */
 static bool listen_for_probes(struct probes *probes)
 {
     struct recording *recording = probes->recording;
     struct wire_header *header = &recording->host.arena->header;
     if (timebase_limit_ns(&recording->timebase) - probes->heard_ns >= SILENCE_NS &&
-        (!recording->running_pid || header->image_count) && doorbell_arm(&probes->bell, header)) {
+        (!recording->running_pid || header->image_count) && !probes->other_hosts.count &&
+        doorbell_arm(&probes->bell, header)) {
         recording->wake_fd = probes->bell.fd;
         return true;
     }
@@ -146,7 +214,8 @@ static int64_t drain_probe(void *self)
     struct probes *probes = self;
     struct recording *recording = probes->recording;
     uint64_t words = pipeline_drain(&recording->pipeline, &recording->timebase);
-    check_arena(recording);
+    check_arenas(probes);
+    look_for_probes(probes);
     probes->has_events |= words > 0;
     if (doorbell_has_rung(&probes->bell) || words)
         probes->heard_ns = timebase_limit_ns(&recording->timebase);
@@ -164,8 +233,8 @@ static int finish_probe(void *self)
         drain_close(recording->pipeline.drain);
     else
         timebase_advance(&recording->timebase);
-    check_arena(recording);
-    arena_host_close(&recording->host);
+    check_arenas(self);
+    close_arenas(self);
     return 0;
 }
 
@@ -173,7 +242,8 @@ static void close_probe(void *self)
 {
     struct probes *probes = self;
     stop_listening(probes);
-    arena_host_close(&probes->recording->host);
+    close_arenas(probes);
+    code_lookout_free(&probes->lookout);
     free(probes);
 }
 
@@ -181,7 +251,7 @@ const struct record_source probe_source = {
     .plan = plan_probe,
     .open = open_probe,
     .confirm = attach_probe,
-    .begin = describe_probe,
+    .begin = begin_probe,
     .round = drain_probe,
     .finish = finish_probe,
     .close = close_probe,

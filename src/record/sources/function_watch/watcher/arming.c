@@ -106,6 +106,7 @@ static int arm_traps(struct process *process, pid_t stopped_tid)
         return fail(-EPERM, "cannot watch %s in process %d: neither perf events nor ptrace (%s) can be used",
                     search_state()->function, process->pid, error_message());
     }
+    process->armed_ns = monotonic_ns();
     process->exec_until_ns = 0;
     process->trapped_entries = process->sighting.entries.count;
     plan_traps(process, process->trapped_entries + search_state()->wants_returns);
@@ -124,7 +125,7 @@ static int arm(struct process *process, pid_t stopped_tid)
     if (breakpoints_fall_short(&process->sighting))
         return arm_traps(process, stopped_tid);
     notice_breakpoints(process->obstacle);
-    int rc = breakpoints_open(process->pid, &process->sighting, &process->breakpoints);
+    int rc = breakpoints_open(process->pid, &process->sighting, &process->breakpoints, &process->armed_ns);
     return !rc || rc == -ESRCH ? 0 : arm_traps(process, stopped_tid);
 }
 

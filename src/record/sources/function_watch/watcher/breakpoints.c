@@ -1,5 +1,6 @@
 #include "record/sources/function_watch/watcher/breakpoints.h"
 
+#include "base/units.h"
 #include "os/procfs.h"
 
 #include <errno.h>
@@ -34,8 +35,9 @@ static int add_thread(pid_t tid, const struct sighting *sighting, fd_array *fds)
     return rc;
 }
 
-/* Nothing tells whether a thread that starts meanwhile has inherited the events, so then we start again. */
-static int add_process(pid_t pid, const struct sighting *sighting, fd_array *fds)
+/* Nothing tells whether a thread or a child that starts meanwhile has inherited the events, so then we start
+ * again. */
+static int add_process(pid_t pid, const struct sighting *sighting, fd_array *fds, int64_t *armed_ns)
 {
     pid_array before = {0}, after = {0};
     int rc = 0;
@@ -43,12 +45,16 @@ static int add_process(pid_t pid, const struct sighting *sighting, fd_array *fds
     for (int attempt = 0; !rc && has_newcomer && attempt < MAX_ATTEMPTS; attempt++) {
         close_all(fds);
         procfs_list_threads(pid, &before);
-        for (size_t i = 0; !rc && i < before.count; i++) {
+        size_t threads = before.count;
+        procfs_add_all_children(pid, &before);
+        for (size_t i = 0; !rc && i < threads; i++) {
             rc = add_thread(before.items[i], sighting, fds);
             if (rc && (rc == -ESRCH || procfs_status(before.items[i]).is_zombie))
                 rc = 0;
         }
+        *armed_ns = monotonic_ns();
         procfs_list_threads(pid, &after);
+        procfs_add_all_children(pid, &after);
         has_newcomer = false;
         array_each (tid, &after)
             has_newcomer |= !pids_include(&before, *tid);
@@ -67,10 +73,10 @@ bool breakpoints_fall_short(const struct sighting *sighting)
             sighting->entries.count + sighting->exits.count > DEBUG_REGISTERS);
 }
 
-int breakpoints_open(pid_t pid, const struct sighting *sighting, struct breakpoints **out)
+int breakpoints_open(pid_t pid, const struct sighting *sighting, struct breakpoints **out, int64_t *armed_ns)
 {
     fd_array fds = {0};
-    int rc = add_process(pid, sighting, &fds);
+    int rc = add_process(pid, sighting, &fds, armed_ns);
     if (rc)
         return rc;
     *out = memory_zeroed(1, sizeof **out);
@@ -81,7 +87,7 @@ int breakpoints_open(pid_t pid, const struct sighting *sighting, struct breakpoi
 int breakpoints_ask_for_news(pid_t pid)
 {
     fd_array fds = {0};
-    int rc = add_process(pid, NULL, &fds);
+    int rc = add_process(pid, NULL, &fds, &(int64_t){0});
     array_free(&fds);
     return rc;
 }

@@ -11,8 +11,9 @@ struct breakpoints;
 /* Whether ptrace will be needed for a sighting. */
 bool breakpoints_fall_short(const struct sighting *sighting);
 
-/* These return 0 or a negative errno. News needs no closing: it is wanted until the watcher ends. */
-int breakpoints_open(pid_t pid, const struct sighting *sighting, struct breakpoints **out);
+/* These return 0 or a negative errno. Children that are forked from `*armed_ns` on inherit the breakpoints.
+ * News needs no closing: it is wanted until the watcher ends. */
+int breakpoints_open(pid_t pid, const struct sighting *sighting, struct breakpoints **out, int64_t *armed_ns);
 int breakpoints_ask_for_news(pid_t pid);
 
 /* The rest accept NULL. */

@@ -2,6 +2,7 @@
  * ends. */
 #include "base/units.h"
 #include "record/sources/function_watch/watcher/askers.h"
+#include "record/sources/function_watch/watcher/attach.h"
 #include "record/sources/function_watch/watcher/explain.h"
 #include "record/sources/function_watch/watcher/holds.h"
 #include "record/sources/function_watch/watcher/jump_calls.h"
@@ -68,7 +69,7 @@ static void take_request(void)
         launched_ns = monotonic_ns();
         outbox_reply(processes_follow_launched(request.pid, request.path));
     } else if (request.kind == REQUEST_RUNNING) {
-        outbox_reply(processes_follow_running(request.pid));
+        outbox_reply(attach_to_family(request.pid));
     }
     outbox_flush();
 }

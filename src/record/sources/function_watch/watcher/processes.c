@@ -53,6 +53,16 @@ struct process *processes_note_fork(pid_t parent_pid, pid_t pid)
     return process;
 }
 
+void processes_note_news_of_fork(pid_t parent_pid, pid_t pid, int64_t time_ns)
+{
+    const struct process *parent = processes_find(parent_pid);
+    /* News comes late, and a child that is older than its parent's breakpoints has inherited none. */
+    if (!launched_pid && parent && time_ns < parent->armed_ns && !processes_find(pid))
+        processes_note_fork(0, pid)->needs_search = true;
+    else
+        processes_note_fork(parent_pid, pid);
+}
+
 /* Only just after an exec is this file sure to hold the environment. */
 static bool keeps_environment(pid_t pid)
 {
@@ -177,22 +187,14 @@ void process_await_exec(struct process *process)
     outbox_warning();
 }
 
-static int open_perf_events(pid_t pid)
-{
-    int rc = rings_open();
-    if (rc)
-        return rc;
-    rc = breakpoints_ask_for_news(pid);
-    return rc ? fail(rc, "%s", strerror(-rc)) : 0;
-}
-
 int processes_follow_launched(pid_t pid, const char *path)
 {
     launched_pid = pid;
     struct process *process = processes_note_fork(0, pid);
     process->image = procfs_image_signature(pid);
     process->is_unborn = true;
-    open_perf_events(pid);
+    if (!rings_open())
+        breakpoints_ask_for_news(pid);
     enum file_prospect prospect = search_file(pid, path, true);
     if (prospect == FILE_MAY_ASK)
         return 0;
@@ -208,18 +210,9 @@ int processes_follow_launched(pid_t pid, const char *path)
     return 0;
 }
 
-int processes_follow_running(pid_t pid)
+int process_search_running(struct process *process)
 {
-    struct process *process = processes_note_fork(0, pid);
-    /* A wrong name should not cost the process so much as a stop. */
-    struct sighting sighting;
-    int rc = search_process(procfs_live_thread(pid), &process->lasting_modules, false, &sighting);
-    if (!rc && !sighting.entries.count)
-        rc = explain_absence();
-    if (!rc && open_perf_events(pid) && rings_are_open())
-        rc =
-            fail(-EPERM, "cannot watch %s in process %d: %s", search_state()->function, pid, error_message());
-    return rc ? rc : search_and_watch(process, 0);
+    return search_and_watch(process, 0);
 }
 
 void processes_search_untraced(void)

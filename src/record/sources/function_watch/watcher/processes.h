@@ -12,6 +12,7 @@ struct process {
     pid_t pid;
     bool is_traced;        /* otherwise any thread that we still trace is let go at its next stop */
     int64_t known_ns;      /* older news has been dealt with */
+    int64_t armed_ns;      /* children from then on inherit its breakpoints or its tracer */
     int64_t exec_until_ns; /* it is traced only for an exec, which may fail; or 0 */
     bool needs_search, is_gone;
     bool is_mute; /* it has given up asking */
@@ -26,9 +27,9 @@ struct process {
     bool traps_loader, traps_exit;
 };
 
-/* These fail with a message for the user. */
+/* These fail with a message for the user. The second arms what it finds. */
 int processes_follow_launched(pid_t pid, const char *path);
-int processes_follow_running(pid_t pid);
+int process_search_running(struct process *process);
 
 struct process *processes_find(pid_t pid);
 struct process *processes_at(size_t index); /* NULL past the last */
@@ -36,6 +37,7 @@ struct process *processes_at(size_t index); /* NULL past the last */
 /* Finds the process, or adds it with what it has inherited. */
 struct process *processes_note_fork(pid_t parent, pid_t pid);
 struct process *processes_note_asker(pid_t pid, bool is_new_image);
+void processes_note_news_of_fork(pid_t parent, pid_t pid, int64_t time_ns);
 
 void process_note_exec(struct process *process);
 

@@ -41,7 +41,7 @@ static void take_record(const struct ring_record *record)
         take_loss(record);
         break;
     case PERF_RECORD_FORK:
-        processes_note_fork(record->parent, record->pid);
+        processes_note_news_of_fork(record->parent, record->pid, record->time_ns);
         break;
     case PERF_RECORD_EXIT:
         calls_abandon(record->pid, record->tid);

@@ -1,6 +1,7 @@
 #include "record/sources/function_watch/watcher/strays.h"
 
 #include "base/units.h"
+#include "record/sources/function_watch/watcher/attach.h"
 #include "record/sources/function_watch/watcher/processes.h"
 
 #define LEAST_REST_NS (100 * MILLISECOND_NS)
@@ -11,13 +12,11 @@ enum {
 
 static void add_children(pid_t pid)
 {
-    pid_array tids = {0}, children = {0};
-    procfs_list_threads(pid, &tids);
-    array_each (tid, &tids)
-        procfs_add_children(pid, *tid, &children);
+    pid_array children = {0};
+    procfs_add_all_children(pid, &children);
     array_each (child, &children)
-        processes_note_fork(0, *child);
-    array_free(&tids);
+        if (!is_recorder_or_watcher(*child))
+            processes_note_fork(0, *child);
     array_free(&children);
 }
 
