@@ -99,6 +99,19 @@ def test_zones_as_frames_are_numbered_by_their_ends(judder):
     assert durations(judder, "--frame-zone", "step", "--frame-depth", "2") == [5, 3]
 
 
+def test_a_pattern_picks_the_zones_unless_one_has_that_very_name(judder):
+    script = Script()
+    main = script.thread("main")
+    names = ["Step#1", "Step#2", "pass0", "pass[0]", "operator*", "operator+", "World::tick", "draw", "Scene::draw"]
+    for length, name in enumerate(names, 1):
+        main.work(name, length)
+    script.write(judder)
+    for pattern, lengths in {"Step*": [1, 2], "Step#[2-9]": [2], "pass[0]": [4], "pass[01]": [3], "operator*": [5],
+                             "operator?": [5, 6], "tick": [7], "draw": [8], "dra?": [8, 9]}.items():
+        assert durations(judder, "--frame-zone", pattern) == lengths, pattern
+    assert "no zone named 'Stop*'" in judder.run("frames", judder.capture, "--frame-zone", "Stop*", status=2).stderr
+
+
 def test_lockstep_frames_span_every_thread_that_has_them(judder):
     script = Script()
     first, second = script.thread("first"), script.thread("second")

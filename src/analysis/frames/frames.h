@@ -42,7 +42,8 @@ struct frames_progress {
     bool has_opening;
     uint32_t edition, revision; /* of the capture */
 
-    size_t sites; /* that match */
+    size_t sites;    /* that match */
+    bool is_pattern; /* since no site has that very name */
     size_t stops;
     uint64_t zone_offset, span_offset;
     ARRAY(struct track_progress) tracks;

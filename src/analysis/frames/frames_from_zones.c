@@ -2,25 +2,38 @@
 
 #include "analysis/frames/frame_stops.h"
 #include "analysis/query/block_zones.h"
+#include "analysis/query/name_patterns.h"
 #include "base/error.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
+/* The sites that a name stands for. */
+struct matches {
+    bool *of_site;
+    size_t site_count, count;
+    bool is_pattern, has_other_than_frame;
+};
+
 struct search {
     struct frames *frames;
     struct capture *capture;
-    uint32_t name;  /* 0: any */
-    uint64_t depth; /* 0: any */
+    const struct matches *matches; /* NULL: any */
+    uint64_t depth;                /* 0: any */
     const bool *chosen;
     int64_t since_ns;
 };
+
+static bool matches_site(const struct matches *matches, uint32_t site)
+{
+    return site < matches->site_count && matches->of_site[site];
+}
 
 static void take_zone(void *context, const struct whole_zone *zone)
 {
     struct search *search = context;
     if ((search->depth && zone->depth != search->depth) || zone->start_ns < search->since_ns ||
-        (search->name && capture_site(search->capture, zone->site).name != search->name) ||
+        (search->matches && !matches_site(search->matches, zone->site)) ||
         (search->chosen && !search->chosen[zone->track]))
         return;
     search->frames->progress.tracks.items[zone->track].has_any = true;
@@ -108,12 +121,23 @@ static void leave_out_stopped(struct frames *frames, const struct capture *captu
     frames->all.count = kept;
 }
 
-static size_t count_sites(const struct capture *capture, uint32_t name)
+/* A name that some site has, such as "pass[0]", is no pattern. `pattern` may be NULL. */
+static struct matches match_sites(const struct capture *capture, const char *name, char *pattern)
 {
-    size_t count = 0;
-    array_each (site, &capture->sites)
-        count += name && site->name == name;
-    return count;
+    struct matches matches = {memory_zeroed(capture->sites.count + 1, sizeof(bool)),
+                              .site_count = capture->sites.count};
+    uint32_t text = name ? intern_find(&capture->texts, name) : 0;
+    for (size_t site = 0; site < matches.site_count; site++)
+        matches.count += matches.of_site[site] = text && capture->sites.items[site].name == text;
+    matches.is_pattern = pattern && !matches.count;
+    for (size_t site = 0; matches.is_pattern && site < matches.site_count; site++) {
+        uint32_t its_text = capture->sites.items[site].name;
+        if (!its_text || !names_match(&(string_array){&pattern, 1, 0}, capture_text(capture, its_text)))
+            continue;
+        matches.count += matches.of_site[site] = true;
+        matches.has_other_than_frame |= strcmp(capture_text(capture, its_text), "frame") != 0;
+    }
+    return matches;
 }
 
 static int fail_with_names(const struct capture *capture, const char *name)
@@ -152,29 +176,35 @@ static void take_stored_zones(struct frames *frames, const struct capture *captu
     frames->origin = describe("frame", query, false);
 }
 
-int frames_from_zones(struct frames *frames, struct capture *capture, const struct query *query,
-                      const bool *chosen, uint64_t byte_limit)
+static const char *zone_name(const struct query *query)
+{
+    return query->frame_zone || query->frame_depth || query->frames_any_zone ? query->frame_zone : "frame";
+}
+
+static int take_matches(struct frames *frames, struct capture *capture, const struct query *query,
+                        const bool *chosen, uint64_t byte_limit, const struct matches *matches)
 {
     bool lockstep = query->lockstep || (!query->no_lockstep && capture_property(capture, PROPERTY_LOCKSTEP));
-    const char *name =
-        query->frame_zone || query->frame_depth || query->frames_any_zone ? query->frame_zone : "frame";
-    if (capture->frame_zones.count && name && !strcmp(name, "frame") && !query->frame_depth && !lockstep) {
+    const char *name = zone_name(query);
+    bool means_frame = (name && !strcmp(name, "frame")) ||
+                       (matches->is_pattern && matches->count && !matches->has_other_than_frame);
+    if (capture->frame_zones.count && means_frame && !query->frame_depth && !lockstep) {
         take_stored_zones(frames, capture, query, chosen);
         return 0;
     }
-    struct search search = {
-        frames, capture, name ? intern_find(&capture->texts, name) : 0, query->frame_depth, chosen, 0};
-    size_t sites = count_sites(capture, search.name);
+    struct search search = {frames, capture, name ? matches : NULL, query->frame_depth, chosen, 0};
+    size_t sites = matches->count;
     if (name && !sites)
         return query->frame_zone || query->lockstep ? fail_with_names(capture, name) : 0;
 
     /* A site may get its name after its first zones, and a stop may be told after the zone that holds it. */
     struct frames_progress *progress = &frames->progress;
     struct frame_stops stops = frame_stops_of(capture);
-    if (sites != progress->sites || stops.count != progress->stops ||
-        (lockstep && start_of_new_spans(frames, capture) < INT64_MAX))
+    if (sites != progress->sites || matches->is_pattern != progress->is_pattern ||
+        stops.count != progress->stops || (lockstep && start_of_new_spans(frames, capture) < INT64_MAX))
         frames_free(frames);
     progress->sites = sites;
+    progress->is_pattern = matches->is_pattern;
     progress->stops = stops.count;
     array_extend(&progress->tracks, capture->tracks.count);
     array_reserve(&frames->all, 1);
@@ -205,4 +235,13 @@ int frames_from_zones(struct frames *frames, struct capture *capture, const stru
     free(frames->origin);
     frames->origin = describe(name, query, lockstep);
     return 0;
+}
+
+int frames_from_zones(struct frames *frames, struct capture *capture, const struct query *query,
+                      const bool *chosen, uint64_t byte_limit)
+{
+    struct matches matches = match_sites(capture, zone_name(query), query->frame_zone);
+    int rc = take_matches(frames, capture, query, chosen, byte_limit, &matches);
+    free(matches.of_site);
+    return rc;
 }

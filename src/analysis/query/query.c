@@ -240,7 +240,7 @@ const struct option_spec query_options[] = {
      STORE_TEXT(query, path)},
     {"thread", "NAME|TID", "only this thread or track; may be repeated", OPTIONS_SHARED,
      STORE_LIST(query, threads)},
-    {"frame-zone", "NAME", "each zone with this name is a frame", OPTIONS_SHARED | OPTIONS_SETTING,
+    {"frame-zone", "PATTERN", "each zone with such a name is a frame", OPTIONS_SHARED | OPTIONS_SETTING,
      STORE_TEXT(query, frame_zone)},
     {"frame-depth", "N", "each zone at this depth is a frame; the outermost is 1",
      OPTIONS_SHARED | OPTIONS_SETTING, STORE_NUMBER(query, frame_depth, 1, DEPTH_LIMIT)},

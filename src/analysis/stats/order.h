@@ -2,6 +2,7 @@
 #ifndef JUDDER_ANALYSIS_STATS_ORDER_H
 #define JUDDER_ANALYSIS_STATS_ORDER_H
 
+#include "analysis/query/name_patterns.h"
 #include "analysis/stats/stats.h"
 
 /* Where --by splits rows, a table also has their sums in both directions. */
@@ -15,9 +16,6 @@ bool stats_row_is_in(const struct stats *stats, uint32_t id, enum row_set set);
 
 /* Whether --name lets the row through. */
 bool stats_row_is_named(const struct stats *stats, const struct query *query, uint32_t id);
-
-/* Whether any pattern is the name, or matches it as in a shell. */
-bool names_match(const string_array *patterns, const char *name);
 
 /* Fails, listing the names where the path goes astray, unless a row has it. */
 int stats_find_row(const struct stats *stats, const char *path, uint32_t *id);
