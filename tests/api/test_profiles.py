@@ -40,7 +40,10 @@ def notes(judder, file):
 
 
 def functions(judder, file):
-    return {name for name in counts(judder, file, "--of", "samples") if name.startswith("work_")}
+    """Of the samples that were taken. Kernel time gets its caller from the samples around it, across any edge."""
+    paths = by_path(read(judder, file, "stats", "--of", "samples", "--view", "stacks"))
+    return {name for path in paths if path[-1] not in ("[kernel]", "[page fault]")
+            for name in path if name.startswith("work_")}
 
 
 def test_each_call_draws_an_exact_line(judder):
