@@ -9,6 +9,7 @@ enum {
     HAS_COUNT = STATE_CODES << 2,
     HAS_OTHER_TRACK = STATE_CODES << 3, /* 0 if absent, as are the next */
     HAS_LABEL_AND_OTHER_STACK = STATE_CODES << 4,
+    TIMED_OUT = 12, /* in place of STATE_BLOCKED */
 };
 
 static int64_t common_divisor(int64_t a, int64_t b)
@@ -49,7 +50,7 @@ struct block entries_encode(byte_array *to, entry_array *entries, bool weights_l
                          (entry->count != previous.count ? HAS_COUNT : 0) |
                          (entry->other_track ? HAS_OTHER_TRACK : 0) |
                          (entry->label || entry->other_stack ? HAS_LABEL_AND_OTHER_STACK : 0);
-        bytes_put(to, flags | entry->state);
+        bytes_put(to, flags | (entry->has_timed_out ? TIMED_OUT : entry->state));
         bytes_put(to, (uint64_t)((entry->time_ns - previous.time_ns) / time_step));
         bytes_put(to, entry->stack);
         if (flags & HAS_TRACK)
@@ -85,7 +86,8 @@ bool entries_decode(struct cursor from, const struct block *block, bool weights_
     struct entry entry = {.time_ns = block->first_ns, .count = 1};
     for (entries->count = 0; from.left && !from.broken;) {
         uint64_t flags = cursor_get_below(&from, HAS_LABEL_AND_OTHER_STACK << 1);
-        entry.state = (enum entry_state)(flags % STATE_CODES);
+        entry.has_timed_out = flags % STATE_CODES == TIMED_OUT;
+        entry.state = entry.has_timed_out ? STATE_BLOCKED : (enum entry_state)(flags % STATE_CODES);
         entry.time_ns += get_multiple(&from, time_step, block->last_ns - entry.time_ns);
         entry.stack = (uint32_t)cursor_get_below(&from, STACK_LIMIT);
         entry.track = flags & HAS_TRACK ? (uint32_t)cursor_get_below(&from, block->track + 1) : entry.track;

@@ -59,9 +59,10 @@ struct entry {
     uint32_t other_track; /* the thread that this one waited for or lost its processor to, where that is known
                              for certain, or that freed its block */
     enum entry_state state;
-    uint32_t label;       /* the location that names its object or its block's type, or 0 */
-    uint32_t other_stack; /* where the holder released the lock, or 0 */
-    int64_t born_ns;      /* of a block */
+    uint32_t label;            /* the location that names its object or its block's type, or 0 */
+    uint32_t other_stack : 31; /* where the holder released the lock, or 0 */
+    bool has_timed_out : 1; /* it was blocked until its deadline, where something else could have woken it */
+    int64_t born_ns;        /* of a block */
 };
 
 typedef ARRAY(struct entry) entry_array;

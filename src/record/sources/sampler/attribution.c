@@ -185,6 +185,7 @@ static void take_wait(const struct step *step)
         step, SERIES_WAITS,
         (struct entry){seen->time_ns, seen->weight, .stack = stack, .count = seen->count,
                        .other_track = seen->other_thread, .state = seen->state,
+                       .has_timed_out = seen->has_timed_out,
                        .label = objects_location(step->attribution->objects, step->stacks, seen->object)});
 }
 

@@ -59,6 +59,7 @@ struct observation {
     uint64_t count;
     uint32_t stack; /* a number from observations_add_stack(), or 0 */
     enum entry_state state;
+    bool has_timed_out;
     uint32_t other_thread;
     uint32_t object;              /* of a wait: a number from objects.h, or 0 */
     enum look_kind look;          /* the thread's last OBSERVED_WAITING of that kind is of this wait */

@@ -16,6 +16,7 @@
 
 #define GLIMPSE_NS (250 * MICROSECOND_NS)
 #define SECOND_LOOK_NS (8 * MILLISECOND_NS)
+#define POLLED_DEADLINE_NS (2 * MILLISECOND_NS)
 
 #define OLD_WAIT_NS (MIN_FIRST_PART_NS * 5 / 4)
 
@@ -162,6 +163,15 @@ void wait_look_again(struct thread_table *table, struct seen_thread *thread, int
         call_find_object(table, thread, &call, true, &thread->snapshot);
 }
 
+/* A poll learns late that a wait has begun, and so puts its deadline late too. */
+static bool has_timed_out(const struct thread_table *table, const struct wait_snapshot *snapshot,
+                          int64_t end_ns)
+{
+    int64_t doubt_ns = table->is_polled ? POLLED_DEADLINE_NS : 0;
+    return snapshot->state == STATE_BLOCKED && !snapshot->ends_by_itself && snapshot->deadline.time_ns &&
+           end_ns >= snapshot->deadline.time_ns - doubt_ns;
+}
+
 void wait_hand_over(struct thread_table *table, struct seen_thread *thread, int64_t until_ns)
 {
     if (until_ns <= thread->since_ns || thread->state == THREAD_RUNNING)
@@ -177,6 +187,7 @@ void wait_hand_over(struct thread_table *table, struct seen_thread *thread, int6
         rivals_name(table, thread, thread->cpu, &wait);
     } else if (snapshot->has_stack) {
         wait_describe(table, thread, snapshot, thread->since_ns, &wait);
+        wait.has_timed_out = has_timed_out(table, snapshot, until_ns);
     } else if (!table->is_polled && thread->glimpse.time_ns >= thread->since_ns &&
                thread->glimpse.time_ns <= until_ns) {
         wait_describe(table, thread, &thread->glimpse, thread->since_ns, &wait);
@@ -240,6 +251,7 @@ void wait_divide(struct thread_table *table, struct seen_thread *thread, size_t 
         late->weight = woken_ns - due_ns;
         late->count = 1;
         late->state = STATE_LATE;
+        late->has_timed_out = false;
     }
     if (woken_ns < end_ns) {
         *ready = (struct observation){OBSERVED_WAIT,           thread->serial, woken_ns, end_ns - woken_ns, 1,
