@@ -62,4 +62,12 @@ void json_lexer_feed(struct json_lexer *lexer, const char *piece, size_t length,
 void json_tokens_free(struct json_tokens *tokens);
 void json_lexer_free(struct json_lexer *lexer);
 
+static inline void json_number_or_null(struct json *json, const char *key, int64_t number, bool is_known)
+{
+    if (is_known)
+        json_integer(json, key, number);
+    else
+        json_null(json, key);
+}
+
 #endif

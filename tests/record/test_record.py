@@ -22,7 +22,7 @@ def start_on_terminal(judder, *command):
 
 
 def finish(terminal):
-    terminal.wait_for("next, try")
+    terminal.wait_for("For more")
     status = terminal.process.wait(TIMEOUT_S)
     terminal.close()
     return status
@@ -225,10 +225,10 @@ def test_terminal_shows_a_summary(judder, program):
     terminal = start_on_terminal(judder, program, "goes_quiet")
     terminal.type("\n")
     terminal.wait_for("judder: recorded ")
-    summary = terminal.wait_for(f"judder: next, try: judder why {judder.capture}\r\n")
+    summary = terminal.wait_for(f"in the browser: judder view {judder.capture}\r\n")
     assert terminal.process.wait(TIMEOUT_S) == 0
     terminal.close()
-    assert f" to {judder.capture} " in summary and "5 frames; the worst is frame " in summary
+    assert f" to {judder.capture} " in summary and " in 5 frames. A typical frame takes " in summary
 
 
 def test_summary_counts_what_came_last(judder, program):

@@ -220,7 +220,7 @@ def test_nothing_is_drawn_over_a_prompt(either_way):
     wait_for_report(either_way, "info", lambda info: info["duration_ns"] > 600_000_000)
     terminal.type("n\n")
     assert terminal.wait_for("done") == "n\r\n"
-    terminal.wait_for("next, try")
+    terminal.wait_for("For more")
     assert "\033" not in terminal.shown
     terminal.close()
 

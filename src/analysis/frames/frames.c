@@ -1,5 +1,6 @@
 #include "analysis/frames/frames.h"
 
+#include "analysis/loops/capture_loops.h"
 #include "analysis/query/tracks.h"
 #include "base/error.h"
 
@@ -31,6 +32,22 @@ static bool has_marks_for_zones(const struct capture *capture, const struct quer
     return has_marks;
 }
 
+/* Marks win, and so do zones that are called "frame", and a function that was watched in vain. */
+static bool takes_turns(const struct capture *capture, const struct query *query)
+{
+    if (query->has_frame_source)
+        return query->frame_source == MARK_TURN;
+    if (capture->marks.count || capture->frame_zones.count || query->frames_any_zone ||
+        capture_property(capture, PROPERTY_FRAME_FUNCTION))
+        return false;
+    uint32_t name = query->frame_name ? 0 : intern_find(&capture->texts, "frame");
+    if (name && capture_has_zones(capture))
+        array_each (site, &capture->sites)
+            if (site->name == name)
+                return false;
+    return true;
+}
+
 int frames_update(struct frames *frames, struct capture *capture, const struct query *query,
                   uint64_t byte_limit)
 {
@@ -46,13 +63,19 @@ int frames_update(struct frames *frames, struct capture *capture, const struct q
         return fail(-EINVAL, "frames come from zones (--frame-zone, --frame-depth, --lockstep) or from marks "
                              "(--frame-name, --frame-source), not both");
 
+    bool wants_turns = !wants_zones && takes_turns(capture, query);
+    if (frames->progress.found && !wants_turns)
+        frames_free(frames);
+
     int rc = 0;
     bool *chosen = query->frame_thread ? memory_zeroed(capture->tracks.count, sizeof *chosen) : NULL;
     if (chosen && !strcmp(query->frame_thread, "all"))
         memset(chosen, true, capture->tracks.count);
     else if (chosen)
         rc = tracks_choose(capture, query->frame_thread, chosen);
-    if (rc >= 0 && !wants_zones && (wants_marks || capture->marks.count))
+    if (rc >= 0 && wants_turns)
+        rc = frames_from_loops(frames, capture, query, chosen);
+    else if (rc >= 0 && !wants_zones && (wants_marks || capture->marks.count))
         rc = frames_from_marks(frames, capture, query, chosen);
     else if (rc >= 0)
         rc = frames_from_zones(frames, capture, query, chosen, byte_limit);
@@ -110,6 +133,9 @@ void frames_copy(struct frames *copy, const struct frames *frames, struct captur
         frames->function ? capture_text(capture, intern_string(&capture->texts, frames->function)) : NULL;
     copy->opening = frames->opening;
     copy->left_out = frames->left_out;
+    copy->are_turns = frames->are_turns;
+    copy->unparted_ns = frames->unparted_ns;
+    copy->rule = frames->rule;
     copy->capture = capture;
 }
 
@@ -121,5 +147,8 @@ void frames_free(struct frames *frames)
     map_free(&frames->progress.loop_numbers);
     array_free(&frames->progress.tracks);
     array_free(&frames->progress.joined);
+    if (frames->progress.found)
+        capture_loops_free(frames->progress.found);
+    free(frames->progress.found);
     *frames = (struct frames){0};
 }

@@ -1,4 +1,4 @@
-/* Cuts a capture into frames, by its marks or by its zones. */
+/* Cuts a capture into frames, by its marks, its zones or the turns of its loops. */
 #ifndef JUDDER_ANALYSIS_FRAMES_FRAMES_H
 #define JUDDER_ANALYSIS_FRAMES_FRAMES_H
 
@@ -32,6 +32,15 @@ struct track_progress {
     bool has_any; /* unfinished zones count here, and only here */
 };
 
+struct capture_loops;
+struct loop_facts;
+
+/* What holds beside a frame's standing out from the others. Zeroed, nothing does. */
+struct spike_rule {
+    int64_t least_ns;    /* a shorter frame is no spike */
+    int64_t deadline_ns; /* but a longer one than this always is */
+};
+
 /* How much of the capture the frames have been cut from. */
 struct frames_progress {
     loop_array loops; /* in the order of their first marks */
@@ -48,6 +57,10 @@ struct frames_progress {
     uint64_t zone_offset, span_offset;
     ARRAY(struct track_progress) tracks;
     frame_array joined; /* in lockstep, also those that some threads have yet to finish */
+
+    struct capture_loops *found; /* may be NULL */
+    uint32_t found_edition, found_number;
+    size_t turns;
 };
 
 /* A frame's position is its number, and they are in the order of their ends. */
@@ -57,8 +70,11 @@ struct frames {
     const char *function; /* whose calls they are, or NULL */
     size_t left_out;      /* stretches between two marks that overlap a pause, a stop or lost marks */
     struct frame opening; /* the latest mark, where marks begin frames; else its track is 0 */
-    size_t unchanged;     /* how many the latest update left as they were */
-    bool has_backlog;     /* that update stopped at its limit */
+    bool are_turns;       /* of a loop that was found; the opening is then one that takes long */
+    int64_t unparted_ns;  /* of full load, in which only stalls are frames */
+    struct spike_rule rule;
+    size_t unchanged; /* how many the latest update left as they were */
+    bool has_backlog; /* that update stopped at its limit */
     const struct capture *capture;
     struct frames_progress progress;
 };
@@ -89,6 +105,14 @@ int frames_from_marks(struct frames *frames, const struct capture *capture, cons
                       const bool *chosen);
 int frames_from_zones(struct frames *frames, struct capture *capture, const struct query *query,
                       const bool *chosen, uint64_t byte_limit);
+
+int frames_from_loops(struct frames *frames, struct capture *capture, const struct query *query,
+                      const bool *chosen);
+
+/* Adds the loop's new turns. */
+void frames_take_turns(struct frames *frames, const struct capture *capture,
+                       const struct capture_loops *loops, const struct loop_facts *loop, const bool *chosen);
+struct spike_rule spike_rule_of_loop(const struct loop_facts *loop);
 
 /* Adds those of the calls that are new and on these tracks, or with NULL on any. */
 void frames_take_calls(struct frames *frames, const struct capture *capture, const event_array *calls,

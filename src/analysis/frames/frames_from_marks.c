@@ -11,7 +11,8 @@
 static int rank(const struct loop *loop)
 {
     static const int of_source[] = {
-        [MARK_PROBE] = 2, [MARK_PRESENT] = 1, [MARK_FUNCTION] = 3, [MARK_CALL] = 3, [MARK_ZONE] = -1};
+        [MARK_PROBE] = 2, [MARK_PRESENT] = 1, [MARK_FUNCTION] = 3, [MARK_CALL] = 3,
+        [MARK_ZONE] = -1, [MARK_TURN] = -2,   [MARK_REQUEST] = -2};
     return loop->name && loop->source == MARK_PROBE ? 0 : of_source[loop->source];
 }
 

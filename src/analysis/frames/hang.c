@@ -24,6 +24,7 @@ static struct frame oldest_open_call(const struct capture *capture, const struct
             starts_ns[gap->track] = MAX(starts_ns[gap->track], gap->time_ns + 1);
     close_calls(&capture->calls, starts_ns);
     close_calls(&capture->frame_zones, starts_ns);
+    close_calls(&capture->turns, starts_ns);
     struct frame oldest = {0};
     for (uint32_t track = 1; track < capture->tracks.count; track++)
         if (starts_ns[track] && (!oldest.track || starts_ns[track] <= oldest.start_ns))

@@ -102,19 +102,22 @@ int64_t baseline_threshold(const struct baseline *baseline, size_t frame)
         if (baseline->levels_ns[insides[side]] > slow_ns && all[neighbours[side]].duration_ns > slow_ns)
             threshold_ns = MAX(threshold_ns, threshold_around(baseline, insides[side]));
     }
-    return threshold_ns;
+    return spike_rule_apply(baseline->frames->rule, threshold_ns);
 }
 
 bool baseline_is_spike(const struct baseline *baseline, size_t frame)
 {
     int64_t duration_ns = baseline->frames->all.items[frame].duration_ns;
-    return duration_ns > spike_threshold_at_level(baseline->levels_ns[frame]) &&
+    return duration_ns > spike_rule_apply(baseline->frames->rule,
+                                          spike_threshold_at_level(baseline->levels_ns[frame])) &&
            duration_ns > baseline_threshold(baseline, frame);
 }
 
-static bool levels_differ(int64_t a_ns, int64_t b_ns)
+/* Past a deadline every frame is a spike, so that is no level. */
+static bool levels_differ(struct spike_rule rule, int64_t a_ns, int64_t b_ns)
 {
-    return MAX(a_ns, b_ns) > spike_threshold_at_level(MIN(a_ns, b_ns));
+    return MAX(a_ns, b_ns) > MAX(spike_threshold_at_level(MIN(a_ns, b_ns)), rule.least_ns) &&
+           MAX(a_ns, b_ns) <= (rule.deadline_ns ?: INT64_MAX);
 }
 
 static size_t nearest_in_length(const struct baseline *baseline, size_t first, int64_t length_ns)
@@ -135,7 +138,8 @@ void baseline_find_changes(const struct baseline *baseline, size_t first, size_t
         /* At the step itself the medians are extremes, so each side is read from further in. */
         int64_t from_ns = levels_ns[frame - MIN(frame - first, REACH)],
                 to_ns = levels_ns[MIN(frame + REACH / 2, last)];
-        if (!levels_differ(from_ns, levels_ns[frame]) || !levels_differ(from_ns, to_ns))
+        if (!levels_differ(baseline->frames->rule, from_ns, levels_ns[frame]) ||
+            !levels_differ(baseline->frames->rule, from_ns, to_ns))
             continue;
         bool is_rise = to_ns > from_ns;
         array_push(changes, (struct level_change){

@@ -23,6 +23,11 @@ void baseline_free(struct baseline *baseline);
 /* What a frame must exceed among steady frames of this length. */
 int64_t spike_threshold_at_level(int64_t level_ns);
 
+static inline int64_t spike_rule_apply(struct spike_rule rule, int64_t threshold_ns)
+{
+    return MIN(MAX(threshold_ns, rule.least_ns), rule.deadline_ns ?: INT64_MAX);
+}
+
 /* What this frame must exceed, given the level and the noise around it. */
 int64_t baseline_threshold(const struct baseline *baseline, size_t frame);
 

@@ -39,7 +39,8 @@ static void find_spikes(struct landmarks *landmarks, const struct capture *captu
         landmarks->spike_count -= is_spike->items[--is_spike->count];
     if (!frames->all.count)
         return;
-    struct frames tail = {.all = {frames->all.items + offset, frames->all.count - offset, 0}};
+    struct frames tail = {.all = {frames->all.items + offset, frames->all.count - offset, 0},
+                          .rule = frames->rule};
     struct baseline baseline = {0};
     interval_array trimmed = {0};
     gaps_add_trimmed(capture, &trimmed);

@@ -1,7 +1,6 @@
 /* `judder record`: its options, and what it tells the user meanwhile. */
 #include "record/record.h"
 
-#include "analysis/frames/loop_guess.h"
 #include "app/cli/arguments.h"
 #include "app/cli/commands.h"
 #include "app/cli/live.h"
@@ -9,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "output/report/report.h"
 #include "record/sources/sampler/sampler.h"
 
 #include <errno.h>
@@ -17,6 +17,10 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    SHOWN_CAUSES = 3
+};
 
 struct display {
     struct progress_line line;
@@ -186,38 +190,16 @@ static void show_warning(void *context, const char *message)
     free(escaped);
 }
 
-static void tell_how_to_get_frames(struct capture *capture)
-{
-    char *functions = loop_guess(capture), *escaped = text_escape(functions ? functions : "");
-    fprintf(stderr,
-            "judder: no frames: the program marked and presented none; name its loop with --frame-on "
-            "FUNCTION%s%s\n",
-            functions ? ", such as " : "", escaped);
-    free(escaped);
-    free(functions);
-}
-
-/* Returns how many frames there are. */
-static size_t describe_frames(const char *path)
+/* What `why` says, cut short. Its warnings have been given while recording. */
+static void show_causes(const char *path, const char *file)
 {
     struct capture *capture;
-    struct selection selection;
-    size_t count = 0;
     if (capture_open(&capture, path) < 0)
-        return 0;
-    if (selection_make(&selection, capture, &(struct query){0}, true) >= 0) {
-        size_t worst = selection_worst(&selection);
-        count = selection.numbers.count;
-        if (count)
-            fprintf(stderr, "judder: %s frame%s; the worst is frame %zu, at %s\n", spell_count(count).text,
-                    plural(count), worst,
-                    spell_duration(selected_frame(&selection, worst)->duration_ns).text);
-        else
-            tell_how_to_get_frames(capture);
-        selection_free(&selection);
-    }
+        return;
+    fputc('\n', stderr);
+    report_run(&why_report, capture, &(struct query){.limit = SHOWN_CAUSES}, stderr, NULL);
+    fprintf(stderr, "For more: judder why %s, or in the browser: judder view %s\n", file, file);
     capture_close(capture);
-    return count;
 }
 
 static void show_summary(const char *path, const struct judder_progress *progress)
@@ -230,11 +212,8 @@ static void show_summary(const char *path, const struct judder_progress *progres
             spell_count(progress->missed_samples).text, file, spell_size(progress->file_bytes).text);
     /* A pipe cannot be read back. */
     struct stat output;
-    if (!stat(unambiguous, &output) && S_ISREG(output.st_mode)) {
-        bool has_frames = describe_frames(unambiguous), has_paths = progress->zones || progress->samples;
-        fprintf(stderr, "judder: next, try: judder %s %s\n",
-                has_frames ? (has_paths ? "why" : "frames") : (has_paths ? "stats" : "info"), file);
-    }
+    if (!stat(unambiguous, &output) && S_ISREG(output.st_mode))
+        show_causes(unambiguous, file);
     free(file);
     free(word);
     free(unambiguous);

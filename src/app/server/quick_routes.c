@@ -200,7 +200,7 @@ static int write_strip(struct request *request)
     json_position(json, "first", count ? first : SIZE_MAX);
     json_position(json, "last", count ? end - 1 : SIZE_MAX);
     json_integer(json, "typical_ns", typical_ns);
-    json_integer(json, "threshold_ns", spike_threshold_at_level(typical_ns));
+    json_integer(json, "threshold_ns", spike_rule_apply(frames->rule, spike_threshold_at_level(typical_ns)));
     json_open_array(json, "columns");
     for (size_t i = 0; i < columns; i++)
         write_column(json, request->viewing,

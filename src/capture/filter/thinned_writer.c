@@ -131,6 +131,14 @@ void thinned_writer_define(struct thinned_writer *thinned, struct dictionary *di
     }
 }
 
+void thinned_writer_property(struct thinned_writer *thinned, struct dictionary *dictionary, const char *key,
+                             const char *value)
+{
+    bytes_put_run(&dictionary->properties, key, strlen(key));
+    bytes_put_run(&dictionary->properties, value, strlen(value));
+    writer_property(thinned->writer, key, value);
+}
+
 struct thinned_writer *thinned_writer_open(const struct dictionary *dictionary, const byte_array *identity,
                                            int fd, const char *path, uint64_t most_bytes)
 {

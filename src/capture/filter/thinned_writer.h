@@ -31,6 +31,9 @@ void thinned_writer_free(struct thinned_writer *thinned);
 void thinned_writer_define(struct thinned_writer *thinned, struct dictionary *dictionary,
                            const struct block *block, const uint8_t *payload);
 
+/* Adds one that the full recording lacks. */
+void thinned_writer_property(struct thinned_writer *thinned, struct dictionary *dictionary, const char *key,
+                             const char *value);
 void thinned_writer_event(struct thinned_writer *thinned, const struct event *event);
 
 /* Writes all that is pending, and a watermark or the end. */

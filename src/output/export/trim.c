@@ -1,6 +1,7 @@
 /* The marks of the frames that are left out stay, so that the others keep their numbers. */
 #include "output/export/trim.h"
 
+#include "analysis/loops/capture_loops.h"
 #include "base/error.h"
 #include "capture/codec/zone_decoder.h"
 #include "capture/filter/excerpt.h"
@@ -47,6 +48,28 @@ static void write_mark(const struct trim *trim, struct event mark, const char *n
     mark.track = excerpt_track(trim->source, mark.track);
     mark.subject = writer_text(trim->writer, name);
     writer_event(trim->writer, &mark);
+}
+
+/* The waits in which loops were found are about to go, so their turns become marks. */
+static void write_turns(const struct trim *trim)
+{
+    struct capture *capture = trim->selection->capture;
+    struct capture_loops own = {0}, *found = trim->selection->frames.progress.found ?: &own;
+    if (found == &own && (capture->turns.count || !capture->marks.count))
+        capture_loops_update(found, capture);
+    for (uint32_t at = 0; at < MIN(found->all.count, MAX_STORED_LOOPS); at++) {
+        const struct loop_facts *loop = &found->all.items[at];
+        struct loop_key key = loop_key_of(found->are_stored ? loop->number : at);
+        char *facts = loop_facts_spell(loop);
+        event_array turns = {0};
+        writer_property(trim->writer, key.text, facts);
+        capture_loops_add_frames(found, capture, loop, &(size_t){0}, &turns);
+        array_each (turn, &turns)
+            write_mark(trim, *turn, key.text);
+        array_free(&turns);
+        free(facts);
+    }
+    capture_loops_free(&own);
 }
 
 /* Frames that are zones would go with the zones, so they become marks of whole calls. */
@@ -151,6 +174,7 @@ static int write_selection(const struct selection *selection, int fd)
         writer_property(trim.writer, PROPERTY_CUT, "yes");
     copy_windows(&trim);
     write_marks(&trim);
+    write_turns(&trim);
     excerpt_flush(excerpt);
     excerpt_source_free(trim.source);
     excerpt_free(excerpt);

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "output/report/frame_charts.h"
 #include "output/report/hangs.h"
+#include "output/report/loops.h"
 #include "output/report/table.h"
 
 enum {
@@ -116,6 +117,7 @@ static void write_text(struct report *report, const i64_array *sorted)
 {
     const struct selection *selection = &report->selection;
     int64_t median_ns = percentile_of_sorted(sorted->items, sorted->count, 50);
+    report->has_told_frames = true;
     report_line(report, "%s frame%s, from %s", spell_count(sorted->count).text, plural(sorted->count),
                 selection->frames.origin);
     report_line(report, "p50 %s   p95 %s   p99 %s   p99.9 %s   worst %s (frame %zu)",
@@ -129,6 +131,7 @@ static void write_text(struct report *report, const i64_array *sorted)
                 "1 %% low %.1f fps: the slowest 1 %% of the frames take %s on average. One in a thousand "
                 "exceeds p99.9.",
                 (double)SECOND_NS / low_ns, spell_duration((int64_t)low_ns).text);
+    report_pace(report);
     report_line(report, "%s", "");
     chart_strip(report, sorted);
     report_line(report, "%s", "");
@@ -137,6 +140,7 @@ static void write_text(struct report *report, const i64_array *sorted)
     size_t shown = report_row_limit(report, sorted->count, TEXT_ROWS);
     write_worst(report, sorted->items[sorted->count - shown], shown, median_ns);
     report_line(report, "%s", "");
+    report_found_loops(report, "frames");
     report_suggest(report, "To explain the spikes", "why", "");
 }
 
@@ -171,6 +175,7 @@ static int write_frames(struct report *report)
         write_summary(report, &sorted);
     write_hang(report);
     report_other_loops(report, "frames");
+    report_loops_json(report);
     if (!report_is(report, FORMAT_TEXT))
         write_rows(report, selection->numbers.items, report_row_limit(report, sorted.count, 0), 0);
     else if (sorted.count)

@@ -47,6 +47,7 @@ static void write_overview(struct report *report)
     if (hz && frames_hz && strcmp(hz, frames_hz) != 0)
         report_line(report, "%-11s %s Hz in Java threads", "", frames_hz);
     report_line(report, "%-11s %s", "Duration", spell_duration(capture->duration_ns).text);
+    report->has_told_frames = true;
     report_line(report, "%-11s %s%s%s", "Frames", spell_count(selection->numbers.count).text,
                 selection->frames.origin ? ", from " : "",
                 selection->frames.origin ? selection->frames.origin : "");

@@ -8,6 +8,8 @@
 #include "capture/read/follower.h"
 #include "capture/read/series_reader.h"
 #include "output/report/left_out.h"
+#include "output/report/loops.h"
+#include "output/report/overview.h"
 #include "output/report/stops.h"
 
 #include <errno.h>
@@ -101,14 +103,20 @@ static void tell_how_to_get_frames(struct report *report)
     if (watched)
         report_line(report, "No frames: no call of %s was recorded.", watched);
     else
-        report_line(report, "No frames. Record with --frame-on FUNCTION, mark them with JUDDER_FRAME(), or "
-                            "name a zone with --frame-zone.");
+        report_line(report,
+                    "No frames%s. Record with --frame-on FUNCTION, mark them with JUDDER_FRAME(), or "
+                    "name a zone with --frame-zone.",
+                    capture_find_series(report->capture, "waits")
+                        ? ": no thread has a loop that waits between its turns"
+                        : "");
     if (watched && capture_find_series(report->capture, "waits"))
         report_suggest(report, "If the program is stuck, to see where", "stats", "--of waits --view stacks");
     char *functions = loop_guess(report->capture);
     if (functions)
         report_line(report, "For --frame-on, try what a loop calls again and again: %s.", functions);
     free(functions);
+    if (!watched)
+        report_overview(report);
 }
 
 void report_no_frames(struct report *report)
@@ -253,6 +261,7 @@ int report_write(const struct report_kind *kind, struct report *report)
     rc = kind->write(report);
     if (rc >= 0) {
         warn_of_estimates(report, kind);
+        report_frames_note(report);
         report_stops(report);
     }
     struct selection *sides[] = {&report->selection, &report->old_selection};

@@ -14,9 +14,10 @@ struct report {
     struct selection selection;
     struct selection old_selection; /* which that report leaves here */
     FILE *results, *warnings;
-    struct json *json;   /* opened by report_json() */
-    enum covered covers; /* set by the report */
-    bool is_export;      /* its results have no room for notes */
+    struct json *json;    /* opened by report_json() */
+    enum covered covers;  /* set by the report */
+    bool has_told_frames; /* what they are */
+    bool is_export;       /* its results have no room for notes */
 };
 
 struct report_kind {

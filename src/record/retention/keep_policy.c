@@ -37,6 +37,7 @@ struct followed_loop {
     struct loop is; /* for calls and zones, of all threads together */
     bool has_opening, is_watched, is_judged;
     bool is_leisurely; /* its typical frames are slow, beside a far busier loop */
+    struct spike_rule rule;
     struct open_frame opening;
     frame_array recent; /* up to twice RECENT_FRAMES */
     uint64_t frame_count, next_typical, typical_count;
@@ -117,8 +118,12 @@ static bool is_slow(const struct keep_policy *policy, const struct followed_loop
 {
     if (policy->slow_ns)
         return duration_ns > policy->slow_ns && (!loop->is_leisurely || stands_out(loop, duration_ns));
-    return loop->frame_count < FIRST_FRAMES || duration_ns > loop->longest_ns ||
-           stands_out(loop, duration_ns);
+    if (duration_ns < loop->rule.least_ns &&
+        (!loop->rule.deadline_ns || duration_ns <= loop->rule.deadline_ns))
+        return false;
+    return loop->frame_count < FIRST_FRAMES ||
+           (loop->rule.deadline_ns && duration_ns > loop->rule.deadline_ns) ||
+           duration_ns > loop->longest_ns || stands_out(loop, duration_ns);
 }
 
 static bool has_stopped(const struct followed_loop *loop, int64_t now_ns)
@@ -215,6 +220,11 @@ static struct followed_loop *loop_of(struct keep_policy *policy, const struct ev
     return array_last(&policy->loops);
 }
 
+void keep_policy_set_rule(struct keep_policy *policy, uint32_t name, struct spike_rule rule)
+{
+    loop_of(policy, &(struct event){EVENT_MARK, .subject = name, .value = MARK_TURN})->rule = rule;
+}
+
 static struct open_frame *open_call_of(const struct keep_policy *policy, uint32_t track)
 {
     array_each (call, &policy->open_calls)
@@ -289,7 +299,7 @@ static bool watch_open_frame(struct keep_policy *policy, const struct followed_l
     bool is_fixed = policy->slow_ns && !loop->is_leisurely;
     if (age_ns <= MAX(MIN_HANG_NS, is_fixed ? policy->slow_ns : spike_threshold_at_level(loop->level_ns)))
         return !is_over;
-    if (!frame->glimpse_ns && loop->is.source == MARK_ZONE)
+    if (!frame->glimpse_ns && (loop->is.source == MARK_ZONE || loop->is.source == MARK_TURN))
         array_push(&policy->hangs,
                    (struct event){EVENT_FRAME_OPEN, frame->track, .time_ns = frame->start_ns});
     if (age_ns <= WHOLE_HANG_NS || !frame->glimpse_ns || is_last || is_over) {

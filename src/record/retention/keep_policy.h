@@ -24,6 +24,9 @@ struct keep_policy {
 /* Takes a mark or a gap. Of one round, the gaps come first. */
 void keep_policy_take(struct keep_policy *policy, const struct event *event);
 
+/* For the turns of a found loop, before they come. */
+void keep_policy_set_rule(struct keep_policy *policy, uint32_t name, struct spike_rule rule);
+
 /* Looks at the frames that have not ended. */
 void keep_policy_end_round(struct keep_policy *policy, int64_t now_ns, bool is_last);
 void keep_policy_free(struct keep_policy *policy);

@@ -7,6 +7,7 @@
 #include "record/output_file.h"
 #include "record/retention/block_queue.h"
 #include "record/retention/compaction.h"
+#include "record/retention/found_turns.h"
 #include "record/retention/keep_policy.h"
 #include "record/retention/summing.h"
 
@@ -40,6 +41,7 @@ struct retention_thread {
     struct thinned_file file;
     struct keep_policy policy;
     struct summing summing;
+    struct found_turns turns;
     struct block_buffers buffers;
     event_array marks; /* of this round */
     interval_array fresh;
@@ -67,6 +69,8 @@ static void hold(struct retention_thread *retention, const struct block *block, 
     array_push(&retention->held, (struct held_block){copy, retention->now_ns});
     retention->held_bytes += sizeof(struct held_block) + block->payload_bytes;
     summing_take(&retention->summing, &retention->buffers, &copy);
+    if (block->type == BLOCK_ENTRIES) /* which that has just decoded */
+        found_turns_take(&retention->turns, block->series, &retention->buffers.entries);
 }
 
 static void release_old_blocks(struct retention_thread *retention)
@@ -105,9 +109,24 @@ static void take_events(struct retention_thread *retention, const struct block *
     }
 }
 
+static void add_turns(struct retention_thread *retention, bool is_end)
+{
+    struct thinned_file *file = &retention->file;
+    size_t first = retention->marks.count;
+    array_each (mark, &retention->marks)
+        retention->turns.is_beside_marks |= mark->kind == EVENT_MARK && mark->value <= MARK_CALL;
+    retention->turns.is_beside_marks |= retention->summing.frame_zones.count;
+    found_turns_round(&retention->turns, retention->now_ns, is_end, &retention->policy, file->thinned,
+                      &file->dictionary, &retention->marks);
+    for (size_t at = first; at < retention->marks.count; at++)
+        if (retention->marks.items[at].kind == EVENT_MARK)
+            thinned_writer_event(file->thinned, &retention->marks.items[at]);
+}
+
 static void judge_round(struct retention_thread *retention, bool is_end)
 {
     struct keep_policy *policy = &retention->policy;
+    add_turns(retention, is_end);
     /* A call's end may share a round with the news that it was taking long. */
     array_each (mark, &retention->marks)
         if (mark->kind == EVENT_FRAME_OPEN)
@@ -274,6 +293,7 @@ static void retention_thread_free(struct retention_thread *retention)
     array_free(&retention->queue.blocks);
     keep_policy_free(&retention->policy);
     summing_free(&retention->summing);
+    loop_finder_free(&retention->turns.finder);
     block_buffers_free(&retention->buffers);
     thinned_file_free(&retention->file);
     free(retention->failure);
@@ -292,10 +312,13 @@ int retention_thread_open(struct retention_thread **out, struct writer **writer,
         .file.dictionary.capture = known,
         .policy = {known, options->slow_ns, .save_ns = options->save_ns ? options->save_ns : DEFAULT_SAVE_NS},
         .summing.known = known};
+    loop_finder_start(&retention->turns.finder, known);
     *writer = writer_open(-1, options->path, step_ns);
     writer_divert(*writer, block_queue_put, &retention->queue, false);
     retention->file.others_site =
         writer_site(*writer, (struct site){.name = writer_text(*writer, LABEL_OTHERS)});
+    for (uint32_t number = 0; number < MAX_STORED_LOOPS; number++)
+        retention->turns.stored[number].name = writer_text(*writer, loop_key_of(number).text);
     int rc = start_file(retention);
     if (rc >= 0 && (errno = thread_start(&retention->thread, keep, retention)))
         rc = fail(-errno, "cannot start a thread: %s", strerror(errno));

@@ -3,6 +3,7 @@
 #include "analysis/query/wall_time.h"
 #include "base/units.h"
 #include "output/report/hangs.h"
+#include "output/report/loops.h"
 #include "output/report/why/causes.h"
 #include "output/report/why/names.h"
 
@@ -71,6 +72,7 @@ static void write_group(struct report *report, const struct why *why, const stru
     report_line(report, "   Frame %zu%s took %s, not %s.%s", example->frame,
                 spell_start(report, example).text, spell_duration(example->duration_ns).text,
                 spell_duration(example->typical_ns).text, rhythm);
+    report_miss(report, &example->seen);
     write_causes(report, why, example, group->cause, SHOWN_CAUSES);
     free(rhythm);
     free(title);
@@ -103,6 +105,7 @@ static void write_one_frame(struct report *report, const struct why *why, const 
                 spell_start(report, spike).text, spell_duration(spike->duration_ns).text,
                 spell_duration(spike->typical_ns).text,
                 spike->duration_ns > spike->threshold_ns ? "" : " It is no spike.");
+    report_miss(report, &spike->seen);
     write_causes(report, why, spike, NULL, SIZE_MAX);
     if (spike->lacks_detail)
         return;
@@ -127,6 +130,8 @@ static void write_headline(struct report *report, const struct why *why)
         report_line(report,
                     "No spikes in %s frame%s. A typical frame takes %s, and a spike would take over %s.",
                     spell_count(frames).text, plural(frames), typical.text, threshold.text);
+    report_frames_origin(report);
+    report_pace(report);
     if (report->query->budget_ns && why->typical_ns > report->query->budget_ns)
         report_suggest(report, "Typical frames are over it too; for where their time goes", "stats", "");
 }
@@ -195,5 +200,6 @@ void why_write_text(struct report *report, const struct why *why)
     snprintf(option, sizeof option, "--frame %zu",
              worst ? worst->frame : selection->numbers.items[selection_worst(selection)]);
     report_line(report, "%s", "");
+    report_found_loops(report, "why");
     report_suggest(report, worst ? "For one frame" : "For the worst frame", "why", option);
 }

@@ -2,6 +2,7 @@
 #include "analysis/query/wait_objects.h"
 #include "analysis/query/wall_time.h"
 #include "output/report/hangs.h"
+#include "output/report/loops.h"
 #include "output/report/table.h"
 #include "output/report/why/names.h"
 #include "output/report/why/text.h"
@@ -50,14 +51,6 @@ static const char *object_name_of(const struct why *why, const struct culprit *c
 static const char *lock_of(const struct why *why, const struct culprit *culprit)
 {
     return culprit->kind == CAUSE_LOCK ? object_name_of(why, culprit) : NULL;
-}
-
-static void json_number_or_null(struct json *json, const char *key, int64_t number, bool is_known)
-{
-    if (is_known)
-        json_integer(json, key, number);
-    else
-        json_null(json, key);
 }
 
 static void json_object_of(struct json *json, const struct why *why, const struct culprit *culprit)
@@ -174,6 +167,12 @@ static void json_spike(struct report *report, const char *key, const struct why 
     if (spike == &why->hang) {
         json_integer(json, "start_ns", why->hang_is.frame.start_ns);
         json_bool(json, "stuck", why->hang_is.is_stuck);
+    }
+    if (report->selection.frames.rule.deadline_ns && !spike->lacks_detail) {
+        struct turn_parts parts = turn_parts_of(report->capture, &spike->seen);
+        json_integer(json, "timer_ns", parts.timer_ns);
+        json_integer(json, "run_queue_ns", parts.queue_ns);
+        json_integer(json, "work_ns", parts.work_ns);
     }
     json_causes(json, why, spike);
     json_close_object(json);
@@ -299,6 +298,9 @@ static int write_why(struct report *report)
                                      : why_write_text)(report, &why);
     if (!report_is(report, FORMAT_TEXT))
         report_other_loops(report, "why");
+    if (report_is(report, FORMAT_JSON))
+        json_string(report_json(report), "source", report->selection.frames.origin);
+    report_loops_json(report);
     why_free(&why);
     return 0;
 }

@@ -1,0 +1,100 @@
+#include "analysis/loops/loop_ranking.h"
+
+#include "analysis/query/tracks.h"
+
+#include <math.h>
+
+enum {
+    MIN_TURNS = 8,
+};
+
+static const struct wait_place *place_of(const struct loop_finder *finder, const struct found_loop *loop)
+{
+    return place_of_use(&finder->idle, &finder->idle.uses.items[loop->use]);
+}
+
+static char *describe(const struct loop_finder *finder, const struct found_loop *loop)
+{
+    const struct capture *capture = finder->idle.places.capture;
+    const struct wait_place *place = place_of(finder, loop);
+    const char *thread = track_name(capture, loop->first_track);
+    if (place->kind == WAIT_WORK)
+        return string_format("the lives of %s threads like %s, each started for one task",
+                             spell_count(loop->threads).text, thread);
+    char *threads = loop->threads > 1
+                        ? string_format("%s threads like %s", spell_count(loop->threads).text, thread)
+                        : string_copy(thread);
+    const char *call = capture_text(capture, place->call), *function = capture_text(capture, place->function);
+    char *where =
+        place->kind == WAIT_UNSEEN ? string_copy("of any kind, since judder could not see where they were")
+        : !*call
+            ? string_format("in %s", function)
+            : string_format("in %s%s%.*s", function, *function ? " > " : "", (int)strlen(call) - 2, call + 1);
+    char *words = string_format("the busy stretches of %s, between waits %s", threads, where);
+    free(where);
+    free(threads);
+    return words;
+}
+
+static struct loop_facts facts_of(const struct loop_finder *finder, const struct found_loop *loop)
+{
+    /* A server has a timer too, for its housekeeping. */
+    struct period_vote vote = loop->sums.ticks_ns >= loop->sums.work_ns * 2 / 3 ? period_elect(&loop->votes)
+                                                                                : (struct period_vote){0};
+    return (struct loop_facts){.name =
+                                   string_copy(track_name(finder->idle.places.capture, loop->first_track)),
+                               .words = describe(finder, loop),
+                               .period_ns = vote.period_ns,
+                               .work_ns = vote.work_ns,
+                               .unparted_ns = loop->sums.unparted_ns,
+                               .is_audio = place_of(finder, loop)->is_audio,
+                               .number = (uint32_t)(loop - finder->loops.items)};
+}
+
+/* What the program's other loops say of a loop's part in it. */
+struct company {
+    bool has_paced_work; /* so pools most likely work for that */
+    bool has_tasks;      /* so a loop that accepts only starts those */
+};
+
+static double prior_of(const struct found_loop *loop, enum wait_kind kind, const struct loop_facts *facts,
+                       struct company company)
+{
+    double prior = loop->has_main_thread ? 2 : 1;
+    if (kind == WAIT_WAKE_UP && !facts->period_ns)
+        return prior / (company.has_paced_work ? 8 : 1.5);
+    if (kind == WAIT_SLEEP)
+        return prior / (facts->period_ns ? 1 : 2);
+    if (company.has_tasks && !loop->has_tasks)
+        return prior / 4;
+    return prior * (kind == WAIT_HARDWARE || kind == WAIT_CLIENT || kind == WAIT_WORK ? 2 : 1);
+}
+
+/* The main loop works much and turns often. */
+static double weight_of(const struct found_loop *loop, enum wait_kind kind)
+{
+    double turns = (double)loop->sums.turns + (double)loop->sums.unparted_ns / LEAST_STALL_NS;
+    double work_ns = loop->sums.work_ns + (double)loop->sums.unparted_ns;
+    /* Workers that share one job all wake for it. */
+    return cbrt(work_ns * work_ns * turns / (kind == WAIT_WAKE_UP ? (double)loop->threads : 1));
+}
+
+void loop_ranking_list(const struct loop_finder *finder, loop_facts_array *loops)
+{
+    struct company company = {0};
+    array_each (loop, &finder->loops) {
+        if (loop->sums.turns < MIN_TURNS && !loop->sums.unparted_ns)
+            continue;
+        struct loop_facts facts = facts_of(finder, loop);
+        company.has_paced_work |= facts.period_ns && facts.work_ns >= facts.period_ns / 50;
+        company.has_tasks |= loop->has_tasks;
+        array_push(loops, facts);
+    }
+    array_each (facts, loops) {
+        const struct found_loop *loop = &finder->loops.items[facts->number];
+        enum wait_kind kind = place_of(finder, loop)->kind;
+        facts->weight =
+            (int64_t)MIN(prior_of(loop, kind, facts, company) * weight_of(loop, kind), (double)TIME_LIMIT_NS);
+    }
+    loop_facts_rank(loops);
+}

@@ -1,0 +1,214 @@
+#include "analysis/loops/wait_places.h"
+
+#include "analysis/query/wait_objects.h"
+#include "analysis/why/roles.h"
+#include "capture/read/series_reader.h"
+
+#include <fnmatch.h>
+
+enum trait {
+    TRAIT_KNOWN = 1 << 0,
+    TRAIT_WORK = 1 << 1,      /* whoever waits in it has work to do */
+    TRAIT_PRESENTS = 1 << 2,  /* its waits are one, wherever they are inside it */
+    TRAIT_SCHEDULES = 1 << 3, /* likewise */
+    TRAIT_AUDIO = 1 << 4,
+    TRAIT_HELPER = 1 << 5,
+};
+
+static const char *const calls[WAIT_KINDS] = {
+    [WAIT_EVENTS] = "?@(epoll_*wait*|io_uring_enter|io_*getevents)?",
+    [WAIT_CLIENT] = "?accept*",
+    [WAIT_INPUT] = "?@(read|readv|recv*|ioctl|poll|ppoll|select|pselect6|msgrcv|mq_timedreceive|splice)?",
+    [WAIT_WAKE_UP] = "?@(futex*|sem*op|pause|rt_sigsuspend|rt_sigtimedwait|WAITING|TIMED_WAITING)?",
+    [WAIT_SLEEP] = "?*nanosleep?",
+};
+
+static const char audio_modules[] = "lib@(jack|asound|pipewire|pulse|portaudio|openal|spa-alsa)*";
+static const char audio_functions[] = "@(SDL_RunAudio|*AudioThread|snd_pcm_*)";
+/* A thread of Go's that has no goroutine to run waits in one of several ways. */
+static const char schedulers[] = "runtime.schedule";
+static const char housekeepers[] = "runtime.@(sysmon|templateThread)";
+
+static bool matches(const char *pattern, const char *text)
+{
+    return !fnmatch(pattern, text, FNM_EXTMATCH);
+}
+
+static uint32_t traits_of(struct wait_places *places, uint32_t id)
+{
+    uint32_t traits = map_get(&places->site_traits, id);
+    if (traits)
+        return traits;
+    const struct capture *capture = places->capture;
+    const char *name = function_name(capture, id),
+               *module = capture_text(capture, capture_site(capture, id).category);
+    enum role role = role_of_site(capture, id);
+    traits = TRAIT_KNOWN;
+    if (role == ROLE_LOCK || role == ROLE_GIL || role == ROLE_ALLOCATOR || role == ROLE_HEAP_STALL ||
+        role == ROLE_SAFEPOINT || role >= FIRST_ACTIVITY || matches(housekeepers, name))
+        traits |= TRAIT_WORK;
+    traits |= role == ROLE_PRESENT ? TRAIT_PRESENTS : 0;
+    traits |= role == ROLE_HELPER || role == ROLE_INTERPRETER || !is_real_name(name) ? TRAIT_HELPER : 0;
+    traits |= matches(schedulers, name) ? TRAIT_SCHEDULES : 0;
+    traits |= matches(audio_modules, module) || matches(audio_functions, name) ? TRAIT_AUDIO : 0;
+    map_put(&places->site_traits, id, traits);
+    return traits;
+}
+
+/* Lists the stack's functions in `sites`, the innermost first, and describes them. Generated code is left
+ * out, since its addresses change as it is compiled anew. Returns their traits, or 0 while one of them has
+ * yet to be named. */
+static uint32_t read_stack(struct wait_places *places, uint32_t stack, struct wait_place *place)
+{
+    const struct capture *capture = places->capture;
+    uint32_t all_traits = TRAIT_KNOWN, library_function = 0;
+    places->sites.count = 0;
+    for (; stack; stack = capture_stack(capture, stack).parent) {
+        const struct located_function *functions;
+        size_t count = capture_location(capture, capture_stack(capture, stack).location, &functions);
+        if (!count)
+            return 0;
+        while (count--) {
+            uint32_t site = functions[count].site, name = capture_site(capture, site).name;
+            if (*capture_text(capture, name) == '[') {
+                place->call = places->sites.count || place->call ? place->call : name;
+                place->is_cut |= !strcmp(capture_text(capture, name), LABEL_CUT);
+                continue;
+            }
+            uint32_t traits = traits_of(places, site);
+            if (traits & (TRAIT_PRESENTS | TRAIT_SCHEDULES))
+                places->sites.count = place->function = place->depth = 0;
+            /* A sample and a wait stand on different lines of the innermost function. */
+            site = places->sites.count ? site : name | ID_LIMIT;
+            array_push(&places->sites, site);
+            place->depth += !functions[count].is_system;
+            bool is_telling = !(traits & TRAIT_HELPER);
+            if (!place->function && (traits & TRAIT_PRESENTS || (is_telling && !functions[count].is_system)))
+                place->function = name;
+            library_function = library_function || !is_telling ? library_function : name;
+            all_traits |= traits;
+            if (traits & TRAIT_SCHEDULES)
+                return all_traits;
+        }
+    }
+    place->function = place->function ?: library_function;
+    return all_traits;
+}
+
+static uint32_t path_of_sites(struct wait_places *places)
+{
+    return places->sites.count
+               ? intern_bytes(&places->paths, places->sites.items, places->sites.count * sizeof(uint32_t))
+               : 0;
+}
+
+uint32_t wait_places_path(struct wait_places *places, uint32_t stack)
+{
+    uint32_t known = map_get(&places->of_stack, stack);
+    if (!known && read_stack(places, stack, &(struct wait_place){0}))
+        map_put(&places->of_stack, stack, known = path_of_sites(places) + 1);
+    return known ? known - 1 : 0;
+}
+
+static enum wait_kind kind_of_call(const char *call)
+{
+    for (enum wait_kind kind = 0; kind < WAIT_KINDS; kind++)
+        if (calls[kind] && matches(calls[kind], call))
+            return kind;
+    return WAIT_WORK;
+}
+
+static enum wait_kind kind_of_input(const char *call, enum object_type type, const char *name)
+{
+    if (type == OBJECT_TIMER)
+        return WAIT_SLEEP;
+    if (type == OBJECT_DEVICE && matches("/dev/@(snd/*|dsp*)", name))
+        return WAIT_HARDWARE;
+    if (type == OBJECT_SOCKET && matches("@(TCP port|UDP port|port) *", name))
+        return WAIT_CLIENT;
+    if (type == OBJECT_FILE || type == OBJECT_FENCE)
+        return WAIT_WORK;
+    bool is_of_set = matches("*@(poll|select)*", call) && (!type || type == OBJECT_DESCRIPTORS);
+    return is_of_set ? WAIT_EVENTS : WAIT_INPUT;
+}
+
+static void find_kind(const struct capture *capture, uint32_t label, uint32_t traits,
+                      struct wait_place *place)
+{
+    const char *call = capture_text(capture, place->call);
+    struct wait_object object = wait_object_of(capture, label);
+    place->kind = kind_of_call(call);
+    if (place->kind == WAIT_INPUT)
+        place->kind = kind_of_input(call, object.type, capture_text(capture, object.name));
+    place->is_audio = traits & TRAIT_AUDIO || place->kind == WAIT_HARDWARE;
+    if (traits & TRAIT_WORK) {
+        place->kind = WAIT_WORK;
+    } else if (traits & (TRAIT_PRESENTS | TRAIT_SCHEDULES)) {
+        place->kind = traits & TRAIT_PRESENTS ? WAIT_HARDWARE : WAIT_EVENTS;
+        place->call = 0;
+    } else if (place->kind == WAIT_INPUT) {
+        /* In a script, the object is all that tells one read from another. */
+        place->name = object.name;
+        place->peer = object.peer;
+        place->is_socket = object.type == OBJECT_SOCKET;
+    }
+}
+
+static uint32_t add_place(struct wait_places *places, const struct wait_place *place)
+{
+    const uint32_t key[] = {place->kind, place->path, place->call, place->name, place->peer, place->is_cut};
+    uint32_t number = PLACE_WORK + intern_bytes(&places->keys, key, sizeof key);
+    if (number == places->all.count)
+        array_push(&places->all, *place);
+    return number;
+}
+
+void wait_places_start(struct wait_places *places, const struct capture *capture)
+{
+    *places = (struct wait_places){.capture = capture};
+    array_push(&places->all, (struct wait_place){.kind = WAIT_UNSEEN});
+    array_push(&places->all, (struct wait_place){.kind = WAIT_WORK});
+}
+
+uint32_t wait_place_of(struct wait_places *places, const struct entry *wait)
+{
+    if (wait->state != STATE_BLOCKED || wait->other_track)
+        return PLACE_WORK;
+    uint64_t key = map_key(wait->stack, wait->label);
+    uint32_t known = map_get(&places->of_wait, key);
+    if (known)
+        return known - 1;
+    struct wait_place place = {0};
+    uint32_t traits = read_stack(places, wait->stack, &place);
+    if (!traits)
+        return PLACE_UNSEEN;
+    place.path = path_of_sites(places);
+    find_kind(places->capture, wait->label, traits, &place);
+    uint32_t number = place.kind == WAIT_WORK ? PLACE_WORK : add_place(places, &place);
+    if (!place.call ? !place.path : !strcmp(capture_text(places->capture, place.call), LABEL_NO_STACK))
+        number = PLACE_UNSEEN;
+    map_put(&places->of_wait, key, number + 1);
+    return number;
+}
+
+bool wait_places_share_call(const struct wait_places *places, const struct wait_place *a,
+                            const struct wait_place *b)
+{
+    if (a->path == b->path || !a->path || !b->path)
+        return a->call == b->call && (a->path == b->path || a->is_cut || b->is_cut);
+    const struct intern_entry *first = &places->paths.entries.items[a->path - 1],
+                              *second = &places->paths.entries.items[b->path - 1];
+    return a->call == b->call && (first->length < second->length ? a : b)->is_cut &&
+           !memcmp(first->bytes, second->bytes, MIN(first->length, second->length));
+}
+
+void wait_places_free(struct wait_places *places)
+{
+    array_free(&places->all);
+    intern_free(&places->keys);
+    intern_free(&places->paths);
+    map_free(&places->of_wait);
+    map_free(&places->of_stack);
+    map_free(&places->site_traits);
+    array_free(&places->sites);
+}
