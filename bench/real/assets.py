@@ -13,7 +13,7 @@ from measure import USER, run
 
 COMPILE = ["cc", "-O1", "-D_GNU_SOURCE", "-pthread"]
 LIBRARIES = {"files": "-lsqlite3", "peers": "-lcurl", "libraries": "-ljpeg -lvorbisfile -lzstd -lcrypto",
-             "rhythm": "", "control": "", "neighbour": ""}
+             "rhythm": "", "control": "", "neighbour": "", "server": "", "filter": "", "mixer": "-ljack"}
 
 
 def noisy_png(width: int, height: int) -> bytes:

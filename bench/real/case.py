@@ -29,3 +29,5 @@ class Case:
     record: Callable[[Stage], None]
     hitches: list[Hitch]
     innocents: list[str] = field(default_factory=list)
+    has_client: bool = False  # which measures the hitches
+    period_ns: int = 0  # that judder should find by itself

@@ -1,4 +1,5 @@
 """Loops in C around packaged libraries, and in Python, Perl, Tcl, Ruby and Java."""
+import os
 from typing import Callable
 
 from real.case import (ALTERNATING, BURSTS, BYSTANDERS, COLLECTOR, COMPRESSION, DECOMPRESSION, DISK, GIL, HASHING,
@@ -30,7 +31,7 @@ def loop(name: str, program: str, hitches: list[Hitch], *innocents: str) -> Case
             stage.start_neighbour("font-server", "unix", "fonts.sock")
             arguments.insert(0, f"http://127.0.0.1:{port}/")
         stage.record("--frame-on tick", f"./{program}", *arguments)
-    return Case(name, record, hitches, [*BYSTANDERS, *innocents])
+    return Case(name, record, hitches, [*BYSTANDERS, *innocents], period_ns=16_666_667)
 
 
 def rhythm(pattern: str, hitch: Hitch) -> Case:
@@ -42,7 +43,15 @@ def control(mode: str, hitch: Hitch) -> Case:
         if mode == "yield":
             stage.start_neighbour("backupd", "hog", 500)
         stage.record("--frame-on control_step", *ON_ONE_PROCESSOR * (hitch.state == State.PREEMPTED), "./control", mode)
-    return Case(f"control-{mode}", record, [hitch], BYSTANDERS)
+    return Case(f"control-{mode}", record, [hitch], BYSTANDERS, period_ns=1_000_000)
+
+
+def jack(stage: Stage) -> None:
+    stage.environment |= {"JACK_DEFAULT_SERVER": f"bench-{os.getpid()}", "JACK_NO_START_SERVER": "1",
+                          "JACK_NO_AUDIO_RESERVATION": "1"}
+    stage.start("jackd", "--no-realtime", "-d", "dummy", "-r", 48000, "-p", 256)
+    stage.finish(stage.start("jack_wait", "--wait", "--timeout", 10))
+    stage.record("--frame-call mix", "./mixer")
 
 
 def perl(stage: Stage) -> None:
@@ -62,6 +71,9 @@ CASES = [
     control("logger", named("compress_logs", State.PREEMPTED, "logger")),
     control("yield", Hitch("hog", State.PREEMPTED, ["backupd", "<backupd>"])),
     control("slack", Hitch("late_timer", State.WAITS, ["timer", r"\blate\b|slack"])),
+    Case("jack", jack, [named("load_sample", State.COMPUTES)], period_ns=256 * 10**9 // 48000),
+    Case("filter", plain("--frame-call convert", "./filter"), [named("rebuild_table", State.COMPUTES)],
+         has_client=True),
     Case("gil", plain("--frame-on clock_nanosleep", "/usr/bin/python3", "gil.py"),
          now_and_later("rebuild_index", State.WAITS_FOR_WORK, [GIL, "indexer"])),
 

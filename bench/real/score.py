@@ -6,10 +6,10 @@ from collections import Counter
 from pathlib import Path
 
 from measure import JUDDER, Scoreboard, hand_to_ordinary_user, report, run, without_perf
-from real import assets, games, loops, servers
+from real import assets, finding, games, loops, servers
 from real.case import Case
 from real.grading import Evidence, Grade, Hitch, Verdict, grade, read_causes
-from real.stage import Stage
+from real.stage import Stage, Way
 from real.truth import Truth, find_frames
 
 CASES = {case.name: case for case in games.CASES + servers.CASES + loops.CASES}
@@ -23,11 +23,11 @@ def chosen(variable: str, names: list[str]) -> list[str]:
     return wanted or names
 
 
-def record(case: Case, mode: str, capture: Path, folder: Path) -> None:
+def record(case: Case, mode: str, way: Way, capture: Path, folder: Path) -> None:
     programs = folder / "programs"
     if not programs.exists():
         assets.prepare(programs)
-    with Stage(programs, capture, [without_perf(folder)] if mode == "denied" else []) as stage:
+    with Stage(programs, capture, [without_perf(folder)] if mode == "denied" else [], way) as stage:
         case.record(stage)
     shutil.copyfile(stage.truth, capture.with_suffix(".truth"))
     capture.chmod(0o644)
@@ -54,33 +54,50 @@ def explain(capture: Path, hitch: Hitch, verdict: Verdict, evidence: Evidence) -
     print(textwrap.indent(said, "    | "), flush=True)
 
 
-def show(board: Scoreboard, mode: str, due: Counter[Grade], every: Counter[Grade]) -> None:
+def show(board: Scoreboard, mode: str, due: Counter[Grade], every: Counter[Grade], has_targets: bool) -> None:
     state, target = MODES[mode]
     for kind in Grade:
         board.show(f"{kind.value}, with perf events {state}", 100 * due[kind] / max(due.total(), 1), "%",
-                   at_least=target if kind == Grade.RIGHT else None, at_most=0 if kind == Grade.WRONG else None,
+                   at_least=target if kind == Grade.RIGHT and has_targets else None,
+                   at_most=0 if kind == Grade.WRONG else None,
                    note=f"{due[kind]} of {due.total()}; with the tagged ones {every[kind]} of {every.total()}"
                         f" ({100 * every[kind] / every.total():.0f} %)")
 
 
+def measure_way(board: Scoreboard, way: Way, mode: str, captures: Path, folder: Path) -> None:
+    due: Counter[Grade] = Counter()
+    every: Counter[Grade] = Counter()
+    found = finding.Findings()
+    for name in chosen("JUDDER_BENCH_CASES", list(CASES)):
+        case, capture = CASES[name], captures / f"{name}-{way.value}-{mode}.judder"
+        if way != Way.NAMED and case in games.CASES:  # Those need no option anyway.
+            continue
+        if not os.environ.get("JUDDER_BENCH_GRADE"):
+            record(case, mode, way, capture, folder)
+        if way != Way.NAMED:
+            found.add(case, capture)
+        if way == Way.ATTACHED and mode == "denied":  # There are no samples to name a function by.
+            continue
+        evidence = gather(case, capture)
+        for hitch in case.hitches:
+            verdict = grade(hitch, evidence)
+            explain(capture, hitch, verdict, evidence)
+            every[verdict.grade] += 1
+            due[verdict.grade] += not hitch.needs
+    if found.cases:
+        found.show(board, f"with perf events {MODES[mode][0]}")
+    if every:
+        show(board, mode, due, every, way == Way.NAMED)
+
+
 def measure(board: Scoreboard, folder: Path) -> None:
-    board.heading("What `why` says of hitches planted in real programs")
     recorded = os.environ.get("JUDDER_BENCH_GRADE")
     captures = Path(recorded or os.environ.get("JUDDER_BENCH_KEEP") or folder).resolve()
     if not captures.exists() and not recorded:
         captures.mkdir(parents=True)
         hand_to_ordinary_user(captures)
-    for mode in chosen("JUDDER_BENCH_MODES", list(MODES)):
-        due: Counter[Grade] = Counter()
-        every: Counter[Grade] = Counter()
-        for name in chosen("JUDDER_BENCH_CASES", list(CASES)):
-            case, capture = CASES[name], captures / f"{name}-{mode}.judder"
-            if not recorded:
-                record(case, mode, capture, folder)
-            evidence = gather(case, capture)
-            for hitch in case.hitches:
-                verdict = grade(hitch, evidence)
-                explain(capture, hitch, verdict, evidence)
-                every[verdict.grade] += 1
-                due[verdict.grade] += not hitch.needs
-        show(board, mode, due, every)
+    for way in map(Way, chosen("JUDDER_BENCH_WAYS", [way.value for way in Way])):
+        board.heading("What `why` says of hitches planted in real programs" if way == Way.NAMED
+                      else f"Frames with no option in real servers and loops, {way.value}")
+        for mode in chosen("JUDDER_BENCH_MODES", list(MODES)):
+            measure_way(board, way, mode, captures, folder)

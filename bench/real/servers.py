@@ -1,15 +1,17 @@
 """Servers, each with a client that asks steadily and plants the hitches."""
 import http.client
+import itertools
 import socket
 import struct
 import time
 from pathlib import Path
 from typing import Callable
 
-from real.case import AUTOMATIC_FRAMES, COLLECTOR, COMPRESSION, SCRIPT_NAMES, Case
+from real.case import AUTOMATIC_FRAMES, BYSTANDERS, COLLECTOR, COMPRESSION, SCRIPT_NAMES, Case
 from real.games import now_and_later, script
 from real.grading import Hitch, State
 from real.stage import Stage
+from real.truth import IDLE
 
 NGINX_CONFIGURATION = """
 daemon off; pid nginx.pid; error_log stderr;
@@ -41,6 +43,9 @@ def plant_requests(stage: Stage, ask: Callable[[str], object], usual: str, plant
         with stage.hitch(plant):
             ask(request)
     keep_asking(ask, usual)
+    with stage.hitch(IDLE):
+        time.sleep(0.15)
+    keep_asking(ask, usual, 5)
 
 
 def line_client(server: socket.socket) -> Callable[[str], None]:
@@ -53,8 +58,8 @@ def line_client(server: socket.socket) -> Callable[[str], None]:
 
 def redis(stage: Stage) -> None:
     port = stage.free_port("port")
-    with stage.record_server("--frame-call processCommand", "redis-server", "--bind", "127.0.0.1", "--port", port,
-                             "--save", "", "--enable-debug-command", "yes"):
+    with stage.record_server("--frame-call processCommand", port, "redis-server", "--bind", "127.0.0.1",
+                             "--port", port, "--save", "", "--enable-debug-command", "yes"):
         ask = line_client(stage.connect(port))
         ask("debug populate 400000 key 200")
         ask("eval \"for i = 1, 150000 do redis.call('sadd', 'members', 'm' .. i) end return 1\" 0")
@@ -74,7 +79,7 @@ def nginx(stage: Stage) -> None:
         time.sleep(0.01)
     (stage.folder / "nginx.conf").write_text(NGINX_CONFIGURATION.format(port=port, upstream=upstream,
                                                                         padding="-" * 3000))
-    with stage.record_server("--frame-call ngx_http_process_request", "/usr/sbin/nginx", "-p", stage.folder,
+    with stage.record_server("--frame-call ngx_http_process_request", port, "/usr/sbin/nginx", "-p", stage.folder,
                              "-e", "stderr", "-c", "nginx.conf"):
         client = http.client.HTTPConnection("127.0.0.1", port)
         client.sock = stage.connect(port)
@@ -126,8 +131,8 @@ def postgres(stage: Stage) -> None:
     if not (stage.folder / "database").exists():
         stage.finish(stage.start(programs / "initdb", "--no-sync", "-A", "trust", "-U", "bench", "database"))
     port = stage.free_port("port")
-    with stage.record_server("--frame-call PortalRun", programs / "postgres", "-D", "database", "-h", "127.0.0.1",
-                             "-p", port, "-k", "", "-c", "fsync=off", "-c", "work_mem=64MB", "-c", "jit=off"):
+    with stage.record_server("--frame-call PortalRun", port, programs / "postgres", "-D", "database", "-k", "",
+                             "-h", "127.0.0.1", "-p", port, "-c", "fsync=off", "-c", "work_mem=64MB", "-c", "jit=off"):
         client, holder, idler = (Backend(stage, port) for _ in range(3))
         stage.tell("holder", holder.pid)
         stage.tell("idler", idler.pid)
@@ -148,10 +153,32 @@ def postgres(stage: Stage) -> None:
             backend.send(b"X", b"")
 
 
+def one_request_each(stage: Stage, port: int) -> Callable[[str], None]:
+    def ask(request: str) -> None:
+        with stage.connect(port) as server:
+            line_client(server)(request)
+    return ask
+
+
+def own_server(model: str) -> Case:
+    """See server.c. Four clients take turns, or each request has a connection of its own."""
+    def record(stage: Stage) -> None:
+        port = stage.free_port("port")
+        with stage.record_server("--frame-call serve", port, "./server", model, port):
+            clients = itertools.cycle([line_client(stage.connect(port)) for _ in range(4)]
+                                      if model in ("threads", "pool") else [one_request_each(stage, port)])
+            plant_requests(stage, lambda request: next(clients)(request), "status",
+                           [(it, it) for it in ["build_report", "save_order", "ask_ledger"] * 3])
+    return Case(model, record, [Hitch("build_report", State.COMPUTES, ["build_report"]),
+                                Hitch("save_order", State.WAITS, ["save_order"]),
+                                Hitch("ask_ledger", State.WAITS_FOR_WORK, ["ask_ledger", "ledger", "add_up"])],
+                BYSTANDERS, has_client=True)
+
+
 def service(options: str, command: list[str], plants: list[str]) -> Callable[[Stage], None]:
     def record(stage: Stage) -> None:
         port = stage.free_port("port")
-        with stage.record_server(options, *command, port):
+        with stage.record_server(options, port, *command, port):
             plant_requests(stage, line_client(stage.connect(port)), "status", [(it, it) for it in plants * 3])
     return record
 
@@ -161,18 +188,20 @@ CASES = [
         Hitch("keysCommand", State.COMPUTES, ["keysCommand"]),
         Hitch("delGenericCommand", State.COMPUTES, ["del(Generic)?Command"]),
         Hitch("evalGenericCommand", State.COMPUTES, [r"\blua|eval(Generic)?Command"]),
-        Hitch("bgsaveCommand", State.COMPUTES, ["fork", "bgsaveCommand|rdbSaveBackground"])], ["bio_", "jemalloc_bg"]),
+        Hitch("bgsaveCommand", State.COMPUTES, ["fork", "bgsaveCommand|rdbSaveBackground"])], ["bio_", "jemalloc_bg"],
+         has_client=True),
     Case("nginx", nginx, [
         Hitch("deflate", State.COMPUTES, [COMPRESSION]),
         Hitch("stalled_log", State.WAITS, [r"access\.fifo"]),
-        Hitch("slow_upstream", State.WAITS, ["<upstream>|inventory"], AUTOMATIC_FRAMES)]),
+        Hitch("slow_upstream", State.WAITS, ["<upstream>|inventory"], AUTOMATIC_FRAMES)], has_client=True),
     Case("postgres", postgres, [
         Hitch("XactLockTableWait", State.WAITS, [r"XactLockTableWait|\block\b", "<holder>", "pg_sleep"]),
-        Hitch("tuplesort", State.COMPUTES, ["sort"])], ["<idler>"]),
+        Hitch("tuplesort", State.COMPUTES, ["sort"])], ["<idler>"], has_client=True),
     Case("asyncio", service("--frame-on recv", ["/usr/bin/python3", "service.py"], ["render_report", "sweep_sessions"]),
-         [script("render_report"), *now_and_later("sweep_sessions", State.COMPUTES, [COLLECTOR])]),
+         [script("render_report"), *now_and_later("sweep_sessions", State.COMPUTES, [COLLECTOR])], has_client=True),
     Case("node", service("--frame-on uv_try_write", ["node", "--expose-gc", "service.js"],
                          ["renderReport", "sweepSessions"]),
          [Hitch("renderReport", State.COMPUTES, ["renderReport"], SCRIPT_NAMES),
-          *now_and_later("sweepSessions", State.MIXED, [COLLECTOR])]),
+          *now_and_later("sweepSessions", State.MIXED, [COLLECTOR])], has_client=True),
+    *map(own_server, ["threads", "pool", "tasks", "prefork"]),
 ]

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import time
+from enum import Enum
 from pathlib import Path
 from typing import Iterator
 
@@ -14,12 +15,18 @@ PATIENCE_S = 60
 ON_ONE_PROCESSOR = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 
 
+class Way(Enum):
+    NAMED = "named"  # an option names the function whose calls are the frames
+    LAUNCHED = "launched"
+    ATTACHED = "attached"
+
+
 class Stage(contextlib.ExitStack):
     """Programs run in `folder`, and append to its truth.txt."""
 
-    def __init__(self, folder: Path, capture: Path, wrapper: list[Path]) -> None:
+    def __init__(self, folder: Path, capture: Path, wrapper: list[Path], way: Way) -> None:
         super().__init__()
-        self.folder, self.capture, self.wrapper = folder, capture, wrapper
+        self.folder, self.capture, self.wrapper, self.way = folder, capture, wrapper, way
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "XDG_RUNTIME_DIR": str(folder),
                             "LANG": "C.UTF-8", "MESA_SHADER_CACHE_DISABLE": "true"}
         self.truth = folder / "truth.txt"
@@ -38,10 +45,11 @@ class Stage(contextlib.ExitStack):
         yield
         self.tell(plant, start_ns, time.monotonic_ns())
 
-    def start(self, *command: object, output: int | None = None) -> "subprocess.Popen[bytes]":
+    def start(self, *command: object, output: int | None = None,
+              source: int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
         process = subprocess.Popen([str(word) for word in command], cwd=self.folder, env=self.environment, user=USER,
                                    group=USER, extra_groups=[] if USER else None, process_group=0,
-                                   stdin=subprocess.DEVNULL, stdout=output or self.log, stderr=self.log)
+                                   stdin=source, stdout=output or self.log, stderr=self.log)
         self.callback(end_group, process)
         return process
 
@@ -78,17 +86,38 @@ class Stage(contextlib.ExitStack):
                     raise
                 time.sleep(0.05)
 
-    def start_recorder(self, options: str, *command: object) -> "subprocess.Popen[bytes]":
-        return self.start(*self.wrapper, JUDDER, "record", "-o", self.capture, *options.split(), "--", *command)
+    def start_recorder(self, options: str, *target: object) -> "subprocess.Popen[bytes]":
+        words = (options if self.way == Way.NAMED else options.partition("--frame-")[0]).split()
+        return self.start(*self.wrapper, JUDDER, "record", "-o", self.capture, *words, *target)
+
+    def attach(self, options: str, program: "subprocess.Popen[bytes]") -> "subprocess.Popen[bytes]":
+        self.capture.unlink(missing_ok=True)
+        recorder = self.start_recorder(options, "-p", program.pid)
+        while recorder.poll() is None and not (self.capture.exists() and self.capture.stat().st_size > 100):
+            time.sleep(0.01)
+        return recorder
 
     def record(self, options: str, *command: object) -> None:
-        self.finish(self.start_recorder(options, *command))
+        if self.way != Way.ATTACHED:
+            self.finish(self.start_recorder(options, "--", *command))
+            return
+        program = self.start(*command)
+        time.sleep(0.1)
+        recorder = self.attach(options, program)
+        self.finish(program)
+        self.finish(recorder)
 
     @contextlib.contextmanager
-    def record_server(self, options: str, *command: object) -> Iterator[None]:
-        recorder = self.start_recorder(options, *command)
+    def record_server(self, options: str, port: int, *command: object) -> Iterator[None]:
+        if self.way == Way.ATTACHED:
+            server = self.start(*command)
+            self.connect(port).close()
+            time.sleep(0.2)  # for its workers
+            recorder = self.attach(options, server)
+        else:
+            recorder = self.start_recorder(options, "--", *command)
         yield
-        recorder.terminate()  # judder passes the signal on, and ends with the server.
+        recorder.terminate()  # judder passes the signal on to a server that it launched, and ends with that.
         recorder.wait(PATIENCE_S)
 
 
