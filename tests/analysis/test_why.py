@@ -248,4 +248,7 @@ def test_the_example_game_is_explained(judder):
 
 def test_functions_are_proposed_where_there_are_no_frames(judder):
     judder.record(judder.build("unmarked_loop.c", packages=()), flags=["--hz", "5000"])
-    assert judder.text("why").endswith("a loop calls again and again: think or rest.\n")
+    lines = judder.text("why").splitlines()
+    assert lines[0].startswith("No frames: no thread has a loop that waits between its turns.")
+    assert lines[1].endswith("a loop calls again and again: think or draw.")
+    assert lines[3].startswith("Where it computed") and "compute" in lines[7].split()

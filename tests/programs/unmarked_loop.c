@@ -1,6 +1,4 @@
-/* A loop of 80 turns without marks. Only think() and rest() run once in each. */
-#include <time.h>
-
+/* A loop of 80 turns without marks or waits. Only think() and draw() run once in each. */
 static volatile unsigned sink;
 
 __attribute__((noinline)) static void compute(void)
@@ -11,13 +9,14 @@ __attribute__((noinline)) static void compute(void)
 
 __attribute__((noinline)) static void think(void)
 {
-    compute();
+    for (int i = 0; i < 3; i++)
+        compute();
     sink++;
 }
 
-__attribute__((noinline)) static void rest(void)
+__attribute__((noinline)) static void draw(void)
 {
-    nanosleep(&(struct timespec){.tv_nsec = 3000000}, NULL);
+    compute();
     sink++;
 }
 
@@ -26,7 +25,7 @@ int main(void)
     for (int turn = 0; turn < 80; turn++) {
         compute();
         think();
-        rest();
+        draw();
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "analysis/check/check.h"
 #include "base/error.h"
 #include "import/core/import.h"
+#include "output/report/loops.h"
 #include "output/report/table.h"
 
 #include <errno.h>
@@ -50,6 +51,8 @@ static void write_text(struct report *report, const struct check *check, enum ve
             slow_frame = finding->frame;
     }
     report_line(report, "%s", "");
+    if (report->selection.frames.all.count)
+        report_frames_origin(report);
     if (slow_frame != SIZE_MAX) {
         char *option = string_format("--frame %zu", slow_frame);
         report_suggest(report, "For the cause", "why", option);

@@ -24,10 +24,12 @@ void report_frames_origin(struct report *report)
 void report_frames_note(struct report *report)
 {
     const struct frames *frames = &report->selection.frames, *old = &report->old_selection.frames;
-    if (report->has_told_frames || report->is_export || !frames->all.count || !frames->origin)
+    if (report->has_told_frames || report->is_export || !frames->are_turns)
         return;
+    if (report->json)
+        json_string(report->json, "source", frames->origin);
     report_frames_origin(report);
-    if (old->origin && (old->are_turns || frames->are_turns) && strcmp(old->origin, frames->origin) != 0)
+    if (old->origin && strcmp(old->origin, frames->origin) != 0)
         report_line(report, "The old frames %s %s.", old->are_turns ? "are" : "come from", old->origin);
 }
 
@@ -152,6 +154,7 @@ void report_loops_json(struct report *report)
     if (!report_is(report, FORMAT_JSON))
         return;
     struct json *json = report_json(report);
+    report->has_told_frames = true;
     if (frames->are_turns) {
         bool is_periodic = frames->rule.deadline_ns && report->selection.numbers.count;
         struct margins margins = is_periodic ? margins_of(&report->selection) : (struct margins){0};

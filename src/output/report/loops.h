@@ -18,7 +18,7 @@ void report_found_loops(struct report *report, const char *command);
 /* All that, but for the origin and the misses, in JSON. */
 void report_loops_json(struct report *report);
 
-/* Ends a report whose figures rest on frames, and that has not said what those are. */
+/* Ends a report whose figures rest on frames that judder chose, and that has not said what those are. */
 void report_frames_note(struct report *report);
 
 #endif
