@@ -41,13 +41,13 @@ class Thread:
             self.add("spend", f"{state} {MS} 0 {stack}")
             self.idle(MS // 2)
 
-    def wait(self, stack, ms, state=BLOCKED, waker=None, on=None):
+    def wait(self, stack, ms, state=BLOCKED, waker=None, on=None, times_out=False):
         """The waker is the thread that the recorder would know to have ended the wait, or to have had the processor.
 
         `on` is the object: its type and name, and perhaps its peer's name and pid.
         """
         label = "\t" + "|".join(map(str, (*on, "", 0)[:4])) if on else ""
-        self.add("spend", f"{state} {round(ms * MS)} {waker.number if waker else 0} {stack}{label}")
+        self.add("spend", f"{'+' * times_out}{state} {round(ms * MS)} {waker.number if waker else 0} {stack}{label}")
         self.idle(round(ms * MS))
 
     def frames(self, durations, name=""):
@@ -67,6 +67,14 @@ class Script:
         thread = Thread(self, self.thread_count)
         thread.pid = 99 + (thread.number if is_process else 1)
         self.lines.append(f"thread {thread.number} {thread.pid - 99} {name}\n")
+        return thread
+
+    def task(self, name, start_ns):
+        """A thread of the first process that starts during the recording."""
+        self.thread_count += 1
+        thread = Thread(self, self.thread_count)
+        thread.now = start_ns
+        thread.add("task", name)
         return thread
 
     def write(self, judder, keep_slow=0, max_size=0):

@@ -82,10 +82,11 @@ static uint32_t object_of(struct series_writer *series, char *text)
     return function.site;
 }
 
-/* The text is a state's number, a weight, the track that is behind it or 0, a stack, and after a tab an
- * object. */
+/* The text is a state's number, after a plus if the wait timed out, a weight, the track that is behind it or
+ * 0, a stack, and after a tab an object. */
 static void spend(struct series_writer *series, struct entry entry, char *text)
 {
+    entry.has_timed_out = *text == '+';
     entry.state = (enum entry_state)strtoul(strsep(&text, " "), NULL, 10);
     entry.weight = strtoll(strsep(&text, " "), NULL, 10);
     entry.other_track = (uint32_t)strtoul(strsep(&text, " "), NULL, 10);
@@ -145,6 +146,11 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
         writer_add_track(writer,
                          (struct track){TRACK_THREAD, process, 99 + process, 99 + track + (process == 1),
                                         name, .process_name = process == 1 ? 0 : name});
+    } else if (!strcmp(verb, "task")) {
+        writer_add_track(writer,
+                         (struct track){TRACK_THREAD, 1, 100, 100 + track, name, .start_ns = time_ns});
+    } else if (!strcmp(verb, "exit")) {
+        writer_end_track(writer, track, time_ns);
     } else if (!strcmp(verb, "shortage")) {
         event = (struct event){EVENT_SHORTAGE, .time_ns = time_ns,
                                .subject = writer_text(writer, strsep(&text, " "))};

@@ -3,41 +3,49 @@
 #include "analysis/query/percentile.h"
 #include "base/units.h"
 
-#include <math.h>
-
 /* A loop that does less than this when it wakes only looks for work. */
 #define GLANCE_NS (50 * MICROSECOND_NS)
 
 enum {
     TICKS_OF_VOTE = 64,
     MIN_TICKS = 12,
-    WIDE_STEP = 8, /* over which the error of polled times evens out */
+    WIDE_STEP = 6, /* over which the error of polled times evens out */
     STEADY_PERCENT = 60,
     MAX_VOTES = 256,
 };
 
-/* The mean of the steps of that many ticks that are near the median, if most are. */
-static int64_t steady_step_ns(const i64_array *starts_ns, size_t width, int tolerance_percent)
+/* The mean of the steps of that many ticks that are near the median, if most are. A long turn may shift the
+ * ticks after it, so steps across one are left out. */
+static int64_t steady_step_ns(const struct recent_ticks *ticks, int64_t long_ns, size_t width,
+                              int tolerance_percent)
 {
+    const int64_t *starts_ns = ticks->starts_ns.items;
     int64_t steps_ns[TICKS_OF_VOTE], sum_ns = 0, near = 0;
-    size_t count = starts_ns->count - width;
-    for (size_t i = 0; i < count; i++)
-        steps_ns[i] = (starts_ns->items[i + width] - starts_ns->items[i]) / (int64_t)width;
-    int64_t median_ns = percentile(steps_ns, count, 50);
+    size_t count = 0;
+    for (size_t i = 1, ordinary = 0; i < ticks->starts_ns.count; i++) {
+        ordinary = ticks->durations_ns.items[i - 1] > long_ns ? 0 : ordinary + 1;
+        if (ordinary >= width)
+            steps_ns[count++] = (starts_ns[i] - starts_ns[i - width]) / (int64_t)width;
+    }
+    int64_t median_ns = count >= MIN_TICKS / 2 ? percentile(steps_ns, count, 50) : 0;
     for (size_t i = 0; i < count; i++) {
         bool is_near = llabs(steps_ns[i] - median_ns) <= median_ns / 100 * tolerance_percent;
         near += is_near;
         sum_ns += is_near ? steps_ns[i] : 0;
     }
-    return 100 * near >= STEADY_PERCENT * (int64_t)count ? sum_ns / near : 0;
+    return near && 100 * near >= STEADY_PERCENT * (int64_t)count ? sum_ns / near : 0;
 }
 
 static void vote(struct recent_ticks *ticks, struct period_votes *votes)
 {
-    struct period_vote vote = {steady_step_ns(&ticks->starts_ns, 1, 10)
-                                   ?: steady_step_ns(&ticks->starts_ns, WIDE_STEP, 8),
-                               percentile(ticks->durations_ns.items, ticks->durations_ns.count, 50),
-                               .ticks = (uint32_t)ticks->starts_ns.count};
+    int64_t durations_ns[TICKS_OF_VOTE];
+    size_t count = ticks->durations_ns.count;
+    int64_t work_ns =
+        percentile(memcpy(durations_ns, ticks->durations_ns.items, count * sizeof *durations_ns), count, 50);
+    int64_t long_ns = 2 * work_ns + MILLISECOND_NS / 2;
+    struct period_vote vote = {steady_step_ns(ticks, long_ns, WIDE_STEP, 10)
+                                   ?: steady_step_ns(ticks, long_ns, 1, 10),
+                               work_ns, .ticks = (uint32_t)count};
     array_each (duration_ns, &ticks->durations_ns)
         vote.overruns += *duration_ns > vote.period_ns;
     ticks->starts_ns.count = ticks->durations_ns.count = 0;

@@ -65,10 +65,15 @@ static bool is_amid_work(const struct thread_history *history, const struct past
            rested_by(history, wait->end_ns + AROUND_NS) - wait->rested_ns < AROUND_NS / 2;
 }
 
-/* A loop that waits for events has no deadline to be late for, and any event would have woken it. */
-static bool is_lateness_idle(const struct wait_place *place)
+static bool is_paced(const struct wait_place *place)
 {
-    return place->kind == WAIT_EVENTS || place->kind == WAIT_CLIENT || place->kind == WAIT_INPUT;
+    return place->kind == WAIT_SLEEP || place->kind == WAIT_HARDWARE || place->is_audio;
+}
+
+static bool takes_events(const struct wait_place *place)
+{
+    return (place->kind == WAIT_EVENTS || place->kind == WAIT_CLIENT || place->kind == WAIT_INPUT) &&
+           !is_paced(place);
 }
 
 static void judge_seen_waits(struct pass *pass)
@@ -80,8 +85,8 @@ static void judge_seen_waits(struct pass *pass)
         /* Entries may overlap by their rounding. */
         wait->start_ns = at ? MAX(wait->start_ns, wait[-1].end_ns) : wait->start_ns;
         wait->end_ns = MAX(wait->end_ns, wait->start_ns);
-        if (wait->state == STATE_LATE)
-            wait->is_idle = at && wait[-1].is_idle && is_lateness_idle(pass->place) && !pass->place->is_audio;
+        if (wait->state == STATE_LATE) /* for a timeout that any event would have cut short */
+            wait->is_idle = at && wait[-1].is_idle && takes_events(pass->place);
         else
             wait->is_idle =
                 wait->place != PLACE_UNSEEN && idle_places_agree(pass->cutting->idle, pass->use, wait->place);
@@ -122,16 +127,16 @@ static bool is_unseen_wait_idle(const struct pass *pass, size_t at, size_t next)
         if (are_alike(seen, wait) && (!nearest || labs(seen - wait) < labs(nearest - wait)))
             nearest = seen;
     }
-    return nearest ? nearest->is_idle
-                   : !wait->is_amid_work && place_use_is_ever_as_short(pass->use, length_of(wait));
+    if (nearest)
+        return nearest->is_idle;
+    return (!wait->is_amid_work || is_paced(pass->place)) &&
+           place_use_is_ever_as_short(pass->use, length_of(wait));
 }
 
 static bool is_under_full_load(struct pass *pass, struct interval stretch)
 {
-    bool takes_events = pass->place->kind == WAIT_EVENTS || pass->place->kind == WAIT_CLIENT ||
-                        pass->place->kind == WAIT_INPUT;
-    return takes_events && pass->load.period_ns && stretch.end_ns - stretch.start_ns >= LEAST_STALL_NS &&
-           full_load_covers(&pass->load, stretch);
+    return takes_events(pass->place) && pass->load.period_ns &&
+           stretch.end_ns - stretch.start_ns >= LEAST_STALL_NS && full_load_covers(&pass->load, stretch);
 }
 
 static void add_stalls(struct pass *pass, struct interval stretch)
@@ -174,8 +179,6 @@ static void begin_turn(struct pass *pass, int64_t start_ns, bool is_tick)
 static void cut_at_waits(struct pass *pass)
 {
     struct turn_cutter *cutter = pass->cutter;
-    bool is_paced =
-        pass->place->kind == WAIT_SLEEP || pass->place->kind == WAIT_HARDWARE || pass->place->is_audio;
     for (size_t next = 0; cutter->cut_waits < cutter->history.waits.count; cutter->cut_waits++) {
         struct past_wait *wait = &cutter->history.waits.items[cutter->cut_waits];
         if (wait->start_ns > pass->cutting->until_ns && !pass->cutting->ended_ns)
@@ -188,7 +191,8 @@ static void cut_at_waits(struct pass *pass)
         if (!wait->is_idle)
             continue;
         end_turn(pass, wait->start_ns);
-        begin_turn(pass, wait->end_ns, is_paced || wait->has_timed_out || wait->state == STATE_LATE);
+        begin_turn(pass, wait->end_ns,
+                   is_paced(pass->place) || wait->has_timed_out || wait->state == STATE_LATE);
     }
 }
 

@@ -10,6 +10,7 @@ static void write_series(const struct report *report, const char *series, const 
 {
     struct query query = *report->query;
     query.series = (char *)series;
+    query.view = VIEW_STACKS;
     query.folds_system = true;
     query.limit = query.limit ?: SHOWN_ROWS;
     struct report part = {report->capture, report->capture, &query, .results = report->results};
@@ -28,8 +29,9 @@ void report_overview(struct report *report)
     if (!report_is(report, FORMAT_TEXT) || !waits)
         return;
     if (samples && samples->total)
-        write_series(report, "samples", "Where it computed, as `judder stats` tells it:");
+        write_series(report, "samples", "Where it computed, as `judder stats --view stacks` tells it:");
     /* A program that mostly computes has only idle threads to show here. */
     if (waits->total && (!samples || samples->total < report->capture->duration_ns / 4 * 3))
-        write_series(report, "waits", "Where its threads waited, as `judder stats --of waits` tells it:");
+        write_series(report, "waits",
+                     "Where its threads waited, as `judder stats --view stacks --of waits` tells it:");
 }
