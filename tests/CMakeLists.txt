@@ -51,6 +51,7 @@ judder_unit_test(analysis stats)
 judder_unit_test(analysis summaries)
 judder_unit_test(import import)
 judder_unit_test(os perf_rings)
+judder_unit_test(record dialogue)
 
 add_subdirectory(peers)
 add_subdirectory(native)

@@ -57,6 +57,19 @@ static bool are_same(const struct socket_address *a, const struct socket_address
     return a->port == b->port && IN6_ARE_ADDR_EQUAL(&a->host, &b->host);
 }
 
+static bool spell_host(const struct socket_address *address, char host[INET6_ADDRSTRLEN])
+{
+    bool is_v4 = IN6_IS_ADDR_V4MAPPED(&address->host);
+    inet_ntop(is_v4 ? AF_INET : AF_INET6, &address->host.s6_addr32[is_v4 ? 3 : 0], host, INET6_ADDRSTRLEN);
+    return is_v4;
+}
+
+void socket_address_spell(const struct socket_address *address, char *into, size_t capacity)
+{
+    char host[INET6_ADDRSTRLEN];
+    snprintf(into, capacity, spell_host(address, host) ? "%s:%u" : "[%s]:%u", host, address->port);
+}
+
 static struct socket_end end_of_internet(const struct socket_tables *tables,
                                          const struct internet_socket *own)
 {
@@ -70,15 +83,14 @@ static struct socket_end end_of_internet(const struct socket_tables *tables,
             end.peer_inode = other->inode;
     }
     char host[INET6_ADDRSTRLEN];
-    bool is_v4 = IN6_IS_ADDR_V4MAPPED(&own->remote.host);
-    inet_ntop(is_v4 ? AF_INET : AF_INET6, &own->remote.host.s6_addr32[is_v4 ? 3 : 0], host, sizeof host);
+    spell_host(&own->remote, host);
     /* A client's own port is a different one each time, and means nothing. */
     if (!own->remote.port)
         snprintf(end.name, sizeof end.name, "%s port %u", own->is_tcp ? "TCP" : "UDP", own->local.port);
     else if (was_accepted)
         snprintf(end.name, sizeof end.name, "port %u, from %s", own->local.port, host);
     else
-        snprintf(end.name, sizeof end.name, is_v4 ? "%s:%u" : "[%s]:%u", host, own->remote.port);
+        socket_address_spell(&own->remote, end.name, sizeof end.name);
     return end;
 }
 
@@ -120,12 +132,28 @@ static bool ask_about_unix(uint64_t inode, struct socket_end *end)
     return true;
 }
 
+struct protocol {
+    char name[16];
+};
+
+static struct protocol protocol_of(pid_t tid, int fd)
+{
+    char path[48];
+    struct protocol protocol = {""};
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
+    getxattr(path, "system.sockprotoname", protocol.name, sizeof protocol.name - 1);
+    return protocol;
+}
+
 static bool is_unix(pid_t tid, int fd)
 {
-    char path[48], protocol[16] = "";
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
-    return getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) > 0 &&
-           !strncmp(protocol, "UNIX", strlen("UNIX"));
+    return !strncmp(protocol_of(tid, fd).name, "UNIX", strlen("UNIX"));
+}
+
+int socket_tcp_family(pid_t tid, int fd)
+{
+    struct protocol protocol = protocol_of(tid, fd);
+    return !strcmp(protocol.name, "TCP") ? AF_INET : !strcmp(protocol.name, "TCPv6") ? AF_INET6 : 0;
 }
 
 struct socket_end socket_find_end(struct socket_tables *tables, pid_t tid, int fd, uint64_t inode)

@@ -32,4 +32,8 @@ struct socket_end {
 struct socket_end socket_find_end(struct socket_tables *tables, pid_t tid, int fd, uint64_t inode);
 void socket_tables_free(struct socket_tables *tables);
 
+/* AF_INET or AF_INET6 if the thread's descriptor is a TCP socket, or else 0. */
+int socket_tcp_family(pid_t tid, int fd);
+void socket_address_spell(const struct socket_address *address, char *into, size_t capacity);
+
 #endif

@@ -3,6 +3,7 @@
  * recorder does, and standard output must be that file. */
 #include "base/map.h"
 #include "base/memory.h"
+#include "capture/model/request_model.h"
 #include "capture/write/series_writer.h"
 #include "record/retention/retention_thread.h"
 
@@ -135,6 +136,21 @@ static void add_entry(struct series_writer *series, const char *verb, struct ent
     }
 }
 
+/* The text is a duration, and perhaps how long it waited for a peer and that object. */
+static void add_request(struct series_writer *series, struct event mark, char *text)
+{
+    static uint32_t peers;
+    mark.duration_ns = strtoll(strsep(&text, " "), NULL, 10);
+    writer_event(series->writer, &mark);
+    if (!text)
+        return;
+    struct entry entry = {request_peer_time_ns(&mark), strtoll(strsep(&text, " "), NULL, 10), mark.track,
+                          .count = 1, .state = STATE_BLOCKED};
+    entry.label = object_of(series, text);
+    series_writer_add_entry(series, series_of(series, &peers, SERIES_PEERS, "ns", (struct series){0}),
+                            &entry);
+}
+
 static void follow(struct series_writer *series, const char *verb, uint32_t track, int64_t time_ns,
                    char *text)
 {
@@ -175,13 +191,15 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
         int64_t duration_ns = strtoll(strsep(&text, " "), NULL, 10);
         writer_event(writer, &(struct event){EVENT_SPAN, spans, time_ns, duration_ns,
                                              .subject = site_of(writer, text)});
+    } else if (!strcmp(verb, "request")) {
+        add_request(series, (struct event){EVENT_MARK, track, time_ns, .value = MARK_REQUEST}, text);
     } else if (!strcmp(verb, "stop")) {
         writer_event(writer,
                      &(struct event){EVENT_STOP, track, time_ns, .duration_ns = strtoll(text, NULL, 10)});
     } else if (!strcmp(verb, "save")) {
         writer_event(writer, &(struct event){EVENT_SAVE, track, .time_ns = time_ns});
     } else if (!strcmp(verb, PROPERTY_CUT_OFF) || !strcmp(verb, PROPERTY_COLLECTIONS) ||
-               !strcmp(verb, PROPERTY_WALL_CLOCK)) {
+               !strcmp(verb, PROPERTY_WALL_CLOCK) || !strcmp(verb, PROPERTY_REQUEST_PERIOD)) {
         writer_property(writer, verb, text);
     } else if (!strcmp(verb, "round")) {
         series_writer_flush(series);

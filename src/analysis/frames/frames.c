@@ -64,7 +64,8 @@ int frames_update(struct frames *frames, struct capture *capture, const struct q
                              "(--frame-name, --frame-source), not both");
 
     bool wants_turns = !wants_zones && takes_turns(capture, query);
-    if (frames->progress.found && !wants_turns)
+    bool wants_requests = query->has_frame_source && query->frame_source == MARK_REQUEST;
+    if (frames->progress.found && !wants_turns && !wants_requests)
         frames_free(frames);
 
     int rc = 0;
@@ -73,7 +74,9 @@ int frames_update(struct frames *frames, struct capture *capture, const struct q
         memset(chosen, true, capture->tracks.count);
     else if (chosen)
         rc = tracks_choose(capture, query->frame_thread, chosen);
-    if (rc >= 0 && wants_turns)
+    if (rc >= 0 && wants_requests)
+        rc = frames_from_requests(frames, capture, chosen);
+    else if (rc >= 0 && wants_turns)
         rc = frames_from_loops(frames, capture, query, chosen);
     else if (rc >= 0 && !wants_zones && (wants_marks || capture->marks.count))
         rc = frames_from_marks(frames, capture, query, chosen);
@@ -136,12 +139,16 @@ void frames_copy(struct frames *copy, const struct frames *frames, struct captur
     copy->are_turns = frames->are_turns;
     copy->unparted_ns = frames->unparted_ns;
     copy->rule = frames->rule;
+    copy->are_requests = frames->are_requests;
+    array_each (request, &frames->requests)
+        array_push(&copy->requests, *request);
     copy->capture = capture;
 }
 
 void frames_free(struct frames *frames)
 {
     array_free(&frames->all);
+    array_free(&frames->requests);
     free(frames->origin);
     array_free(&frames->progress.loops);
     map_free(&frames->progress.loop_numbers);

@@ -3,6 +3,7 @@
 #define JUDDER_ANALYSIS_FRAMES_FRAMES_H
 
 #include "analysis/query/query.h"
+#include "base/intervals.h"
 #include "capture/read/reader.h"
 
 struct frame {
@@ -26,6 +27,16 @@ struct loop {
 typedef ARRAY(struct loop) loop_array;
 
 typedef ARRAY(struct frame) frame_array;
+
+/* One that spans turns of its server's loop. */
+struct timed_request {
+    struct frame frame;
+    int64_t peer_time_ns; /* these two find its entry among the peers */
+    uint32_t mark_track;
+    struct interval turn; /* its longest part in which a turn served it or held it up */
+};
+
+typedef ARRAY(struct timed_request) timed_request_array;
 
 struct track_progress {
     size_t blocks, frames;
@@ -73,8 +84,10 @@ struct frames {
     bool are_turns;       /* of a loop that was found; the opening is then one that takes long */
     int64_t unparted_ns;  /* of full load, in which only stalls are frames */
     struct spike_rule rule;
-    size_t unchanged; /* how many the latest update left as they were */
-    bool has_backlog; /* that update stopped at its limit */
+    bool are_requests;
+    timed_request_array requests; /* those of them that are no turns */
+    size_t unchanged;             /* how many the latest update left as they were */
+    bool has_backlog;             /* that update stopped at its limit */
     const struct capture *capture;
     struct frames_progress progress;
 };
@@ -108,6 +121,8 @@ int frames_from_zones(struct frames *frames, struct capture *capture, const stru
 
 int frames_from_loops(struct frames *frames, struct capture *capture, const struct query *query,
                       const bool *chosen);
+
+int frames_from_requests(struct frames *frames, struct capture *capture, const bool *chosen);
 
 /* Adds the loop's new turns. */
 void frames_take_turns(struct frames *frames, const struct capture *capture,

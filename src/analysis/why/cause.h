@@ -110,6 +110,7 @@ struct cause {
     enum object_type shortage;       /* of the whole machine at the time, that accounts for it */
     float samples, typical_samples;  /* of its function, if it was running */
     bool is_beyond_chance;           /* however few those are */
+    bool is_wait_of_request;         /* and not of its thread; any object is inferred */
 };
 typedef ARRAY(struct cause) cause_array;
 

@@ -7,6 +7,7 @@
 #include "analysis/why/groups.h"
 #include "analysis/why/other_uses.h"
 #include "analysis/why/ranking.h"
+#include "analysis/why/request_blame.h"
 #include "analysis/why/shortages.h"
 #include "base/error.h"
 #include "base/units.h"
@@ -158,6 +159,7 @@ static void find_and_explain(struct why *why, const struct selection *selection)
     array_free(&inquiry.pool.numbers);
     baseline_free(&inquiry.baseline);
     settle_causes(why);
+    blame_requests(why, selection);
     blame_shortages(why);
 }
 

@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "capture/codec/records.h"
+#include "capture/model/request_model.h"
 #include "capture/write/writer_state.h"
 
 #include <errno.h>
@@ -346,7 +347,7 @@ void writer_event(struct writer *writer, const struct event *event)
     summary->first_ns = summary->count ? MIN(summary->first_ns, event->time_ns) : event->time_ns;
     summary->last_ns = MAX(summary->last_ns, event->time_ns + event->duration_ns);
     record_put_event(&pending->bytes, event, &pending->previous_ns);
-    writer->totals.events[event->kind]++;
+    writer->totals.events[event->kind] += !event_is_request(event); /* which is no frame by default */
     writer->totals.missed_samples += event->kind == EVENT_MISSED_SAMPLES ? event->value : 0;
     writer->totals.dropped += event->kind == EVENT_DROPPED ? event->value : 0;
     record_added(writer, type);

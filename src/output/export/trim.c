@@ -175,6 +175,8 @@ static int write_selection(const struct selection *selection, int fd)
     copy_windows(&trim);
     write_marks(&trim);
     write_turns(&trim);
+    array_each (request, &selection->capture->requests)
+        write_mark(&trim, *request, "");
     excerpt_flush(excerpt);
     excerpt_source_free(trim.source);
     excerpt_free(excerpt);

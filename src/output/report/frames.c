@@ -4,6 +4,7 @@
 #include "output/report/frame_charts.h"
 #include "output/report/hangs.h"
 #include "output/report/loops.h"
+#include "output/report/requests.h"
 #include "output/report/table.h"
 
 enum {
@@ -186,6 +187,7 @@ static int write_frames(struct report *report)
         report_warn(report, "left out %s frame%s that overlap%s a pause, a stop or lost marks",
                     spell_count(selection->frames.left_out).text, plural(selection->frames.left_out),
                     selection->frames.left_out == 1 ? "s" : "");
+    report_requests(report);
     array_free(&sorted);
     return 0;
 }

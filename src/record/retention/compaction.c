@@ -109,7 +109,7 @@ static void survey_events(struct compaction *compaction, const struct raw_block 
         }
         frame_times_count(&compaction->times, event);
         array_extend(&compaction->frame_ends_ns, event->track + 1);
-        if (event->kind == EVENT_MARK && event->value >= MARK_CALL)
+        if (event->kind == EVENT_MARK && event->value >= MARK_CALL && event->value != MARK_REQUEST)
             compaction->frame_ends_ns.items[event->track] = event->time_ns + event->duration_ns;
     }
 }

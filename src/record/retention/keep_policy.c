@@ -4,6 +4,7 @@
 #include "analysis/frames/spikes.h"
 #include "analysis/query/percentile.h"
 #include "base/units.h"
+#include "capture/model/request_model.h"
 
 #define LONGEST_MARGIN_NS SECOND_NS
 #define MIN_HANG_NS (250 * MILLISECOND_NS) /* well above how late a mark can be */
@@ -261,7 +262,9 @@ void keep_policy_take(struct keep_policy *policy, const struct event *event)
 {
     const struct capture_track *tracks = policy->known->tracks.items;
     struct open_frame *call = event->kind == EVENT_FRAME_OPEN ? open_call_of(policy, event->track) : NULL;
-    if (event->kind == EVENT_MARK) {
+    if (event_is_request(event)) {
+        keep_requests_take(&policy->requests, event, policy->slow_ns, &policy->ranges);
+    } else if (event->kind == EVENT_MARK) {
         take_mark(policy, event);
     } else if (event->kind == EVENT_SAVE) {
         take_save(policy, event->time_ns);

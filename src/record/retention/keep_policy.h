@@ -5,6 +5,7 @@
 
 #include "analysis/frames/frames.h"
 #include "record/retention/keep_ranges.h"
+#include "record/retention/keep_requests.h"
 
 /* Zeroed but for the first three, it is ready. */
 struct keep_policy {
@@ -19,6 +20,7 @@ struct keep_policy {
     struct keep_range saved; /* the latest, which goes on for a few frames */
     ARRAY(struct open_frame) open_calls;
     ARRAY(struct frame_break) breaks;
+    struct keep_requests requests;
 };
 
 /* Takes a mark or a gap. Of one round, the gaps come first. */

@@ -5,6 +5,7 @@
 #include "analysis/why/culprit_naming.h"
 #include "base/text.h"
 #include "output/report/site_names.h"
+#include "output/report/why/request_words.h"
 #include "output/report/why/vocabulary.h"
 
 #include <inttypes.h>
@@ -237,6 +238,8 @@ static void put_title(FILE *to, const struct why *why, const struct cause *cause
     if (cause->shortage == OBJECT_HYPERVISOR || culprit->kind == CAUSE_PREEMPTED ||
         culprit->kind == CAUSE_LATE) {
         put_outsider(to, why, cause);
+    } else if (cause->is_wait_of_request) {
+        put_request_title(to, why, cause);
     } else if (activity || is_named) {
         fprintf(to, "%s%s", activity ? activity->title : "", activity && is_named ? " in " : "");
         if (is_named)

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "output/report/site_names.h"
 #include "output/report/why/names.h"
+#include "output/report/why/request_words.h"
 #include "output/report/why/vocabulary.h"
 
 #include <math.h>
@@ -274,6 +275,8 @@ void put_cause_sentence(FILE *to, const struct why *why, const struct cause *cau
     if (cause->shortage == OBJECT_HYPERVISOR) {
         fprintf(to, "the thread lost %s while the hypervisor withheld a processor (steal time)",
                 sentence.time.text);
+    } else if (cause->is_wait_of_request) {
+        put_request_sentence(to, why, cause);
     } else if (culprit_is_tracer(why, culprit)) {
         fprintf(to,
                 "A tracer held the thread for %s. judder's own does so for --frame-on and --frame-call; "

@@ -1,6 +1,7 @@
 #include "output/report/why/vocabulary.h"
 
 #include "analysis/query/wait_objects.h"
+#include "output/report/why/request_words.h"
 
 const char *const cause_kind_names[CAUSE_KINDS] = {
     [CAUSE_UNKNOWN] = "unknown", [CAUSE_CPU] = "cpu",
@@ -113,6 +114,8 @@ static const char *remedy_for_wait(const struct cause *cause)
 const char *remedy_for(const struct why *why, const struct cause *cause)
 {
     const struct activity_words *activity = activity_of_cause(why, cause);
+    if (cause->is_wait_of_request)
+        return remedy_for_request(cause);
     if (cause->shortage)
         return cause->shortage == OBJECT_MEMORY
                    ? "Give the machine or the container more memory, or use less."

@@ -3,6 +3,7 @@
 #include "analysis/query/wall_time.h"
 #include "output/report/hangs.h"
 #include "output/report/loops.h"
+#include "output/report/requests.h"
 #include "output/report/table.h"
 #include "output/report/why/names.h"
 #include "output/report/why/text.h"
@@ -142,6 +143,8 @@ static void json_causes(struct json *json, const struct why *why, const struct s
         json_words(json, why, cause);
         if (cause->shortage)
             json_string(json, "shortage", object_type_name(cause->shortage));
+        if (cause->is_wait_of_request)
+            json_bool(json, "between_turns", true);
         json_chain(json, why, cause);
         json_close_object(json);
     }
@@ -301,6 +304,7 @@ static int write_why(struct report *report)
     if (report_is(report, FORMAT_JSON))
         json_string(report_json(report), "source", report->selection.frames.origin);
     report_loops_json(report);
+    report_requests(report);
     why_free(&why);
     return 0;
 }

@@ -44,6 +44,11 @@ struct sampler *sampled_sampler(const struct sampled *sampled)
     return sampled->sampler;
 }
 
+const struct thread_tracks *sampled_threads(const struct sampled *sampled)
+{
+    return &sampled->threads;
+}
+
 struct series_writer *sampled_series_writer(struct sampled *sampled)
 {
     return &sampled->series_writer;

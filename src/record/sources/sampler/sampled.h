@@ -32,6 +32,9 @@ struct sampler *sampled_sampler(const struct sampled *sampled);
 struct series_writer *sampled_series_writer(struct sampled *sampled);
 uint32_t sampled_add_series(struct sampled *sampled, const char *name, const char *unit, struct series flags);
 
+/* All that it has told of so far. */
+const struct thread_tracks *sampled_threads(const struct sampled *sampled);
+
 /* Writes the stacks that the sampler has by now. */
 void sampled_collect(struct sampled *sampled);
 

@@ -160,3 +160,21 @@ void descriptors_examine(struct descriptor *descriptors, size_t count)
     intern_free(&search.links);
     free(ends);
 }
+
+pid_t descriptors_holder_of_socket(uint64_t inode)
+{
+    struct holder_search search = {0};
+    char link[32];
+    snprintf(link, sizeof link, "socket:[%" PRIu64 "]", inode);
+    uint32_t number = intern_string(&search.links, link);
+    array_extend(&search.holders, intern_count(&search.links));
+    pid_array pids = {0};
+    procfs_list_processes(&pids);
+    array_each (pid, &pids)
+        search_process(&search, *pid);
+    pid_t holder = search.holders.items[number].pids[USE_WRITE];
+    array_free(&pids);
+    array_free(&search.holders);
+    intern_free(&search.links);
+    return MAX(holder, 0);
+}

@@ -31,4 +31,7 @@ struct descriptor {
 void descriptor_guess(struct descriptor *descriptor);
 void descriptors_examine(struct descriptor *descriptors, size_t count);
 
+/* The one process that has the socket, or 0. */
+pid_t descriptors_holder_of_socket(uint64_t inode);
+
 #endif
