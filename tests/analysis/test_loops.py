@@ -231,6 +231,30 @@ def test_under_full_load_only_stalls_are_frames(judder):
     assert "For 5.04 s the loop was too busy to wait between its turns." in judder.text("why")
 
 
+def test_quick_turns_that_chance_has_joined_are_no_stall(judder):
+    script = Script()
+    main = script.thread("server")
+    rng = random.Random(2)
+
+    def work(samples):
+        for _ in range(samples):
+            main.run("main;run_loop;" + rng.choice(["receive", "reply", "dispatch;get"]), 1)
+
+    for number in range(1, 3001):
+        main.wait(UNSEEN if number % 8 else EPOLL, 0.05)
+        main.idle(250 * US)
+        if number % 4 == 0:
+            main.add("spend", f"0 {MS} 0 main;run_loop;" + rng.choice(["receive", "reply", "dispatch;get"]))
+            main.idle(10 * US)
+        if number % 300 == 0:
+            work(15)
+        elif number % 300 == 150:
+            main.run("main;run_loop;dispatch;keys", 400)
+    main.wait(EPOLL, 5)
+    script.write(judder)
+    assert causes(judder) == [(400 * MS, "keys", "cpu")] * 10
+
+
 def tick(thread, count, period_ms=1, work_ms=0.25, idle=SLEEP, **wait):
     for _ in range(count):
         thread.wait(idle, period_ms - work_ms, **wait)

@@ -7,9 +7,13 @@
 
 /* As a natural logarithm: about once in a million samples by chance. */
 #define LEAST_SURPRISE 14
+#define QUICK_NS MILLISECOND_NS
 
 enum {
     MIN_PASSES = 3,
+    MIN_QUICK_TURNS = 200,
+    MIN_QUICK_SAMPLES = 50,
+    RARE_IN_QUICK_TURNS = 20, /* one sample in as many */
     MIN_RUN = 3,
     IN_USER_MODE = 1, /* two features beside the functions */
     OFF_THE_IDLE_CALL = 2,
@@ -54,24 +58,65 @@ static bool is_pass(const struct full_load *load, const struct past_sample *samp
     return true;
 }
 
-static void survey(struct full_load *load, struct interval stretch)
+static size_t count_passes(const struct full_load *load, struct interval time)
 {
     const struct past_sample *samples = load->history->samples.items;
-    load->known = (struct interval){stretch.start_ns - LOAD_REACH_NS / 2, stretch.end_ns + LOAD_REACH_NS / 2};
-    size_t first = history_first_sample(load->history, stretch.start_ns - LOAD_REACH_NS),
-           end = history_first_sample(load->history, stretch.end_ns + LOAD_REACH_NS), passes = 0;
-    for (size_t at = first + 1; at < end; at++)
+    size_t passes = 0, end = history_first_sample(load->history, time.end_ns);
+    for (size_t at = history_first_sample(load->history, time.start_ns) + 1; at < end; at++)
         passes += !samples[at - 1].is_at_idle_call && is_pass(load, &samples[at]);
-    load->is_full = passes >= MIN_PASSES;
-    load->sample_count = (uint32_t)(end - first);
-    map_free(&load->counts);
+    return passes;
+}
+
+/* Lists the short stretches between rests. Returns whether those alone keep the thread so busy that chance
+ * joins many. */
+static bool list_quick_turns(const struct thread_history *history, struct interval time,
+                             interval_array *quick)
+{
+    int64_t quick_ns = 0, rested_ns = 0, woken_ns = 0;
+    for (size_t at = history_first_wait(history, time.start_ns);
+         at < history->waits.count && history->waits.items[at].start_ns < time.end_ns; at++) {
+        const struct past_wait *wait = &history->waits.items[at];
+        if (!past_wait_may_be_idle(wait))
+            continue;
+        if (woken_ns && wait->start_ns - woken_ns < QUICK_NS) {
+            array_push(quick, (struct interval){woken_ns, wait->start_ns});
+            quick_ns += wait->start_ns - woken_ns;
+        }
+        rested_ns += MIN(wait->end_ns - wait->start_ns, QUICK_NS);
+        woken_ns = wait->end_ns;
+    }
+    return quick->count >= MIN_QUICK_TURNS && quick_ns >= rested_ns / 2;
+}
+
+static void count_features(const struct full_load *load, const interval_array *times,
+                           struct feature_counts *counts)
+{
     feature_array features = {0};
-    for (size_t at = first; load->is_full && at < end; at++) {
-        list_features(load->capture, &samples[at], &features);
-        array_each (feature, &features)
-            map_put(&load->counts, *feature, map_get(&load->counts, *feature) + 1);
+    array_each (time, times) {
+        size_t end = history_first_sample(load->history, time->end_ns);
+        for (size_t at = history_first_sample(load->history, time->start_ns); at < end;
+             at++, counts->samples++) {
+            list_features(load->capture, &load->history->samples.items[at], &features);
+            array_each (feature, &features)
+                map_put(&counts->of_feature, *feature, map_get(&counts->of_feature, *feature) + 1);
+        }
     }
     array_free(&features);
+}
+
+static void survey(struct full_load *load, struct interval stretch)
+{
+    struct interval time = {stretch.start_ns - LOAD_REACH_NS, stretch.end_ns + LOAD_REACH_NS};
+    interval_array quick = {0};
+    full_load_free(load);
+    load->known = (struct interval){stretch.start_ns - LOAD_REACH_NS / 2, stretch.end_ns + LOAD_REACH_NS / 2};
+    bool is_rushed = list_quick_turns(load->history, time, &quick);
+    if (is_rushed)
+        count_features(load, &quick, &load->quick);
+    load->is_full = load->quick.samples >= MIN_QUICK_SAMPLES || count_passes(load, time) >= MIN_PASSES;
+    if (load->is_full)
+        count_features(load, &(interval_array){&time, 1, 0}, &load->all);
+    array_free(&quick);
 }
 
 bool full_load_covers(struct full_load *load, struct interval stretch)
@@ -79,6 +124,23 @@ bool full_load_covers(struct full_load *load, struct interval stretch)
     if (stretch.start_ns < load->known.start_ns || stretch.end_ns > load->known.end_ns)
         survey(load, stretch);
     return load->is_full;
+}
+
+/* A run is held against the other samples, so that a long stall does not make itself ordinary. Those of quick
+ * turns are better, since they hold no stalls at all; but long stretches have a somewhat different mix. */
+static double surprise_of(const struct full_load *load, const struct run *run)
+{
+    double others = (double)load->all.samples - (double)run->count,
+           alike = (double)map_get(&load->all.of_feature, run->feature) - (double)run->count;
+    double rarity = (MAX(others, 0) + 1) / (MAX(alike, 0) + 1),
+           in_quick = (load->quick.samples + 1.0) / (map_get(&load->quick.of_feature, run->feature) + 1.0);
+    /* A timer's sample in the kernel is stored in several parts, which are no new evidence. */
+    const struct past_sample *first = &load->history->samples.items[run->first];
+    double taken = (double)(first[run->count - 1].time_ns - first->time_ns) / (double)load->period_ns + 1;
+    bool is_plain = in_quick >= RARE_IN_QUICK_TURNS || run->count >= MIN_QUICK_SAMPLES;
+    if (load->quick.samples >= MIN_QUICK_SAMPLES)
+        rarity = is_plain ? in_quick : MIN(in_quick, rarity);
+    return log(rarity) * MIN(taken / (double)run->count, 1);
 }
 
 static void list_runs(const struct full_load *load, size_t first, size_t end, run_array *runs)
@@ -100,12 +162,8 @@ static void list_runs(const struct full_load *load, size_t first, size_t end, ru
             runs->items[number - 1] = (struct run){*feature, at, .count = 1};
         }
     }
-    /* A run is held against the other samples, so that a long stall does not make itself ordinary. */
-    array_each (run, runs) {
-        double others = (double)load->sample_count - (double)run->count,
-               alike = (double)map_get(&load->counts, run->feature) - (double)run->count;
-        run->surprise = run->count >= MIN_RUN ? log((MAX(others, 0) + 1) / (MAX(alike, 0) + 1)) : 0;
-    }
+    array_each (run, runs)
+        run->surprise = run->count >= MIN_RUN ? surprise_of(load, run) : 0;
     array_free(&features);
     map_free(&latest);
 }
@@ -171,5 +229,7 @@ void full_load_find_stalls(struct full_load *load, struct interval stretch, int6
 
 void full_load_free(struct full_load *load)
 {
-    map_free(&load->counts);
+    map_free(&load->all.of_feature);
+    map_free(&load->quick.of_feature);
+    load->all = load->quick = (struct feature_counts){0};
 }

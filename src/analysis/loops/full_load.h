@@ -8,6 +8,11 @@
 
 #define LOAD_REACH_NS SECOND_NS /* how much of a thread's history on either side of a stretch is of use */
 
+struct feature_counts {
+    uint32_t samples;
+    struct map of_feature;
+};
+
 /* Zeroed but for the first three, it is ready. It holds until the history changes. */
 struct full_load {
     const struct capture *capture;
@@ -15,8 +20,7 @@ struct full_load {
     int64_t period_ns; /* between samples */
     struct interval known;
     bool is_full;
-    uint32_t sample_count;
-    struct map counts; /* of the samples that have each feature */
+    struct feature_counts all, quick; /* the latter of samples in short turns */
 };
 
 /* Whether the loop went round without a rest near this stretch. */

@@ -2,8 +2,8 @@
 #ifndef JUDDER_ANALYSIS_LOOPS_THREAD_HISTORY_H
 #define JUDDER_ANALYSIS_LOOPS_THREAD_HISTORY_H
 
+#include "analysis/loops/wait_places.h"
 #include "base/intervals.h"
-#include "capture/model/series_model.h"
 
 struct past_wait {
     int64_t start_ns, end_ns;
@@ -14,6 +14,11 @@ struct past_wait {
     bool is_idle;      /* of an unseen one: only once it has been cut at */
     bool is_amid_work; /* the thread was mostly busy just before and just after it */
 };
+
+static inline bool past_wait_may_be_idle(const struct past_wait *wait)
+{
+    return wait->is_idle || wait->place == PLACE_UNSEEN;
+}
 
 struct past_sample {
     int64_t time_ns;

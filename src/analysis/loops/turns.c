@@ -54,8 +54,7 @@ static int64_t rested_by(const struct thread_history *history, int64_t time_ns)
     if (at == history->waits.count)
         return array_last(&history->waits)->rested_ns;
     const struct past_wait *wait = &history->waits.items[at];
-    bool rests = wait->is_idle || wait->place == PLACE_UNSEEN;
-    return wait->rested_ns - (rests ? wait->end_ns - MAX(time_ns, wait->start_ns) : 0);
+    return wait->rested_ns - (past_wait_may_be_idle(wait) ? wait->end_ns - MAX(time_ns, wait->start_ns) : 0);
 }
 
 static bool is_amid_work(const struct thread_history *history, const struct past_wait *wait)
@@ -90,8 +89,7 @@ static void judge_seen_waits(struct pass *pass)
         else
             wait->is_idle =
                 wait->place != PLACE_UNSEEN && idle_places_agree(pass->cutting->idle, pass->use, wait->place);
-        wait->rested_ns = (at ? wait[-1].rested_ns : 0) +
-                          (wait->is_idle || wait->place == PLACE_UNSEEN ? length_of(wait) : 0);
+        wait->rested_ns = (at ? wait[-1].rested_ns : 0) + (past_wait_may_be_idle(wait) ? length_of(wait) : 0);
     }
     for (size_t at = 0; at < history->waits.count; at++) {
         struct past_wait *wait = &waits[at];
