@@ -332,6 +332,26 @@ def test_other_loops_are_told_in_a_line_and_can_be_chosen(judder, marks):
                                                          "--frame-name", "video", status=2).stderr
 
 
+@pytest.mark.parametrize("pool_works", [False, True])
+def test_a_pool_that_takes_the_requests_is_the_main_loop_and_a_runtime_s_own_threads_never(judder, pool_works):
+    script = Script()
+    poller, worker, compiler = script.thread("poller"), script.thread("worker"), script.thread("C2 CompilerThre")
+    serve(poller, 200)
+    tick(worker, 100 if pool_works else 10, 10, 0.2, "start;take;_pthread_cond_wait;[futex]")
+    tick(compiler, 200, 5, 4, "start;_pthread_cond_wait;[futex]")
+    script.write(judder)
+    assert f"stretches of {'worker' if pool_works else 'poller'}," in judder.json("frames")["source"]
+
+
+def test_a_heartbeat_is_not_the_loop_of_a_program_that_has_none(judder):
+    script = Script()
+    script.thread("encoder").run("main;encode", 3000)
+    tick(script.thread("heartbeat"), 300, 10, 0.01, on=TIMER)
+    script.write(judder)
+    assert judder.text("why").startswith("No frames: no thread has a loop") and "encode < main" in judder.text("why")
+    assert len(durations(judder, "--frame-thread", "heartbeat")) == 299
+
+
 def test_zones_that_are_called_frame_win(judder):
     script = Script()
     main = script.thread("server")

@@ -67,7 +67,7 @@ static const struct loop_facts *choose_loop(const struct capture_loops *loops, c
                                             const struct query *query, const bool *chosen)
 {
     array_each (loop, &loops->all)
-        if ((!query->frame_name || !strcmp(query->frame_name, loop->name)) &&
+        if ((query->frame_name ? !strcmp(query->frame_name, loop->name) : loop->weight || chosen) &&
             (!chosen || runs_on(loops, capture, loop, chosen)))
             return loop;
     return NULL;

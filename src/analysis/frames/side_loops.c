@@ -40,7 +40,9 @@ static bool is_notable(const struct selection *of_frames, const struct loop_fact
                        const struct loop_facts *loop, const struct side_loop *side)
 {
     bool is_busy = side->typical_ns >= loop->period_ns / 50;
-    if (loop->is_audio || (loop->period_ns && is_busy))
+    if (!loop->weight)
+        return false;
+    if (loop->period_ns && (loop->is_audio || is_busy))
         return true;
     return of_frames->frames.are_turns &&
            (side->hang_ns || loop == main || (side->spikes && loop->weight >= main->weight / MINOR_WEIGHT));

@@ -14,7 +14,7 @@ struct loop_facts {
     char *words;                /* what its frames are */
     int64_t period_ns, work_ns; /* of a periodic loop and a typical tick of it, or 0 */
     int64_t unparted_ns;        /* of full load, in which only stalls are frames */
-    int64_t weight;             /* the main loop has the most */
+    int64_t weight;             /* the main loop has the most; 0: it keeps house, and is never the main one */
     bool is_audio;
     uint32_t number; /* its position in the finder, or the number that it is stored under */
 };

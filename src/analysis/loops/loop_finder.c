@@ -24,9 +24,11 @@ static struct loop_thread *thread_of(struct loop_finder *finder, uint32_t track)
 void loop_finder_take(struct loop_finder *finder, const entry_array *entries, bool are_waits)
 {
     const struct capture_track *tracks = finder->idle.places.capture->tracks.items;
-    array_each (entry, entries)
+    array_each (entry, entries) {
+        finder->cpu_ns += are_waits ? 0 : (double)entry->weight;
         if (tracks[entry->track].is.kind == TRACK_THREAD)
             turn_cutter_take(&thread_of(finder, entry->track)->cutter, &finder->idle, entry, are_waits);
+    }
 }
 
 static void join_loop(struct loop_finder *finder, uint32_t track, struct idling idling)
@@ -35,10 +37,11 @@ static void join_loop(struct loop_finder *finder, uint32_t track, struct idling 
     if (thread->loop && finder->loops.items[thread->loop - 1].use == idling.use)
         return;
     finder->has_changed_mind |= thread->loop != 0;
-    int64_t sleep_ns = place_of_use(&finder->idle, &finder->idle.uses.items[idling.use])->kind == WAIT_SLEEP
-                           ? idling.mean_ns
-                           : 0;
-    size_t at = 0;
+    const struct wait_place *place = place_of_use(&finder->idle, &finder->idle.uses.items[idling.use]);
+    int64_t sleep_ns = place->kind == WAIT_SLEEP ? idling.mean_ns : 0;
+    /* A thread of audio has a deadline of its own, though the library's other threads wait in the same way.
+     */
+    size_t at = place->is_audio ? finder->loops.count : 0;
     for (; at < finder->loops.count; at++) {
         const struct found_loop *loop = &finder->loops.items[at];
         if (loop->use == idling.use && MAX(loop->sleep_ns, sleep_ns) / 3 <= MIN(loop->sleep_ns, sleep_ns) / 2)

@@ -30,6 +30,7 @@ struct loop_finder {
     ARRAY(struct loop_thread) threads; /* by track */
     u32_array listed;                  /* the tracks that have entries to cut */
     ARRAY(struct found_loop) loops;
+    double cpu_ns;         /* of all threads */
     bool has_changed_mind; /* about a thread whose turns it had begun to cut */
 };
 

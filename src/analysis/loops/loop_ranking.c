@@ -2,11 +2,18 @@
 
 #include "analysis/query/tracks.h"
 
+#include <fnmatch.h>
 #include <math.h>
 
 enum {
     MIN_TURNS = 8,
+    LEAST_SHARE = 200, /* one part in as many of all CPU time */
 };
+
+/* Threads of runtimes, allocators and graphics drivers, for which nobody waits turn by turn. */
+static const char housekeepers[] =
+    "@(C[12] Compiler|VM |GC |G1 |ZWorker|Service Thread|Monitor Defl|Sweeper |V8 |SGen |.NET Tiered|"
+    ".NET BGC|jemalloc_bg|llvmpipe-)*";
 
 static const struct wait_place *place_of(const struct loop_finder *finder, const struct found_loop *loop)
 {
@@ -53,16 +60,22 @@ static struct loop_facts facts_of(const struct loop_finder *finder, const struct
 
 /* What the program's other loops say of a loop's part in it. */
 struct company {
-    bool has_paced_work; /* so pools most likely work for that */
-    bool has_tasks;      /* so a loop that accepts only starts those */
+    bool has_paced_work;  /* so pools most likely work for that */
+    bool has_tasks;       /* so a loop that accepts only starts those */
+    uint64_t event_turns; /* of the busiest loop that could hand requests to a pool */
 };
 
 static double prior_of(const struct found_loop *loop, enum wait_kind kind, const struct loop_facts *facts,
                        struct company company)
 {
     double prior = loop->has_main_thread ? 2 : 1;
-    if (kind == WAIT_WAKE_UP && !facts->period_ns)
-        return prior / (company.has_paced_work ? 8 : 1.5);
+    if (kind == WAIT_WAKE_UP && !facts->period_ns) {
+        bool serves_requests = company.event_turns && 5 * loop->sums.turns >= 2 * company.event_turns;
+        /* Workers that share one job all wake for it. */
+        return company.has_paced_work || !serves_requests
+                   ? prior / (company.has_paced_work ? 8 : 2) / cbrt((double)loop->threads)
+                   : 2;
+    }
     if (kind == WAIT_SLEEP)
         return prior / (facts->period_ns ? 1 : 2);
     if (company.has_tasks && !loop->has_tasks)
@@ -71,12 +84,21 @@ static double prior_of(const struct found_loop *loop, enum wait_kind kind, const
 }
 
 /* The main loop works much and turns often. */
-static double weight_of(const struct found_loop *loop, enum wait_kind kind)
+static double weight_of(const struct found_loop *loop)
 {
     double turns = (double)loop->sums.turns + (double)loop->sums.unparted_ns / LEAST_STALL_NS;
     double work_ns = loop->sums.work_ns + (double)loop->sums.unparted_ns;
-    /* Workers that share one job all wake for it. */
-    return cbrt(work_ns * work_ns * turns / (kind == WAIT_WAKE_UP ? (double)loop->threads : 1));
+    return cbrt(work_ns * work_ns * turns);
+}
+
+static bool keeps_house(const struct loop_finder *finder, const struct found_loop *loop,
+                        const struct loop_facts *facts)
+{
+    enum wait_kind kind = place_of(finder, loop)->kind;
+    bool has_client =
+        facts->is_audio || loop->has_main_thread || (kind != WAIT_SLEEP && kind != WAIT_WAKE_UP);
+    return !fnmatch(housekeepers, facts->name, FNM_EXTMATCH) ||
+           (!has_client && loop->sums.work_ns < finder->cpu_ns / LEAST_SHARE);
 }
 
 void loop_ranking_list(const struct loop_finder *finder, loop_facts_array *loops)
@@ -88,13 +110,16 @@ void loop_ranking_list(const struct loop_finder *finder, loop_facts_array *loops
         struct loop_facts facts = facts_of(finder, loop);
         company.has_paced_work |= facts.period_ns && facts.work_ns >= facts.period_ns / 50;
         company.has_tasks |= loop->has_tasks;
+        if (place_of(finder, loop)->kind == WAIT_EVENTS || place_of(finder, loop)->kind == WAIT_CLIENT)
+            company.event_turns = MAX(company.event_turns, loop->sums.turns);
         array_push(loops, facts);
     }
     array_each (facts, loops) {
         const struct found_loop *loop = &finder->loops.items[facts->number];
         enum wait_kind kind = place_of(finder, loop)->kind;
+        double weight = prior_of(loop, kind, facts, company) * weight_of(loop);
         facts->weight =
-            (int64_t)MIN(prior_of(loop, kind, facts, company) * weight_of(loop, kind), (double)TIME_LIMIT_NS);
+            keeps_house(finder, loop, facts) ? 0 : (int64_t)MIN(weight, (double)TIME_LIMIT_NS) + 1;
     }
     loop_facts_rank(loops);
 }

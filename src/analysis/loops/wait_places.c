@@ -23,7 +23,9 @@ static const char *const calls[WAIT_KINDS] = {
     [WAIT_SLEEP] = "?*nanosleep?",
 };
 
-static const char audio_modules[] = "lib@(jack|asound|pipewire|pulse|portaudio|openal|spa-alsa)*";
+/* The second has a Java stack that was seen at about that time. */
+static const char unseen_calls[] = "?@(no stack|blocked)?";
+static const char audio_modules[] = "lib@(jack|asound|pipewire|pulse|portaudio|openal|spa-)*";
 static const char audio_functions[] = "@(SDL_RunAudio|*AudioThread|snd_pcm_*)";
 /* A thread of Go's that has no goroutine to run waits in one of several ways. */
 static const char schedulers[] = "runtime.schedule";
@@ -185,7 +187,7 @@ uint32_t wait_place_of(struct wait_places *places, const struct entry *wait)
     place.path = path_of_sites(places);
     find_kind(places->capture, wait->label, traits, &place);
     uint32_t number = place.kind == WAIT_WORK ? PLACE_WORK : add_place(places, &place);
-    if (!place.call ? !place.path : !strcmp(capture_text(places->capture, place.call), LABEL_NO_STACK))
+    if (place.call ? matches(unseen_calls, capture_text(places->capture, place.call)) : !place.path)
         number = PLACE_UNSEEN;
     map_put(&places->of_wait, key, number + 1);
     return number;

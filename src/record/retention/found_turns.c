@@ -87,8 +87,8 @@ void found_turns_round(struct found_turns *turns, int64_t now_ns, bool is_end, s
     loop_ranking_list(&turns->finder, &loops);
     array_each (loop, &loops) {
         size_t rank = (size_t)(loop - loops.items);
-        struct stored_loop *stored =
-            stored_of(turns, loop, loop->is_audio || (!turns->is_beside_marks && rank < KEPT_LOOPS));
+        struct stored_loop *stored = stored_of(
+            turns, loop, loop->is_audio || (!turns->is_beside_marks && loop->weight && rank < KEPT_LOOPS));
         if (!stored || (turns->is_beside_marks && !loop->is_audio))
             continue;
         if (is_end || now_ns >= 2 * stored->told_ns || !loop->period_ns != !stored->period_ns) {
