@@ -1,6 +1,8 @@
 import contextlib
+import glob
 import os
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -51,6 +53,22 @@ def either_way(request, judder):
     if request.param == "denied":
         judder.deny_perf()
     return judder
+
+
+@pytest.fixture(scope="module")
+def screen():
+    """The environment of a program that draws with Mesa on a display of its own."""
+    reading, writing = os.pipe()
+    command = ["Xvfb", "-displayfd", str(writing), "-screen", "0", "640x480x24",
+               "-nolisten", "tcp", "-noreset"]
+    with subprocess.Popen(command, pass_fds=[writing], stderr=subprocess.DEVNULL) as server:
+        os.close(writing)
+        with open(reading) as pipe:
+            number = pipe.readline().strip()
+        assert number, "Xvfb did not start"
+        yield {"DISPLAY": f":{number}", "SDL_VIDEODRIVER": "x11", "LIBGL_ALWAYS_SOFTWARE": "1",
+               "VK_ICD_FILENAMES": ":".join(glob.glob("/usr/share/vulkan/icd.d/lvp_icd*.json"))}
+        server.terminate()
 
 
 def pytest_configure(config):

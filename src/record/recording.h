@@ -38,6 +38,7 @@ struct recording {
     int wake_fd;             /* unless negative, an eventfd that ends a rest */
     struct sampler *sampler; /* may be NULL */
     struct sampler_reach reach;
+    bool can_watch_presents, has_watched_presents; /* in processes that lack the hooks */
 };
 
 static inline bool recording_is_thinned(const struct judder_record_options *options)

@@ -44,6 +44,9 @@ void unhooked_look(struct recording *recording)
 static void report_silence(const struct recording *recording, enum silence_cause cause, unsigned told)
 {
     const struct silent_group *group = &recording->silent.groups[cause];
+    if (recording->can_watch_presents &&
+        (cause == SILENT_WITHOUT_VARIABLES || cause == SILENT_WITHOUT_PRELOAD))
+        told |= MISSING_PRESENTS;
     char *missing = list_missing(group->missing & ~told);
     if (!missing)
         return;
@@ -77,13 +80,15 @@ void unhooked_report(struct recording *recording, struct pipeline *pipeline)
         return;
     const char *on_musl = recording->sampler ? sampler_program_on_musl(recording->sampler) : NULL;
     bool was_out_of_reach = recording->host.arena->header.unhooked_programs > 0;
-    char *missing = list_missing(wanted_kinds(recording) & ~(unsigned)MISSING_ZONES);
-    if (on_musl)
+    char *missing =
+        list_missing(wanted_kinds(recording) &
+                     ~(unsigned)(MISSING_ZONES | (recording->has_watched_presents ? MISSING_PRESENTS : 0)));
+    if (on_musl && missing)
         recording_warn(recording,
                        string_format("%s runs on musl, which cannot load judder's libraries, so its "
                                      "%s are missing",
                                      on_musl, missing));
-    if (was_out_of_reach)
+    if (was_out_of_reach && missing)
         recording_warn(recording,
                        string_format("a program ran where judder's libraries cannot be read, as in a "
                                      "chroot, so its %s are missing",

@@ -14,4 +14,18 @@ static inline int is(const char *word, const char *wanted)
     return !strcmp(word, wanted);
 }
 
+/* With PRESENT_PACED set, answers each byte of the input, and ends the program with that. */
+static inline int await_turn(void)
+{
+    static int has_turn;
+    if (!getenv("PRESENT_PACED"))
+        return 1;
+    putchar(has_turn ? '.' : '!');
+    fflush(stdout);
+    has_turn = getchar();
+    if (has_turn == EOF)
+        _Exit(0);
+    return has_turn;
+}
+
 #endif

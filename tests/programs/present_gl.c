@@ -33,7 +33,7 @@ static void present_glx(Display *display, Window window, const char *how, int co
     XVisualInfo *visual = glXChooseVisual(display, 0, (int[]){GLX_RGBA, GLX_DOUBLEBUFFER, None});
     CHECK(visual && glXMakeCurrent(display, window, glXCreateContext(display, visual, NULL, True)));
     void (*swap)(Display *, GLXDrawable) = find("glXSwapBuffers", how);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count && await_turn(); i++)
         swap(display, window);
 }
 
@@ -51,7 +51,7 @@ static void present_egl(Display *native, Window window, const char *name, const 
     const EGLint version[] = {EGL_CONTEXT_CLIENT_VERSION, 2, EGL_NONE};
     CHECK(eglMakeCurrent(display, surface, surface, eglCreateContext(display, config, NULL, version)));
     void *swap = find(name, how);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && await_turn(); i++) {
         if (is(name, "eglSwapBuffers"))
             CHECK(((PFNEGLSWAPBUFFERSPROC)swap)(display, surface) == EGL_TRUE);
         else

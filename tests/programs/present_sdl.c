@@ -22,7 +22,7 @@ void run(const char *how, int count)
     CHECK(window && (!uses_gl || SDL_GL_CreateContext(window)));
     SDL_Renderer *renderer = is(how, "render") ? SDL_CreateRenderer(window, -1, 0) : NULL;
     CHECK(uses_gl || renderer || SDL_GetWindowSurface(window));
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && await_turn(); i++) {
         if (renderer)
             SDL_RenderPresent(renderer);
         else if (is(how, "surface"))

@@ -1,5 +1,5 @@
-/* present_vulkan plain|nested COUNT presents with Vulkan, inside SDL_Flip if nested, on two devices in turn.
- * It uses every wait that the layer wraps, and prints the module and offset of each. */
+/* present_vulkan plain|nested|lookup COUNT presents with Vulkan, inside SDL_Flip if nested, on two devices in
+ * turn. It uses every wait that the layer wraps, and prints the module and offset of each. */
 #include "present_check.h"
 
 #define VK_USE_PLATFORM_XLIB_KHR
@@ -14,6 +14,7 @@ static VkDevice device;
 static VkQueue queue;
 static VkSwapchainKHR swapchain;
 static VkFence fence;
+static PFN_vkQueuePresentKHR queue_present = vkQueuePresentKHR;
 
 static void create_device(VkPhysicalDevice gpu, VkSurfaceKHR surface)
 {
@@ -58,7 +59,7 @@ static void present(void)
     CHECK(!vkWaitForFences(device, 1, &fence, VK_TRUE, UINT64_MAX) && !vkResetFences(device, 1, &fence));
     VkPresentInfoKHR info = {TYPE(PRESENT_INFO_KHR), .swapchainCount = 1, .pSwapchains = &swapchain,
                              .pImageIndices = &image};
-    CHECK(!vkQueuePresentKHR(queue, &info) && !vkQueueWaitIdle(queue));
+    CHECK(!queue_present(queue, &info) && !vkQueueWaitIdle(queue));
 }
 
 static void wait_for_semaphore(void)
@@ -102,7 +103,9 @@ static void use_new_instance(Display *display, Window window, const char *how, i
           !vkCreateXlibSurfaceKHR(instance, &native, NULL, &surface));
     CHECK(vkEnumeratePhysicalDevices(instance, &(uint32_t){1}, &gpu) >= 0);
     create_device(gpu, surface);
-    for (int i = 0; i < count; i++) {
+    if (is(how, "lookup"))
+        queue_present = (PFN_vkQueuePresentKHR)vkGetDeviceProcAddr(device, "vkQueuePresentKHR");
+    for (int i = 0; i < count && await_turn(); i++) {
         if (is(how, "nested"))
             SDL_Flip(present);
         else

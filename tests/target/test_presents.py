@@ -1,6 +1,4 @@
 """Frame marks in programs that nobody changed."""
-import glob
-import os
 import shutil
 import subprocess
 
@@ -13,23 +11,6 @@ COUNT = 12
 DUMMY = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 SHARED = ("-shared", "-fPIC")
 SDL3 = (f"-Wl,--version-script={PROGRAMS / 'present_library.map'}",)
-LAVAPIPE = ":".join(glob.glob("/usr/share/vulkan/icd.d/lvp_icd*.json"))
-
-
-@pytest.fixture(scope="module")
-def screen():
-    """The environment of a program that draws with Mesa on a display of its own."""
-    reading, writing = os.pipe()
-    command = ["Xvfb", "-displayfd", str(writing), "-screen", "0", "640x480x24",
-               "-nolisten", "tcp", "-noreset"]
-    with subprocess.Popen(command, pass_fds=[writing], stderr=subprocess.DEVNULL) as server:
-        os.close(writing)
-        with open(reading) as pipe:
-            number = pipe.readline().strip()
-        assert number, "Xvfb did not start"
-        yield {"DISPLAY": f":{number}", "SDL_VIDEODRIVER": "x11", "LIBGL_ALWAYS_SOFTWARE": "1",
-               "VK_ICD_FILENAMES": LAVAPIPE}
-        server.terminate()
 
 
 def marks(judder):

@@ -3,18 +3,17 @@
 #include "base/error.h"
 #include "record/runtimes/runtimes.h"
 
-extern const struct record_source probe_source, watch_source, launch_source, stops_source, sampler_source,
-    requests_source, calls_source, shortage_source;
+extern const struct record_source probe_source, watch_source, presents_source, launch_source, stops_source,
+    sampler_source, requests_source, calls_source, shortage_source;
 
 static const struct record_source *const table[] = {
     &probe_source,    /* first, as its round moves the timebase on and its finish fixes the end */
     &runtimes_source, /* followed by each runtime's own */
-    &watch_source,
+    &watch_source,    &presents_source, /* of processes without the hooks */
     &launch_source, /* after the marks, so that any stop before one of them is known when they are flushed */
-    &stops_source,
-    &requests_source, /* before the sampler, whose finish writes the last entries */
-    &sampler_source,  /* after the probe, which tells of pauses */
-    &calls_source,    /* after the sampler, which finds its files and lines */
+    &stops_source,    &requests_source, /* before the sampler, whose finish writes the last entries */
+    &sampler_source,                    /* after the probe, which tells of pauses */
+    &calls_source,                      /* after the sampler, which finds its files and lines */
     &shortage_source,
 };
 
