@@ -328,6 +328,8 @@ def test_other_loops_are_told_in_a_line_and_can_be_chosen(judder, marks):
         "Another loop, audio, every 5.00 ms, had 1 missed deadline in 299 frames of up to 7.00 ms."]
     command = next(line for line in lines if line.startswith("To choose it: judder ")).split()[4:]
     assert [spike["frame"] for spike in json.loads(judder.run(*command, "--format", "json").stdout)["spikes"]] == [199]
+    assert [loop["name"] for loop in judder.json("info", "--frame-source", "loop")["loops"]
+            if loop["source"] == "loop"] == ["game", "audio", "heartbeat"]
     assert "it has: game, audio, heartbeat" in judder.run("why", judder.capture, "--frame-source", "loop",
                                                          "--frame-name", "video", status=2).stderr
 

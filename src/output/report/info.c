@@ -1,3 +1,4 @@
+#include "analysis/loops/capture_loops.h"
 #include "analysis/query/coverage.h"
 #include "analysis/query/gaps.h"
 #include "analysis/query/tracks.h"
@@ -94,26 +95,45 @@ static void write_series(struct report *report)
     table_end(&table);
 }
 
+static void add_found_loops(struct table *table, const struct capture_loops *found, size_t count)
+{
+    const struct capture *capture = table->report->capture;
+    for (const struct loop_facts *loop = found->all.items; count--; loop++) {
+        event_array turns = {0};
+        capture_loops_add_frames(found, capture, loop, &(size_t){0}, &turns);
+        cell_count(table, turns.count);
+        cell_text(table, mark_source_names[MARK_TURN]);
+        cell_text(table, loop->name);
+        cell_text(table, turns.count ? track_name(capture, turns.items->track) : NULL);
+        array_free(&turns);
+    }
+}
+
 static void write_loops(struct report *report)
 {
+    const struct capture_loops *found = report->selection.frames.progress.found;
     loop_array loops = {0};
     frames_list_loops(report->capture, &loops);
-    size_t shown = report_row_limit(report, loops.count, TEXT_ROWS);
+    size_t count = loops.count + (found ? found->all.count : 0),
+           shown = report_row_limit(report, count, TEXT_ROWS);
     struct table table = table_begin(report, "loops");
     table_column(&table, "marks", "Marks");
     table_column(&table, "source", "Source");
     table_column(&table, "name", "Loop");
     table_column(&table, "thread", "Thread");
-    for (const struct loop *loop = loops.items; loop && loop < loops.items + shown; loop++) {
+    for (const struct loop *loop = loops.items; loop && loop < loops.items + MIN(shown, loops.count);
+         loop++) {
         cell_count(&table, loop->mark_count);
         cell_text(&table, mark_source_names[loop->source]);
         cell_text(&table, loop->name ? capture_text(report->capture, loop->name) : NULL);
         cell_text(&table, track_name(report->capture, loop->track));
     }
+    if (shown > loops.count)
+        add_found_loops(&table, found, shown - loops.count);
     if (shown)
         report_line(report, "%s", "");
     table_end(&table);
-    report_rest(report, shown, loops.count, "loop");
+    report_rest(report, shown, count, "loop");
     array_free(&loops);
 }
 
