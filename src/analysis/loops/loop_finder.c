@@ -78,6 +78,7 @@ static bool cut_thread(struct loop_finder *finder, struct cutting cutting, bool 
     if (is_over) {
         ticks_finish(&thread->ticks, &loop->votes);
         history_free(&thread->cutter.history);
+        array_free(&finder->idle.threads.items[cutting.track].uses);
         thread->cutter.cut_waits = thread->cutter.seen_samples = 0;
         array_free(&nothing.votes.all);
     }

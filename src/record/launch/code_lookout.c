@@ -1,6 +1,7 @@
 #include "record/launch/code_lookout.h"
 
 #include "base/units.h"
+#include "os/cpu_time.h"
 #include "os/procfs.h"
 #include "record/launch/descendants.h"
 
@@ -37,7 +38,7 @@ void code_lookout_look(struct code_lookout *lookout, const struct launch *launch
     int64_t now_ns = monotonic_ns();
     if (now_ns < lookout->next_look_ns)
         return;
-    int64_t before_ns = look_cpu_ns();
+    int64_t before_ns = cpu_time_of_caller();
     pid_array pids = {0};
     descendants_list(launch, 0, &pids);
     array_each (pid, &pids)
@@ -52,7 +53,7 @@ void code_lookout_look(struct code_lookout *lookout, const struct launch *launch
     }
     lookout->first_look_ns = lookout->first_look_ns ? lookout->first_look_ns : now_ns;
     lookout->next_look_ns = now_ns + MAX(SHORTEST_REST_NS, look_rest_ns(now_ns - lookout->first_look_ns,
-                                                                        look_cpu_ns() - before_ns));
+                                                                        cpu_time_of_caller() - before_ns));
 }
 
 void code_lookout_free(struct code_lookout *lookout)

@@ -1,9 +1,7 @@
 #include "record/launch/descendants.h"
 
-#include "base/units.h"
 #include "os/procfs.h"
 
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -33,13 +31,6 @@ void descendants_list(const struct launch *launch, pid_t watcher, pid_array *pid
     for (size_t next = 0; next < pids->count; next++)
         procfs_add_all_children(pids->items[next], pids);
     array_free(&ids);
-}
-
-int64_t look_cpu_ns(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * SECOND_NS + used.tv_nsec;
 }
 
 int64_t look_rest_ns(int64_t elapsed_ns, int64_t work_ns)

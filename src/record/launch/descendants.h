@@ -7,9 +7,6 @@
 /* Fills an empty list, parents first. `watcher` is a child to leave out, or 0. */
 void descendants_list(const struct launch *launch, pid_t watcher, pid_array *pids);
 
-/* The calling thread's CPU time, by which to measure a look's work. */
-int64_t look_cpu_ns(void);
-
 /* The rest after a look. At first it is an eighth of the time so far, since most happens at the start. */
 int64_t look_rest_ns(int64_t elapsed_ns, int64_t work_ns);
 

@@ -1,6 +1,7 @@
 #include "record/launch/silent_processes.h"
 
 #include "base/units.h"
+#include "os/cpu_time.h"
 #include "record/launch/descendants.h"
 
 #define SHORTEST_REST_NS (40 * MILLISECOND_NS)
@@ -57,7 +58,7 @@ void silent_processes_look(struct silent_processes *silent, const struct launch 
     int64_t now_ns = monotonic_ns();
     if (now_ns < silent->next_look_ns)
         return;
-    int64_t before_ns = look_cpu_ns();
+    int64_t before_ns = cpu_time_of_caller();
     pid_array pids = {0};
     descendants_list(launch, watcher, &pids);
     array_each (pid, &pids)
@@ -71,7 +72,7 @@ void silent_processes_look(struct silent_processes *silent, const struct launch 
         else
             conclude(silent, process);
     }
-    int64_t work_ns = look_cpu_ns() - before_ns;
+    int64_t work_ns = cpu_time_of_caller() - before_ns;
     silent->first_look_ns = silent->first_look_ns ? silent->first_look_ns : now_ns;
     /* A new suspect gets its second look at once. */
     int64_t rest_ns = look_rest_ns(now_ns - silent->first_look_ns, work_ns);

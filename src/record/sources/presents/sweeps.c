@@ -8,9 +8,8 @@
 /* The steps of the first sweeps double in length, which finds fast loops soon and slow ones at all. */
 #define FIRST_STEP_NS (40 * MILLISECOND_NS)
 #define LATER_STEP_NS (120 * MILLISECOND_NS)
-#define SILENCE_NS                                                                          \
-    (250 * MILLISECOND_NS) /* after which a program may have changed its function or thread \
-                            */
+/* After this long, a program may have changed its function or thread. */
+#define SILENCE_NS (250 * MILLISECOND_NS)
 #define REST_NS SECOND_NS
 
 enum {
