@@ -276,7 +276,8 @@ def test_a_period_is_a_deadline_and_each_miss_is_split(judder):
     script.write(judder)
     why = judder.json("why")
     assert why["loop"] == {"period_ns": MS, "misses": 3, "margin_ns": 750 * US, "full_load_ns": 0}
-    assert {spike["frame"]: (spike["timer_ns"], spike["run_queue_ns"], spike["work_ns"]) for spike in why["spikes"]} == {
+    parts = {spike["frame"]: (spike["timer_ns"], spike["run_queue_ns"], spike["work_ns"]) for spike in why["spikes"]}
+    assert parts == {
         200: (0, 0, 1600 * US), 401: (5 * MS, 0, 250 * US), 602: (MS, 2 * MS, 500 * US)}
     assert "It missed its deadline by 2.50 ms: timer 1.00 ms, run queue 2.00 ms, work 500 us." in judder.text(
         "why", "--frame", "602")
@@ -330,8 +331,8 @@ def test_other_loops_are_told_in_a_line_and_can_be_chosen(judder, marks):
     assert [spike["frame"] for spike in json.loads(judder.run(*command, "--format", "json").stdout)["spikes"]] == [199]
     assert [loop["name"] for loop in judder.json("info", "--frame-source", "loop")["loops"]
             if loop["source"] == "loop"] == ["game", "audio", "heartbeat"]
-    assert "it has: game, audio, heartbeat" in judder.run("why", judder.capture, "--frame-source", "loop",
-                                                         "--frame-name", "video", status=2).stderr
+    refusal = judder.run("why", judder.capture, "--frame-source", "loop", "--frame-name", "video", status=2)
+    assert "it has: game, audio, heartbeat" in refusal.stderr
 
 
 @pytest.mark.parametrize("pool_works", [False, True])

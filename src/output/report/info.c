@@ -128,7 +128,7 @@ static void write_loops(struct report *report)
         cell_text(&table, loop->name ? capture_text(report->capture, loop->name) : NULL);
         cell_text(&table, track_name(report->capture, loop->track));
     }
-    if (shown > loops.count)
+    if (found && shown > loops.count)
         add_found_loops(&table, found, shown - loops.count);
     if (shown)
         report_line(report, "%s", "");
