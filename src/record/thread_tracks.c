@@ -1,5 +1,7 @@
 #include "record/thread_tracks.h"
 
+#include <inttypes.h>
+
 struct newborn {
     uint32_t tracked;
     struct track track;
@@ -55,6 +57,36 @@ static void begin_thread(struct thread_tracks *threads, const struct thread_news
         add_tracks(threads, INT64_MAX, NULL);
 }
 
+/* An address has 47 bits. Far more processes than the rest can tell apart never live at once. */
+static uint64_t key_of_fiber(uint32_t process, uint64_t address)
+{
+    return (uint64_t)process << 44 ^ address >> 3;
+}
+
+static void take_fiber_news(struct thread_tracks *threads, const struct thread_news *news, int64_t time_ns)
+{
+    const struct fiber_identity *fiber = &news->fiber;
+    char *text = fiber->id ? string_format("%s %" PRIu64 "%s", fiber->kind, fiber->id,
+                                           fiber->has_successors ? " and later ones" : "")
+                           : string_copy(fiber->kind);
+    uint32_t name = writer_text(threads->writer, text);
+    free(text);
+    if (news->change == THREAD_RENAMED) {
+        writer_rename_track(threads->writer, threads->all.items[news->thread].track, name);
+        return;
+    }
+    struct thread_track tracked = {.process = 2 * news->process - 1, .start_ns = time_ns, .tid = news->tid};
+    uint64_t key = key_of_fiber(tracked.process, fiber->address);
+    tracked.earlier[OUTER_ID] = map_get(&threads->latest_fibers, key);
+    tracked.track = writer_add_track(threads->writer,
+                                     (struct track){TRACK_FIBER, tracked.process, news->pid, news->tid, name,
+                                                    writer_text(threads->writer, news->process_name.text),
+                                                    .start_ns = time_ns});
+    array_push(&threads->all, tracked);
+    map_put(&threads->latest_fibers, key, news->thread);
+    map_put(&threads->of_track, tracked.track, news->thread);
+}
+
 void thread_tracks_end_tracks(struct thread_tracks *threads, int64_t limit_ns)
 {
     size_t kept = 0;
@@ -70,6 +102,10 @@ void thread_tracks_end_tracks(struct thread_tracks *threads, int64_t limit_ns)
 
 void thread_tracks_take_news(struct thread_tracks *threads, const struct thread_news *news, int64_t time_ns)
 {
+    if (news->fiber.address) {
+        take_fiber_news(threads, news, time_ns);
+        return;
+    }
     if (news->change == THREAD_BEGAN)
         begin_thread(threads, news, time_ns);
     struct thread_track *tracked = &threads->all.items[news->thread];
@@ -103,6 +139,16 @@ struct thread_track *thread_tracks_find(struct thread_tracks *threads, enum id_k
     return tracked;
 }
 
+struct thread_track *thread_tracks_find_fiber(const struct thread_tracks *threads, uint32_t process,
+                                              uint64_t address, int64_t time_ns)
+{
+    struct thread_track *tracked =
+        &threads->all.items[map_get(&threads->latest_fibers, key_of_fiber(process, address))];
+    while (tracked->start_ns > time_ns && tracked->earlier[OUTER_ID])
+        tracked = &threads->all.items[tracked->earlier[OUTER_ID]];
+    return tracked;
+}
+
 struct thread_track *thread_tracks_of_track(const struct thread_tracks *threads, uint32_t track)
 {
     return &threads->all.items[map_get(&threads->of_track, track)];
@@ -115,5 +161,6 @@ void thread_tracks_free(struct thread_tracks *threads)
     array_free(&threads->newborns);
     map_free(&threads->latest[OUTER_ID]);
     map_free(&threads->latest[INNER_ID]);
+    map_free(&threads->latest_fibers);
     map_free(&threads->of_track);
 }

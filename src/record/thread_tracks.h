@@ -1,4 +1,4 @@
-/* The threads that the sampler has seen, and their tracks. Times are the capture's. */
+/* The threads and fibers that the sampler has seen, and their tracks. Times are the capture's. */
 #ifndef JUDDER_RECORD_THREAD_TRACKS_H
 #define JUDDER_RECORD_THREAD_TRACKS_H
 
@@ -19,6 +19,7 @@ struct thread_track {
     int64_t start_ns, end_ns;
     pid_t tid;
     bool is_claimed, is_released, is_named, is_agent;
+    bool makes_frames; /* a fiber, and the sampler knows */
 };
 
 enum id_kind {
@@ -31,7 +32,7 @@ struct thread_tracks {
     /* With a name, new tracks wait for thread_tracks_add_tracks(): a thread that takes it gets none. */
     const char *agent_name;
     ARRAY(struct thread_track) all; /* by the sampler's serial, after a placeholder */
-    struct map latest[2], of_track;
+    struct map latest[2], latest_fibers, of_track;
     u32_array ending; /* whose tracks have yet to end */
     ARRAY(struct newborn) newborns;
 };
@@ -45,9 +46,11 @@ void thread_tracks_add_tracks(struct thread_tracks *threads, int64_t time_ns);
 /* A short thread can end before the probe's stream of it has been seen, but not before `limit_ns`. */
 void thread_tracks_end_tracks(struct thread_tracks *threads, int64_t limit_ns);
 
-/* Without a thread, these two give the placeholder. An outer id needs no namespace. */
+/* Without a thread, these three give the placeholder. An outer id needs no namespace. */
 struct thread_track *thread_tracks_find(struct thread_tracks *threads, enum id_kind kind,
                                         struct inner_thread thread, int64_t time_ns);
+struct thread_track *thread_tracks_find_fiber(const struct thread_tracks *threads, uint32_t process,
+                                              uint64_t address, int64_t time_ns);
 struct thread_track *thread_tracks_of_track(const struct thread_tracks *threads, uint32_t track);
 void thread_tracks_free(struct thread_tracks *threads);
 

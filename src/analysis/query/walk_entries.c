@@ -46,7 +46,7 @@ static size_t first_from(const moment_array *moments, uint32_t track, int64_t ti
 static void take_switch(void *context, const struct event *note)
 {
     struct entry_walker *walker = context;
-    if (note->kind == EVENT_FIBER)
+    if (note->kind == EVENT_FIBER && note->value != FIBER_SEEN)
         array_push(&walker->fiber_switches, (struct moment){note->track, note->subject, note->time_ns});
 }
 

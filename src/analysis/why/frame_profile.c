@@ -1,5 +1,6 @@
 #include "analysis/why/frame_profile.h"
 
+#include "analysis/query/seen_fibers.h"
 #include "analysis/query/walk.h"
 #include "analysis/query/walk_entries.h"
 #include "analysis/why/frame_account.h"
@@ -21,6 +22,7 @@ struct filling {
     struct profile_paths *paths;
     const struct capture_series *series;
     bool is_of_locks;
+    struct seen_fibers fibers;
 };
 
 static struct zone_cell *cell_of(struct frame_profile *profile, uint32_t track, uint32_t path)
@@ -136,6 +138,28 @@ static enum time_state state_of(const struct capture_series *series, const struc
                                            : TIME_BLOCKED;
 }
 
+/* A fiber's frame is made of what threads did for that fiber, and of the times when it had no thread. Those
+ * are only polled, so a wait on either side of the frame may reach into it. Returns whether the slice counts.
+ */
+static bool give_to_fiber(const struct filling *filling, const struct frame *frame, struct slice *slice)
+{
+    const struct capture *capture = filling->paths->zones.capture;
+    int64_t start_ns = MAX(slice->start_ns, frame->start_ns),
+            end_ns = MIN(slice->end_ns, frame_end_ns(frame));
+    if (slice->track == frame->track) {
+        int64_t middle_ns = slice->start_ns + (slice->end_ns - slice->start_ns) / 2;
+        return (middle_ns >= start_ns && middle_ns <= end_ns) || end_ns - start_ns > POLLING_ERROR_NS;
+    }
+    if (track_is_fiber(capture, slice->track) || path_has_role(filling->paths, slice->path, ROLE_SCHEDULER))
+        return true;
+    int64_t time_ns = slice->state == TIME_RUNNING ? slice->start_ns : start_ns + (end_ns - start_ns) / 2;
+    slice->track = seen_fiber_at(&filling->fibers, slice->track, time_ns) ?: slice->track;
+    if (slice->other_track)
+        slice->other_track =
+            seen_fiber_at(&filling->fibers, slice->other_track, time_ns) ?: slice->other_track;
+    return true;
+}
+
 static void on_entry(void *context, const struct entry *entry, uint32_t zone)
 {
     const struct filling *filling = context;
@@ -157,7 +181,11 @@ static void on_entry(void *context, const struct entry *entry, uint32_t zone)
     struct frame_profile *profile;
     each_profile_near (profile, filling, slice.start_ns - filling->margin_ns, slice.end_ns) {
         const struct frame *frame = profile->frame;
+        slice.track = entry->track;
+        slice.other_track = entry->other_track;
         if (slice.start_ns >= frame_end_ns(frame) + (profile->depth == DEPTH_SLOW ? filling->margin_ns : 0) ||
+            (track_is_fiber(filling->paths->zones.capture, frame->track) &&
+             !give_to_fiber(filling, frame, &slice)) ||
             (profile->depth == DEPTH_SAMPLES && slice.state != TIME_RUNNING && slice.track != frame->track))
             continue;
         slice.ns = (double)entry_weight_within(filling->series, entry,
@@ -242,7 +270,9 @@ void frame_profiles_fill(struct frame_profile *profiles, size_t count, struct ca
     array_sort(&filling.order, compare_starts);
     interval_array windows = {0}, cell_windows = {0};
     int64_t reach_ns = 0;
+    bool has_fibers = false;
     array_each (entry, &filling.order) {
+        has_fibers |= track_is_fiber(capture, entry->profile->frame->track);
         struct interval time = {entry->profile->frame->start_ns, frame_end_ns(entry->profile->frame)};
         reach_ns = entry->reach_ns = MAX(reach_ns, time.end_ns);
         if (entry->profile->depth >= DEPTH_CELLS)
@@ -253,7 +283,10 @@ void frame_profiles_fill(struct frame_profile *profiles, size_t count, struct ca
     intervals_merge(&windows);
     intervals_merge(&cell_windows);
     fill_zones(&filling, capture, &windows, &cell_windows);
+    if (has_fibers)
+        seen_fibers_load(&filling.fibers, capture, &windows);
     fill_entries(&filling, capture, &windows, &cell_windows);
+    seen_fibers_free(&filling.fibers);
     array_each (entry, &filling.order)
         frame_account_settle(entry->profile, paths);
     array_free(&windows);

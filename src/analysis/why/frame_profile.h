@@ -75,6 +75,11 @@ static inline bool frame_profile_holds_whole(const struct frame_profile *profile
             slice->ns * 2 > (double)profile->frame->duration_ns);
 }
 
+static inline bool track_is_fiber(const struct capture *capture, uint32_t track)
+{
+    return track && capture->tracks.items[track].is.kind == TRACK_FIBER;
+}
+
 /* Whether a collector on that track stops the frame's thread, and the other way round. */
 static inline bool frame_shares_process(const struct capture *capture, const struct frame *frame,
                                         uint32_t track)

@@ -4,7 +4,6 @@
 #include "capture/read/series_reader.h"
 
 #define SWITCH_ERROR_NS (300 * MICROSECOND_NS)
-#define POLLING_ERROR_NS (2 * MILLISECOND_NS)
 
 static int64_t sample_period_ns(const struct capture *capture)
 {

@@ -4,6 +4,9 @@
 
 #include "analysis/query/stack_paths.h"
 #include "analysis/why/cause.h"
+#include "base/units.h"
+
+#define POLLING_ERROR_NS (2 * MILLISECOND_NS) /* of the ends of waits */
 
 /* Of a path of functions. */
 struct path_facts {

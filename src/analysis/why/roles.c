@@ -14,6 +14,10 @@ static const struct role_row labels[] = {
     {ROLE_SLEEP, "?nanosleep?|?clock_nanosleep?"},
     {ROLE_FUTEX, "?futex*"},
     {ROLE_JAVA_WAIT, "?WAITING?|?TIMED_WAITING?"},
+    {ROLE_PARKED, "?parked?"},
+    {ROLE_RUNNABLE, "?runnable?"},
+    {ROLE_WORLD_STOPPED, "?world stopped?"},
+    {ROLE_HEAP_STALL, "?stack scan?"},
     {ROLE_LOCK, "?flock?"},
     {ROLE_DISK, "?fsync?|?fdatasync?|?sync*|?msync?|?pread*|?pwrite*|?page fault?"},
     {ROLE_FORK, "?fork?|?clone?|?clone3?|?vfork?"},
@@ -31,11 +35,13 @@ static const struct role_row functions[] = {
      "SDL_RenderPresent|SDL_GL_SwapWindow|SDL_GL_SwapBuffers|SDL_Flip|SDL_UpdateWindowSurface*"},
     {ROLE_LOCK, "*pthread_mutex_*lock*|*pthread_rwlock_*lock*|*lll_lock_wait*|mtx_*lock|"
                 "*Mutex*::lock_contended*|*RwLock*::*_contended*|parking_lot::*::lock_*slow|"
-                "java.util.concurrent.locks.*Lock.*[lL]ock*"},
+                "java.util.concurrent.locks.*Lock.*[lL]ock*|sync.(?Mutex).Lock|sync.(?RWMutex).*Lock"},
     {ROLE_GIL, "take_gil|PyEval_RestoreThread|PyEval_AcquireThread|PyGILState_Ensure"},
     {ROLE_HEAP_STALL, "MemAllocator::*allocate*|*Heap::mem_allocate*|ZPageAllocator::*|GCLocker::*|JVM_GC"},
     {ROLE_SAFEPOINT, "VMThread::execute|SafepointSynchronize::block"},
-    {ROLE_SLEEP, "java.lang.Thread.sleep*"},
+    {ROLE_SLEEP, "java.lang.Thread.sleep*|time.Sleep"},
+    {ROLE_SCHEDULER, "runtime.schedule|runtime.findRunnable|runtime.findrunnable|runtime.sysmon|runtime."
+                     "mcall|runtime.templateThread"},
     {ROLE_ALLOCATOR,
      "malloc|calloc|realloc|free|cfree|posix_memalign|aligned_alloc|__libc_malloc|__libc_free|"
      "_int_malloc|_int_free|reallocarray|memalign|judder_alloc|judder_free|_Zn[wa]m*|"
@@ -43,7 +49,8 @@ static const struct role_row functions[] = {
     {ROLE_COLLECTOR, "PyGC_Collect|_PyGC_Collect*|gc_collect_main|gc_collect_with_callback|lua_gc|luaC_step|"
                      "luaC_fullgc|lj_gc_step*|lj_gc_fullgc|v8::internal::Heap::*Collect*Garbage*|"
                      "v8::internal::Heap::PerformGarbageCollection*|GC_gcollect|GC_try_to_collect*|"
-                     "sgen_perform_collection|rb_gc_start|gc_start|runtime.gc[A-Z]*"},
+                     "sgen_perform_collection|rb_gc_start|gc_start|runtime.gc[A-Z]*|runtime.GC|runtime."
+                     "bgsweep|runtime.wbBufFlush*"},
     {ROLE_SHADER_COMPILER, "glCompileShader*|glLinkProgram*|glProgramBinary*|vkCreate*Pipelines*|"
                            "vkCreateShader*|_mesa_compile_shader|_mesa_glsl_*|_mesa_link_program|glslang::*|"
                            "shaderc_compile*|spirv_to_nir|aco_compile_shader"},

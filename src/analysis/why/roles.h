@@ -22,7 +22,11 @@ enum role {
     ROLE_SAFEPOINT,  /* waits until all other threads have stopped */
     ROLE_SLEEP,
     ROLE_FUTEX,
-    ROLE_JAVA_WAIT, /* which only Java code ends */
+    ROLE_JAVA_WAIT,     /* which only Java code ends */
+    ROLE_PARKED,        /* a goroutine, which only another goroutine, a timer or the network wakes */
+    ROLE_RUNNABLE,      /* a goroutine that waits for one of the runtime's processors */
+    ROLE_WORLD_STOPPED, /* likewise, while the runtime lets none run */
+    ROLE_SCHEDULER,     /* of goroutines; it works for none of them */
     ROLE_DISK,
     ROLE_NO_STACK,
     ROLE_CUT,

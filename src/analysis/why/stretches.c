@@ -120,7 +120,7 @@ static struct stretch describe(const struct examining *examining)
     const struct profile_paths *paths = examining->comparison->paths;
     struct slice_sums sums = {0};
     uint64_t part = main_part(examining);
-    int64_t last_seen_ns = 0;
+    int64_t last_seen_ns = 0, last_ready_ns = 0;
     for (const struct slice *slice = examining->run.first; slice < examining->run.end; slice++) {
         if (!is_in_main_function(examining, slice))
             continue;
@@ -130,6 +130,8 @@ static struct stretch describe(const struct examining *examining)
         if (slice->state == TIME_RUNNING &&
             slice->start_ns <= MAX(last_seen_ns, examining->window.end_ns) + 2 * paths->period_ns)
             last_seen_ns = slice->start_ns;
+        if (slice->state == TIME_PREEMPTED && slice->end_ns <= examining->window.end_ns)
+            last_ready_ns = slice->end_ns;
     }
     struct stretch stretch = {.culprit = {examining->run.first->track, .state = TIME_UNKNOWN}};
     if (sums.count) {
@@ -143,6 +145,7 @@ static struct stretch describe(const struct examining *examining)
         stretch = stretch_of(&sums, &culprit, examining->window);
         stretch.usual_ns = examining->tree.nodes.items[examining->position].seen;
         stretch.last_seen_ns = last_seen_ns;
+        stretch.last_ready_ns = last_ready_ns;
     }
     slice_sums_free(&sums);
     return stretch;

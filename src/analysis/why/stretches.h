@@ -10,8 +10,9 @@ struct stretch {
     const struct slice *longest; /* NULL if nothing was recorded */
     struct interval window;      /* of its wait, or from the first of many to the last */
     bool is_one_wait;
-    double usual_ns;      /* that typical frames have of its function, on any thread */
-    int64_t last_seen_ns; /* in that function, also after the time that was examined */
+    double usual_ns;       /* that typical frames have of its function, on any thread */
+    int64_t last_seen_ns;  /* in that function, also after the time that was examined */
+    int64_t last_ready_ns; /* until when it was preempted in it, within that time */
 };
 
 /* The slices of one track. Zeroed, it stands before the first. */

@@ -20,6 +20,13 @@ static bool is_spinning(const struct profile_paths *paths, const struct culprit 
     return false;
 }
 
+/* Of a parked goroutine. */
+static bool is_ended_by_goroutine(const struct culprit *waiter)
+{
+    enum object_type type = waiter->object.type;
+    return !type || type == OBJECT_LOCK || type == OBJECT_CHANNEL || type == OBJECT_CONDITION;
+}
+
 /* Who could have ended such a wait. */
 static enum reach reach_of(const struct profile_paths *paths, const struct culprit *waiter)
 {
@@ -33,6 +40,8 @@ static enum reach reach_of(const struct profile_paths *paths, const struct culpr
     if (waiter->state != TIME_BLOCKED || call == ROLE_NO_STACK || call == ROLE_DISK || call == ROLE_TRACED ||
         waiter->kind == CAUSE_FAULTS)
         return REACH_NOBODY;
+    if (call == ROLE_WORLD_STOPPED || (call == ROLE_PARKED && is_ended_by_goroutine(waiter)))
+        return REACH_PROCESS;
     if ((call == ROLE_FUTEX && waiter->object.type != OBJECT_SEMAPHORE) || call == ROLE_JAVA_WAIT)
         return waiter->object.type == OBJECT_TIMER ? REACH_NOBODY : REACH_PROCESS;
     return waiter->object.type ? by_object[waiter->object.type] : REACH_RECORDING;
@@ -92,7 +101,7 @@ static bool fits_as_work(const struct inference *inference, const struct stretch
                    !path_has_role(paths, waiter->leaf, ROLE_SAFEPOINT) &&
                    !(path_has_role(paths, waiter->leaf, ROLE_GIL) &&
                      facts_of(paths, other->culprit.leaf)->role == ROLE_INTERPRETER);
-    int64_t last_ns = MAX(other->last_seen_ns, other->culprit.end_ns);
+    int64_t last_ns = MAX(MAX(other->last_seen_ns, other->last_ready_ns), other->culprit.end_ns);
     if (goes_on || last_ns < end_ns - MAX(inference->length_ns / 4, 2 * period_ns))
         return false;
     /* Two threads at the same work share a job; neither waits. */
@@ -121,15 +130,30 @@ static bool fits_as_wait(const struct inference *inference, struct track_slices 
         !chain_has(chain, link.culprit.track))
         suspect->waits_for = link.culprit.track;
     chain->length--;
+    if (call == ROLE_PARKED)
+        return suspect->waits_for || !is_ended_by_goroutine(&other->culprit);
     return suspect->waits_for || (call != ROLE_FUTEX && call != ROLE_JAVA_WAIT) ||
            other->culprit.object.type == OBJECT_TIMER;
 }
 
+static bool has_own_code(const struct profile_paths *paths, const struct culprit *culprit)
+{
+    uint32_t path = culprit->leaf;
+    while (path && paths->functions.all.items[path].is_system)
+        path = paths->functions.all.items[path].parent;
+    return path;
+}
+
 /* Only a thread that runs Python holds the GIL. Only Java code ends a park or an Object.wait(), however busy
- * the JVM's own threads are meanwhile. */
+ * the JVM's own threads are meanwhile. Likewise Go's scheduler and collector unlock no mutex. */
 static bool can_wake(const struct profile_paths *paths, const struct culprit *other,
                      const struct culprit *waiter)
 {
+    if (path_has_role(paths, other->leaf, ROLE_SCHEDULER))
+        return false;
+    if (facts_of(paths, waiter->leaf)->role == ROLE_PARKED && is_ended_by_goroutine(waiter))
+        return track_is_fiber(paths->zones.capture, other->track) &&
+               (waiter->kind == CAUSE_GC) == (other->kind == CAUSE_GC && !has_own_code(paths, other));
     if (path_has_role(paths, waiter->leaf, ROLE_GIL))
         return other->state != TIME_BLOCKED && path_has_role(paths, other->leaf, ROLE_INTERPRETER);
     return waiter->kind == CAUSE_GC || facts_of(paths, waiter->leaf)->role != ROLE_JAVA_WAIT ||
@@ -188,14 +212,16 @@ bool infer_waker(struct chain *chain, const struct stretch *waiter, uint32_t pid
     const struct capture_track *tracks = paths->zones.capture->tracks.items;
     const struct culprit *culprit = &waiter->culprit;
     enum reach reach = pid && culprit->state == TIME_BLOCKED ? REACH_RECORDING : reach_of(paths, culprit);
+    int64_t error_ns =
+        track_is_fiber(paths->zones.capture, culprit->track) ? POLLING_ERROR_NS : paths->wait_error_ns;
     /* The last sample of a spinning thread comes up to a period before it stops. */
-    struct inference inference = {
-        chain,
-        comparison,
-        waiter,
-        waiter->window.end_ns - waiter->window.start_ns,
-        MAX(paths->wait_error_ns, culprit->state == TIME_RUNNING ? paths->period_ns : 0),
-        culprit->kind == CAUSE_LOCK && culprit->end_ns >= frame_end_ns(comparison->slow->frame)};
+    struct inference inference = {chain,
+                                  comparison,
+                                  waiter,
+                                  waiter->window.end_ns - waiter->window.start_ns,
+                                  MAX(error_ns, culprit->state == TIME_RUNNING ? paths->period_ns : 0),
+                                  culprit->kind == CAUSE_LOCK &&
+                                      culprit->end_ns >= frame_end_ns(comparison->slow->frame)};
     suspect_array suspects = {0};
     struct suspect suspect;
     for (struct track_slices run = {0}; reach && track_slices_next(comparison->slow, &run);) {

@@ -136,13 +136,19 @@ enum event_kind {
     EVENT_ZONE_INTEGER = 51, /* subject: the site of the track's innermost zone */
     EVENT_ZONE_REAL = 52,
     EVENT_ZONE_TEXT = 53,
-    EVENT_FIBER = 54, /* subject: the track that this thread runs from now on, or 0 for its own */
+    EVENT_FIBER = 54, /* subject: the track that this thread runs from now on, or 0 for its own; value: 0 or
+                         FIBER_SEEN */
 
     /* Spans. Their subject is a site. */
     EVENT_SPAN = 80,
     EVENT_UNFINISHED_SPAN = 81,
     EVENT_KINDS = 96
 };
+
+/* The switch was seen from outside, as a goroutine's is. The thread keeps its zones. Such an event is
+ * repeated while it holds, and says nothing of the time more than SEEN_FIBER_NS after it. */
+#define FIBER_SEEN 1
+#define SEEN_FIBER_NS INT64_C(400000000)
 
 #define SPAN_UNLISTED (UINT64_C(1) << 63) /* in a span's value: it is for statistics, and not for the log */
 

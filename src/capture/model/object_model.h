@@ -20,14 +20,15 @@ enum object_type {
     OBJECT_QUOTA,   /* of CPU time, named after its cgroup */
     OBJECT_HYPERVISOR,
     OBJECT_MEMORY,
+    OBJECT_CHANNEL, /* of Go, or any of those in a select */
     OBJECT_TYPES
 };
 
 static inline const char *object_type_name(enum object_type type)
 {
     static const char *const names[OBJECT_TYPES] = {
-        "",          "file",  "device", "pipe",    "socket", "descriptors", "lock",  "condition",
-        "semaphore", "timer", "fence",  "process", "quota",  "hypervisor",  "memory"};
+        "",          "file",  "device", "pipe",    "socket", "descriptors", "lock",   "condition",
+        "semaphore", "timer", "fence",  "process", "quota",  "hypervisor",  "memory", "channel"};
     return names[type];
 }
 

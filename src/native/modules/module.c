@@ -132,6 +132,7 @@ static struct module *finish(struct module *module, bool has_headers, const void
     module->fingerprint = fingerprint(module->image, module->image_bytes);
     memcpy(module->header, header ? header : module->image, MIN(module->image_bytes, sizeof module->header));
     module->header_hash = wire_header_hash(module->header);
+    module->go = go_table_find(module, module->elf[0]);
     return module;
 }
 

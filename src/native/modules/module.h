@@ -4,6 +4,7 @@
 #define JUDDER_NATIVE_MODULES_MODULE_H
 
 #include "base/bytes.h"
+#include "native/modules/go_table.h"
 #include "native/modules/perf_map.h"
 #include "wire/module_header.h"
 
@@ -46,6 +47,7 @@ struct module {
     const uint8_t *image;
     size_t image_bytes;
     uint64_t entry_point;
+    struct go_table go;
     uint64_t fingerprint;
     uint8_t header[WIRE_HEADER_BYTES];
     uint32_t header_hash;

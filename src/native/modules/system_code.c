@@ -92,6 +92,27 @@ bool is_system_function(const char *name, bool is_rust)
            (is_rust && is_rust_library_function(name));
 }
 
+bool is_go_library_function(const char *name)
+{
+    static const char roots[] =
+        " archive bufio bytes cmp compress container context crypto database debug embed encoding errors "
+        "expvar"
+        " flag fmt go hash html image index internal io iter log maps math mime net os path plugin reflect"
+        " regexp runtime slices sort strconv strings sync syscall testing text time type unicode unique "
+        "vendor"
+        " weak ";
+    size_t length = strcspn(name, "./:");
+    if (!name[length]) /* the runtime's assembly */
+        return true;
+    /* A module's path starts with a host, such as go.uber.org or text.example.com. */
+    if (name[length] == '.' && name[strcspn(name, "/[(")] == '/')
+        return false;
+    for (const char *at = roots; length && (at = memmem(at + 1, strlen(at + 1), name, length));)
+        if (at[-1] == ' ' && at[length] == ' ')
+            return true;
+    return false;
+}
+
 bool is_reserved_name(const char *name)
 {
     static const char *const prefixes[] = {"__", "_IO_", "_dl_", "_int_", "_Unwind_", NULL};

@@ -13,6 +13,9 @@ bool is_judders_own(const char *module_name, const char *source_path);
 /* Takes a demangled name. The language matters because a C++ program may have a namespace `core`. */
 bool is_system_function(const char *name, bool is_rust);
 
+/* For a function of Go: whether it belongs to the runtime or the standard library. */
+bool is_go_library_function(const char *name);
+
 /* Whether the name is one that C keeps for its library: all there is to go by in a static program. */
 bool is_reserved_name(const char *name);
 

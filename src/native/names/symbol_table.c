@@ -1,6 +1,7 @@
 #include "native/names/symbol_table.h"
 
 #include "native/modules/elf_file.h"
+#include "native/modules/module.h"
 #include "native/names/symbol_name.h"
 
 enum {
@@ -56,6 +57,16 @@ void symbol_table_add(struct symbol_table *table, Elf *elf)
     for (struct elf_section section = {0}; elf_file_next_section(elf, &section);)
         if (section.header.sh_type == SHT_SYMTAB || section.header.sh_type == SHT_DYNSYM)
             add_section(table, elf, &section);
+}
+
+void symbol_table_add_go(struct symbol_table *table, const struct module *module)
+{
+    struct go_function function;
+    for (uint32_t number = 0; number < module->go.count; number++)
+        if (go_function_number(module, number, &function))
+            array_push(&table->symbols,
+                       (struct symbol){function.name, function.start, function.end - function.start,
+                                       STB_LOCAL, .is_function = true});
 }
 
 /* Negative when `a` is the better name. Weak ranks with global: libc's public names are often weak. */

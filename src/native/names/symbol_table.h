@@ -2,9 +2,8 @@
 #ifndef JUDDER_NATIVE_NAMES_SYMBOL_TABLE_H
 #define JUDDER_NATIVE_NAMES_SYMBOL_TABLE_H
 
+#include "native/modules/go_table.h"
 #include "native/modules/spans.h"
-
-#include <gelf.h>
 
 struct symbol {
     const char *name;
@@ -25,6 +24,9 @@ struct symbol_table {
 
 /* Adds .symtab and .dynsym. `elf` may be NULL. */
 void symbol_table_add(struct symbol_table *table, Elf *elf);
+
+/* Adds the functions that a Go program lists for its own use. */
+void symbol_table_add_go(struct symbol_table *table, const struct module *module);
 
 /* Call it after adding, and before finding by address. */
 void symbol_table_index(struct symbol_table *table);

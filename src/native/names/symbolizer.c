@@ -149,6 +149,24 @@ static bool name_outermost(struct symbolizer *symbolizer, struct module_reader *
     return true;
 }
 
+/* A Go name has dots of its own, so none of it is a compiler's suffix. */
+static bool name_go_function(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
+                             uint64_t *start)
+{
+    struct go_function function;
+    if (!go_function_at(module, address, &function))
+        return false;
+    *start = function.start;
+    struct debug_scope *outermost = symbolizer->scopes.items;
+    outermost->function = keep(symbolizer, string_copy(function.name));
+    const char *file;
+    if (!outermost->line && (outermost->line = go_line_at(module, &function, address, &file)))
+        outermost->file = keep(symbolizer, string_copy(file));
+    array_each (scope, &symbolizer->scopes)
+        scope->is_system = is_go_library_function(scope->function);
+    return true;
+}
+
 static const char *name_jit_code(const struct module *module, uint64_t place, uint64_t *start)
 {
     const char *name = perf_map_name(module->perf_map, place, start);
@@ -200,7 +218,8 @@ static struct symbolized look_up(struct symbolizer *symbolizer, struct module_lo
     struct debug_scope *outermost = symbolizer->scopes.items;
     bool has_start = false;
     if (reader)
-        has_start = name_outermost(symbolizer, reader, location.address, outermost, &result.function_start);
+        has_start = name_go_function(symbolizer, reader->module, location.address, &result.function_start) ||
+                    name_outermost(symbolizer, reader, location.address, outermost, &result.function_start);
     else if (module && module->kind == MODULE_JIT)
         outermost->function = name_jit_code(module, location.address, &result.function_start);
     result.is_named = outermost->function[0];

@@ -143,17 +143,43 @@ static struct unwind_row row_from_convention(const struct module *module, Elf *e
     return (struct unwind_row){.kind = ROW_NONE};
 }
 
-struct unwind_row unwind_rules_compile(struct unwind_rules *rules, const struct module *module,
-                                       uint64_t address)
+/* Go's own table outlasts stripping, and unlike its .debug_frame tells where a stack ends. */
+static struct unwind_row row_from_go(const struct module *module, const struct go_function *function,
+                                     uint64_t address)
 {
-    if (!module->is_x86_64)
-        return (struct unwind_row){.kind = ROW_NONE};
+    /* mcall leaves a goroutine for good, to run the scheduler. */
+    if (function->is_outermost || !strcmp(function->name, "runtime.mcall"))
+        return (struct unwind_row){.kind = ROW_OUTERMOST};
+    int32_t frame_bytes = go_frame_bytes_at(module, function, address);
+    if (function->switches_stacks || frame_bytes < 0 || frame_bytes > INT32_MAX - 8)
+        return (struct unwind_row){.kind = ROW_SWITCHED};
+    bool is_injected =
+        !strcmp(function->name, "runtime.asyncPreempt") || !strcmp(function->name, "runtime.sigpanic");
+    return (struct unwind_row){.kind = is_injected ? ROW_INJECTED : ROW_FLAT,
+                               .cfa_register = DWARF_RSP,
+                               .cfa_offset = frame_bytes + 8};
+}
+
+static struct unwind_row find_row(struct unwind_rules *rules, const struct module *module, uint64_t address)
+{
+    struct go_function function;
+    if (go_function_at(module, address, &function))
+        return row_from_go(module, &function, address);
     Elf *elf = module_borrow_elf(module);
     Dwarf_Frame *frame = frame_tables_rules_at(tables_of(rules, module), address);
     struct unwind_row row = frame ? row_from_frame(rules, frame) : row_from_convention(module, elf, address);
     module_return_elf(module);
     free(frame);
+    return row;
+}
 
+struct unwind_row unwind_rules_compile(struct unwind_rules *rules, const struct module *module,
+                                       uint64_t address)
+{
+    if (!module->is_x86_64)
+        return (struct unwind_row){.kind = ROW_NONE};
+    struct unwind_row row = find_row(rules, module, address);
+    array_extend(&rules->modules, (size_t)module->id + 1);
     uint32_t number = intern_bytes(&rules->distinct_rows, &row, sizeof row);
     if (number > rules->rows.count)
         array_push(&rules->rows, row);
@@ -165,6 +191,12 @@ struct unwind_row unwind_rules_compile(struct unwind_rules *rules, const struct 
 bool unwind_rules_function_at(struct unwind_rules *rules, const struct module *module, uint64_t address,
                               uint64_t *start, uint64_t *end)
 {
+    struct go_function function;
+    if (go_function_at(module, address, &function)) {
+        *start = function.start;
+        *end = function.end;
+        return true;
+    }
     module_borrow_elf(module);
     bool is_found =
         module->is_x86_64 && frame_tables_function_at(tables_of(rules, module), address, start, end);

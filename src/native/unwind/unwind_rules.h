@@ -20,6 +20,9 @@ enum row_kind {
     ROW_GENERAL, /* needs expressions */
     ROW_SIGNAL,  /* the same, and the "caller" is interrupted code */
     ROW_OUTERMOST,
+    ROW_INJECTED, /* like ROW_FLAT, but a signal's handler has made it look as if interrupted code had called
+                   */
+    ROW_SWITCHED, /* its caller is on another stack */
 };
 
 struct unwind_row {

@@ -95,6 +95,13 @@ enum step_result unwind_step(const struct unwind_rules *rules, const struct unwi
 {
     if (row->kind == ROW_FLAT)
         return step_flat(row, state);
+    if (row->kind == ROW_INJECTED) {
+        enum step_result result = step_flat(row, state);
+        state->after_call = false;
+        return result;
+    }
+    if (row->kind == ROW_SWITCHED)
+        return STEP_BEYOND_COPY;
     if (row->kind == ROW_NONE)
         return step_frame_pointer(state);
     return row->kind == ROW_OUTERMOST ? STEP_OUTERMOST : step_general(rules, row, state);

@@ -1,9 +1,10 @@
 #include "record/runtimes/runtimes.h"
 
-extern const struct runtime jvm_runtime;
+extern const struct runtime jvm_runtime, go_runtime;
 
 static const struct runtime *const table[] = {
     &jvm_runtime,
+    &go_runtime,
 };
 
 const struct runtime *runtime_at(size_t position)
@@ -22,7 +23,8 @@ bool runtimes_use_agent(const struct judder_record_options *options)
 void runtimes_examine(diagnosis_array *diagnoses)
 {
     for (size_t i = 0; i < COUNT_OF(table); i++)
-        array_push(diagnoses, table[i]->examine());
+        if (table[i]->examine)
+            array_push(diagnoses, table[i]->examine());
 }
 
 struct lookout {

@@ -1,4 +1,4 @@
-/* The runtimes whose own functions judder can name, each a row of the table in runtimes.c. */
+/* The runtimes whose own functions or fibers judder can follow, each a row of the table in runtimes.c. */
 #ifndef JUDDER_RECORD_RUNTIMES_RUNTIMES_H
 #define JUDDER_RECORD_RUNTIMES_RUNTIMES_H
 
@@ -9,7 +9,7 @@ struct runtime {
     /* Its part in a recording. The source plans and opens whether or not it was asked for. */
     const struct record_source *source;
 
-    /* Its line in `judder doctor`. */
+    /* Its line in `judder doctor`, unless it needs no more than the sampler does. */
     struct diagnosis (*examine)(void);
 
     /* The JUDDER_RECORD_ flag that loads its agent, which then stands in for the native sources of

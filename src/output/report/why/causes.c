@@ -170,7 +170,7 @@ static void write_cause(struct report *report, const struct why *why, const stru
     put_cause_sentence(line.to, why, cause);
     fflush(line.to);
     if (is_first && (!strncmp(line.text, "the thread ", 11) || !strncmp(line.text, "the request ", 12) ||
-                     !strncmp(line.text, "stripped code ", 14)))
+                     !strncmp(line.text, "the goroutine ", 14) || !strncmp(line.text, "stripped code ", 14)))
         *line.text += 'A' - 'a';
     line_end(report, &line, 3);
     write_details(report, why, &cause->culprit, 0);

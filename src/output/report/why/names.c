@@ -85,6 +85,12 @@ static void put_source(FILE *to, const struct paths *paths, uint32_t path)
         fprintf(to, " (%s:%u)", basename(capture_text(paths->capture, site.file)), site.line);
 }
 
+static bool is_goroutine(const struct capture *capture, uint32_t track)
+{
+    return track_is_fiber(capture, track) &&
+           !strncmp(track_name(capture, track), "goroutine", strlen("goroutine"));
+}
+
 /* The nearest caller with a name of its own. */
 static uint32_t telling_caller(const struct why *why, uint32_t path)
 {
@@ -114,7 +120,7 @@ void put_subject(FILE *to, const struct why *why, const struct culprit *culprit,
                               capture_site(functions->capture, functions->all.items[path].site).category),
                  NAME_COLUMNS);
     } else {
-        fputs("the thread", to);
+        fputs(is_goroutine(functions->capture, culprit->track) ? "the goroutine" : "the thread", to);
     }
 }
 
@@ -179,6 +185,7 @@ void put_object(FILE *to, const struct capture *capture, const struct object_fin
         [OBJECT_QUOTA] = {"a CPU quota", "the CPU quota of the cgroup "},
         [OBJECT_HYPERVISOR] = {"the hypervisor", ""},
         [OBJECT_MEMORY] = {"memory", "memory in "},
+        [OBJECT_CHANNEL] = {"a channel", "the channel "},
     };
     struct wait_object object = wait_object_of(capture, found->label);
     if (found->type == OBJECT_PROCESS && object.peer_pid) {
@@ -214,8 +221,11 @@ static void put_outsider(FILE *to, const struct why *why, const struct cause *ca
     } else if (cause->link_count) {
         uint32_t rival = cause_link(why, cause, 0)->culprit.track, own = cause->culprit.track;
         bool is_sibling = capture->tracks.items[rival].is.pid == capture->tracks.items[own].is.pid;
-        fputs(is_sibling ? "Preemption by the thread " : "Preemption by ", to);
+        fputs(is_sibling && !track_is_fiber(capture, rival) ? "Preemption by the thread " : "Preemption by ",
+              to);
         put_thread(to, capture, rival, own);
+    } else if (facts_of(&why->paths, cause->culprit.leaf)->role == ROLE_RUNNABLE) {
+        fputs("Waiting for Go's scheduler", to);
     } else {
         fputs("Other threads or processes", to);
     }

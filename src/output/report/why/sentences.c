@@ -157,6 +157,12 @@ static void put_wait(const struct sentence *sentence)
         fprintf(sentence->to, " waited %s for the GIL", sentence->time.text);
         return;
     }
+    if (facts_of(&sentence->why->paths, culprit->leaf)->role == ROLE_WORLD_STOPPED) {
+        fprintf(sentence->to,
+                " was held for %s while the runtime stopped the world, as it does for the collector",
+                sentence->time.text);
+        return;
+    }
     bool is_sleep = type == OBJECT_TIMER && path_has_role(&sentence->why->paths, culprit->leaf, ROLE_SLEEP);
     fprintf(sentence->to,
             is_sleep ? " slept for %s"
@@ -175,6 +181,12 @@ static void put_wait(const struct sentence *sentence)
 static void put_preemption(const struct sentence *sentence)
 {
     enum object_type type = sentence->culprit->object.type;
+    if (facts_of(&sentence->why->paths, sentence->culprit->leaf)->role == ROLE_RUNNABLE) {
+        fprintf(sentence->to, " was ready to run for %s %s", sentence->time.text,
+                sentence->has_waker ? "while other goroutines had the processors"
+                                    : "before Go's scheduler ran it");
+        return;
+    }
     fprintf(sentence->to, " was ready to run for %s while ", sentence->time.text);
     /* A wait has one rival, which may have shared the processor with lesser ones. */
     if (type != OBJECT_QUOTA)

@@ -124,6 +124,10 @@ const char *remedy_for(const struct why *why, const struct cause *cause)
     if (cause->culprit.kind == CAUSE_PREEMPTED &&
         !strcmp(capture_text(capture, wait_object_of(capture, cause->culprit.object.label).peer), "judder"))
         return "That is a recorder. Leave it a free processor, or sample less often with --hz.";
+    if (facts_of(&why->paths, cause->culprit.leaf)->role == ROLE_RUNNABLE)
+        return cause->link_count && cause_last_culprit(why, cause)->kind == CAUSE_GC
+                   ? activities[ROLE_COLLECTOR].remedy
+                   : "Keep fewer goroutines busy at once, or give the program more processors (GOMAXPROCS).";
     if (culprit_awaits_gil(why, &cause->culprit))
         return "Do that work in another process, or in native code that releases the GIL.";
     return activity ? activity->remedy : remedy_for_wait(cause);

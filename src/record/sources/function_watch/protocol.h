@@ -33,6 +33,7 @@ struct packed_call {
     int32_t pid, tid;
     uint32_t count;
     int64_t time_ns, duration_ns;
+    uint64_t fiber;
 };
 
 /* Only the part in use is sent. */

@@ -93,7 +93,8 @@ static bool receive(struct watch *watch, struct packet *packet)
                                                         .tid = call->tid,
                                                         .time_ns = call->time_ns,
                                                         .duration_ns = call->duration_ns,
-                                                        .count = call->count});
+                                                        .count = call->count,
+                                                        .fiber = call->fiber});
     }
     return true;
 }

@@ -35,6 +35,7 @@ struct watch_event {
     pid_t pid, tid;
     int64_t time_ns, duration_ns;
     uint64_t count;
+    uint64_t fiber;   /* the address of the goroutine that made the call, or 0 */
     const char *text; /* valid until the next call */
 };
 

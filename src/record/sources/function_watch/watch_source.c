@@ -8,7 +8,7 @@
 struct watched {
     struct recording *recording;
     struct watch *watch;
-    struct map unseen_tracks; /* by thread id, for threads too brief for the sampler */
+    struct map unseen_tracks; /* by thread id or goroutine, for those too brief for the sampler */
     bool was_called;
 };
 
@@ -56,9 +56,30 @@ static int await_verdict(void *self)
     return watched->recording->running_pid ? 0 : watch_await_verdict(watched->watch);
 }
 
+static uint32_t goroutine_track_of(struct watched *watched, const struct watch_event *event, int64_t time_ns)
+{
+    const struct pipeline *pipeline = &watched->recording->pipeline;
+    uint64_t key = event->fiber ^ (uint64_t)event->pid << 42;
+    uint32_t track =
+        map_get(&watched->unseen_tracks, key)
+            ?: sampled_fiber_track(pipeline->sampled, event->pid, event->tid, event->fiber, time_ns);
+    if (!track) {
+        uint32_t thread = sampled_track(pipeline->sampled, event->tid, time_ns);
+        track = writer_add_track(
+            pipeline->writer,
+            (struct track){TRACK_FIBER, thread ? writer_track(pipeline->writer, thread).process : 0,
+                           event->pid, NO_NUMBER, writer_text(pipeline->writer, "goroutine"),
+                           .start_ns = time_ns});
+        map_put(&watched->unseen_tracks, key, track);
+    }
+    return track;
+}
+
 static uint32_t track_of(struct watched *watched, const struct watch_event *event, int64_t time_ns)
 {
     const struct pipeline *pipeline = &watched->recording->pipeline;
+    if (event->fiber)
+        return goroutine_track_of(watched, event, time_ns);
     uint32_t track = event->tid ? sampled_track(pipeline->sampled, event->tid, time_ns) : 0;
     track = track || !event->tid ? track : map_get(&watched->unseen_tracks, (uint64_t)event->tid);
     if (!track && event->tid) {

@@ -252,6 +252,10 @@ static void take(const struct step *step)
     case OBSERVED_STACKLESS:
         take_stackless(step);
         break;
+    case OBSERVED_FIBER:
+        array_push(&step->into->switches,
+                   (struct fiber_switch){time_ns, thread->serial, step->seen->other_thread});
+        break;
     case OBSERVED_END:
         end_dues(step);
         array_push(&step->into->threads,
@@ -259,6 +263,19 @@ static void take(const struct step *step)
         forget_thread(step->attribution, thread);
         break;
     }
+}
+
+static uint32_t stack_with_callers(struct stack_table *stacks, const struct observations *observations,
+                                   const struct observation *seen)
+{
+    struct unwound_stack inner = observations_unwound(observations, seen->stack);
+    struct unwound_stack outer = seen->callers ? observations_unwound(observations, seen->callers) : inner;
+    if (!seen->callers || inner.result.status == UNWIND_COMPLETE || outer.result.status != UNWIND_COMPLETE)
+        return stack_of_unwound(stacks, inner);
+    uint32_t stack = stack_of_unwound(stacks, outer);
+    for (size_t i = inner.result.count; i--;)
+        stack = stack_with_place(stacks, stack, inner.locations[i]);
+    return stack;
 }
 
 void attribution_take(struct attribution *attribution, const struct observations *observations,
@@ -272,9 +289,8 @@ void attribution_take(struct attribution *attribution, const struct observations
             step.thread->serial = seen->thread;
         }
         if (seen->stack) {
-            struct unwound_stack unwound = observations_unwound(observations, seen->stack);
-            step.result = unwound.result;
-            step.stack = unwound.result.count ? stack_of_unwound(step.stacks, unwound) : 0;
+            step.result = observations_unwound(observations, seen->stack).result;
+            step.stack = step.result.count ? stack_with_callers(step.stacks, observations, seen) : 0;
         }
         take(&step);
     }

@@ -43,6 +43,7 @@ enum observation_kind {
     OBSERVED_WAITING,   /* a look at the stack of a thread that is off the processor */
     OBSERVED_WAIT,
     OBSERVED_STACKLESS, /* CPU time of which no sample was taken */
+    OBSERVED_FIBER,     /* from now on it runs the one in `other_thread`, or none */
     OBSERVED_END,
 };
 
@@ -57,7 +58,8 @@ struct observation {
     uint32_t thread;
     int64_t time_ns, weight;
     uint64_t count;
-    uint32_t stack; /* a number from observations_add_stack(), or 0 */
+    uint32_t stack;   /* a number from observations_add_stack(), or 0 */
+    uint32_t callers; /* likewise: the stack of the fiber, if the thread has left that for its own */
     enum entry_state state;
     bool has_timed_out;
     uint32_t other_thread;

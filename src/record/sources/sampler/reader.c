@@ -39,6 +39,7 @@ struct sample_reader {
     struct perf_source *perf;
     struct poll_source *polling;
     struct timer_source timers;
+    void *fibers; /* the state of the options' follower, or NULL */
     int64_t put_ns;
     bool is_running;
     atomic_bool awaits_bell; /* may be read without the lock */
@@ -113,10 +114,13 @@ static void pass_on(struct sample_reader *reader, bool is_urgent)
 static void run_round(struct sample_reader *reader, bool finds_all)
 {
     reader->table.is_behind = unwind_pool_is_full(reader->pool);
+    size_t first = reader->table.observed.all.count;
     if (reader->perf)
         perf_source_round(reader->perf);
     else
         poll_source_round(reader->polling, finds_all);
+    if (reader->fibers)
+        reader->table.options.fibers->poll(reader->fibers, first);
 }
 
 /* Returns how long to rest. Polling is held to a quarter of one processor, as far as it can be. */
@@ -146,6 +150,8 @@ static void *run(void *argument)
         if (!awaits_bell || epoll_wait(reader->bells, rung, COUNT_OF(rung), STILL_REST_MS) < 0)
             nanosleep(&(struct timespec){.tv_nsec = rest_ns}, NULL);
         pthread_mutex_lock(&reader->lock);
+        if (reader->awaits_bell)
+            reader->table.rested_until_ns = monotonic_ns() - REST_NS;
     }
     pthread_mutex_unlock(&reader->lock);
     return NULL;
@@ -179,6 +185,7 @@ int64_t sample_reader_start(struct sample_reader *reader, pid_t pid, struct unwi
     reader->pool = pool;
     pthread_mutex_lock(&reader->lock);
     reader->is_running = true;
+    reader->fibers = options->fibers ? options->fibers->open(table) : NULL;
     /* It starts before any event is opened, so that it inherits none. */
     reader->thread = own_thread_start(OWN_THREAD_PREFIX "sampler", run, reader);
     if (!reader->perf_errno)
@@ -228,6 +235,8 @@ void sample_reader_settle(struct sample_reader *reader)
         if (thread->state != THREAD_UNKNOWN)
             wait_hand_over(table, thread, now_ns);
     }
+    if (reader->fibers)
+        table->options.fibers->settle(reader->fibers);
     pass_on(reader, true);
     unlock_after_round(reader);
 }
@@ -248,6 +257,16 @@ void sample_reader_leave_to_agent(struct sample_reader *reader, pid_t tid, bool 
     pthread_mutex_unlock(&reader->lock);
 }
 
+void sample_reader_adopt_fiber(struct sample_reader *reader, pid_t pid, uint64_t address)
+{
+    pthread_mutex_lock(&reader->lock);
+    if (reader->is_running && reader->fibers) {
+        reader->table.options.fibers->adopt(reader->fibers, pid, address);
+        pass_on(reader, false);
+    }
+    pthread_mutex_unlock(&reader->lock);
+}
+
 void sample_reader_stop(struct sample_reader *reader)
 {
     pthread_mutex_lock(&reader->lock);
@@ -259,6 +278,9 @@ void sample_reader_stop(struct sample_reader *reader)
     pthread_join(reader->thread, NULL);
     cpu_ledger_read_soon(&reader->table);
     run_round(reader, false);
+    if (reader->fibers)
+        reader->table.options.fibers->close(reader->fibers);
+    reader->fibers = NULL;
     if (reader->perf)
         perf_source_close(reader->perf);
     else

@@ -33,6 +33,7 @@ void sample_reader_settle(struct sample_reader *reader);
 void sample_reader_take_news(struct sample_reader *reader, struct sample_batch *batch);
 
 void sample_reader_leave_to_agent(struct sample_reader *reader, pid_t tid, bool is_left);
+void sample_reader_adopt_fiber(struct sample_reader *reader, pid_t pid, uint64_t address);
 void sample_reader_stop(struct sample_reader *reader);
 char *sample_reader_losses(const struct sample_reader *reader);
 void sample_reader_free(struct sample_reader *reader);

@@ -27,6 +27,14 @@ enum thread_change {
     THREAD_ENDED,
 };
 
+/* Of a fiber that is followed from outside. A thread has zeros. */
+struct fiber_identity {
+    uint64_t address;
+    const char *kind;    /* the runtime's word for it, which lasts for good */
+    uint64_t id;         /* the runtime's, or 0 */
+    bool has_successors; /* which took its place when it had ended, and share its track */
+};
+
 /* Serials count up from 1. An exec ends a process and its threads, and begins new ones with the same ids. */
 struct thread_news {
     enum thread_change change;
@@ -36,6 +44,12 @@ struct thread_news {
     pid_t inner_tid; /* in the thread's own pid namespace */
     uint64_t pid_namespace;
     struct task_name name, process_name;
+    struct fiber_identity fiber;
+};
+
+struct fiber_switch {
+    int64_t time_ns;
+    uint32_t thread, fiber; /* the latter may be 0 */
 };
 
 struct missed_samples {
@@ -63,13 +77,14 @@ struct sample_batch {
     ARRAY(struct stack) stacks; /* their numbers go on from those handed over before */
     entry_array entries[SAMPLED_SERIES];
     ARRAY(struct missed_samples) missed;
+    ARRAY(struct fiber_switch) switches;
     ARRAY(struct named_location) locations;
     ARRAY(struct source_function) functions;
 };
 
 static inline void sample_batch_empty(struct sample_batch *batch)
 {
-    batch->threads.count = batch->stacks.count = batch->missed.count = 0;
+    batch->threads.count = batch->stacks.count = batch->missed.count = batch->switches.count = 0;
     batch->locations.count = batch->functions.count = 0;
     for (int series = 0; series < SAMPLED_SERIES; series++)
         batch->entries[series].count = 0;
@@ -80,6 +95,7 @@ static inline void sample_batch_free(struct sample_batch *batch)
     array_free(&batch->threads);
     array_free(&batch->stacks);
     array_free(&batch->missed);
+    array_free(&batch->switches);
     array_free(&batch->locations);
     array_free(&batch->functions);
     for (int series = 0; series < SAMPLED_SERIES; series++)

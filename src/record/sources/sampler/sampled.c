@@ -113,6 +113,14 @@ static void collect(struct sampled *sampled, bool catch_up)
                                      .duration_ns = capture_time(sampled, missed->end_ns) - start_ns,
                                      .value = missed->count});
     }
+    array_each (change, &batch->switches) {
+        const struct thread_track *all = sampled->threads.all.items;
+        if (all[change->thread].track)
+            writer_event(sampled->writer,
+                         &(struct event){EVENT_FIBER, all[change->thread].track,
+                                         capture_time(sampled, change->time_ns),
+                                         .subject = all[change->fiber].track, .value = FIBER_SEEN});
+    }
     entry_array *queues = sampled->agent ? sampled->unjoined : sampled->held;
     for (int series = 0; series < SAMPLED_SERIES; series++)
         array_each (entry, &batch->entries[series])
@@ -311,6 +319,21 @@ uint32_t sampled_track(struct sampled *sampled, pid_t tid, int64_t time_ns)
 uint32_t sampled_inner_track(struct sampled *sampled, struct inner_thread thread, int64_t time_ns)
 {
     return sampled ? thread_at(sampled, INNER_ID, thread, time_ns)->track : 0;
+}
+
+uint32_t sampled_fiber_track(struct sampled *sampled, pid_t pid, pid_t tid, uint64_t address, int64_t time_ns)
+{
+    if (!sampled)
+        return 0;
+    uint32_t process = thread_at(sampled, OUTER_ID, (struct inner_thread){.tid = tid}, time_ns)->process;
+    struct thread_track *tracked = thread_tracks_find_fiber(&sampled->threads, process, address, time_ns);
+    if (!tracked->makes_frames || (tracked->end_ns && tracked->end_ns < time_ns)) {
+        sampler_adopt_fiber(sampled->sampler, pid, address);
+        collect(sampled, false);
+        tracked = thread_tracks_find_fiber(&sampled->threads, process, address, time_ns);
+        tracked->makes_frames = tracked->track;
+    }
+    return tracked->track;
 }
 
 uint32_t sampled_claim_track(struct sampled *sampled, struct inner_thread thread, int64_t time_ns)

@@ -197,6 +197,12 @@ void sampler_leave_to_agent(struct sampler *sampler, pid_t tid, bool is_left)
         sample_reader_leave_to_agent(sampler->reader, tid, is_left);
 }
 
+void sampler_adopt_fiber(struct sampler *sampler, pid_t pid, uint64_t address)
+{
+    if (sampler->reader)
+        sample_reader_adopt_fiber(sampler->reader, pid, address);
+}
+
 char *sampler_symbol_at(struct sampler *sampler, struct module_location start)
 {
     return symbol_lookup_name(&sampler->symbols, start);

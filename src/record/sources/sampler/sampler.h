@@ -4,6 +4,7 @@
 #define JUDDER_RECORD_SOURCES_SAMPLER_SAMPLER_H
 
 #include "native/modules/debug_options.h"
+#include "record/sources/sampler/fiber_follower.h"
 #include "record/sources/sampler/sample_batch.h"
 
 enum {
@@ -22,8 +23,9 @@ struct sampler_options {
     unsigned hz;
     bool wants_running, wants_blocked;
     struct debug_options debug;
-    bool is_traced; /* by the watcher of a function */
-    bool has_agent; /* of a runtime, which samples its own threads itself */
+    bool is_traced;                      /* by the watcher of a function */
+    bool has_agent;                      /* of a runtime, which samples its own threads itself */
+    const struct fiber_follower *fibers; /* may be NULL */
 };
 
 /* What the sampler can do here, which may be less than was asked. */
@@ -91,6 +93,9 @@ uint32_t sampler_move_native_calls(struct sampler *sampler, uint32_t parent, uin
 
 /* Meanwhile the thread gives only waits and faults. */
 void sampler_leave_to_agent(struct sampler *sampler, pid_t tid, bool is_left);
+
+/* The fiber at that address makes frames. The next batch has its track, if its runtime is being followed. */
+void sampler_adopt_fiber(struct sampler *sampler, pid_t pid, uint64_t address);
 
 /* These three are for the start of a function, and for one thread. The name is a new string, and comes at
  * once from the symbol table. File and line come later, under the tag that they were asked for with. */

@@ -1,6 +1,7 @@
 #include "record/sources/sampler/thread_table.h"
 
 #include "base/units.h"
+#include "capture/model/model.h"
 
 #include <unistd.h>
 
@@ -66,7 +67,17 @@ static void announce(struct thread_table *table, struct seen_thread *thread, enu
     array_push(&table->news.threads,
                (struct thread_news){change, time_ns, thread->serial, process->serial, process->pid,
                                     abs(thread->tid), thread->inner_tid, process->pid_namespace, thread->name,
-                                    process->name});
+                                    .process_name = process->name});
+}
+
+void thread_table_announce_fiber(struct thread_table *table, const struct seen_process *process,
+                                 struct thread_news news)
+{
+    news.process = process->serial;
+    news.pid = process->pid;
+    news.tid = NO_NUMBER;
+    news.process_name = process->name;
+    array_push(&table->news.threads, news);
 }
 
 struct seen_thread *thread_table_add_thread(struct thread_table *table, struct seen_process *process,
@@ -83,6 +94,7 @@ struct seen_thread *thread_table_add_thread(struct thread_table *table, struct s
                                    .since_ns = time_ns,
                                    .kernel.accounted_ns = time_ns,
                                    .poll.polled_ns = time_ns};
+    process->began_ns = process->began_ns ?: time_ns;
     array_push(&process->moving, thread);
     announce(table, thread, THREAD_BEGAN, time_ns);
     return thread;

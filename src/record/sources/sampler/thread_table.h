@@ -58,6 +58,8 @@ struct seen_process {
     uint64_t pid_namespace;
     struct task_name name;
     struct address_space *space;
+    int64_t began_ns;        /* with its first thread */
+    size_t searched_regions; /* how many the follower of fibers has seen */
     /* A round's work follows the moving threads. The last of the still ones came to rest last. */
     thread_array moving, still;
     struct process_account account;
@@ -214,6 +216,7 @@ struct thread_table {
     struct ordered_map processes, threads; /* by pid and by tid */
     uint32_t process_count, thread_count;
     thread_array visited;
+    int64_t rested_until_ns; /* no thread moved from the round before until then */
     struct family_account account;
 
     struct observations observed;
@@ -258,6 +261,10 @@ struct seen_thread *thread_table_adopt_thread(struct thread_table *table, pid_t 
 void thread_table_rename_thread(struct thread_table *table, struct seen_thread *thread, struct task_name name,
                                 int64_t time_ns);
 void thread_table_remove_thread(struct thread_table *table, struct seen_thread *thread, int64_t time_ns);
+
+/* Fills in what the news says of the process. A fiber takes its serial from `thread_count`. */
+void thread_table_announce_fiber(struct thread_table *table, const struct seen_process *process,
+                                 struct thread_news news);
 
 void thread_note_movement(struct seen_thread *thread, int64_t time_ns);
 void thread_set_still(struct seen_thread *thread);

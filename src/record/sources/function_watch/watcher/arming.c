@@ -24,7 +24,11 @@ void process_set_traps(const struct process *process, struct thread *thread)
     if (process->is_traced) {
         for (; count < process->trapped_entries; count++)
             wanted[count].address = process->sighting.entries.items[count];
-        if (count && search_state()->wants_returns)
+        const struct sighting *sighting = &process->sighting;
+        for (size_t i = 0;
+             count && sighting->go.is_watched && i < sighting->exits.count && count < DEBUG_REGISTERS; i++)
+            wanted[count++].address = sighting->exits.items[i];
+        if (count && search_state()->wants_returns && !sighting->go.is_watched)
             wanted[count++] = (struct trap){thread->call.slot, true};
         if (process->traps_loader)
             wanted[count++].address = process->sighting.loader_hook;
@@ -93,7 +97,7 @@ void sighting_drop_excess(struct sighting *sighting, size_t room)
     search_list_matches(room);
     outbox_warning();
     sighting->matches = sighting->entries.count = room;
-    sighting->has_unknown_exits = search->wants_returns;
+    sighting->has_unknown_exits = search->wants_returns && !sighting->go.is_watched;
 }
 
 static int arm_traps(struct process *process, pid_t stopped_tid)
@@ -109,7 +113,9 @@ static int arm_traps(struct process *process, pid_t stopped_tid)
     process->armed_ns = monotonic_ns();
     process->exec_until_ns = 0;
     process->trapped_entries = process->sighting.entries.count;
-    plan_traps(process, process->trapped_entries + search_state()->wants_returns);
+    plan_traps(process,
+               process->trapped_entries + (process->sighting.go.is_watched ? process->sighting.exits.count
+                                                                           : search_state()->wants_returns));
     update_threads(process, stopped_tid);
     return 0;
 }

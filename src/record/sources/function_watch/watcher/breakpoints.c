@@ -27,11 +27,12 @@ static int add_thread(pid_t tid, const struct sighting *sighting, fd_array *fds)
     if (!sighting)
         return rings_add_news(tid, fds);
     /* Exits first, or a call that began meanwhile would seem never to end. */
+    bool is_go = sighting->go.is_watched;
     int rc = 0;
     for (size_t i = 0; !rc && i < sighting->exits.count; i++)
-        rc = rings_add_breakpoint(tid, sighting->exits.items[i], false, fds);
+        rc = rings_add_breakpoint(tid, sighting->exits.items[i], is_go ? SITE_IN_GO : SITE_EXIT, fds);
     for (size_t i = 0; !rc && i < sighting->entries.count; i++)
-        rc = rings_add_breakpoint(tid, sighting->entries.items[i], true, fds);
+        rc = rings_add_breakpoint(tid, sighting->entries.items[i], is_go ? SITE_IN_GO : SITE_ENTRY, fds);
     return rc;
 }
 

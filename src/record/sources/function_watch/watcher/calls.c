@@ -1,15 +1,18 @@
 #include "record/sources/function_watch/watcher/calls.h"
 
+#include "base/map.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "os/procfs.h"
 #include "os/remote_memory.h"
-#include "record/sources/function_watch/watcher/outbox.h"
 
 #define LONG_CALL_NS (250 * MILLISECOND_NS)
 
 enum {
-    MAX_HELD_CALLS = 1 << 16
+    MAX_HELD_CALLS = 1 << 16,
+    /* Go's stacks end at multiples of this, so moving one keeps the low bits of its addresses. */
+    GO_STACK_STEP = 2048,
+    MAX_GO_STACK_STEPS = 64, /* that are searched for a return address */
 };
 
 struct ended_call {
@@ -18,21 +21,30 @@ struct ended_call {
 };
 
 struct caller {
-    pid_t pid, tid;
+    struct runner is;
     ARRAY(struct open_call) open;  /* outermost first */
     ARRAY(struct ended_call) held; /* nested, unless the calls around them prove to be abandoned */
     int64_t overwritten_start_ns;
 };
 
-/* Only threads that are in a call. */
+/* Only threads and goroutines that are in a call. */
 static ARRAY(struct caller) callers;
+static struct map numbers; /* their positions, plus 1 */
 
-static struct caller *find_caller(pid_t tid)
+static uint64_t key_of(struct runner runner)
 {
-    array_each (caller, &callers)
-        if (caller->tid == tid)
-            return caller;
-    return NULL;
+    return runner.fiber ? runner.fiber >> 3 ^ (uint64_t)runner.pid << 42 : (uint64_t)runner.tid;
+}
+
+static struct caller *find_caller(struct runner runner)
+{
+    uint32_t number = map_get(&numbers, key_of(runner));
+    return number ? &callers.items[number - 1] : NULL;
+}
+
+bool calls_are_open(struct runner runner)
+{
+    return find_caller(runner);
 }
 
 static void report_outermost(struct caller *caller)
@@ -42,9 +54,9 @@ static void report_outermost(struct caller *caller)
     for (; count < caller->held.count && caller->held.items[count].start_ns < limit_ns; count++) {
         const struct ended_call *call = &caller->held.items[count];
         if (call->count == 1)
-            outbox_call(WATCH_CALL, caller->pid, caller->tid, call->start_ns, call->end_ns);
+            outbox_fiber_call(WATCH_CALL, caller->is, call->start_ns, call->end_ns);
         else
-            outbox_missed(caller->pid, caller->tid, call->start_ns, call->end_ns, call->count);
+            outbox_missed(caller->is.pid, caller->is.tid, call->start_ns, call->end_ns, call->count);
     }
     if (count) {
         caller->held.count -= count;
@@ -61,6 +73,8 @@ static void settle(struct caller *caller)
         return;
     array_free(&caller->open);
     array_free(&caller->held);
+    map_put(&numbers, key_of(array_last(&callers)->is), (uint32_t)(caller - callers.items) + 1);
+    map_remove(&numbers, key_of(caller->is));
     *caller = callers.items[--callers.count];
 }
 
@@ -70,25 +84,59 @@ static void drop_calls_below(struct caller *caller, uint64_t address)
         caller->open.count--;
 }
 
-void calls_enter(pid_t pid, pid_t tid, struct open_call call)
+static bool may_have_moved_to(uint64_t slot, uint64_t other)
 {
-    struct caller *caller = find_caller(tid);
+    return (slot - other) % GO_STACK_STEP == 0;
+}
+
+/* In a goroutine a lower address need not be a deeper one. A call was left by a panic if another has its very
+ * place, or comes from the same caller at what may be that place. */
+static void drop_replaced_go_calls(struct caller *caller, const struct open_call *call)
+{
+    const struct open_call *outermost = caller->open.items;
+    if (caller->open.count && outermost->return_address == call->return_address &&
+        may_have_moved_to(outermost->slot, call->slot))
+        caller->open.count = 0;
+    else if (caller->open.count && array_last(&caller->open)->slot == call->slot)
+        caller->open.count--;
+}
+
+static void drop_go_calls_inside(struct caller *caller, uint64_t slot)
+{
+    size_t count = caller->open.count;
+    while (count && !may_have_moved_to(caller->open.items[count - 1].slot, slot))
+        count--;
+    caller->open.count = count ?: caller->open.count;
+}
+
+void calls_enter(struct runner runner, struct open_call call)
+{
+    struct caller *caller = find_caller(runner);
     if (!caller) {
-        array_push(&callers, (struct caller){.pid = pid, .tid = tid});
+        array_push(&callers, (struct caller){0});
+        map_put(&numbers, key_of(runner), (uint32_t)callers.count);
         caller = array_last(&callers);
     }
-    drop_calls_below(caller, call.slot + 1);
+    caller->is = runner;
+    if (runner.fiber)
+        drop_replaced_go_calls(caller, &call);
+    else
+        drop_calls_below(caller, call.slot + 1);
     array_push(&caller->open, call);
     report_outermost(caller);
 }
 
-void calls_leave(pid_t tid, uint64_t slot, int64_t time_ns)
+void calls_leave(struct runner runner, uint64_t slot, int64_t time_ns)
 {
-    struct caller *caller = find_caller(tid);
+    struct caller *caller = find_caller(runner);
     if (!caller)
         return;
-    drop_calls_below(caller, slot);
-    if (caller->open.count && array_last(&caller->open)->slot == slot) {
+    if (runner.fiber)
+        drop_go_calls_inside(caller, slot);
+    else
+        drop_calls_below(caller, slot);
+    uint64_t innermost = caller->open.count ? array_last(&caller->open)->slot : 0;
+    if (innermost && (runner.fiber ? may_have_moved_to(innermost, slot) : innermost == slot)) {
         int64_t start_ns = caller->open.items[--caller->open.count].start_ns;
         while (caller->held.count && array_last(&caller->held)->start_ns >= start_ns)
             caller->held.count--;
@@ -106,37 +154,71 @@ void calls_abandon(pid_t pid, pid_t tid)
 {
     for (size_t i = callers.count; i--;) {
         struct caller *caller = &callers.items[i];
-        if ((pid && caller->pid != pid) || (tid && caller->tid != tid))
+        if ((pid && caller->is.pid != pid) || (tid && (caller->is.tid != tid || caller->is.fiber)))
             continue;
         caller->open.count = 0;
         settle(caller);
     }
 }
 
-void calls_report_if_long(pid_t pid, pid_t tid, struct open_call *call)
+void calls_abandon_fiber(struct runner runner)
+{
+    struct caller *caller = find_caller(runner);
+    if (!caller)
+        return;
+    caller->open.count = 0;
+    settle(caller);
+}
+
+static void report_if_long(struct runner runner, struct open_call *call)
 {
     if (!call->slot || call->is_known_as_long || monotonic_ns() - call->start_ns < LONG_CALL_NS)
         return;
     call->is_known_as_long = true;
     /* Without perf events, nothing tells of a thread that has ended in a call. */
-    if (procfs_state(pid, tid))
-        outbox_call(WATCH_LONG_CALL, pid, tid, call->start_ns, call->start_ns);
+    if (procfs_state(runner.pid, runner.tid))
+        outbox_fiber_call(WATCH_LONG_CALL, runner, call->start_ns, call->start_ns);
+}
+
+void calls_report_if_long(pid_t pid, pid_t tid, struct open_call *call)
+{
+    report_if_long((struct runner){pid, tid, 0}, call);
 }
 
 void calls_report_long(void)
 {
     array_each (caller, &callers)
-        calls_report_if_long(caller->pid, caller->tid, caller->open.items);
+        report_if_long(caller->is, caller->open.items);
+}
+
+static bool is_overwritten_at(pid_t tid, uint64_t slot, const struct open_call *call)
+{
+    uint64_t content;
+    return remote_memory_read(tid, slot, &content, sizeof content) == sizeof content &&
+           content != call->return_address;
+}
+
+/* A g starts with the bounds of its stack. */
+static bool is_overwritten_in_go(struct runner runner, const struct open_call *call)
+{
+    uint64_t bounds[2], later[2];
+    if (remote_memory_read(runner.tid, runner.fiber, bounds, sizeof bounds) != sizeof bounds ||
+        (bounds[1] - bounds[0]) / GO_STACK_STEP > MAX_GO_STACK_STEPS)
+        return false;
+    for (uint64_t slot = bounds[0] + call->slot % GO_STACK_STEP; slot < bounds[1]; slot += GO_STACK_STEP)
+        if (!is_overwritten_at(runner.tid, slot, call))
+            return false;
+    return remote_memory_read(runner.tid, runner.fiber, later, sizeof later) == sizeof later &&
+           !memcmp(later, bounds, sizeof later);
 }
 
 void calls_inspect_stacks(void)
 {
     array_each (caller, &callers) {
         const struct open_call *outermost = &caller->open.items[0];
-        uint64_t content;
         if (caller->held.count &&
-            remote_memory_read(caller->tid, outermost->slot, &content, sizeof content) == sizeof content &&
-            content != outermost->return_address)
+            (caller->is.fiber ? is_overwritten_in_go(caller->is, outermost)
+                              : is_overwritten_at(caller->is.tid, outermost->slot, outermost)))
             caller->overwritten_start_ns = outermost->start_ns;
     }
 }

@@ -128,9 +128,9 @@ static void take_event(const struct call_event *event)
     pid_t pid = outer_id(number, event->state_and_pid & ID_MASK),
           tid = outer_id(number, event->namespace_and_tid & ID_MASK);
     if (event->state_and_pid >> CALL_ID_BITS == CELL_EXIT)
-        calls_leave(tid, event->call.slot, event->call.start_ns);
+        calls_leave((struct runner){pid, tid, 0}, event->call.slot, event->call.start_ns);
     else if (search_state()->wants_returns)
-        calls_enter(pid, tid, event->call);
+        calls_enter((struct runner){pid, tid, 0}, event->call);
     else
         outbox_call(WATCH_ENTRY, pid, tid, event->call.start_ns, event->call.start_ns);
 }

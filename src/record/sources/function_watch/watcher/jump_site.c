@@ -174,6 +174,8 @@ static const char *examine_branches(const struct module_reader *reader, struct c
 
 struct jump_site jump_site_examine(struct module_reader *reader, uint64_t entry, bool wraps)
 {
+    if (reader && reader->module->go.count)
+        return (struct jump_site){.obstacle = "Go moves its stacks"};
     struct code_span function = reader ? code_span_at(reader, entry) : (struct code_span){0};
     size_t available = 0;
     const uint8_t *code = function.end ? module_bytes_at(reader->module, entry, &available) : NULL;

@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 
 enum {
-    MAX_PACKETS = 10000, /* 32 MB, or a million calls */
+    MAX_PACKETS = 10000, /* 40 MB, or a million calls */
     MAX_WARNINGS = 8,
     NOTICE_PATIENCE_MS = 1000,
 };
@@ -48,14 +48,19 @@ static void add(struct packed_call call)
     dropped.duration_ns = MAX(dropped.duration_ns, call.time_ns + call.duration_ns - dropped.time_ns);
 }
 
+void outbox_fiber_call(enum watch_event_kind kind, struct runner runner, int64_t start_ns, int64_t end_ns)
+{
+    add((struct packed_call){kind, runner.pid, runner.tid, 1, start_ns, end_ns - start_ns, runner.fiber});
+}
+
 void outbox_call(enum watch_event_kind kind, pid_t pid, pid_t tid, int64_t start_ns, int64_t end_ns)
 {
-    add((struct packed_call){kind, pid, tid, 1, start_ns, end_ns - start_ns});
+    outbox_fiber_call(kind, (struct runner){pid, tid, 0}, start_ns, end_ns);
 }
 
 void outbox_missed(pid_t pid, pid_t tid, int64_t start_ns, int64_t end_ns, uint64_t count)
 {
-    add((struct packed_call){WATCH_MISSED, pid, tid, MIN(count, UINT32_MAX), start_ns, end_ns - start_ns});
+    add((struct packed_call){WATCH_MISSED, pid, tid, MIN(count, UINT32_MAX), start_ns, end_ns - start_ns, 0});
 }
 
 static struct packet text_packet(enum packet_kind kind, int result)

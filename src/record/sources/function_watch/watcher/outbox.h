@@ -6,6 +6,13 @@
 #include "record/sources/function_watch/protocol.h"
 #include "record/sources/function_watch/watch.h"
 
+/* Who makes a call. */
+struct runner {
+    pid_t pid, tid;
+    uint64_t fiber; /* the address of a goroutine, or 0 */
+};
+
+void outbox_fiber_call(enum watch_event_kind kind, struct runner runner, int64_t start_ns, int64_t end_ns);
 void outbox_call(enum watch_event_kind kind, pid_t pid, pid_t tid, int64_t start_ns, int64_t end_ns);
 void outbox_missed(pid_t pid, pid_t tid, int64_t start_ns, int64_t end_ns, uint64_t count);
 

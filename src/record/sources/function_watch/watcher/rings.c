@@ -23,6 +23,11 @@ struct breakpoint_sample {
     uint64_t stack_bytes, stack_top; /* entries only */
 };
 
+struct go_sample {
+    uint64_t abi, stack_pointer, ip, flags, r14;
+    uint64_t stack_bytes, stack_top;
+};
+
 struct task_record {
     struct perf_event_header header;
     uint32_t pid, parent, tid;
@@ -38,7 +43,7 @@ static struct perf_rings rings;
 static ARRAY(struct ring_record) records;
 static int wakeups = -1;
 
-static struct perf_event_attr breakpoint_event(uint64_t address, bool is_entry)
+static struct perf_event_attr breakpoint_event(uint64_t address, enum site_kind site)
 {
     struct perf_event_attr event = perf_software_event(0);
     event.type = PERF_TYPE_BREAKPOINT;
@@ -46,9 +51,11 @@ static struct perf_event_attr breakpoint_event(uint64_t address, bool is_entry)
     event.bp_addr = address;
     event.bp_len = sizeof(long);
     event.sample_period = 1;
-    event.sample_type = PERF_SAMPLE_REGS_USER | (is_entry ? PERF_SAMPLE_STACK_USER : 0);
+    event.sample_type = PERF_SAMPLE_REGS_USER | (site != SITE_EXIT ? PERF_SAMPLE_STACK_USER : 0);
     event.sample_regs_user = 1 << PERF_REG_X86_SP;
-    event.sample_stack_user = is_entry ? sizeof(uint64_t) : 0;
+    event.sample_stack_user = site != SITE_EXIT ? sizeof(uint64_t) : 0;
+    if (site == SITE_IN_GO)
+        event.sample_regs_user |= 1 << PERF_REG_X86_IP | 1 << PERF_REG_X86_FLAGS | 1 << PERF_REG_X86_R14;
 
     uint64_t flags;
     char *place = (char *)&event + offsetof(struct perf_event_attr, read_format) + sizeof event.read_format;
@@ -60,7 +67,7 @@ static struct perf_event_attr breakpoint_event(uint64_t address, bool is_entry)
 
 int rings_open(void)
 {
-    struct perf_event_attr trial = breakpoint_event((uintptr_t)rings_open, true);
+    struct perf_event_attr trial = breakpoint_event((uintptr_t)rings_open, SITE_ENTRY);
     trial.disabled = 1;
     int fd = perf_open(&trial, 0, -1);
     if (fd < 0)
@@ -100,9 +107,9 @@ static int add_event(struct perf_event_attr event, enum ring_kind kind, pid_t ti
     return 0;
 }
 
-int rings_add_breakpoint(pid_t tid, uint64_t address, bool is_entry, fd_array *fds)
+int rings_add_breakpoint(pid_t tid, uint64_t address, enum site_kind site, fd_array *fds)
 {
-    return add_event(breakpoint_event(address, is_entry), RING_OF_CALLS, tid, fds);
+    return add_event(breakpoint_event(address, site), RING_OF_CALLS, tid, fds);
 }
 
 int rings_add_news(pid_t tid, fd_array *fds)
@@ -112,10 +119,26 @@ int rings_add_news(pid_t tid, fd_array *fds)
     return add_event(event, RING_OF_NEWS, tid, fds);
 }
 
+static void decode_sample(const struct perf_record *raw, struct ring_record *record)
+{
+    const struct breakpoint_sample *sample = (const void *)raw->sample;
+    const struct go_sample *go = (const void *)raw->sample;
+    record->stack_pointer = sample->stack_pointer;
+    if (raw->sample_bytes >= sizeof *go) {
+        record->site = SITE_IN_GO;
+        record->return_address = go->stack_top;
+        record->ip = go->ip;
+        record->flags = go->flags;
+        record->r14 = go->r14;
+    } else if (raw->sample_bytes >= sizeof *sample) {
+        record->site = SITE_ENTRY;
+        record->return_address = sample->stack_top;
+    }
+}
+
 static void decode(void *unused, const struct perf_record *raw)
 {
     (void)unused;
-    const struct breakpoint_sample *sample = (const void *)raw->sample;
     const struct task_record *task = (const void *)raw->header;
     const struct mapping_record *mapping = (const void *)raw->header;
     struct ring_record record = {.type = raw->header->type,
@@ -128,9 +151,7 @@ static void decode(void *unused, const struct perf_record *raw)
     bool matters = true;
     switch (record.type) {
     case PERF_RECORD_SAMPLE:
-        record.is_entry = raw->sample_bytes >= sizeof *sample;
-        record.stack_pointer = sample->stack_pointer;
-        record.return_address = record.is_entry ? sample->stack_top : 0;
+        decode_sample(raw, &record);
         break;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:

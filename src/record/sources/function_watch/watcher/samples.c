@@ -1,18 +1,28 @@
 #include "record/sources/function_watch/watcher/samples.h"
 
 #include "base/units.h"
+#include "record/sources/function_watch/watcher/go_calls.h"
 #include "record/sources/function_watch/watcher/jump_calls.h"
 #include "record/sources/function_watch/watcher/outbox.h"
 #include "record/sources/function_watch/watcher/processes.h"
 
-static void take_sample(const struct ring_record *record)
+static void take_sample(struct process *process, const struct ring_record *record)
 {
-    if (!record->is_entry)
-        calls_leave(record->tid, record->stack_pointer, record->time_ns);
+    struct runner thread = {record->pid, record->tid, 0};
+    if (record->site == SITE_IN_GO && !process)
+        return;
+    if (record->site == SITE_IN_GO)
+        go_calls_take(process, &(struct go_hit){{record->pid, record->tid, record->r14},
+                                                record->time_ns,
+                                                record->ip,
+                                                record->stack_pointer,
+                                                record->flags,
+                                                record->return_address});
+    else if (record->site == SITE_EXIT)
+        calls_leave(thread, record->stack_pointer, record->time_ns);
     else if (search_state()->wants_returns)
-        calls_enter(
-            record->pid, record->tid,
-            (struct open_call){record->stack_pointer, record->return_address, .start_ns = record->time_ns});
+        calls_enter(thread, (struct open_call){record->stack_pointer, record->return_address,
+                                               .start_ns = record->time_ns});
     else
         outbox_call(WATCH_ENTRY, record->pid, record->tid, record->time_ns, record->time_ns);
 }
@@ -35,7 +45,7 @@ static void take_record(const struct ring_record *record)
     bool is_news = !process || (!process->is_traced && record->time_ns > process->known_ns);
     switch (record->type) {
     case PERF_RECORD_SAMPLE:
-        take_sample(record);
+        take_sample(process, record);
         break;
     case PERF_RECORD_LOST:
         take_loss(record);

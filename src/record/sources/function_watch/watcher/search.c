@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "native/modules/jump_stubs.h"
-#include "record/sources/function_watch/watcher/exits.h"
+#include "record/sources/function_watch/watcher/go_sites.h"
 #include "record/sources/function_watch/watcher/linkage.h"
 #include "wire/timer_ring.h"
 
@@ -25,7 +25,8 @@ struct module_facts {
     struct linkage linkage;
     struct function_entries entries;
     address_array exits;
-    bool has_unknown_exits;
+    bool has_unknown_exits, is_go_code;
+    struct go_returns go_returns;
     ARRAY(struct examined) examined;
 };
 
@@ -62,6 +63,24 @@ bool search_covers(const struct module *module)
            strcmp(module->name, "libjudder-hooks.so") != 0 && strcmp(module->name, TIMER_LIBRARY) != 0;
 }
 
+static void plan_go_sites(const struct module *module, struct module_facts *facts)
+{
+    address_array starts = {0};
+    struct go_function function;
+    array_each (entry, &facts->entries.found)
+        if (go_function_at(module, entry->location.address, &function))
+            array_push(&starts, function.start);
+    facts->is_go_code = starts.count && starts.count == facts->entries.found.count;
+    if (facts->is_go_code && search.wants_returns &&
+        (facts->has_unknown_exits || starts.count + facts->exits.count > DEBUG_REGISTERS)) {
+        facts->go_returns =
+            go_returns_plan(module, &starts, DEBUG_REGISTERS - MIN(starts.count, DEBUG_REGISTERS - 1));
+        facts->exits.count = 0;
+        facts->has_unknown_exits = false;
+    }
+    array_free(&starts);
+}
+
 static struct module_facts *facts_of(const struct module *module)
 {
     array_extend(&facts_by_id, module->id + 1);
@@ -80,6 +99,7 @@ static struct module_facts *facts_of(const struct module *module)
         if (search.wants_returns &&
             !exits_find(module_readers_get(&readers, module->id), entry->location.address, &facts->exits))
             facts->has_unknown_exits = true;
+    plan_go_sites(module, facts);
     return facts;
 }
 
@@ -107,12 +127,37 @@ static bool is_lasting(const struct module *module, const u32_array *lasting)
     return module->is_program;
 }
 
+static void add_go(const struct code_region *region, const struct go_returns *returns, struct sighting *out)
+{
+    out->go.is_watched = true;
+    out->go.module = region->module->id;
+    out->go.bias = region->bias;
+    if (returns->panic && add_address(&out->exits, region, returns->panic))
+        out->go.panic = returns->panic + region->bias;
+    array_each (site, &returns->sites)
+        add_address(&out->exits, region, *site);
+}
+
+bool search_add_go_return(const struct sighting *sighting, uint64_t address)
+{
+    struct go_returns *returns = &facts_by_id.items[sighting->go.module].go_returns;
+    uint64_t site = address - sighting->go.bias;
+    return module_segment_at(module_set_get(search.modules, sighting->go.module), site) &&
+           go_returns_add(returns, site);
+}
+
 static void add_function(const struct code_region *region, const u32_array *lasting, struct sighting *out)
 {
     const struct module_facts *facts = facts_of(region->module);
     array_each (entry, &facts->entries.found) {
-        if (!add_address(&out->entries, region, entry->location.address))
+        uint64_t start = entry->location.address;
+        uint64_t site = facts->is_go_code ? go_entry_site(region->module, start) : start;
+        if (!add_address(&out->entries, region, site))
             continue;
+        if (site != start)
+            add_address(&out->go.stack_checks, region, site);
+        if (facts->is_go_code)
+            add_go(region, &facts->go_returns, out);
         array_push(&latest_matches, entry);
         out->matches++;
         out->is_in_system_library |= region->module->is_system;

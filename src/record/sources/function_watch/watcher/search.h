@@ -30,6 +30,13 @@ struct sighting {
     uint64_t exit_function, exec_function, clock_function;
     bool has_leak_checker, has_sampling_timers, has_jumps_library;
     bool may_bring_code;
+    struct {
+        bool is_watched;               /* the function is Go code, and the entries are those of go_sites.h */
+        struct addresses stack_checks; /* among them */
+        uint64_t panic;                /* among the exits, of which the others then lie in callers; or 0 */
+        uint32_t module;
+        uint64_t bias;
+    } go;
 };
 
 struct search {
@@ -54,6 +61,9 @@ int search_process(pid_t task, u32_array *lasting, bool is_startup, struct sight
 /* These two are about the process of the latest search. The second needs an address in its code. */
 const struct code_region *search_region_at(uint64_t address);
 const struct jump_site *search_jump_site(uint64_t entry, bool wraps);
+
+/* A call of a Go function will come back there. Returns whether the next search has that among the exits. */
+bool search_add_go_return(const struct sighting *sighting, uint64_t address);
 
 enum file_prospect {
     FILE_MAY_ASK, /* or it is a script, or nothing that we could trace */

@@ -4,6 +4,7 @@
 #include "os/procfs.h"
 #include "record/sources/function_watch/watcher/arming.h"
 #include "record/sources/function_watch/watcher/explain.h"
+#include "record/sources/function_watch/watcher/go_calls.h"
 #include "record/sources/function_watch/watcher/holds.h"
 #include "record/sources/function_watch/watcher/outbox.h"
 #include "record/sources/function_watch/watcher/processes.h"
@@ -79,6 +80,18 @@ static void enter(const struct process *process, struct thread *thread, uint64_t
     }
 }
 
+static void take_go_trap(struct process *process, struct thread *thread,
+                         const struct user_regs_struct *registers, int64_t stop_ns)
+{
+    thread->restart.stops_to_guard = 0;
+    go_calls_take(process, &(struct go_hit){{thread->pid, thread->tid, registers->r14},
+                                            stop_ns,
+                                            registers->rip,
+                                            registers->rsp,
+                                            registers->eflags,
+                                            peek(thread->tid, registers->rsp)});
+}
+
 static void take_loader_stop(struct process *process, pid_t tid)
 {
     uint64_t state = process->sighting.loader_state;
@@ -106,7 +119,10 @@ static void take_trap(struct process *process, struct thread *thread)
         check_return(process, thread, &registers, stop_ns);
     if (!(registers.eflags & RESUME_FLAG))
         return;
-    if (is_near_entry(process, registers.rip, 0, 0))
+    if (process->sighting.go.is_watched && (addresses_hold(&process->sighting.entries, registers.rip) ||
+                                            addresses_hold(&process->sighting.exits, registers.rip)))
+        take_go_trap(process, thread, &registers, stop_ns);
+    else if (is_near_entry(process, registers.rip, 0, 0))
         enter(process, thread, registers.rsp, stop_ns);
     else if (registers.rip == process->sighting.loader_hook)
         take_loader_stop(process, thread->tid);
