@@ -50,6 +50,10 @@ class Thread:
         self.add("spend", f"{'+' * times_out}{state} {round(ms * MS)} {waker.number if waker else 0} {stack}{label}")
         self.idle(round(ms * MS))
 
+    def host(self, fiber):
+        """From now on the thread is seen to run that goroutine, or with None no goroutine."""
+        self.add("host", fiber.number if fiber else 0)
+
     def frames(self, durations, name=""):
         self.mark(name)
         for duration in durations:
@@ -76,6 +80,11 @@ class Script:
         thread.now = start_ns
         thread.add("task", name)
         return thread
+    def goroutine(self, number):
+        """It belongs to the first process."""
+        self.thread_count += 1
+        self.lines.append(f"fiber {self.thread_count} 0 goroutine {number}\n")
+        return Thread(self, self.thread_count)
 
     def write(self, judder, keep_slow=0, max_size=0):
         thinning = [judder.capture, str(keep_slow), str(max_size)] if keep_slow or max_size else []

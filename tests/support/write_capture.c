@@ -167,6 +167,12 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
                          (struct track){TRACK_THREAD, 1, 100, 100 + track, name, .start_ns = time_ns});
     } else if (!strcmp(verb, "exit")) {
         writer_end_track(writer, track, time_ns);
+    } else if (!strcmp(verb, "fiber")) {
+        writer_add_track(writer, (struct track){TRACK_FIBER, 1, 100, NO_NUMBER, .name = name});
+    } else if (!strcmp(verb, "host")) {
+        writer_event(writer,
+                     &(struct event){EVENT_FIBER, track, time_ns,
+                                     .subject = (uint32_t)strtoul(text, NULL, 10), .value = FIBER_SEEN});
     } else if (!strcmp(verb, "shortage")) {
         event = (struct event){EVENT_SHORTAGE, .time_ns = time_ns,
                                .subject = writer_text(writer, strsep(&text, " "))};

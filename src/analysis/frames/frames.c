@@ -135,6 +135,7 @@ void frames_copy(struct frames *copy, const struct frames *frames, struct captur
     copy->function =
         frames->function ? capture_text(capture, intern_string(&capture->texts, frames->function)) : NULL;
     copy->opening = frames->opening;
+    copy->progress.moves = frames->progress.moves;
     copy->left_out = frames->left_out;
     copy->are_turns = frames->are_turns;
     copy->unparted_ns = frames->unparted_ns;

@@ -58,7 +58,9 @@ struct frames_progress {
     struct map loop_numbers;
     size_t marks, calls, gaps;
     struct loop loop;
-    size_t threads; /* that mark it */
+    size_t threads;                      /* that mark it */
+    bool moves;                          /* between them */
+    size_t judged_marks, judged_threads; /* of its process, when that was last asked */
     bool has_opening;
     uint32_t edition, revision; /* of the capture */
 
@@ -114,7 +116,7 @@ int loops_best_first(const void *a, const void *b);
 void frames_list_loops(const struct capture *capture, loop_array *loops);
 
 /* For frames_update(). `chosen` is by track, or NULL for the default. */
-int frames_from_marks(struct frames *frames, const struct capture *capture, const struct query *query,
+int frames_from_marks(struct frames *frames, struct capture *capture, const struct query *query,
                       const bool *chosen);
 int frames_from_zones(struct frames *frames, struct capture *capture, const struct query *query,
                       const bool *chosen, uint64_t byte_limit);

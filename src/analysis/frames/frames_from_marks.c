@@ -1,11 +1,16 @@
 #include "analysis/frames/frames.h"
 
 #include "analysis/frames/frame_stops.h"
+#include "analysis/frames/moving_loops.h"
 #include "analysis/query/gaps.h"
 #include "analysis/query/tracks.h"
 #include "base/error.h"
 
 #include <errno.h>
+
+enum {
+    ALWAYS_JUDGED_MARKS = 4096
+};
 
 /* A named loop is often a side one, such as audio, so it comes after present calls. */
 static int rank(const struct loop *loop)
@@ -145,12 +150,14 @@ static void cut_at_marks(struct frames *frames, const struct capture *capture, c
     intervals_merge(&stops);
     for (size_t i = first + 1; i < all->count; i++) {
         struct frame opening = all->items[i - 1], closing = all->items[i];
+        /* A function does its work after its mark, and the other marks come after the work. */
+        uint32_t track = progress->moves && loop->source == MARK_FUNCTION ? opening.track : closing.track;
         if (intervals_overlap(&breaks, opening.start_ns, closing.start_ns) ||
             stops_spoil_frame(&stops, opening.start_ns, closing.start_ns))
             frames->left_out++;
         else
-            all->items[kept++] = (struct frame){opening.start_ns, closing.start_ns - opening.start_ns,
-                                                closing.track, closing.is_averaged};
+            all->items[kept++] = (struct frame){opening.start_ns, closing.start_ns - opening.start_ns, track,
+                                                closing.is_averaged};
     }
     all->count = kept;
     array_free(&breaks);
@@ -202,10 +209,51 @@ static void take_loop(struct frames *frames, const struct capture *capture, cons
     progress->gaps = capture->open_damage ? capture->open_damage - 1 : capture->gaps.count;
     frames->function = loop->source >= MARK_FUNCTION ? capture_text(capture, loop->name) : NULL;
     free(frames->origin);
-    frames->origin = describe(capture, loop, threads > 1 ? "all threads" : track_name(capture, loop->track));
+    frames->origin = describe(capture, loop,
+                              progress->moves ? "one thread after another"
+                              : threads > 1   ? "all threads"
+                                              : track_name(capture, loop->track));
 }
 
-int frames_from_marks(struct frames *frames, const struct capture *capture, const struct query *query,
+static bool is_sibling(const struct capture *capture, const bool *chosen, const struct loop *loop,
+                       const struct loop *other)
+{
+    return other->source == loop->source && other->name == loop->name && (!chosen || chosen[other->track]) &&
+           capture->tracks.items[other->track].is.process == capture->tracks.items[loop->track].is.process;
+}
+
+/* A growing capture is judged again once it has an eighth more marks. */
+static bool judge_moves(struct frames_progress *progress, struct capture *capture, const bool *chosen,
+                        const loop_array *loops, const struct loop *loop)
+{
+    bool *marking = memory_zeroed(capture->tracks.count, sizeof *marking);
+    size_t threads = 0, count = 0;
+    array_each (other, loops) {
+        if (is_sibling(capture, chosen, loop, other)) {
+            marking[other->track] = true;
+            threads++;
+            count += other->mark_count;
+        }
+    }
+    bool moves = progress->moves && threads > 1;
+    bool is_new = (threads != progress->judged_threads && !moves) || count < progress->judged_marks ||
+                  count > progress->judged_marks + progress->judged_marks / 8;
+    if (threads > 1 && (is_new || (count != progress->judged_marks &&
+                                   (count < ALWAYS_JUDGED_MARKS || capture->has_ended)))) {
+        mark_array marks = {0};
+        array_each (mark, &capture->marks)
+            if (is_of_loop(mark, loop, marking))
+                array_push(&marks, *mark);
+        moves = marks_are_one_loop(capture, &marks);
+        array_free(&marks);
+        progress->judged_marks = count;
+        progress->judged_threads = threads;
+    }
+    free(marking);
+    return moves;
+}
+
+int frames_from_marks(struct frames *frames, struct capture *capture, const struct query *query,
                       const bool *chosen)
 {
     loop_array loops = {0};
@@ -218,10 +266,12 @@ int frames_from_marks(struct frames *frames, const struct capture *capture, cons
         const struct loop *loop = &loops.items[best];
         /* Any thread of a pool may serve a request. */
         bool joins_threads = chosen ? !strcmp(query->frame_thread, "all") : loop->source == MARK_CALL;
+        bool moves = frames->progress.moves = !joins_threads && loop->source <= MARK_FUNCTION &&
+                                              judge_moves(&frames->progress, capture, chosen, &loops, loop);
         bool *marking = memory_zeroed(capture->tracks.count, sizeof *marking);
         size_t threads = 0;
         array_each (other, &loops) {
-            bool marks = other == loop ||
+            bool marks = other == loop || (moves && is_sibling(capture, chosen, loop, other)) ||
                          (joins_threads && other->source == loop->source && other->name == loop->name);
             marking[other->track] |= marks;
             threads += marks;

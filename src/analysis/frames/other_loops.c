@@ -1,5 +1,6 @@
 #include "analysis/frames/other_loops.h"
 
+#include "analysis/frames/moving_loops.h"
 #include "analysis/frames/spikes.h"
 
 /* `alone` has the marks of one loop and no others, so that a thousand runs take no thousand passes. */
@@ -35,6 +36,36 @@ static int worst_first(const void *first, const void *second)
                                                 : COMPARE(a->track, b->track);
 }
 
+/* A loop that moves between threads is listed under the first of them. */
+static void sort_out_marks(struct capture *capture, const struct mark *own, bool does_own_move,
+                           mark_array *by_track)
+{
+    struct map numbers = {0};
+    ARRAY(mark_array) by_process = {0};
+    array_each (mark, &capture->marks) {
+        uint32_t process = capture->tracks.items[mark->track].is.process;
+        if (mark->source != own->source || mark->name != own->name || mark->track == own->track)
+            continue;
+        if (process == capture->tracks.items[own->track].is.process) {
+            if (!does_own_move)
+                array_push(&by_track[mark->track], *mark);
+            continue;
+        }
+        uint32_t number = map_get(&numbers, process) ?: (uint32_t)by_process.count + 1;
+        map_put(&numbers, process, number);
+        array_extend(&by_process, number);
+        array_push(&by_process.items[number - 1], *mark);
+    }
+    array_each (marks, &by_process) {
+        bool moves = marks_are_one_loop(capture, marks);
+        array_each (mark, marks)
+            array_push(&by_track[moves ? marks->items->track : mark->track], *mark);
+        array_free(marks);
+    }
+    array_free(&by_process);
+    map_free(&numbers);
+}
+
 void other_loops_find(const struct selection *selection, other_loop_array *loops)
 {
     const struct capture *capture = selection->capture;
@@ -49,10 +80,8 @@ void other_loops_find(const struct selection *selection, other_loop_array *loops
     if (!last)
         return;
     const struct mark *own = &capture->marks.items[last - 1];
-    ARRAY(struct mark) *by_track = memory_zeroed(capture->tracks.count, sizeof *by_track);
-    array_each (mark, &capture->marks)
-        if (mark->track != own->track && mark->source == own->source && mark->name == own->name)
-            array_push(&by_track[mark->track], *mark);
+    mark_array *by_track = memory_zeroed(capture->tracks.count, sizeof *by_track);
+    sort_out_marks(selection->capture, own, selection->frames.progress.moves, by_track);
     struct capture alone = *capture;
     for (size_t track = 0; track < capture->tracks.count; track++) {
         alone.marks.items = by_track[track].items;

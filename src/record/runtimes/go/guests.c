@@ -35,9 +35,13 @@ void guests_meet_m(struct go_program *program, uint64_t m)
         if (thread->m == m)
             return;
     uint64_t tid = m ? peek_word(program, m + program->layout->m.procid) : 0;
-    ordered_map_each (struct go_thread, thread, &program->threads)
-        if (tid && (uint64_t)thread->inner_tid == tid)
+    ordered_map_each (struct go_thread, thread, &program->threads) {
+        if (tid && (uint64_t)thread->inner_tid == tid) {
             thread->m = m;
+            thread->polled_g = peek_word(program, m + program->layout->m.curg);
+            return;
+        }
+    }
 }
 
 static void announce(struct go_program *program, struct go_thread *thread, uint32_t guest, int64_t time_ns)

@@ -8,6 +8,7 @@
 enum {
     MAX_DEPTH = 5, /* from gopark to the function that tells */
     MAX_SEARCHED_WORDS = 32,
+    SPILLED_WORDS = 2,      /* a function keeps its arguments in its caller's frame */
     MUTEX_SEMAPHORE_AT = 4, /* in sync.Mutex, after its state */
 };
 
@@ -45,6 +46,7 @@ static struct parking find_parking(const struct go_program *program, uint64_t pc
          depth <= MAX_DEPTH && go_function_at(program->module, pc - program->bias - 1, &function); depth++) {
         if (parking.type) {
             parking.caller = function.name;
+            parking.word_count = MIN(parking.word_count + SPILLED_WORDS, stack.length / sizeof pc);
             break;
         }
         int32_t frame_bytes = go_frame_bytes_at(program->module, &function, pc - program->bias - 1);

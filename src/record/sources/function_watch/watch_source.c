@@ -60,11 +60,10 @@ static uint32_t goroutine_track_of(struct watched *watched, const struct watch_e
 {
     const struct pipeline *pipeline = &watched->recording->pipeline;
     uint64_t key = event->fiber ^ (uint64_t)event->pid << 42;
-    uint32_t track =
-        map_get(&watched->unseen_tracks, key)
-            ?: sampled_fiber_track(pipeline->sampled, event->pid, event->tid, event->fiber, time_ns);
+    uint32_t track = map_get(&watched->unseen_tracks, key)
+                         ?: sampled_fiber_track(pipeline->sampled, event->pid, event->fiber, time_ns);
     if (!track) {
-        uint32_t thread = sampled_track(pipeline->sampled, event->tid, time_ns);
+        uint32_t thread = sampled_track(pipeline->sampled, event->pid, time_ns);
         track = writer_add_track(
             pipeline->writer,
             (struct track){TRACK_FIBER, thread ? writer_track(pipeline->writer, thread).process : 0,

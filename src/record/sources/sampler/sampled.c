@@ -321,11 +321,11 @@ uint32_t sampled_inner_track(struct sampled *sampled, struct inner_thread thread
     return sampled ? thread_at(sampled, INNER_ID, thread, time_ns)->track : 0;
 }
 
-uint32_t sampled_fiber_track(struct sampled *sampled, pid_t pid, pid_t tid, uint64_t address, int64_t time_ns)
+uint32_t sampled_fiber_track(struct sampled *sampled, pid_t pid, uint64_t address, int64_t time_ns)
 {
     if (!sampled)
         return 0;
-    uint32_t process = thread_at(sampled, OUTER_ID, (struct inner_thread){.tid = tid}, time_ns)->process;
+    uint32_t process = thread_at(sampled, OUTER_ID, (struct inner_thread){.tid = pid}, time_ns)->process;
     struct thread_track *tracked = thread_tracks_find_fiber(&sampled->threads, process, address, time_ns);
     if (!tracked->makes_frames || (tracked->end_ns && tracked->end_ns < time_ns)) {
         sampler_adopt_fiber(sampled->sampler, pid, address);

@@ -59,9 +59,8 @@ uint32_t sampled_process(struct sampled *sampled, struct inner_thread thread, in
 uint32_t sampled_track(struct sampled *sampled, pid_t tid, int64_t time_ns);
 uint32_t sampled_inner_track(struct sampled *sampled, struct inner_thread thread, int64_t time_ns);
 
-/* The track of the fiber that the thread runs, for its marks. `address` is the runtime's name for it. */
-uint32_t sampled_fiber_track(struct sampled *sampled, pid_t pid, pid_t tid, uint64_t address,
-                             int64_t time_ns);
+/* The track of one of the process's fibers, for its marks. `address` is the runtime's name for it. */
+uint32_t sampled_fiber_track(struct sampled *sampled, pid_t pid, uint64_t address, int64_t time_ns);
 
 /* Takes over naming the track, and keeps it from ending until it is released. A track is claimed only once.
  */
