@@ -47,7 +47,8 @@ def test_threads_that_mark_one_after_another_are_one_loop(judder, order):
     assert "--frame-thread" not in judder.text("why")
 
 
-@pytest.mark.parametrize("order, away", [("now and then", (PREEMPTED, None)), ("in rotation", (BLOCKED, ("timer", "")))])
+@pytest.mark.parametrize("order, away", [("now and then", (PREEMPTED, None)),
+                                         ("in rotation", (BLOCKED, ("timer", "")))])
 def test_loops_that_only_share_a_processor_or_sleep_in_turn_stay_apart(judder, order, away):
     script = Script()
     take_turns(script, orders()[order], away)

@@ -43,7 +43,9 @@ def test_a_loop_that_changes_its_thread_and_stack_in_every_call_is_one_loop(eith
     judder = either_way
     assert judder.record(build(judder), "hop", flags=[option, "main.tick"]).stdout == "done\n"
     assert mark_counts(judder) == [COUNT]
-    assert judder.json("frames")["count"] == frames
+    # A tracer that is itself kept waiting spoils frames.
+    report = judder.json("frames")
+    assert report["count"] + report["left_out"] == frames
 
 
 def test_only_the_outermost_call_is_a_frame_also_when_stripped(either_way):
@@ -95,7 +97,7 @@ def test_parked_goroutines_say_what_they_wait_for(either_way, is_stripped):
     session.go_on()
     assert session.finish()[0] == "done\n"
     assert not any("runtime.forcegchelper" in wait.stack and "[parked]" in wait.stack for wait in waits(judder))
-    [spike] = judder.json("why", "--frame", 2 * COUNT)["spikes"]
+    [spike] = judder.json("why", "--frame", judder.json("frames")["worst"])["spikes"]
     [cause] = [cause for cause in spike["causes"] if cause["kind"] == "lock"]
     assert "main.lookup" in cause["stack"] and cause["thread"] == wait.thread
     assert cause["object"]["name"].startswith("0x" if is_stripped else "main.cacheLock")

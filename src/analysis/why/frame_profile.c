@@ -165,6 +165,8 @@ static void on_entry(void *context, const struct entry *entry, uint32_t zone)
     const struct filling *filling = context;
     /* What the samples around it share is good enough for sums, but would be a guess in a rare frame. */
     uint32_t path = entry->state == STATE_UNSEEN ? ROOT_PATH : profile_path(filling->paths, entry->stack);
+    if (facts_of(filling->paths, path)->role == ROLE_FILLER)
+        return;
     struct slice slice = {entry->track,
                           entry->other_track,
                           path,

@@ -15,6 +15,7 @@ static const struct role_row labels[] = {
     {ROLE_FUTEX, "?futex*"},
     {ROLE_JAVA_WAIT, "?WAITING?|?TIMED_WAITING?"},
     {ROLE_PARKED, "?parked?"},
+    {ROLE_FILLER, "?not seen?|?ended?"},
     {ROLE_RUNNABLE, "?runnable?"},
     {ROLE_WORLD_STOPPED, "?world stopped?"},
     {ROLE_HEAP_STALL, "?stack scan?"},

@@ -26,6 +26,7 @@ enum role {
     ROLE_PARKED,        /* a goroutine, which only another goroutine, a timer or the network wakes */
     ROLE_RUNNABLE,      /* a goroutine that waits for one of the runtime's processors */
     ROLE_WORLD_STOPPED, /* likewise, while the runtime lets none run */
+    ROLE_FILLER,        /* of a goroutine's track, which says nothing of what that did */
     ROLE_SCHEDULER,     /* of goroutines; it works for none of them */
     ROLE_DISK,
     ROLE_NO_STACK,

@@ -110,5 +110,8 @@ struct located_function {
 #define LABEL_CUT "[cut]"
 #define LABEL_TRACED "[traced]"
 #define LABEL_NO_STACK "[no stack]"
+/* These two fill a goroutine's track: where nobody looked at it, and until another takes its place. */
+#define LABEL_NOT_SEEN "[not seen]"
+#define LABEL_ENDED "[ended]"
 
 #endif

@@ -3,8 +3,9 @@
 #include "record/runtimes/go/park_objects.h"
 #include "record/runtimes/go/peek.h"
 
-#define LOOK_REACH_NS MILLISECOND_NS /* what a look shows is taken to hold for no longer than this */
-#define RUN_NS MICROSECOND_NS        /* keeps two waits apart, between which it ran */
+#define LOOK_REACH_NS MILLISECOND_NS          /* what a look shows is taken to hold for no longer than this */
+#define LONGEST_ROUND_NS (5 * MILLISECOND_NS) /* of a reader that is not kept waiting */
+#define RUN_NS MICROSECOND_NS                 /* keeps two waits apart, between which it ran */
 #define OLD_WAIT_NS (MIN_FIRST_PART_NS * 5 / 4)
 /* A server gives a g to one request after another, and a track for each would be too many. */
 #define REUSE_NS (250 * MILLISECOND_NS)
@@ -74,6 +75,8 @@ static bool is_in(const struct go_program *program, const struct go_function *fu
 
 static enum absence absence_of(const struct go_program *program, const struct g_state *state)
 {
+    if (state->status == GO_DEAD)
+        return ABSENCE_ENDED;
     /* One that works on its thread's own stack calls itself waiting, so that its stack may be scanned. */
     if (state->m && state->status != GO_RUNNABLE)
         return ABSENCE_NONE;
@@ -98,12 +101,13 @@ static void begin_wait(struct go_program *program, struct goroutine *goroutine, 
     static const char *const labels[] = {[ABSENCE_PARKED] = "[parked]",
                                          [ABSENCE_RUNNABLE] = "[runnable]",
                                          [ABSENCE_WORLD_STOPPED] = "[world stopped]",
-                                         [ABSENCE_SCANNED] = "[stack scan]"};
+                                         [ABSENCE_SCANNED] = "[stack scan]",
+                                         [ABSENCE_ENDED] = LABEL_ENDED};
     const struct g_state *state = &goroutine->state;
     goroutine->wait = (struct go_wait){absence, start_ns, .since_ns = start_ns};
     struct observation seen = {OBSERVED_WAITING, .look = LOOK_SNAPSHOT, .label = labels[absence]};
     const uint8_t *bytes = NULL;
-    size_t length = peek_stack(program, state, state->sp, &bytes);
+    size_t length = absence == ABSENCE_ENDED ? 0 : peek_stack(program, state, state->sp, &bytes);
     if (length && has_stayed(program, goroutine)) {
         if (absence == ABSENCE_PARKED)
             park_find_object(program, goroutine, (struct stack_copy){bytes, length});
@@ -111,7 +115,7 @@ static void begin_wait(struct go_program *program, struct goroutine *goroutine, 
     } else if (absence == ABSENCE_PARKED) {
         seen.label = LABEL_NO_STACK;
     }
-    goroutine->wait.lacks_stack = !length;
+    goroutine->wait.lacks_stack = !length && absence != ABSENCE_ENDED;
     observe(program, goroutine, seen);
 }
 
@@ -145,6 +149,33 @@ static bool is_in_crowd(const struct go_program *program, const struct goroutine
     return program->goroutines.count > CROWD && !goroutine->makes_frames;
 }
 
+/* Left empty, such a time would pass for work. */
+static void tell_unseen(struct go_program *program, struct goroutine *goroutine, int64_t start_ns,
+                        int64_t end_ns)
+{
+    if (end_ns - start_ns < LOOK_REACH_NS / 2 || !goroutine->serial)
+        return;
+    observe(program, goroutine,
+            (struct observation){OBSERVED_WAITING, .look = LOOK_SNAPSHOT, .label = LABEL_NOT_SEEN});
+    observe(program, goroutine,
+            (struct observation){OBSERVED_WAIT, .time_ns = start_ns, .weight = end_ns - start_ns,
+                                 .state = STATE_BLOCKED, .look = LOOK_SNAPSHOT});
+}
+
+/* Between two looks that lay far apart, only its samples tell when it ran. */
+static void tell_gap(struct go_program *program, struct goroutine *goroutine, int64_t start_ns,
+                     int64_t end_ns)
+{
+    int64_t reach_ns = program->table->period_ns;
+    start_ns = goroutine->untold_ns ?: start_ns;
+    goroutine->untold_ns = 0;
+    if (goroutine->first_sight_ns) {
+        tell_unseen(program, goroutine, start_ns, MIN(goroutine->first_sight_ns - reach_ns, end_ns));
+        start_ns = MAX(goroutine->last_sight_ns + reach_ns, start_ns);
+    }
+    tell_unseen(program, goroutine, start_ns, end_ns);
+}
+
 /* Finds the one that most looks have seen, if there is such a one. */
 static void vote_for_rival(struct go_wait *wait, uint32_t rival)
 {
@@ -168,19 +199,22 @@ bool goroutine_take_look(struct go_program *program, struct goroutine *goroutine
     if (state->id != before.id)
         take_new_identity(program, goroutine);
 
-    enum absence absence = program->table->options.wants_blocked && !goroutine->is_the_runtimes
-                               ? absence_of(program, state)
-                               : ABSENCE_NONE;
-    bool is_untold = is_in_crowd(program, goroutine) && !wait->absence && (is_first || !has_changed);
+    bool is_told = program->table->options.wants_blocked && !goroutine->is_the_runtimes;
+    enum absence absence = is_told ? absence_of(program, state) : ABSENCE_NONE;
+    bool is_untold = (is_in_crowd(program, goroutine) || absence == ABSENCE_ENDED) && !wait->absence &&
+                     (is_first || !has_changed);
     if (wait->lacks_stack && !has_run && absence == wait->absence && program->stacks_left > 0 &&
         wait->since_ns == wait->began_ns) {
         begin_wait(program, goroutine, absence, wait->began_ns);
-    } else if (has_run || absence != wait->absence) {
+    } else if ((has_run || absence != wait->absence) && !(absence && is_untold)) {
         hand_over(program, goroutine, earlier_ns + reach_ns - (has_run ? RUN_NS : 0));
+        if (is_told && !(before.m && state->m && now_ns - earlier_ns <= LONGEST_ROUND_NS))
+            tell_gap(program, goroutine, earlier_ns + reach_ns, now_ns - reach_ns);
         *wait = (struct go_wait){0};
-        if (absence && !is_untold)
+        if (absence)
             begin_wait(program, goroutine, absence, now_ns - reach_ns);
     }
+    goroutine->first_sight_ns = 0;
     if (wait->absence == ABSENCE_RUNNABLE)
         vote_for_rival(wait, rival);
     goroutine->poll = program->poll;
@@ -191,6 +225,9 @@ bool goroutine_take_look(struct go_program *program, struct goroutine *goroutine
 
 static void end_track(struct go_program *program, struct goroutine *goroutine, int64_t time_ns)
 {
+    hand_over(program, goroutine, time_ns);
+    goroutine->wait = (struct go_wait){0};
+    goroutine->untold_ns = 0;
     observe(program, goroutine, (struct observation){OBSERVED_END, .time_ns = time_ns});
     goroutine->serial = 0;
     goroutine->makes_frames = false;
@@ -202,10 +239,13 @@ void goroutines_sweep(struct go_program *program, bool wants_all)
     array_each (goroutine, &program->goroutines) {
         struct go_wait *wait = &goroutine->wait;
         int64_t until_ns = known_ns(program, goroutine, program->poll);
-        if (wait->absence && (wants_all || until_ns - wait->since_ns > OLD_WAIT_NS)) {
+        if (wait->absence && wait->absence != ABSENCE_ENDED &&
+            (wants_all || until_ns - wait->since_ns > OLD_WAIT_NS)) {
             hand_over(program, goroutine, until_ns);
-            if (is_in_crowd(program, goroutine) && until_ns - wait->began_ns > LONGEST_WAIT_IN_CROWD_NS)
+            if (is_in_crowd(program, goroutine) && until_ns - wait->began_ns > LONGEST_WAIT_IN_CROWD_NS) {
                 *wait = (struct go_wait){0};
+                goroutine->untold_ns = until_ns;
+            }
         }
         if (goroutine->serial && goroutine->state.status == GO_DEAD &&
             until_ns - goroutine->changed_ns > REUSE_NS)
@@ -216,7 +256,10 @@ void goroutines_sweep(struct go_program *program, bool wants_all)
 void goroutines_end(struct go_program *program, int64_t time_ns)
 {
     array_each (goroutine, &program->goroutines) {
-        hand_over(program, goroutine, known_ns(program, goroutine, program->poll));
+        if (goroutine->state.status != GO_DEAD) {
+            hand_over(program, goroutine, known_ns(program, goroutine, program->poll));
+            goroutine->wait = (struct go_wait){0};
+        }
         if (goroutine->serial)
             end_track(program, goroutine,
                       goroutine->state.status == GO_DEAD ? goroutine->changed_ns : time_ns);

@@ -16,7 +16,7 @@ static const struct {
     const char *function;
     enum object_type type;
 } parkers[] = {
-    {"runtime.netpollblock", OBJECT_DESCRIPTORS},
+    {"internal/poll.runtime_pollWait", OBJECT_DESCRIPTORS},
     {"runtime.chanrecv", OBJECT_CHANNEL},
     {"runtime.chansend", OBJECT_CHANNEL},
     {"runtime.selectgo", OBJECT_CHANNEL},

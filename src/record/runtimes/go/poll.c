@@ -82,6 +82,8 @@ static void take_samples(struct go_program *program, size_t first, size_t end)
         struct goroutine *goroutine = goroutine_at(program, g);
         if (goroutine) {
             guests_note(program, thread, goroutine, copy->time_ns);
+            goroutine->first_sight_ns = goroutine->first_sight_ns ?: copy->time_ns;
+            goroutine->last_sight_ns = copy->time_ns;
             go_poll_favour(program, goroutine);
         }
         if (!thread->m && program->layout)
@@ -137,7 +139,7 @@ static size_t choose_goroutines(struct go_program *program, uint32_t *positions)
 
 static void look_at_goroutines(struct go_program *program)
 {
-    uint32_t positions[MAX_PEEKS];
+    uint32_t positions[MAX_PEEKS] = {0};
     uint64_t gs[MAX_PEEKS];
     struct g_state states[MAX_PEEKS];
     struct goroutine *all = program->goroutines.items;

@@ -34,6 +34,7 @@ enum absence {
     ABSENCE_RUNNABLE,
     ABSENCE_WORLD_STOPPED,
     ABSENCE_SCANNED,
+    ABSENCE_ENDED, /* until another goroutine gets its g */
 };
 
 struct go_wait {
@@ -50,11 +51,13 @@ struct goroutine {
     uint64_t address;
     struct g_state state;
     struct go_wait wait;
-    uint32_t serial;               /* of its track, or 0 */
-    uint64_t named_id;             /* that the track is named after, or 0 once others have followed */
-    uint64_t poll;                 /* the number of the last that looked at it, or 0 */
-    int64_t looked_ns, changed_ns; /* it did not change before the one, or after the other */
-    int64_t untracked_ns;          /* since when it has had no track */
+    uint32_t serial;                       /* of its track, or 0 */
+    uint64_t named_id;                     /* that the track is named after, or 0 once others have followed */
+    uint64_t poll;                         /* the number of the last that looked at it, or 0 */
+    int64_t looked_ns, changed_ns;         /* it did not change before the one, or after the other */
+    int64_t first_sight_ns, last_sight_ns; /* on a thread, since that look; or 0 */
+    int64_t untold_ns;                     /* since when its wait has been left out, or 0 */
+    int64_t untracked_ns;                  /* since when it has had no track */
     bool is_hot, is_the_runtimes;
     bool makes_frames;
 };
