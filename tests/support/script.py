@@ -80,6 +80,7 @@ class Script:
         thread.now = start_ns
         thread.add("task", name)
         return thread
+
     def goroutine(self, number):
         """It belongs to the first process."""
         self.thread_count += 1
