@@ -59,9 +59,9 @@ static void look_every(struct traffic *traffic, int64_t period_ns)
     struct dialogue dialogue = {.tick_ns = TICK_NS};
     for (int64_t time_ns = START_NS; time_ns < START_NS + traffic->now_ns + 2 * period_ns;) {
         struct tcp_reading reading = read_at(traffic, time_ns);
-        struct interval found;
+        struct timing found;
         if (dialogue_take(&dialogue, &reading, &found))
-            array_push(&traffic->found, found);
+            array_push(&traffic->found, found.time);
         bool hurries = period_ns < TICK_NS && dialogue_waited_ns(&dialogue, time_ns) > 2 * MS;
         time_ns += (hurries ? MS : period_ns) + 70001;
     }

@@ -198,7 +198,10 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
         writer_event(writer, &(struct event){EVENT_SPAN, spans, time_ns, duration_ns,
                                              .subject = site_of(writer, text)});
     } else if (!strcmp(verb, "request")) {
-        add_request(series, (struct event){EVENT_MARK, track, time_ns, .value = MARK_REQUEST}, text);
+        add_request(series,
+                    (struct event){EVENT_MARK, track, time_ns, .subject = writer_text(writer, "1500 1500"),
+                                   .value = MARK_REQUEST},
+                    text);
     } else if (!strcmp(verb, "stop")) {
         writer_event(writer,
                      &(struct event){EVENT_STOP, track, time_ns, .duration_ns = strtoll(text, NULL, 10)});

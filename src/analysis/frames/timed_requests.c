@@ -6,6 +6,9 @@
 
 /* How far off the recorder's times usually are at most. */
 #define SLACK_NS (2500 * MICROSECOND_NS)
+#define TURN_EDGE_NS \
+    (300 * MICROSECOND_NS) /* from a request to the start of its turn, or from the reply to the end */
+#define MOST_ERROR_US 100000
 
 /* A turn, in a list by process and then by end. Those of a pool's threads overlap. */
 struct placed_turn {
@@ -102,31 +105,34 @@ static bool bears_on(const struct placed_turn *turn, const struct frame *request
 /* Where the loop slept through much of the request, the turns on either side of that are surely its ends,
  * even if others lie nearer. */
 static void prefer_ends_of_sleep(const placed_turn_array *turns, uint32_t process,
-                                 const struct frame *request, struct turns_around *around)
+                                 const struct frame *request, struct request_errors reach,
+                                 struct turns_around *around)
 {
-    int64_t start_ns = request->start_ns, end_ns = frame_end_ns(request), reach_ns = 2 * SLACK_NS;
-    for (size_t at = first_ending_after(turns, process, start_ns - reach_ns); at + 1 < turns->count; at++) {
+    int64_t start_ns = request->start_ns, end_ns = frame_end_ns(request);
+    for (size_t at = first_ending_after(turns, process, start_ns - reach.start_ns); at + 1 < turns->count;
+         at++) {
         struct placed_turn *before = &turns->items[at], *after = before + 1;
         if (after->process != process || before->process != process || frame_end_ns(before->is) > end_ns)
             return;
-        if (after->least_start_ns - frame_end_ns(before->is) < MAX(reach_ns, request->duration_ns / 3) ||
+        if (after->least_start_ns - frame_end_ns(before->is) < MAX(SLACK_NS, request->duration_ns / 3) ||
             after->least_start_ns < start_ns + SLACK_NS || frame_end_ns(before->is) > end_ns - SLACK_NS)
             continue;
-        if (llabs(before->is->start_ns - start_ns) < reach_ns)
+        if (llabs(before->is->start_ns - start_ns) < reach.start_ns)
             around->first = before;
-        if (llabs(frame_end_ns(after->is) - end_ns) < reach_ns)
+        if (llabs(frame_end_ns(after->is) - end_ns) < reach.end_ns)
             around->last = after;
     }
 }
 
 static struct turns_around find_around(const placed_turn_array *turns, uint32_t process,
-                                       const struct frame *request)
+                                       const struct frame *request, struct request_errors reach)
 {
     struct turns_around around = {0};
-    int64_t start_ns = request->start_ns, end_ns = frame_end_ns(request), off_ns[] = {SLACK_NS, SLACK_NS};
-    for (size_t at = first_ending_after(turns, process, start_ns - SLACK_NS); at < turns->count; at++) {
+    int64_t start_ns = request->start_ns, end_ns = frame_end_ns(request),
+            off_ns[] = {reach.start_ns, reach.end_ns};
+    for (size_t at = first_ending_after(turns, process, start_ns - reach.start_ns); at < turns->count; at++) {
         struct placed_turn *turn = &turns->items[at];
-        if (turn->process != process || turn->least_start_ns > end_ns + SLACK_NS)
+        if (turn->process != process || turn->least_start_ns > end_ns + reach.end_ns)
             break;
         int64_t from_ns = turn->is->start_ns, to_ns = frame_end_ns(turn->is);
         around.first = is_nearer(from_ns, start_ns, &off_ns[0]) ? turn : around.first;
@@ -136,7 +142,7 @@ static struct turns_around find_around(const placed_turn_array *turns, uint32_t 
             around.longest = turn;
         }
     }
-    prefer_ends_of_sleep(turns, process, request, &around);
+    prefer_ends_of_sleep(turns, process, request, reach, &around);
     return around;
 }
 
@@ -169,6 +175,17 @@ static void sharpen(struct timed_request *request, const struct turns_around *ar
         around->first->is_taken |= around->first->is->duration_ns < LEAST_STALL_NS;
     if (around->last)
         around->last->is_taken |= around->last->is->duration_ns < LEAST_STALL_NS;
+}
+
+/* How far from the mark's ends those of its turns may lie. */
+static struct request_errors reach_of(const struct capture *capture, const struct event *mark)
+{
+    char *rest;
+    uint64_t start_us =
+                 strtoull(capture_text(capture, capture_text_of_string(capture, mark->subject)), &rest, 10),
+             end_us = strtoull(rest, NULL, 10);
+    return (struct request_errors){(int64_t)MIN(start_us, MOST_ERROR_US) * MICROSECOND_NS + TURN_EDGE_NS,
+                                   (int64_t)MIN(end_us, MOST_ERROR_US) * MICROSECOND_NS + TURN_EDGE_NS};
 }
 
 static int by_end(const void *first, const void *second)
@@ -209,7 +226,8 @@ void timed_requests_find(const struct capture *capture, frame_array *turns, time
             .mark_track = mark->track};
         struct turns_around around = {0};
         if (!request.frame.is_averaged)
-            around = find_around(&placed, process_of(capture, mark->track), &request.frame);
+            around = find_around(&placed, process_of(capture, mark->track), &request.frame,
+                                 reach_of(capture, mark));
         if (holds(around.longest, &request.frame)) {
             around.longest->is_request = true;
             continue;

@@ -8,6 +8,12 @@
 /* A shorter one is too quick to be timed. */
 #define LEAST_REQUEST_NS (5 * MILLISECOND_NS)
 
+/* How far its start and its end may be off, either way. The mark's subject has these in microseconds, with a
+ * space between. */
+struct request_errors {
+    int64_t start_ns, end_ns;
+};
+
 /* The mean nanoseconds between two readings of a connection that was in use, or 0. Only a server has it. */
 #define PROPERTY_REQUEST_PERIOD "request_period"
 

@@ -176,7 +176,9 @@ static int write_selection(const struct selection *selection, int fd)
     write_marks(&trim);
     write_turns(&trim);
     array_each (request, &selection->capture->requests)
-        write_mark(&trim, *request, "");
+        write_mark(
+            &trim, *request,
+            capture_text(selection->capture, capture_text_of_string(selection->capture, request->subject)));
     excerpt_flush(excerpt);
     excerpt_source_free(trim.source);
     excerpt_free(excerpt);

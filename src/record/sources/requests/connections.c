@@ -101,9 +101,11 @@ static void charge(struct connections *connections, struct time_budget *budget)
 static void take_reading(struct connections *connections, struct connection *connection,
                          const struct tcp_reading *reading)
 {
-    struct exchange exchange = {.pid = connection->pid, .connection = tcp_socket_cookie(&connection->socket)};
-    if (!dialogue_take(&connection->dialogue, reading, &exchange.time))
+    struct timing timing;
+    if (!dialogue_take(&connection->dialogue, reading, &timing))
         return;
+    struct exchange exchange = {timing.time, connection->pid, tcp_socket_cookie(&connection->socket),
+                                .errors = timing.errors};
     if (!connection->dialogue.is_outgoing) {
         array_push(&connections->matching.requests, exchange);
         return;
@@ -236,9 +238,10 @@ static void take_socket(struct connections *connections, struct listing *listing
     socket_scan_answer(&process->scan, found->fd, number, now_ns);
 }
 
-/* The clock of a process that runs moves only with the kernel's tick. */
-static void look_at_processes(struct connections *connections, int64_t now_ns)
+/* Returns when a new socket will have lasted long enough for a closer look. */
+static int64_t look_at_processes(struct connections *connections, int64_t now_ns)
 {
+    int64_t due_ns = TIME_LIMIT_NS;
     struct listing listing = {0};
     new_socket_array found = {0};
     for (size_t at = connections->processes.count; at--;) {
@@ -255,7 +258,8 @@ static void look_at_processes(struct connections *connections, int64_t now_ns)
         if (!has_run && !socket_scan_has_news(&process->scan, now_ns))
             continue;
         found.count = 0;
-        socket_scan_run(&process->scan, now_ns, &found);
+        int64_t its_due_ns = socket_scan_run(&process->scan, now_ns, &found);
+        due_ns = MIN(due_ns, its_due_ns);
         array_each (socket, &found)
             take_socket(connections, &listing, process, socket, now_ns);
     }
@@ -263,6 +267,7 @@ static void look_at_processes(struct connections *connections, int64_t now_ns)
     array_free(&listing.sockets);
     array_free(&listing.listeners);
     map_free(&listing.by_inode);
+    return due_ns;
 }
 
 static void prepare_for_answer(struct connections *connections, struct connection *connection, int64_t now_ns)
@@ -324,14 +329,14 @@ int64_t connections_look(struct connections *connections, bool is_last, exchange
 {
     int64_t now_ns = monotonic_ns();
     take_closings(connections, now_ns);
-    look_at_processes(connections, now_ns);
+    int64_t due_ns = look_at_processes(connections, now_ns);
     int64_t rest_ns = look_at_connections(connections, now_ns);
     peer_matching_settle(&connections->matching, is_last ? INT64_MAX : now_ns - MATCHING_NS, requests);
     charge(connections, &connections->looking);
     /* Routine looks leave half of the burst for the ends of slow requests. */
     int64_t opens_ns = time_budget_opens_ns(&connections->looking),
             calm_ns = MAX((now_ns - connections->active_ns) / PRECISION_DIVISOR, BUSY_REST_NS);
-    return MIN(MAX(now_ns + rest_ns, opens_ns),
+    return MIN(MAX(MIN(now_ns + rest_ns, due_ns), opens_ns),
                MAX(now_ns + MIN(calm_ns, LONGEST_REST_NS), opens_ns + BURST_NS / 2 * LOOKING_DIVISOR));
 }
 

@@ -84,12 +84,12 @@ static struct change change_of(const struct dialogue *dialogue, const struct tcp
 /* The middle of each end's bounds, unless those are wide. A request is then rather too short than too long.
  */
 static bool time_exchange(const struct dialogue *dialogue, struct interval asked, struct interval answered,
-                          struct interval *exchange)
+                          struct timing *exchange)
 {
-    *exchange = (struct interval){asked.end_ns - MIN((asked.end_ns - asked.start_ns) / 2, dialogue->tick_ns),
-                                  answered.start_ns +
-                                      MIN((answered.end_ns - answered.start_ns) / 2, dialogue->tick_ns)};
-    return !dialogue->doubts && exchange->end_ns - exchange->start_ns >= LEAST_REQUEST_NS &&
+    struct request_errors errors = {MIN((asked.end_ns - asked.start_ns) / 2, dialogue->tick_ns),
+                                    MIN((answered.end_ns - answered.start_ns) / 2, dialogue->tick_ns)};
+    *exchange = (struct timing){{asked.end_ns - errors.start_ns, answered.start_ns + errors.end_ns}, errors};
+    return !dialogue->doubts && exchange->time.end_ns - exchange->time.start_ns >= LEAST_REQUEST_NS &&
            answered.start_ns - asked.end_ns >= LEAST_REQUEST_NS / 2;
 }
 
@@ -102,7 +102,7 @@ static bool was_open_one_answered(const struct dialogue *dialogue, const struct 
 }
 
 static bool find_exchange(const struct dialogue *dialogue, const struct change *change,
-                          struct interval *exchange)
+                          struct timing *exchange)
 {
     if (dialogue->is_open && was_open_one_answered(dialogue, change)) {
         struct interval answered = change->answered;
@@ -111,7 +111,7 @@ static bool find_exchange(const struct dialogue *dialogue, const struct change *
     }
     /* All of it fell between two readings. Only of an answer in one segment is the start known. */
     return change->questions && change->answers == change->questions && change->order < 0 &&
-           (change->answers == 1 || dialogue->answer_segments == 1) && dialogue->has_reading &&
+           (change->answers == 1 || (dialogue->answer_segments == 1 && dialogue->has_reading)) &&
            time_exchange(dialogue, change->asked, change->answered, exchange);
 }
 
@@ -144,7 +144,7 @@ static void learn(struct dialogue *dialogue, const struct change *change, bool i
         dialogue->answer_segments = change->answers % answered ? 0 : change->answers / answered;
 }
 
-bool dialogue_take(struct dialogue *dialogue, const struct tcp_reading *reading, struct interval *exchange)
+bool dialogue_take(struct dialogue *dialogue, const struct tcp_reading *reading, struct timing *exchange)
 {
     dialogue->answer_segments = dialogue->has_reading ? dialogue->answer_segments : 1;
     struct change change = change_of(dialogue, reading);

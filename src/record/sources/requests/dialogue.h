@@ -21,9 +21,14 @@ struct dialogue {
     unsigned doubts;          /* how many quick exchanges it takes to trust it again */
 };
 
+struct timing {
+    struct interval time;
+    struct request_errors errors;
+};
+
 /* Returns whether an exchange that could be timed has ended since the last reading. It runs from the end of
  * the question to the start of the answer. */
-bool dialogue_take(struct dialogue *dialogue, const struct tcp_reading *reading, struct interval *exchange);
+bool dialogue_take(struct dialogue *dialogue, const struct tcp_reading *reading, struct timing *exchange);
 
 /* For how long an exchange that may yet be timed has been open, or 0. */
 static inline int64_t dialogue_waited_ns(const struct dialogue *dialogue, int64_t now_ns)

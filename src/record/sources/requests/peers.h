@@ -3,6 +3,7 @@
 #define JUDDER_RECORD_SOURCES_REQUESTS_PEERS_H
 
 #include "base/intervals.h"
+#include "capture/model/request_model.h"
 #include "os/procfs.h"
 
 struct peer {
@@ -18,6 +19,7 @@ struct exchange {
     uint64_t connection;
     struct peer peer;  /* whom the program asked, or whom a client's request waited for */
     int64_t waited_ns; /* of a request, for that peer */
+    struct request_errors errors;
 };
 
 typedef ARRAY(struct exchange) exchange_array;

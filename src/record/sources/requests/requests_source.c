@@ -12,7 +12,8 @@
 #include <inttypes.h>
 
 enum {
-    MOST_PEERS = 4096
+    MOST_PEERS = 4096,
+    ERROR_STEP_US = 250,
 };
 
 struct requests {
@@ -125,6 +126,16 @@ static uint32_t label_of(struct requests *requests, const struct peer *peer)
     return *label;
 }
 
+/* Coarse steps keep the number of strings small. */
+static uint32_t subject_of(struct writer *writer, struct request_errors errors)
+{
+    char text[48];
+    snprintf(text, sizeof text, "%" PRId64 " %" PRId64,
+             roundup(errors.start_ns / MICROSECOND_NS, ERROR_STEP_US),
+             roundup(errors.end_ns / MICROSECOND_NS, ERROR_STEP_US));
+    return writer_text(writer, text);
+}
+
 /* Sockets do not tell which thread serves them, so the mark goes to the process's first. */
 static void write_request(struct requests *requests, const struct exchange *request)
 {
@@ -137,7 +148,12 @@ static void write_request(struct requests *requests, const struct exchange *requ
     if (start_ns < 0 || end_ns <= start_ns || !track ||
         writer_was_paused(recording->pipeline.writer, start_ns))
         return;
-    struct event mark = {EVENT_MARK, track, start_ns, end_ns - start_ns, .value = MARK_REQUEST};
+    struct event mark = {EVENT_MARK,
+                         track,
+                         start_ns,
+                         end_ns - start_ns,
+                         subject_of(recording->pipeline.writer, request->errors),
+                         .value = MARK_REQUEST};
     writer_event(recording->pipeline.writer, &mark);
     uint32_t label = request->waited_ns ? label_of(requests, &request->peer) : 0;
     if (!label)

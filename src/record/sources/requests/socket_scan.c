@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define LASTING_NS (3 * MILLISECOND_NS) /* most connections for one request are gone by then */
+#define LASTING_NS (2 * MILLISECOND_NS) /* most connections for one request are gone by then */
 #define RESTLESS_NS (100 * MILLISECOND_NS)
 
 enum {
@@ -72,8 +72,9 @@ static void offer(struct socket_scan *scan, int fd, new_socket_array *found)
     known->is_settled = !family;
 }
 
-void socket_scan_run(struct socket_scan *scan, int64_t now_ns, new_socket_array *found)
+int64_t socket_scan_run(struct socket_scan *scan, int64_t now_ns, new_socket_array *found)
 {
+    int64_t due_ns = INT64_MAX;
     if (!scan->all.count)
         read_all(scan);
     scan->has_doubt = false;
@@ -88,7 +89,10 @@ void socket_scan_run(struct socket_scan *scan, int64_t now_ns, new_socket_array 
         free_numbers += !known->is_open;
         if (known->inode && !known->is_settled && now_ns >= known->due_ns)
             offer(scan, (int)fd, found);
+        else if (known->inode && !known->is_settled)
+            due_ns = MIN(due_ns, known->due_ns);
     }
+    return due_ns;
 }
 
 void socket_scan_answer(struct socket_scan *scan, int fd, bool is_settled, int64_t now_ns)

@@ -29,8 +29,9 @@ struct new_socket {
 
 typedef ARRAY(struct new_socket) new_socket_array;
 
-/* Adds the sockets that have lasted long enough to matter, and that are not settled. */
-void socket_scan_run(struct socket_scan *scan, int64_t now_ns, new_socket_array *found);
+/* Adds the sockets that have lasted long enough to matter, and that are not settled. Returns when the next
+ * of the others will have, or INT64_MAX. */
+int64_t socket_scan_run(struct socket_scan *scan, int64_t now_ns, new_socket_array *found);
 
 /* Unless it is settled, the socket is offered again once it is twice as old. */
 void socket_scan_answer(struct socket_scan *scan, int fd, bool is_settled, int64_t now_ns);
