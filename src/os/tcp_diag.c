@@ -1,13 +1,18 @@
 #include "os/tcp_diag.h"
 
+#include "base/thread.h"
 #include "base/units.h"
+#include "os/procfs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 /* The header that names the states cannot be included beside the one with the whole of tcp_info. */
 enum {
@@ -26,16 +31,39 @@ union answer {
     char bytes[8192];
 };
 
-int tcp_diag_open(void)
+static int open_here(void)
 {
     int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
     return fd < 0 ? -errno : fd;
 }
 
-/* Broadcasts pass over a socket that has no address. */
-int tcp_diag_open_closings(void)
+/* Replaces a network's descriptor with the result. The thread ends, so it need not find its way back. */
+static void *open_inside(void *fd)
 {
-    int fd = tcp_diag_open();
+    setns(*(int *)fd, CLONE_NEWNET);
+    *(int *)fd = open_here();
+    return NULL;
+}
+
+int tcp_diag_open(pid_t pid)
+{
+    bool is_elsewhere = procfs_namespace(pid, "net") != procfs_namespace(PROCFS_SELF, "net");
+    int network = is_elsewhere ? procfs_open(pid, pid, "ns/net", O_RDONLY) : -1, fd = network;
+    if (network < 0)
+        return open_here();
+    pthread_t thread;
+    if (thread_start(&thread, open_inside, &fd))
+        fd = open_here();
+    else
+        pthread_join(thread, NULL);
+    close(network);
+    return fd;
+}
+
+/* Broadcasts pass over a socket that has no address. */
+int tcp_diag_open_closings(pid_t pid)
+{
+    int fd = tcp_diag_open(pid);
     struct sockaddr_nl address = {.nl_family = AF_NETLINK};
     if (fd >= 0)
         (void)!bind(fd, (struct sockaddr *)&address, sizeof address);

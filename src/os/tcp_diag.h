@@ -1,4 +1,4 @@
-/* The counters of TCP sockets, which sock_diag(7) gives to any user for the caller's own network. It shows no
+/* The counters of TCP sockets, which sock_diag(7) gives to any user. It shows no
  * data, and takes no descriptor of the socket. */
 #ifndef JUDDER_OS_TCP_DIAG_H
 #define JUDDER_OS_TCP_DIAG_H
@@ -28,9 +28,10 @@ struct tcp_reading {
     uint32_t unacknowledged_bytes;
 };
 
-/* These two give a descriptor, or a negative errno. The second hears of closed sockets. */
-int tcp_diag_open(void);
-int tcp_diag_open_closings(void);
+/* These two give a descriptor, or a negative errno. It is for the network of that process if the caller may
+ * enter it, and otherwise for the caller's. The second hears of closed sockets. */
+int tcp_diag_open(pid_t pid);
+int tcp_diag_open_closings(pid_t pid);
 
 /* Adds the listeners of one family, and perhaps its connections. For those the kernel walks a table whose
  * size follows the machine's memory. Returns whether the list is whole. */

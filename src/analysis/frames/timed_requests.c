@@ -69,6 +69,17 @@ static size_t first_ending_after(const placed_turn_array *turns, uint32_t proces
     return low;
 }
 
+/* Passes over the turns in the middle of a long request, but for the last of them. */
+static size_t next_near_an_end(const placed_turn_array *turns, size_t at, const struct frame *request,
+                               struct request_errors reach)
+{
+    const struct placed_turn *turn = &turns->items[at];
+    if (turn->least_start_ns < request->start_ns + reach.start_ns + SLACK_NS)
+        return at + 1;
+    size_t near = first_ending_after(turns, turn->process, frame_end_ns(request) - reach.end_ns - SLACK_NS);
+    return MAX(near, at + 2) - 1;
+}
+
 /* The turns of a process that touch a request. */
 struct turns_around {
     struct placed_turn *first, *last; /* that began, and that ended, nearest to when it did */
@@ -110,7 +121,7 @@ static void prefer_ends_of_sleep(const placed_turn_array *turns, uint32_t proces
 {
     int64_t start_ns = request->start_ns, end_ns = frame_end_ns(request);
     for (size_t at = first_ending_after(turns, process, start_ns - reach.start_ns); at + 1 < turns->count;
-         at++) {
+         at = next_near_an_end(turns, at, request, reach)) {
         struct placed_turn *before = &turns->items[at], *after = before + 1;
         if (after->process != process || before->process != process || frame_end_ns(before->is) > end_ns)
             return;
@@ -130,7 +141,8 @@ static struct turns_around find_around(const placed_turn_array *turns, uint32_t 
     struct turns_around around = {0};
     int64_t start_ns = request->start_ns, end_ns = frame_end_ns(request),
             off_ns[] = {reach.start_ns, reach.end_ns};
-    for (size_t at = first_ending_after(turns, process, start_ns - reach.start_ns); at < turns->count; at++) {
+    for (size_t at = first_ending_after(turns, process, start_ns - reach.start_ns); at < turns->count;
+         at = next_near_an_end(turns, at, request, reach)) {
         struct placed_turn *turn = &turns->items[at];
         if (turn->process != process || turn->least_start_ns > end_ns + reach.end_ns)
             break;

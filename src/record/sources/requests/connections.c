@@ -59,15 +59,15 @@ struct connections {
     struct peer_matching matching;
 };
 
-struct connections *connections_open(void)
+struct connections *connections_open(pid_t pid)
 {
-    int diag = tcp_diag_open();
+    int diag = tcp_diag_open(pid);
     if (diag < 0)
         return NULL;
     struct connections *connections = memory_zeroed(1, sizeof *connections);
     int64_t tick_ns = cpu_time_tick_ns();
     *connections = (struct connections){diag,
-                                        tcp_diag_open_closings(),
+                                        tcp_diag_open_closings(pid),
                                         tick_ns,
                                         .looking = {BURST_NS, .share_divisor = LOOKING_DIVISOR},
                                         .listing = {BURST_NS, .share_divisor = LISTING_DIVISOR},

@@ -7,8 +7,8 @@
 
 struct connections;
 
-/* Returns NULL if the kernel does not tell of sockets. */
-struct connections *connections_open(void);
+/* For the network of that process. Returns NULL if the kernel does not tell of sockets. */
+struct connections *connections_open(pid_t pid);
 
 /* A process is followed until it exits. */
 void connections_add_process(struct connections *connections, pid_t pid);

@@ -26,12 +26,12 @@ bool listening_is_due(const struct listening *listening, int64_t now_ns)
            now_ns - listening->checked_ns >= MIN(MAX(period_ns, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
 }
 
-static void list_listeners(struct listening *listening, int64_t now_ns)
+static void list_listeners(struct listening *listening, pid_t root, int64_t now_ns)
 {
     tcp_socket_array listeners = {0};
-    int diag = tcp_diag_open();
-    listening->is_unknowable = diag < 0 || !tcp_diag_list(diag, AF_INET, false, &listeners);
+    int diag = tcp_diag_open(root);
     if (diag >= 0) {
+        listening->is_unknowable = !tcp_diag_list(diag, AF_INET, false, &listeners);
         tcp_diag_list(diag, AF_INET6, false, &listeners);
         close(diag);
     }
@@ -45,12 +45,12 @@ static void list_listeners(struct listening *listening, int64_t now_ns)
     array_free(&listeners);
 }
 
-bool listening_check(struct listening *listening, const pid_array *pids, int64_t now_ns)
+bool listening_check(struct listening *listening, pid_t root, const pid_array *pids, int64_t now_ns)
 {
     int64_t cpu_ns = cpu_time_of_caller(), earlier_ns = listening->checked_ns;
     listening->first_ns = listening->first_ns ?: now_ns;
     listening->checked_ns = now_ns;
-    list_listeners(listening, now_ns);
+    list_listeners(listening, root, now_ns);
     if (listening->changed_ns == now_ns)
         map_free(&listening->cleared);
     bool listens = false;

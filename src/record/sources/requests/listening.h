@@ -16,7 +16,9 @@ struct listening {
 };
 
 bool listening_is_due(const struct listening *listening, int64_t now_ns);
-bool listening_check(struct listening *listening, const pid_array *pids, int64_t now_ns);
+
+/* Looks in the network of the process `root`. */
+bool listening_check(struct listening *listening, pid_t root, const pid_array *pids, int64_t now_ns);
 void listening_free(struct listening *listening);
 
 #endif

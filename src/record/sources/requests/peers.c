@@ -69,7 +69,7 @@ static int64_t wait_up_to(const struct peer_matching *matching, const struct exc
     int64_t waited_ns = length_of(last);
     for (size_t at = (size_t)(last - matching->calls.items); at--;) {
         const struct exchange *call = &matching->calls.items[at];
-        if (!strcmp(call->peer.address, last->peer.address) && lies_within(matching, call, request) &&
+        if (lies_within(matching, call, request) && !strcmp(call->peer.address, last->peer.address) &&
             llabs(last->time.start_ns - call->time.end_ns) <= matching->slack_ns &&
             (call->connection == last->connection || !is_of_another(matching, call, INT64_MAX))) {
             waited_ns += length_of(call);

@@ -95,9 +95,9 @@ static void await_listener(struct requests *requests)
         return;
     requests->activity = activity;
     forget_exited(&requests->pids);
-    if (!listening_check(&requests->listening, &requests->pids, now_ns))
+    if (!listening_check(&requests->listening, requests->recording->launch.pid, &requests->pids, now_ns))
         return;
-    requests->connections = connections_open();
+    requests->connections = connections_open(requests->recording->launch.pid);
     requests->has_thread = requests->connections;
     if (!requests->has_thread)
         return;
