@@ -136,6 +136,19 @@ def test_a_long_turn_of_a_pool_is_no_request_and_holds_none_up(judder):
     assert summary(judder.json("why", *REQUESTS)) == [WAITS_UNSEEN]
 
 
+def test_where_every_request_is_slow_a_budget_explains_them(judder):
+    server = Server()
+    for start_ms, peer_ms in (100, 198), (400, 198), (700, 0):
+        server.timed(start_ms * MS, (start_ms + 200) * MS, peer_ms)
+    server.thread.wait(IDLE, 1000)
+    server.script.write(judder)
+    for options in (), REQUESTS:
+        assert f"{judder.capture} --frame-source request --budget 10ms\n" in judder.text("why", *options)
+    groups = judder.json("why", *REQUESTS, "--budget", "10ms")["groups"]
+    assert [(group["title"], group["frames"]) for group in groups] == [
+        ("Waiting for 127.0.0.1:8080 (inventory)", [0, 1]), ("Waiting between the loop's turns", [2])]
+
+
 def test_rare_readings_are_told(judder):
     proxy(period_ms=80).script.write(judder)
     assert "read only every 80.0 ms" in judder.run("why", judder.capture, *REQUESTS).stderr

@@ -22,7 +22,10 @@ static bool is_in_turn(const struct culprit *culprit, struct interval turn)
 
 static void correct(struct spike *spike, const struct timed_request *request, struct peer_wait peer)
 {
-    int64_t excess_ns = spike->seen.duration_ns - spike->typical_ns, least_ns = excess_ns / MIN_SHARE_DIVISOR;
+    /* Where all frames are over the budget, none is typical of a request that does not wait. */
+    bool has_typical = spike->typical_ns <= spike->threshold_ns;
+    int64_t excess_ns = spike->seen.duration_ns - (has_typical ? spike->typical_ns : 0),
+            least_ns = excess_ns / MIN_SHARE_DIVISOR;
     int64_t left_ns = excess_ns - peer.ns, turn_left_ns = request->turn.end_ns - request->turn.start_ns;
     cause_array causes = {0};
     if (peer.label)

@@ -1,5 +1,6 @@
 #include "output/report/requests.h"
 
+#include "analysis/frames/spikes.h"
 #include "analysis/frames/timed_requests.h"
 #include "analysis/query/wait_objects.h"
 #include "capture/model/request_model.h"
@@ -11,6 +12,7 @@ struct missed_requests {
     size_t count;
     struct frame worst;
     struct wait_object peer; /* of that */
+    bool is_spike;           /* which it is not where most requests are as slow */
 };
 
 static bool is_selected(const struct selection *selection, const struct frame *frame)
@@ -23,6 +25,7 @@ static struct missed_requests find_missed(const struct selection *selection, con
 {
     struct missed_requests missed = {0};
     const struct timed_request *worst = NULL;
+    size_t worst_number = 0;
     array_each (frame, &frames->all) {
         const struct timed_request *request =
             frame->duration_ns >= NOTABLE_NS ? timed_request_of(frames, frame) : NULL;
@@ -30,7 +33,10 @@ static struct missed_requests find_missed(const struct selection *selection, con
             !is_selected(selection, frame))
             continue;
         missed.count++;
-        worst = worst && worst->frame.duration_ns >= frame->duration_ns ? worst : request;
+        if (!worst || frame->duration_ns > worst->frame.duration_ns) {
+            worst = request;
+            worst_number = (size_t)(frame - frames->all.items);
+        }
     }
     if (!worst)
         return missed;
@@ -38,6 +44,10 @@ static struct missed_requests find_missed(const struct selection *selection, con
     missed.worst = worst->frame;
     missed.peer = wait_object_of(selection->capture, peers[worst - frames->requests.items].label);
     free(peers);
+    struct baseline baseline;
+    baseline_compute(&baseline, frames);
+    missed.is_spike = baseline_is_spike(&baseline, worst_number);
+    baseline_free(&baseline);
     return missed;
 }
 
@@ -75,7 +85,7 @@ static void write_text(struct report *report, const struct missed_requests *miss
                 missed->count > 1 ? "The worst" : "It", spell_duration(missed->worst.duration_ns).text, peer);
     report->query = &(struct query){.from = query->from};
     report_suggest(report, missed->count > 1 ? "To explain them" : "To explain it", "why",
-                   "--frame-source request");
+                   missed->is_spike ? "--frame-source request" : "--frame-source request --budget 10ms");
     report->query = query;
     free(peer);
 }
@@ -98,7 +108,7 @@ void report_requests(struct report *report)
     int64_t period_ns = requests_period_ns(report->capture);
     if (report_is(report, FORMAT_JSON))
         write_json(report, &missed, period_ns);
-    else if (missed.count && !frames->are_requests)
+    else if (missed.count && (!frames->are_requests || !(missed.is_spike || report->query->budget_ns)))
         write_text(report, &missed);
     if (frames->are_requests && period_ns > ROUGH_REQUEST_PERIOD_NS)
         report_warn(report,
