@@ -142,8 +142,8 @@ static bool is_same_cause(const struct why *why, const struct cause *a, const st
 {
     struct identity ends[] = {key_of(why, a).last, key_of(why, b).last}, none = {0};
     bool lacks_end = !memcmp(&ends[0], &none, sizeof none) || !memcmp(&ends[1], &none, sizeof none);
-    return a->shortage != OBJECT_HYPERVISOR && b->shortage != OBJECT_HYPERVISOR &&
-           is_same_identity(&why->paths, &a->culprit, &b->culprit) &&
+    return !a->is_wait_of_request && !b->is_wait_of_request && a->shortage != OBJECT_HYPERVISOR &&
+           b->shortage != OBJECT_HYPERVISOR && is_same_identity(&why->paths, &a->culprit, &b->culprit) &&
            (lacks_end
                 ? a->culprit.state != TIME_PREEMPTED
                 : is_same_identity(&why->paths, cause_last_culprit(why, a), cause_last_culprit(why, b)));

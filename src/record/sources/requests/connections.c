@@ -23,7 +23,7 @@ enum {
     LOOKING_DIVISOR = 66,
     LISTING_DIVISOR = 100,
     PRECISION_DIVISOR = 16, /* a wait, or a calm, gets this many looks each time that it doubles */
-    IDLE_READINGS = 2,      /* in each look, of connections that are not in use */
+    IDLE_READINGS = 2,      /* at least, in each look, of connections that are not in use */
     MOST_CLOSINGS = 512,
 };
 
@@ -48,7 +48,7 @@ struct connections {
     ARRAY(struct served_process) processes;
     ARRAY(struct connection) all;
     struct map by_inode, by_cookie; /* their positions, plus 1 */
-    size_t next_idle;
+    size_t next_idle, in_use;
     int64_t active_ns; /* when a process last ran */
     int64_t heard_ns, hears_until_ns;
     bool hears;
@@ -191,10 +191,14 @@ struct listing {
     struct map by_inode;
 };
 
-static bool make_listing(struct connections *connections, struct listing *listing, int family, int64_t now_ns)
+/* On a busy machine quick requests last a while too, so they must leave half of the burst for slow ones. */
+static bool make_listing(struct connections *connections, struct listing *listing,
+                         const struct new_socket *found, int64_t now_ns)
 {
+    int family = found->family;
+    int64_t reserve_ns = now_ns - found->seen_ns < LEAST_REQUEST_NS ? BURST_NS / 2 * LISTING_DIVISOR : 0;
     bool *is_made = &listing->is_made[family == AF_INET6];
-    if (*is_made || now_ns < time_budget_opens_ns(&connections->listing))
+    if (*is_made || now_ns < time_budget_opens_ns(&connections->listing) + reserve_ns)
         return *is_made;
     hear_closings_from(connections, now_ns);
     charge(connections, &connections->looking);
@@ -227,7 +231,7 @@ static void take_socket(struct connections *connections, struct listing *listing
     if (number) { /* it was handed on, as to a child */
         connections->all.items[number - 1].pid = process->pid;
         connections->all.items[number - 1].fd = found->fd;
-    } else if (!make_listing(connections, listing, found->family, now_ns)) {
+    } else if (!make_listing(connections, listing, found, now_ns)) {
         return;
     } else if ((number = map_get(&listing->by_inode, found->inode)) &&
                !listing->sockets.items[number - 1].is_listening) {
@@ -289,6 +293,7 @@ static int64_t look_at_connection(struct connections *connections, struct connec
             waited_ns = dialogue_waited_ns(dialogue, now_ns);
     bool has_run = connections->active_ns > dialogue->latest.taken.end_ns;
     bool is_in_use = now_ns - dialogue->moved_ns < IN_USE_NS;
+    connections->in_use += is_in_use;
     if (is_in_use && connections->active_ns == now_ns && unread_ns > 0) {
         connections->gaps_ns += unread_ns;
         connections->gap_count++;
@@ -307,11 +312,13 @@ static int64_t look_at_connection(struct connections *connections, struct connec
 static int64_t look_at_connections(struct connections *connections, int64_t now_ns)
 {
     int64_t rest_ns = TIME_LIMIT_NS;
-    size_t count = connections->all.count;
-    connections->next_idle = count ? (connections->next_idle + IDLE_READINGS) % count : 0;
+    size_t count = connections->all.count, idle_readings = IDLE_READINGS + connections->in_use / 2;
+    connections->in_use = 0;
+    size_t first_idle = count ? connections->next_idle % count : 0;
+    connections->next_idle = first_idle + idle_readings;
     for (size_t at = count; at--;) {
         struct connection *connection = &connections->all.items[at];
-        bool has_turn = (at + count - connections->next_idle) % count < IDLE_READINGS;
+        bool has_turn = (at + count - first_idle) % count < idle_readings;
         if (!connection->closed_ns) {
             int64_t its_rest_ns = look_at_connection(connections, connection, has_turn, now_ns);
             rest_ns = MIN(rest_ns, its_rest_ns);

@@ -68,7 +68,7 @@ static void offer(struct socket_scan *scan, int fd, new_socket_array *found)
     struct scanned_descriptor *known = &scan->all.items[fd];
     int family = socket_tcp_family(scan->tid, fd);
     if (family)
-        array_push(found, (struct new_socket){fd, family, known->inode});
+        array_push(found, (struct new_socket){fd, family, known->inode, known->changed_ns});
     known->is_settled = !family;
 }
 

@@ -25,6 +25,7 @@ struct socket_scan {
 struct new_socket {
     int fd, family;
     uint32_t inode;
+    int64_t seen_ns; /* first */
 };
 
 typedef ARRAY(struct new_socket) new_socket_array;
