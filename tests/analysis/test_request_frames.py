@@ -1,7 +1,7 @@
 """Frames from requests, on captures with exact times."""
 import pytest
 
-from support.script import MS, US, Script
+from support.script import LOCK, MS, US, Script
 
 IDLE = "main;serve;_epoll_wait;[epoll_wait]"
 PEER = ("socket", "127.0.0.1:8080", "inventory", 77)
@@ -134,6 +134,28 @@ def test_a_long_turn_of_a_pool_is_no_request_and_holds_none_up(judder):
     server.script.write(judder)
     assert [spike["causes"][0]["name"] for spike in judder.json("why")["spikes"]] == ["sweep"]
     assert summary(judder.json("why", *REQUESTS)) == [WAITS_UNSEEN]
+
+
+def test_a_request_is_explained_by_the_goroutine_that_left_its_socket_for_it(judder):
+    server = Server()
+    server.turns(100)
+    start_ns = server.thread.now
+    server.spanning_request(peer_ms=0)
+    server.turns(100)
+    client = ("socket", "port 80, from 127.0.0.1")
+    earlier, own, quick = (server.script.goroutine(number) for number in (7, 8, 9))
+    for goroutine, lead_ms, function in (earlier, 6, "main.other"), (own, 0, "main.lookup"):
+        goroutine.now = start_ns - (20 + lead_ms) * MS
+        goroutine.wait("main.serve;_read", 20, on=client)
+        goroutine.idle(lead_ms * MS)
+        goroutine.wait(f"main.serve;{function};_Lock", 200, LOCK, on=("lock", "main.mu"))
+    quick.now = start_ns - 20 * MS
+    for ms in 20, 300:
+        quick.wait("main.serve;_read", ms, on=client)
+    server.script.write(judder)
+    [spike] = judder.json("why", *REQUESTS)["spikes"]
+    assert [(cause["thread"], cause["name"], cause["lock"]) for cause in spike["causes"]] == [
+        ("goroutine 8", "main.lookup", "main.mu")]
 
 
 def test_where_every_request_is_slow_a_budget_explains_them(judder):

@@ -59,8 +59,12 @@ void blame_requests(struct why *why, const struct selection *selection)
         const struct timed_request *request = spike->frame < frames->all.count
                                                   ? timed_request_of(frames, &frames->all.items[spike->frame])
                                                   : NULL;
-        if (request && !spike->lacks_detail)
-            correct(spike, request, peers[request - frames->requests.items]);
+        if (!request || spike->lacks_detail)
+            continue;
+        struct peer_wait peer = peers[request - frames->requests.items];
+        bool has_own_fiber = spike->seen.track != request->frame.track;
+        if (peer.label || !has_own_fiber)
+            correct(spike, request, peer);
     }
     free(peers);
 }

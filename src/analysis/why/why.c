@@ -8,6 +8,7 @@
 #include "analysis/why/other_uses.h"
 #include "analysis/why/ranking.h"
 #include "analysis/why/request_blame.h"
+#include "analysis/why/request_fibers.h"
 #include "analysis/why/shortages.h"
 #include "base/error.h"
 #include "base/units.h"
@@ -153,6 +154,7 @@ static void find_and_explain(struct why *why, const struct selection *selection)
         baseline_add_patterns(&inquiry.baseline);
     find_spikes(&inquiry);
     if (why->spikes.count) {
+        find_request_fibers(why, selection);
         gather_other_uses(why, selection);
         explain_spikes(why, &inquiry.pool);
     }
