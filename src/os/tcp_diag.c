@@ -124,7 +124,8 @@ static bool take_counters(const struct nlmsghdr *header, struct tcp_reading *rea
                    info.tcpi_last_data_recv * MILLISECOND_NS},
             .out = {info.tcpi_data_segs_out, info.tcpi_segs_out - info.tcpi_data_segs_out,
                     info.tcpi_last_data_sent * MILLISECOND_NS},
-            .unacknowledged_bytes = found->idiag_wqueue};
+            /* The length of the queue would tell too, but is read before the socket is locked. */
+            .awaits_acknowledgement = info.tcpi_unacked || info.tcpi_notsent_bytes};
         return true;
     }
     return false;

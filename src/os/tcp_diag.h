@@ -25,7 +25,7 @@ struct tcp_flow {
 struct tcp_reading {
     struct interval taken; /* it holds for some moment in here, on CLOCK_MONOTONIC */
     struct tcp_flow in, out;
-    uint32_t unacknowledged_bytes;
+    bool awaits_acknowledgement; /* of anything that the program has written */
 };
 
 /* These two give a descriptor, or a negative errno. It is for the network of that process if the caller may

@@ -47,7 +47,7 @@ static struct tcp_reading read_at(const struct traffic *traffic, int64_t time_ns
         int64_t next_ns = at + 1 < traffic->segments.count ? MIN(all[at + 1].time_ns, time_ns) : time_ns;
         bool is_acknowledged = next_ns >= all[at].time_ns + traffic->ack_delay_ns;
         reading.in.empty_segments += !all[at].is_question && is_acknowledged;
-        reading.unacknowledged_bytes = !all[at].is_question && !is_acknowledged;
+        reading.awaits_acknowledgement = !all[at].is_question && !is_acknowledged;
     }
     reading.in.age_ns = (time_ns / TICK_NS - last_ns[1] / TICK_NS) * TICK_NS;
     reading.out.age_ns = (time_ns / TICK_NS - last_ns[0] / TICK_NS) * TICK_NS;

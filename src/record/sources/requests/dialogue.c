@@ -56,7 +56,7 @@ static int order_of(const struct dialogue *dialogue, const struct tcp_reading *r
     if (order)
         return order;
     /* What was sent is acknowledged, and no bare acknowledgement came, so data must have come after it. */
-    bool has_sent_last = reading->unacknowledged_bytes,
+    bool has_sent_last = reading->awaits_acknowledgement,
          has_received_last = !has_sent_last && dialogue->has_reading &&
                              reading->in.empty_segments == dialogue->latest.in.empty_segments;
     if (has_sent_last || has_received_last)
@@ -152,7 +152,7 @@ bool dialogue_take(struct dialogue *dialogue, const struct tcp_reading *reading,
     if (change.questions || change.answers) {
         learn(dialogue, &change, is_timed);
         /* A server that cannot send waits for its client. */
-        dialogue->is_open = change.order > 0 && (dialogue->is_outgoing || !reading->unacknowledged_bytes);
+        dialogue->is_open = change.order > 0 && (dialogue->is_outgoing || !reading->awaits_acknowledgement);
         dialogue->asked = change.asked;
         dialogue->moved_ns =
             MAX(change.questions ? change.asked.end_ns : 0, change.answers ? change.answered.end_ns : 0);
