@@ -89,6 +89,7 @@ static const struct role_row functions[] = {
     {ROLE_WAITER, "sched_yield|__sched_yield"},
     {ROLE_INTERPRETER, "_PyEval_*|PyEval_Eval*|PyObject_*[cC]all*|_PyObject_*[cC]all*|PyRun_*|lua_*call*|"
                        "lua_resume|luaV_execute|luaD_*|Builtins_*"},
+    {ROLE_HELPER, "runtime.*|internal/*|syscall.*|net.(?netFD).*|net.(?conn).*"},
 };
 
 /* For a stripped function, by the strings that it refers to. */

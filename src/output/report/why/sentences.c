@@ -78,7 +78,8 @@ static struct spelled call_of(const struct why *why, const struct culprit *culpr
 {
     struct spelled call = {0};
     const char *label = paths_name(&why->paths.functions, culprit->leaf);
-    if (*label == '[' && culprit->state != TIME_RUNNING)
+    if (*label == '[' && culprit->state != TIME_RUNNING &&
+        facts_of(&why->paths, culprit->leaf)->role != ROLE_PARKED)
         snprintf(call.text, sizeof call.text, "%.*s", (int)strcspn(label + 1, "]"), label + 1);
     return call;
 }

@@ -119,13 +119,16 @@ static void begin_wait(struct go_program *program, struct goroutine *goroutine, 
     observe(program, goroutine, seen);
 }
 
-/* The collector's workers and the like wait nearly always, and never for the program's sake. */
-static bool is_started_by_runtime(const struct go_program *program, uint64_t start)
+static enum go_purpose purpose_of(const struct go_program *program, uint64_t start)
 {
+    static const char lookout[] = "net/http.(*connReader).startBackgroundRead.";
     struct go_function function;
-    return go_function_at(program->module, start - program->bias, &function) &&
-           !strncmp(function.name, "runtime.", strlen("runtime.")) &&
-           strcmp(function.name, "runtime.main") != 0;
+    if (!go_function_at(program->module, start - program->bias, &function) ||
+        !strcmp(function.name, "runtime.main"))
+        return PURPOSE_PROGRAMS;
+    return !strncmp(function.name, "runtime.", strlen("runtime.")) ? PURPOSE_RUNTIMES
+           : !strncmp(function.name, lookout, strlen(lookout))     ? PURPOSE_LOOKOUT
+                                                                   : PURPOSE_PROGRAMS;
 }
 
 static void take_new_identity(struct go_program *program, struct goroutine *goroutine)
@@ -195,14 +198,20 @@ bool goroutine_take_look(struct go_program *program, struct goroutine *goroutine
     int64_t reach_ns = MIN((now_ns - earlier_ns) / 2, LOOK_REACH_NS);
     goroutine->state = *state;
     if (state->start != before.start)
-        goroutine->is_the_runtimes = is_started_by_runtime(program, state->start);
+        goroutine->purpose = purpose_of(program, state->start);
     if (state->id != before.id)
         take_new_identity(program, goroutine);
 
-    bool is_told = program->table->options.wants_blocked && !goroutine->is_the_runtimes;
+    bool is_told = program->table->options.wants_blocked && goroutine->purpose != PURPOSE_RUNTIMES;
     enum absence absence = is_told ? absence_of(program, state) : ABSENCE_NONE;
-    bool is_untold = (is_in_crowd(program, goroutine) || absence == ABSENCE_ENDED) && !wait->absence &&
-                     (is_first || !has_changed);
+    /* Its wait would pass for a second slow request beside each real one. */
+    if (is_told && goroutine->purpose == PURPOSE_LOOKOUT) {
+        absence = ABSENCE_ENDED;
+        has_run &= wait->absence != ABSENCE_ENDED;
+    }
+    bool is_untold =
+        (is_in_crowd(program, goroutine) || absence == ABSENCE_ENDED) && !wait->absence &&
+        (is_first || !has_changed || (goroutine->purpose == PURPOSE_LOOKOUT && !goroutine->serial));
     if (wait->lacks_stack && !has_run && absence == wait->absence && program->stacks_left > 0 &&
         wait->since_ns == wait->began_ns) {
         begin_wait(program, goroutine, absence, wait->began_ns);

@@ -22,8 +22,8 @@ enum {
  */
 static int64_t worth_of(const struct goroutine *goroutine)
 {
-    bool is_idle =
-        goroutine->wait.is_for_input || goroutine->state.status == GO_DEAD || goroutine->is_the_runtimes;
+    bool is_idle = goroutine->wait.is_for_input || goroutine->state.status == GO_DEAD ||
+                   goroutine->purpose != PURPOSE_PROGRAMS;
     return goroutine->changed_ns + (is_idle ? 0 : HOT_NS) + (goroutine->makes_frames ? HOT_NS : 0);
 }
 
@@ -165,11 +165,16 @@ static void look_at_goroutines(struct go_program *program)
 static void add_callers(struct go_program *program, size_t first, size_t end)
 {
     for (size_t place = first; place < end; place++) {
-        const struct observation *seen = &program->table->observed.all.items[place];
-        const struct go_thread *thread =
-            seen->stack ? ordered_map_find(&program->threads, 0, seen->thread) : NULL;
-        if (thread)
+        struct observation *seen = &program->table->observed.all.items[place];
+        const struct go_thread *thread = ordered_map_find(&program->threads, 0, seen->thread);
+        const struct goroutine *goroutine = thread ? goroutine_at(program, thread->polled_g) : NULL;
+        if (goroutine && seen->stack)
             guests_add_callers(program, thread, place);
+        /* A static program has no timers, so without perf events this is all that is known of its work. */
+        else if (goroutine && seen->kind == OBSERVED_STACKLESS && program->table->is_polled &&
+                 goroutine->state.start)
+            seen->start =
+                (struct module_location){goroutine->state.start - program->bias, program->module->id};
     }
 }
 

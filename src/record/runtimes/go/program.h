@@ -37,6 +37,12 @@ enum absence {
     ABSENCE_ENDED, /* until another goroutine gets its g */
 };
 
+enum go_purpose {
+    PURPOSE_PROGRAMS,
+    PURPOSE_RUNTIMES, /* the collector's workers and the like, which never wait for the program's sake */
+    PURPOSE_LOOKOUT,  /* net/http starts one beside each handler, to notice if the client hangs up */
+};
+
 struct go_wait {
     enum absence absence;
     int64_t began_ns, since_ns; /* the time between them has been handed over */
@@ -58,7 +64,8 @@ struct goroutine {
     int64_t first_sight_ns, last_sight_ns; /* on a thread, since that look; or 0 */
     int64_t untold_ns;                     /* since when its wait has been left out, or 0 */
     int64_t untracked_ns;                  /* since when it has had no track */
-    bool is_hot, is_the_runtimes;
+    enum go_purpose purpose;
+    bool is_hot;
     bool makes_frames;
 };
 
