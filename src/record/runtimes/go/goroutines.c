@@ -63,6 +63,7 @@ static void hand_over(struct go_program *program, struct goroutine *goroutine, i
                                                             : STATE_BLOCKED,
                                .other_thread = is_ready ? wait->rival : 0,
                                .object = wait->object,
+                               .has_timed_out = wait->is_for_tick,
                                .look = LOOK_SNAPSHOT};
     array_push(&program->table->observed.all, seen);
     wait->since_ns = until_ns;

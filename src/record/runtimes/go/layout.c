@@ -97,7 +97,9 @@ static void find_structs(const struct module *module, struct go_layout *layout)
           FIELD(g, waiting)}},
         {"sp", &layout->gobuf.bytes, {FIELD(gobuf, sp), FIELD(gobuf, pc), {"ctxt", &(uint32_t){0}}}},
         {"g0", &layout->m.bytes, {FIELD(m, procid), FIELD(m, curg), FIELD(m, vdsoSP), FIELD(m, vdsoPC)}},
-        {"g", &layout->sudog.bytes, {FIELD(sudog, g), FIELD(sudog, elem), FIELD(sudog, c)}},
+        {"g",
+         &layout->sudog.bytes,
+         {FIELD(sudog, g), FIELD(sudog, elem), FIELD(sudog, c), FIELD(sudog, waitlink)}},
         {"qcount", &layout->hchan.bytes, {FIELD(hchan, elemtype)}},
         /* Go 1.20 put a field without a name before the others. */
         {"link", &layout->pollDesc.bytes, {FIELD(pollDesc, fd), FIELD(pollDesc, rg), FIELD(pollDesc, wg)}},
@@ -163,11 +165,15 @@ bool go_layout_read(const struct module *module, struct go_layout *layout)
            layout->g.sched + layout->gobuf.bytes <= layout->g.bytes;
 }
 
-bool go_type_is_time(const struct module *module, uint64_t address)
+enum go_type go_type_at(const struct module *module, uint64_t address)
 {
     const struct struct_type *type =
         module_is_readable(module) ? object_at(module, address, sizeof *type, sizeof(uint64_t)) : NULL;
     const struct field *fields = type ? fields_of(module, type) : NULL;
+    if (type && !type->bytes)
+        return GO_TYPE_EMPTY;
     return fields && type->field_count == 3 && is_named(module, &fields[0], "wall") &&
-           is_named(module, &fields[1], "ext") && is_named(module, &fields[2], "loc");
+                   is_named(module, &fields[1], "ext") && is_named(module, &fields[2], "loc")
+               ? GO_TYPE_TIME
+               : GO_TYPE_OTHER;
 }

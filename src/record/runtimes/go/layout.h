@@ -29,7 +29,7 @@ struct go_layout {
     /* Each of these may be missing, and then has no bytes. */
     struct {
         uint32_t bytes;
-        uint32_t g, elem, c;
+        uint32_t g, elem, c, waitlink;
     } sudog;
     struct {
         uint32_t bytes;
@@ -43,7 +43,13 @@ struct go_layout {
 
 bool go_layout_read(const struct module *module, struct go_layout *layout);
 
-/* Whether a descriptor is that of time.Time. */
-bool go_type_is_time(const struct module *module, uint64_t type);
+enum go_type {
+    GO_TYPE_OTHER,
+    GO_TYPE_TIME,
+    GO_TYPE_EMPTY, /* as struct{} is */
+};
+
+/* Of the descriptor at that address. */
+enum go_type go_type_at(const struct module *module, uint64_t type);
 
 #endif

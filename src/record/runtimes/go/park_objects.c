@@ -8,6 +8,7 @@
 enum {
     MAX_DEPTH = 5, /* from gopark to the function that tells */
     MAX_SEARCHED_WORDS = 32,
+    MAX_CHANNELS_OF_TICKER = 3,
     SPILLED_WORDS = 2,      /* a function keeps its arguments in its caller's frame */
     MUTEX_SEMAPHORE_AT = 4, /* in sync.Mutex, after its state */
 };
@@ -112,16 +113,23 @@ static uint32_t lock_object(const struct go_program *program, const struct gorou
     return objects_add(program->table->objects, lock);
 }
 
-/* Timers and tickers send the time over a channel. */
-static bool receives_time(const struct go_program *program, const struct goroutine *goroutine,
-                          const struct parking *parking)
+/* Timers and tickers send the time over a channel. A select mostly has one for being stopped beside that,
+ * which carries nothing. Returns how many channels there are if that is all, or else 0. */
+static size_t count_channels_of_ticker(const struct go_program *program, const struct goroutine *goroutine)
 {
     const struct go_layout *layout = program->layout;
-    if (strcmp(parking->function, "runtime.chanrecv") != 0 || !layout->sudog.bytes || !layout->hchan.bytes)
-        return false;
-    uint64_t channel = peek_word(program, goroutine->state.waiting + layout->sudog.c);
-    return go_type_is_time(program->module,
-                           peek_word(program, channel + layout->hchan.elemtype) - program->bias);
+    uint64_t record = layout->sudog.bytes && layout->hchan.bytes ? goroutine->state.waiting : 0;
+    size_t count = 0;
+    bool has_time = false;
+    for (; record; record = peek_word(program, record + layout->sudog.waitlink)) {
+        uint64_t channel = peek_word(program, record + layout->sudog.c);
+        enum go_type type =
+            go_type_at(program->module, peek_word(program, channel + layout->hchan.elemtype) - program->bias);
+        if (type == GO_TYPE_OTHER || ++count > MAX_CHANNELS_OF_TICKER)
+            return 0;
+        has_time |= type == GO_TYPE_TIME;
+    }
+    return has_time ? count : 0;
 }
 
 void park_find_object(const struct go_program *program, struct goroutine *goroutine, struct stack_copy stack)
@@ -133,8 +141,10 @@ void park_find_object(const struct go_program *program, struct goroutine *gorout
         wait->object = descriptor_object(program, goroutine, &parking);
     else if (parking.type == OBJECT_LOCK)
         wait->object = lock_object(program, goroutine, &parking);
-    else if (parking.type == OBJECT_CHANNEL && receives_time(program, goroutine, &parking))
+    size_t channels = parking.type == OBJECT_CHANNEL ? count_channels_of_ticker(program, goroutine) : 0;
+    if (channels == 1 && strcmp(parking.function, "runtime.chansend") != 0)
         parking.type = OBJECT_TIMER;
+    wait->is_for_tick = channels > 1;
     wait->is_for_lock = parking.type == OBJECT_LOCK;
     if (parking.type && !wait->object)
         wait->object =

@@ -48,6 +48,7 @@ struct go_wait {
     int64_t began_ns, since_ns; /* the time between them has been handed over */
     uint32_t object;
     bool is_for_input, is_for_lock;
+    bool is_for_tick; /* in a select, which a timer is the likeliest to end */
     bool lacks_stack; /* as there was no time to copy it */
     uint32_t rival, rival_votes;
 };
