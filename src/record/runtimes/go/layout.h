@@ -50,6 +50,6 @@ enum go_type {
 };
 
 /* Of the descriptor at that address. */
-enum go_type go_type_at(const struct module *module, uint64_t type);
+enum go_type go_type_at(const struct module *module, uint64_t address);
 
 #endif
