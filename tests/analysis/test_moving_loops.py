@@ -67,6 +67,16 @@ def test_loops_that_run_at_the_same_time_stay_apart(judder, second_ms, offset_ms
     assert {frame["duration_ns"] for frame in judder.json("frames")["frames"]} == {min(16, second_ms) * MS}
 
 
+def test_without_waits_nothing_tells_a_shared_processor_from_a_shared_loop(judder):
+    script = Script()
+    threads = [script.thread("first"), script.thread("second")]
+    for frame, number in enumerate(orders()["now and then"]):
+        threads[number].now = frame * 10 * MS
+        threads[number].mark()
+    script.write(judder)
+    assert judder.json("frames")["source"] == "JUDDER_FRAME() on first"
+
+
 def test_a_loop_that_is_started_anew_later_makes_no_frame_of_the_gap(judder):
     script = Script()
     first, second = script.thread("first"), script.thread("second")

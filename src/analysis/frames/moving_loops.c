@@ -75,6 +75,7 @@ static bool fits_rhythm(struct steps *steps)
 struct examination {
     const struct capture *capture;
     const struct absence *absences[EXAMINED_ABSENCES];
+    bool has_waits[EXAMINED_ABSENCES]; /* of any thread; a thinned capture lacks most */
     size_t count;
     bool counts_sleep;
     int64_t held_ns;
@@ -84,22 +85,21 @@ static void take_wait(void *context, const struct entry *wait, uint32_t zone)
 {
     (void)zone;
     struct examination *examination = context;
-    if (wait->state != STATE_PREEMPTED && wait->state != STATE_LOCK &&
-        !(examination->counts_sleep &&
-          wait_object_of(examination->capture, wait->label).type == OBJECT_TIMER))
-        return;
+    bool holds_up =
+        wait->state == STATE_PREEMPTED || wait->state == STATE_LOCK ||
+        (examination->counts_sleep && wait_object_of(examination->capture, wait->label).type == OBJECT_TIMER);
     for (size_t i = 0; i < examination->count; i++) {
         const struct absence *absence = examination->absences[i];
-        if (absence->track == wait->track)
-            examination->held_ns += MAX(MIN(wait->time_ns + wait->weight, absence->away.end_ns) -
-                                            MAX(wait->time_ns, absence->away.start_ns),
-                                        0);
+        int64_t ns = MIN(wait->time_ns + wait->weight, absence->away.end_ns) -
+                     MAX(wait->time_ns, absence->away.start_ns);
+        examination->has_waits[i] |= ns > 0;
+        examination->held_ns += ns > 0 && holds_up && absence->track == wait->track ? ns : 0;
     }
 }
 
 /* Loops that share a processor or a lock take turns too, and so do those that sleep at an even distance. But
  * they do not wait for work meanwhile. */
-static bool were_held_up(struct capture *capture, const struct steps *steps, bool counts_sleep)
+static bool may_have_been_held_up(struct capture *capture, const struct steps *steps, bool counts_sleep)
 {
     struct examination examination = {capture, .count = MIN(steps->absences.count, EXAMINED_ABSENCES),
                                       .counts_sleep = counts_sleep};
@@ -108,14 +108,17 @@ static bool were_held_up(struct capture *capture, const struct steps *steps, boo
     for (size_t i = 0; i < examination.count; i++) {
         const struct absence *absence = &steps->absences.items[i * steps->absences.count / examination.count];
         examination.absences[i] = absence;
-        away_ns += absence->away.end_ns - absence->away.start_ns;
         array_push(&windows, absence->away);
     }
     intervals_merge(&windows);
     walk_entries(&(struct entry_walk){capture, capture_find_series(capture, "waits"), &windows, NULL,
                                       take_wait, .context = &examination});
     array_free(&windows);
-    return examination.held_ns > away_ns / 2;
+    for (size_t i = 0; i < examination.count; i++)
+        away_ns += examination.has_waits[i]
+                       ? examination.absences[i]->away.end_ns - examination.absences[i]->away.start_ns
+                       : 0;
+    return examination.count && examination.held_ns >= away_ns / 2;
 }
 
 bool marks_are_one_loop(struct capture *capture, mark_array *marks)
@@ -125,7 +128,7 @@ bool marks_are_one_loop(struct capture *capture, mark_array *marks)
     measure(marks, &steps);
     bool stays_often = 4 * steps.stays.count >= steps.moves.count;
     bool is_one = steps.moves.count && (stays_often ? fits_stays(&steps) : fits_rhythm(&steps)) &&
-                  !were_held_up(capture, &steps, !stays_often);
+                  !may_have_been_held_up(capture, &steps, !stays_often);
     array_free(&steps.stays);
     array_free(&steps.moves);
     array_free(&steps.absences);
