@@ -39,10 +39,15 @@ static void look_for_go(struct go_programs *all, struct seen_process *process)
     const struct code_region *regions = address_space_regions(process->space, &count), *found = NULL;
     if (count == process->searched_regions)
         return;
-    process->searched_regions = count;
     for (const struct code_region *region = regions; region < regions + count; region++)
         if (region->module->go.count && (!found || region->module->is_program))
             found = region;
+    /* A child has its parent's goroutines in memory until it calls exec, but the runtime has several threads.
+     */
+    if (found && process_thread_count(process) == 1 &&
+        procfs_status_number(process->pid, process->pid, "Threads", 10) <= 1)
+        return;
+    process->searched_regions = count;
     if (!found || ordered_map_find(&all->programs, 0, process->serial))
         return;
     struct go_program *program = ordered_map_add(&all->programs, 0, process->serial, sizeof *program);

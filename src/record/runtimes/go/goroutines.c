@@ -109,14 +109,17 @@ static void begin_wait(struct go_program *program, struct goroutine *goroutine, 
     struct observation seen = {OBSERVED_WAITING, .look = LOOK_SNAPSHOT, .label = labels[absence]};
     const uint8_t *bytes = NULL;
     size_t length = absence == ABSENCE_ENDED ? 0 : peek_stack(program, state, state->sp, &bytes);
+    bool is_final = absence == ABSENCE_ENDED;
     if (length && has_stayed(program, goroutine)) {
-        if (absence == ABSENCE_PARKED)
-            park_find_object(program, goroutine, (struct stack_copy){bytes, length});
+        is_final = absence != ABSENCE_PARKED ||
+                   park_find_object(program, goroutine, (struct stack_copy){bytes, length});
         seen.stack = peek_keep_stack(program, state->sp, state->pc, length);
     } else if (absence == ABSENCE_PARKED) {
         seen.label = LABEL_NO_STACK;
     }
-    goroutine->wait.lacks_stack = !length && absence != ABSENCE_ENDED;
+    /* Each try after one that failed waits twice as long. */
+    goroutine->wait.retry_ns =
+        is_final ? 0 : program->polled_ns + (length ? program->polled_ns - start_ns : 0);
     observe(program, goroutine, seen);
 }
 
@@ -213,8 +216,8 @@ bool goroutine_take_look(struct go_program *program, struct goroutine *goroutine
     bool is_untold =
         (is_in_crowd(program, goroutine) || absence == ABSENCE_ENDED) && !wait->absence &&
         (is_first || !has_changed || (goroutine->purpose == PURPOSE_LOOKOUT && !goroutine->serial));
-    if (wait->lacks_stack && !has_run && absence == wait->absence && program->stacks_left > 0 &&
-        wait->since_ns == wait->began_ns) {
+    if (wait->retry_ns && now_ns >= wait->retry_ns && !has_run && absence == wait->absence &&
+        program->stacks_left > 0 && wait->since_ns == wait->began_ns) {
         begin_wait(program, goroutine, absence, wait->began_ns);
     } else if ((has_run || absence != wait->absence) && !(absence && is_untold)) {
         hand_over(program, goroutine, earlier_ns + reach_ns - (has_run ? RUN_NS : 0));

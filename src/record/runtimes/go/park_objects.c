@@ -132,7 +132,7 @@ static size_t count_channels_of_ticker(const struct go_program *program, const s
     return has_time ? count : 0;
 }
 
-void park_find_object(const struct go_program *program, struct goroutine *goroutine, struct stack_copy stack)
+bool park_find_object(const struct go_program *program, struct goroutine *goroutine, struct stack_copy stack)
 {
     struct parking parking = find_parking(program, goroutine->state.pc, stack);
     struct go_wait *wait = &goroutine->wait;
@@ -146,7 +146,10 @@ void park_find_object(const struct go_program *program, struct goroutine *gorout
         parking.type = OBJECT_TIMER;
     wait->is_for_tick = channels > 1;
     wait->is_for_lock = parking.type == OBJECT_LOCK;
+    /* A goroutine enters itself in a descriptor's record only once it has parked. */
+    bool is_final = !wait->is_for_input || wait->object || !program->layout->pollDesc.bytes;
     if (parking.type && !wait->object)
         wait->object =
             objects_add(program->table->objects, (struct object_description){.type = parking.type});
+    return is_final;
 }

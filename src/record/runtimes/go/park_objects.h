@@ -4,7 +4,8 @@
 
 #include "record/runtimes/go/program.h"
 
-/* Sets the object of its wait. `stack` starts at its stack pointer. */
-void park_find_object(const struct go_program *program, struct goroutine *goroutine, struct stack_copy stack);
+/* Sets the object of its wait. `stack` starts at its stack pointer. Returns false if a later look may tell
+ * more. */
+bool park_find_object(const struct go_program *program, struct goroutine *goroutine, struct stack_copy stack);
 
 #endif

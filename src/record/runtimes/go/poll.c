@@ -187,6 +187,16 @@ static bool has_moved(const struct go_program *program, const struct seen_proces
     return false;
 }
 
+static bool has_new_stacks(const struct go_program *program, size_t first)
+{
+    const struct observations *observed = &program->table->observed;
+    for (size_t place = first; place < observed->all.count; place++)
+        if (observed->all.items[place].stack &&
+            ordered_map_find(&program->threads, 0, observed->all.items[place].thread))
+            return true;
+    return false;
+}
+
 /* As after attaching, when a sleeping program has more goroutines than one poll can deal with. */
 static bool has_work_left(const struct go_program *program)
 {
@@ -214,7 +224,7 @@ static void take_poll(struct go_program *program, const struct seen_process *pro
 void go_poll(struct go_program *program, const struct seen_process *process, size_t first)
 {
     program->unchanged_ns = MAX(program->unchanged_ns, program->table->rested_until_ns);
-    bool is_polled = has_moved(program, process) || has_work_left(program);
+    bool is_polled = has_moved(program, process) || has_new_stacks(program, first) || has_work_left(program);
     if (is_polled)
         take_poll(program, process, first);
     program->unchanged_ns = is_polled ? program->polled_ns : monotonic_ns();

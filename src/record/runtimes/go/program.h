@@ -49,7 +49,7 @@ struct go_wait {
     uint32_t object;
     bool is_for_input, is_for_lock;
     bool is_for_tick; /* in a select, which a timer is the likeliest to end */
-    bool lacks_stack; /* as there was no time to copy it */
+    int64_t retry_ns; /* from when on it is worth another look at its stack, or 0 */
     uint32_t rival, rival_votes;
 };
 

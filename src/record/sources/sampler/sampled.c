@@ -321,16 +321,29 @@ uint32_t sampled_inner_track(struct sampled *sampled, struct inner_thread thread
     return sampled ? thread_at(sampled, INNER_ID, thread, time_ns)->track : 0;
 }
 
+/* Without perf events an exec is noticed late, so the first marks may seem to be the earlier program's. */
+static struct thread_track *fiber_at(struct sampled *sampled, pid_t pid, uint64_t address, int64_t time_ns)
+{
+    struct thread_tracks *threads = &sampled->threads;
+    struct inner_thread first = {.tid = pid};
+    uint32_t process = thread_at(sampled, OUTER_ID, first, time_ns)->process;
+    struct thread_track *tracked = thread_tracks_find_fiber(threads, process, address, time_ns);
+    return tracked->track
+               ? tracked
+               : thread_tracks_find_fiber(threads,
+                                          thread_tracks_find(threads, OUTER_ID, first, INT64_MAX)->process,
+                                          address, time_ns);
+}
+
 uint32_t sampled_fiber_track(struct sampled *sampled, pid_t pid, uint64_t address, int64_t time_ns)
 {
     if (!sampled)
         return 0;
-    uint32_t process = thread_at(sampled, OUTER_ID, (struct inner_thread){.tid = pid}, time_ns)->process;
-    struct thread_track *tracked = thread_tracks_find_fiber(&sampled->threads, process, address, time_ns);
+    struct thread_track *tracked = fiber_at(sampled, pid, address, time_ns);
     if (!tracked->makes_frames || (tracked->end_ns && tracked->end_ns < time_ns)) {
         sampler_adopt_fiber(sampled->sampler, pid, address);
         collect(sampled, false);
-        tracked = thread_tracks_find_fiber(&sampled->threads, process, address, time_ns);
+        tracked = fiber_at(sampled, pid, address, time_ns);
         tracked->makes_frames = tracked->track;
     }
     return tracked->track;
