@@ -161,8 +161,12 @@ struct socket_end socket_find_end(struct socket_tables *tables, pid_t tid, int f
     struct socket_end end = {0}, peer = {0};
     if (is_unix(tid, fd)) {
         /* Only the server's end has a name. */
-        if (ask_about_unix(inode, &end) && !*end.name && end.peer_inode &&
-            ask_about_unix(end.peer_inode, &peer))
+        if (!ask_about_unix(inode, &end) || !end.peer_inode)
+            return end;
+        size_t length = strlen(end.name);
+        if (length)
+            snprintf(end.name + length, sizeof end.name - length, ", from a client");
+        else if (ask_about_unix(end.peer_inode, &peer))
             memcpy(end.name, peer.name, sizeof end.name);
         return end;
     }

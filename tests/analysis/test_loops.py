@@ -127,7 +127,7 @@ def test_workers_are_pooled_across_processes(judder):
         thread.wait(EPOLL, 5)
     script.write(judder)
     assert sorted(durations(judder)) == [100 * US] * 200 + [60 * MS + 100 * US] * 6
-    assert "3 threads like backend-" in judder.json("frames")["source"]
+    assert "3 processes like backend-" in judder.json("frames")["source"]
     assert len(durations(judder, "--frame-thread", "backend-1")) == 6
 
 
@@ -163,9 +163,55 @@ def test_a_thread_for_each_request_is_a_frame(judder):
         task.wait("start;handle;query;_read;[read]", 80 if number == 30 else 2, on=("socket", "127.0.0.1:5432"))
         task.run("start;handle", 1)
         task.add("exit")
+    serve(main, 2, "main;_accept;[accept]", gaps=(100, 100), on=("socket", "TCP port 80"))
     script.write(judder)
     assert sorted(durations(judder)) == [3 * MS] * 59 + [81 * MS]
     assert causes(judder) == [(81 * MS, "query", "blocked")]
+
+
+@pytest.mark.parametrize("holder_is_idle", [True, False])
+def test_workers_that_queue_for_the_right_to_wait_are_idle(judder, holder_is_idle):
+    """One waits for a job under a lock, and the others wait for that lock. A lock that guards work is no such queue."""
+    script = Script()
+    workers = [script.thread("worker") for _ in range(3)]
+    for number, worker in enumerate(workers):
+        worker.idle(number * 10 * MS)
+        for turn in range(30):
+            stall_ms = 8 if (number, turn) == (1, 15) else 0
+            lock_ms = 19 if holder_is_idle else 4
+            worker.wait("start;work;take;_recv;[futex]", 29 - lock_ms)
+            worker.run("start;work;job", 1 + stall_ms)
+            worker.wait("start;work;_pthread_mutex_lock;[futex]", lock_ms - stall_ms * holder_is_idle, LOCK)
+            worker.idle(10 * US)
+    script.write(judder)
+    usual_ns = MS if holder_is_idle else 5 * MS + 10 * US
+    assert set(durations(judder)) == {usual_ns, usual_ns + 8 * MS}
+
+
+def test_stalls_in_every_second_request_are_spikes(judder):
+    script = Script()
+    main = script.thread("server")
+    for _ in range(40):
+        serve(main, 2)
+        main.run("main;run_loop;report", 30)
+    main.wait(EPOLL, 5)
+    script.write(judder)
+    assert causes(judder) == [(30 * MS + 100 * US, "report", "cpu")] * 40 and not judder.json("why")["level_changes"]
+
+
+def test_a_few_slow_tasks_stand_out_among_the_turns_that_started_the_unseen_ones(judder):
+    script = Script()
+    main = script.thread("server")
+    for number in range(60):
+        serve(main, 1, "main;_accept;[accept]", on=("socket", "TCP port 80"))
+        if number % 20 == 5:
+            task = script.task("server", main.now)
+            task.run("start;handle;report", 30)
+            task.add("exit")
+    script.task("server", main.now).run("start;compact", 2000)
+    main.wait("main;_accept;[accept]", 2000, on=("socket", "TCP port 80"))
+    script.write(judder)
+    assert [cause[1:] for cause in causes(judder)] == [("report", "cpu")] * 3 and "hang" not in judder.json("why")
 
 
 def test_a_wait_without_a_stack_is_taken_for_the_seen_ones_that_are_like_it(judder):
@@ -304,6 +350,25 @@ def test_the_packets_between_the_ticks_of_a_game_server_are_no_frames(judder):
     main.wait(EPOLL, 5)
     script.write(judder)
     assert durations(judder) == [12 * MS] * 100 and judder.json("frames")["loop"]["period_ns"] == 50 * MS
+
+
+def test_a_timerfd_among_the_descriptors_makes_a_loop_periodic(judder):
+    script = Script()
+    tick(script.thread("server"), 100, 20, 2, EPOLL, on=("descriptors", "UDP port 7777 or timerfd"))
+    script.write(judder)
+    assert judder.json("frames")["loop"]["period_ns"] == 20 * MS
+
+
+def test_a_limiter_that_naps_has_the_period_of_its_frames(judder):
+    script = Script()
+    main = script.thread("game")
+    for frame in range(100):
+        tick(main, 12, 1, 0.01, on=TIMER)
+        main.run("main;update", 30 if frame == 50 else 4)
+    main.wait(SLEEP, 1, on=TIMER)
+    script.write(judder)
+    assert judder.json("frames")["loop"]["period_ns"] == 16 * MS and len(durations(judder)) == 100
+    assert causes(judder) == [(30 * MS + 10 * US, "update", "cpu")]
 
 
 def game(marks):

@@ -249,6 +249,6 @@ def test_the_example_game_is_explained(judder):
 def test_functions_are_proposed_where_there_are_no_frames(judder):
     judder.record(judder.build("unmarked_loop.c", packages=()), flags=["--hz", "5000"])
     lines = judder.text("why").splitlines()
-    assert lines[0].startswith("No frames: no thread has a loop that waits between its turns.")
+    assert lines[0].startswith("No frames: no thread has a loop of eight turns or more with waits between them.")
     assert lines[1].endswith("a loop calls again and again: think or draw.")
     assert lines[3].startswith("Where it computed") and "compute < think < main" in lines[7]

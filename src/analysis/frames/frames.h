@@ -50,6 +50,7 @@ struct loop_facts;
 struct spike_rule {
     int64_t least_ns;    /* a shorter frame is no spike */
     int64_t deadline_ns; /* but a longer one than this always is */
+    int64_t stall_ns;    /* and so is one of this length among far shorter ones, however many there are */
 };
 
 /* How much of the capture the frames have been cut from. */
@@ -73,6 +74,7 @@ struct frames_progress {
 
     struct capture_loops *found; /* may be NULL */
     uint32_t found_edition, found_number;
+    bool skips_glances;
     size_t turns;
 };
 

@@ -6,12 +6,13 @@
 
 #include <errno.h>
 
-/* A loop that takes less than this for a turn keeps nobody waiting, unless it has a deadline to miss. */
+/* A turn of this length keeps somebody waiting, whether or not there is a deadline. */
 #define NOTICEABLE_NS (10 * MILLISECOND_NS)
 
 struct spike_rule spike_rule_of_loop(const struct loop_facts *loop)
 {
-    return (struct spike_rule){loop->period_ns ? NOTICEABLE_NS : LEAST_STALL_NS, loop->period_ns};
+    return (struct spike_rule){loop->period_ns ? NOTICEABLE_NS : LEAST_STALL_NS, loop->period_ns,
+                               .stall_ns = loop->period_ns ? 0 : NOTICEABLE_NS};
 }
 
 /* Across lost waits, several turns would pass for one. */
@@ -92,9 +93,10 @@ int frames_from_loops(struct frames *frames, struct capture *capture, const stru
     capture_loops_update(loops, capture);
     const struct loop_facts *loop = choose_loop(loops, capture, query, chosen);
     if (!loop || loops->edition != progress->found_edition || loop->number != progress->found_number ||
-        !loop->period_ns != !frames->rule.deadline_ns) {
+        !loop->period_ns != !frames->rule.deadline_ns || loop->skips_glances != progress->skips_glances) {
         frames->all.count = frames->unchanged = frames->left_out = progress->turns = 0;
         progress->found_edition = loops->edition;
+        progress->skips_glances = loop && loop->skips_glances;
         progress->found_number = loop ? loop->number : 0;
     }
     if (loop)

@@ -12,6 +12,7 @@ enum {
      * sigma. */
     NOISE_PERCENTILE = 60,
     NOISE_STEPS = 6,
+    STALL_LEVELS = 8,
 };
 
 /* At the ends of the capture the window shifts rather than shrinks. */
@@ -44,7 +45,8 @@ void baseline_compute(struct baseline *baseline, const struct frames *frames)
     for (size_t frame = 0, start = 0; frame < count; frame++) {
         for (; start < window_start(frame, WINDOW, count); start++)
             replace_in_sorted(sorted, width, all[start].duration_ns, all[start + width].duration_ns);
-        baseline->levels_ns[frame] = percentile_of_sorted(sorted, width, 50);
+        baseline->levels_ns[frame] =
+            percentile_of_sorted(sorted, width, spike_rule_level_percentile(frames->rule));
     }
 }
 
@@ -102,7 +104,12 @@ int64_t baseline_threshold(const struct baseline *baseline, size_t frame)
         if (baseline->levels_ns[insides[side]] > slow_ns && all[neighbours[side]].duration_ns > slow_ns)
             threshold_ns = MAX(threshold_ns, threshold_around(baseline, insides[side]));
     }
-    return spike_rule_apply(baseline->frames->rule, threshold_ns);
+    struct spike_rule rule = baseline->frames->rule;
+    if (rule.stall_ns)
+        threshold_ns = MIN(
+            threshold_ns,
+            MAX(rule.stall_ns, STALL_LEVELS * MIN(baseline->levels_ns[frame], TIME_LIMIT_NS / STALL_LEVELS)));
+    return spike_rule_apply(rule, threshold_ns);
 }
 
 bool baseline_is_spike(const struct baseline *baseline, size_t frame)

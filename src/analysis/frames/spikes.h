@@ -28,6 +28,12 @@ static inline int64_t spike_rule_apply(struct spike_rule rule, int64_t threshold
     return MIN(MAX(threshold_ns, rule.least_ns), rule.deadline_ns ?: INT64_MAX);
 }
 
+/* Half of a server's requests may be stalls. */
+static inline unsigned spike_rule_level_percentile(struct spike_rule rule)
+{
+    return rule.stall_ns ? 25 : 50;
+}
+
 /* What this frame must exceed, given the level and the noise around it. */
 int64_t baseline_threshold(const struct baseline *baseline, size_t frame);
 

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <math.h>
 
+#define PROMPT_NS MILLISECOND_NS
 #define SLOT_NS (50 * MILLISECOND_NS)
 
 enum {
@@ -26,10 +27,10 @@ static uint32_t name_without_digits(struct idle_places *idle, uint32_t text)
     return intern_bytes(&idle->names, name, length);
 }
 
-static int64_t *serving_since_ns(struct idle_places *idle, uint32_t group)
+static struct program *program_of(struct idle_places *idle, uint32_t group)
 {
-    array_extend(&idle->serving_since_ns, intern_count(&idle->names));
-    return &idle->serving_since_ns.items[idle->groups.items[group].process];
+    array_extend(&idle->programs, intern_count(&idle->names));
+    return &idle->programs.items[idle->groups.items[group].process];
 }
 
 static uint32_t group_of(struct idle_places *idle, const struct track *track)
@@ -56,7 +57,7 @@ struct waiting_thread *idle_places_meet(struct idle_places *idle, uint32_t track
     thread->name = is->name;
     thread->group = group_of(idle, is);
     thread->uses.count = 0;
-    int64_t since_ns = *serving_since_ns(idle, thread->group);
+    int64_t since_ns = program_of(idle, thread->group)->serving_since_ns;
     thread->is_task = since_ns && is->start_ns > since_ns && is->kind == TRACK_THREAD;
     idle->groups.items[thread->group].tasks += thread->is_task;
     return thread;
@@ -95,6 +96,19 @@ static size_t length_class(int64_t ns)
     return MIN((size_t)(63 - __builtin_clzll((uint64_t)ns | 1)), WAIT_LENGTHS - 1);
 }
 
+static void note_order(struct idle_places *idle, const struct waiting_thread *thread, uint32_t use,
+                       int64_t time_ns)
+{
+    struct place_use *last = &idle->uses.items[thread->last_use];
+    uint32_t next = time_ns - thread->woken_ns < PROMPT_NS ? use : 0;
+    if (thread->last_use == use) {
+        last->repeats++;
+        return;
+    }
+    last->next = last->next_lead ? last->next : next;
+    last->next_lead += last->next == next ? 1 : -1;
+}
+
 static void learn(struct idle_places *idle, const struct entry *wait, uint32_t place)
 {
     struct waiting_thread *thread = idle_places_meet(idle, wait->track);
@@ -111,14 +125,18 @@ static void learn(struct idle_places *idle, const struct entry *wait, uint32_t p
     use->last_slot = MAX(use->last_slot, last_slot);
     if (place == PLACE_UNSEEN)
         return;
-    use->repeats += is_first_part && thread->last_place == place;
-    thread->last_place = place;
+    if (is_first_part)
+        note_order(idle, thread, own->use, wait->time_ns);
+    thread->last_use = own->use;
+    thread->woken_ns = wait->time_ns + wait->weight;
 
     enum wait_kind kind = place_of_use(idle, use)->kind;
     struct thread_group *group = &idle->groups.items[thread->group];
-    int64_t *since_ns = serving_since_ns(idle, thread->group);
-    if ((kind == WAIT_CLIENT || kind == WAIT_EVENTS) && !*since_ns)
-        *since_ns = wait->time_ns + 1;
+    struct program *program = program_of(idle, thread->group);
+    if ((kind == WAIT_CLIENT || kind == WAIT_EVENTS) && !program->serving_since_ns)
+        program->serving_since_ns = wait->time_ns + 1;
+    if (kind == WAIT_CLIENT && !thread->is_task && !program->accept_use)
+        *program = (struct program){program->serving_since_ns, own->use, wait->track};
     if (kind == WAIT_CLIENT && thread->is_task && use->count > idle->uses.items[group->client_use].count)
         group->client_use = own->use;
 }
@@ -135,7 +153,7 @@ void idle_places_learn(struct idle_places *idle, const entry_array *waits)
 /* A thread that was started for one request may wait for a database once, like all the others. */
 static bool is_eligible(const struct idle_places *idle, const struct place_use *use, bool is_task)
 {
-    return use->place != PLACE_UNSEEN && use->count >= MIN_WAITS &&
+    return place_of_use(idle, use)->kind >= WAIT_EVENTS && use->count >= MIN_WAITS &&
            (!is_task || place_of_use(idle, use)->kind == WAIT_CLIENT ||
             use->count >= MIN_WAITS_OF_TASK * use->threads);
 }
@@ -165,6 +183,8 @@ struct idling idle_places_choose(struct idle_places *idle, uint32_t track)
 {
     const struct waiting_thread *thread = idle_places_meet(idle, track);
     const struct thread_group *group = &idle->groups.items[thread->group];
+    struct program *program = program_of(idle, thread->group);
+    array_extend(&idle->uses, 1);
     bool is_task = thread->is_task && group->tasks >= MIN_TASKS;
     uint32_t least_depth = UINT32_MAX;
     array_each (own, &thread->uses) {
@@ -180,37 +200,79 @@ struct idling idle_places_choose(struct idle_places *idle, uint32_t track)
         best = score > best_score ? own : best;
         best_score = MAX(best_score, score);
     }
-    if (best)
-        return (struct idling){best->use, best->ns / (int64_t)MAX(best->count, 1), is_task};
-    return (struct idling){is_task ? group->client_use ?: use_of(idle, thread->group, PLACE_WORK) : 0,
-                           .is_task = is_task};
+    struct idling idling = {best ? best->use : 0, best ? best->ns / (int64_t)MAX(best->count, 1) : 0, is_task,
+                            program->acceptor};
+    const struct place_use *use = &idle->uses.items[idling.use];
+    if (track == program->acceptor && place_of_use(idle, use)->kind == WAIT_CLIENT)
+        program->accept_use = idling.use;
+    if (best && (!thread->is_task || use->count >= MIN_WAITS_OF_TASK * use->threads))
+        return idling;
+    /* Where few tasks are seen, they may be just the slow ones. The turns that started the others stand for
+     * those. */
+    bool has_ended = idle->places.capture->tracks.items[track].is.has_ended;
+    if (thread->is_task && program->accept_use && (is_task ? idle->is_polled : has_ended))
+        return (struct idling){program->accept_use, .is_task = true, .acceptor = program->acceptor};
+    if (!best && is_task)
+        idling.use = group->client_use ?: use_of(idle, thread->group, PLACE_WORK);
+    return idling;
 }
 
-/* Another loop that the thread runs for a while, such as that of a menu. */
-static bool is_phase(const struct idle_places *idle, const struct place_use *use, uint32_t place)
+/* Another loop that the thread runs for a while, such as that of a menu or a pause. */
+static bool is_phase(const struct wait_place *own, const struct wait_place *other,
+                     const struct place_use *use)
 {
-    const struct place_use *other =
-        &idle->uses.items[map_get(&idle->use_numbers, map_key(use->group, place))];
-    const struct wait_place *own = place_of_use(idle, use), *its = &idle->places.all.items[place];
-    return other->count >= MIN_WAITS_OF_PHASE && 20 * other->repeats >= 19 * other->count &&
-           its->kind == own->kind && its->depth <= own->depth;
+    bool is_long = use->count >= MIN_WAITS_OF_PHASE && 20 * use->repeats >= 19 * use->count;
+    bool is_beside = use->count >= MIN_WAITS && 3 * use->repeats >= 2 * use->count && own->function &&
+                     other->function == own->function;
+    return (is_long || is_beside) && other->kind == own->kind && other->depth <= own->depth + is_beside;
 }
 
-bool idle_places_agree(const struct idle_places *idle, const struct place_use *use, uint32_t place)
+/* Without lines, a call that the compiler has repeated looks like another one in the same function. */
+static bool is_copy(const struct idle_places *idle, const struct place_use *use,
+                    const struct place_use *of_other, const struct wait_place *other)
+{
+    const struct wait_place *own = place_of_use(idle, use);
+    if (!own->names || own->names != other->names || own->call != other->call || own->kind != other->kind)
+        return false;
+    double ratio =
+        (double)of_other->ns / (double)MAX(of_other->count, 1) * (double)use->count / (double)MAX(use->ns, 1);
+    return own->kind == WAIT_SLEEP ? ratio > 0.5 && ratio < 1.5
+                                   : own->name == other->name && own->peer == other->peer;
+}
+
+/* In many pools one thread waits for work while it holds a lock, and the other idle ones wait for that lock.
+ */
+static bool is_gate(const struct idle_places *idle, const struct place_use *gate, const struct place_use *use)
+{
+    double waiters = (double)use->ns / (double)MAX(use->slots, 1) / SLOT_NS;
+    return gate->next == (uint32_t)(use - idle->uses.items) &&
+           gate->next_lead >= (int64_t)(gate->count / 4) && gate->count >= MIN_WAITS && gate->threads > 1 &&
+           gate->ns >= use->ns / 2 && waiters > 0.5 && waiters < 1.1;
+}
+
+enum idleness idle_places_judge(const struct idle_places *idle, const struct place_use *use, uint32_t place)
 {
     const struct wait_place *own = place_of_use(idle, use), *other = &idle->places.all.items[place];
-    if (place == PLACE_WORK || place == use->place)
-        return place != PLACE_WORK;
+    if (place == PLACE_WORK)
+        return NOT_IDLE;
+    if (place == use->place)
+        return is_gate(idle, use, &idle->uses.items[use->next]) ? IDLE_AT_GATE : IDLE;
     if (other->kind == WAIT_CLIENT && (own->kind == WAIT_CLIENT || use->place == PLACE_WORK))
-        return true;
+        return IDLE;
+    const struct place_use *its = &idle->uses.items[map_get(&idle->use_numbers, map_key(use->group, place))];
+    if (is_gate(idle, its, use))
+        return IDLE_AT_GATE;
+    if (use->place <= PLACE_WORK || other->kind == WAIT_LOCK)
+        return NOT_IDLE;
     /* A descriptor may have been closed before it got its name. */
     bool is_other_object =
         other->kind == WAIT_INPUT && (other->name || other->peer) &&
         (own->kind != WAIT_INPUT || own->name || own->peer || own->is_socket != other->is_socket) &&
         (other->name != own->name || other->peer != own->peer);
-    return (use->place > PLACE_WORK && wait_places_share_call(&idle->places, own, other) &&
-            !is_other_object) ||
-           is_phase(idle, use, place);
+    return (wait_places_share_call(&idle->places, own, other) && !is_other_object) ||
+                   is_copy(idle, use, its, other) || is_phase(own, other, its) || is_gate(idle, use, its)
+               ? IDLE
+               : NOT_IDLE;
 }
 
 bool place_use_is_ever_as_short(const struct place_use *use, int64_t ns)
@@ -232,5 +294,5 @@ void idle_places_free(struct idle_places *idle)
     array_free(&idle->threads);
     map_free(&idle->group_numbers);
     map_free(&idle->use_numbers);
-    array_free(&idle->serving_since_ns);
+    array_free(&idle->programs);
 }

@@ -24,6 +24,8 @@ struct place_use {
     int64_t ns;
     uint64_t threads, slots; /* a slot is a stretch of the recording in which any of them waited there */
     int64_t last_slot;
+    uint32_t next;     /* the use other than this at which its threads most often wait right afterwards */
+    int64_t next_lead; /* by how many waits that leads all other outcomes together */
     uint64_t of_length[WAIT_LENGTHS];
 };
 
@@ -34,9 +36,17 @@ struct own_use {
 };
 
 struct waiting_thread {
-    uint32_t name, group, last_place;
+    uint32_t name, group;
+    uint32_t last_use; /* of its last seen wait, which ended at `woken_ns` */
+    int64_t woken_ns;
     bool is_task;
     ARRAY(struct own_use) uses;
+};
+
+/* The processes of one name. */
+struct program {
+    int64_t serving_since_ns;      /* when a thread first waited for clients or events, or 0 */
+    uint32_t accept_use, acceptor; /* where a thread first waited for clients, and its track */
 };
 
 /* Zeroed but for `places`, it is ready. Groups and uses count from 1. */
@@ -47,7 +57,8 @@ struct idle_places {
     ARRAY(struct place_use) uses;
     ARRAY(struct waiting_thread) threads; /* by track */
     struct map group_numbers, use_numbers;
-    i64_array serving_since_ns; /* by the name of a process, or 0 */
+    ARRAY(struct program) programs; /* by name */
+    bool is_polled;                 /* so short threads go unseen */
 };
 
 void idle_places_learn(struct idle_places *idle, const entry_array *waits);
@@ -57,15 +68,22 @@ struct waiting_thread *idle_places_meet(struct idle_places *idle, uint32_t track
 
 /* Where a thread is idle. */
 struct idling {
-    uint32_t use;    /* 0: it has no loop */
-    int64_t mean_ns; /* of its own waits there */
-    bool is_task;    /* its start and its end bound turns too */
+    uint32_t use;      /* 0: it has no loop */
+    int64_t mean_ns;   /* of its own waits there */
+    bool is_task;      /* its start and its end bound turns too */
+    uint32_t acceptor; /* the track that may have started it, or 0 */
 };
 
 struct idling idle_places_choose(struct idle_places *idle, uint32_t track);
 
-/* Whether a thread that is idle at `use` is so at this other place too. */
-bool idle_places_agree(const struct idle_places *idle, const struct place_use *use, uint32_t place);
+enum idleness {
+    NOT_IDLE,
+    IDLE,
+    IDLE_AT_GATE, /* in the queue for the right to wait at the idle place, so no work follows */
+};
+
+/* What a wait at this place is to a thread that is idle at `use`. */
+enum idleness idle_places_judge(const struct idle_places *idle, const struct place_use *use, uint32_t place);
 
 /* Whether waits there have been seen to be about this short. */
 bool place_use_is_ever_as_short(const struct place_use *use, int64_t ns);

@@ -16,7 +16,8 @@ struct loop_facts {
     int64_t unparted_ns;        /* of full load, in which only stalls are frames */
     int64_t weight;             /* the main loop has the most; 0: it keeps house, and is never the main one */
     bool is_audio;
-    uint32_t number; /* its position in the finder, or the number that it is stored under */
+    bool skips_glances; /* most of its turns only look for work */
+    uint32_t number;    /* its position in the finder, or the number that it is stored under */
 };
 typedef ARRAY(struct loop_facts) loop_facts_array;
 

@@ -12,15 +12,15 @@ struct found_loop {
     int64_t sleep_ns; /* sleepers share a loop only if they sleep about equally long */
     turn_array turns; /* in order for each thread; the caller may empty it */
     struct turn_sums sums;
-    struct period_votes votes;
+    struct period_votes votes, working_votes; /* the latter of the ticks that have work */
     uint32_t first_track;
-    size_t threads;
-    bool has_main_thread, has_tasks;
+    size_t threads, tasks;
+    bool has_main_thread, has_processes;
 };
 
 struct loop_thread {
     struct turn_cutter cutter;
-    struct recent_ticks ticks;
+    struct recent_ticks ticks, working_ticks;
     uint32_t loop; /* its position, plus 1 */
     bool is_listed;
 };
@@ -30,6 +30,7 @@ struct loop_finder {
     ARRAY(struct loop_thread) threads; /* by track */
     u32_array listed;                  /* the tracks that have entries to cut */
     ARRAY(struct found_loop) loops;
+    uint32_t met_tracks;
     double cpu_ns;         /* of all threads */
     bool has_changed_mind; /* about a thread whose turns it had begun to cut */
 };
@@ -45,6 +46,8 @@ void loop_finder_cut(struct loop_finder *finder, int64_t until_ns, bool is_end);
 /* Whether the turn is a frame. Between the ticks of a periodic loop, the handling of small events is none. */
 static inline bool turn_is_frame(const struct turn *turn, const struct loop_facts *loop)
 {
+    if (loop->skips_glances)
+        return turn->has_work && turn->duration_ns > loop->work_ns / 4;
     return !loop->period_ns || turn->is_tick || turn->duration_ns > loop->work_ns / 2;
 }
 

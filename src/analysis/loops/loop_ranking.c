@@ -5,6 +5,9 @@
 #include <fnmatch.h>
 #include <math.h>
 
+#define LONGEST_NAP_NS (2500 * MICROSECOND_NS)
+#define GLANCE_NS (50 * MICROSECOND_NS)
+
 enum {
     MIN_TURNS = 8,
     LEAST_SHARE = 200, /* one part in as many of all CPU time */
@@ -24,12 +27,13 @@ static char *describe(const struct loop_finder *finder, const struct found_loop 
 {
     const struct capture *capture = finder->idle.places.capture;
     const struct wait_place *place = place_of(finder, loop);
-    const char *thread = track_name(capture, loop->first_track);
+    const char *thread = track_name(capture, loop->first_track),
+               *plural = loop->has_processes ? "processes" : "threads";
     if (place->kind == WAIT_WORK)
-        return string_format("the lives of %s threads like %s, each started for one task",
-                             spell_count(loop->threads).text, thread);
+        return string_format("the lives of %s %s like %s, each started for one task",
+                             spell_count(loop->threads).text, plural, thread);
     char *threads = loop->threads > 1
-                        ? string_format("%s threads like %s", spell_count(loop->threads).text, thread)
+                        ? string_format("%s %s like %s", spell_count(loop->threads).text, plural, thread)
                         : string_copy(thread);
     const char *call = capture_text(capture, place->call), *function = capture_text(capture, place->function);
     char *where =
@@ -37,23 +41,41 @@ static char *describe(const struct loop_finder *finder, const struct found_loop 
         : !*call
             ? string_format("in %s", function)
             : string_format("in %s%s%.*s", function, *function ? " > " : "", (int)strlen(call) - 2, call + 1);
-    char *words = string_format("the busy stretches of %s, between waits %s", threads, where);
+    char *words = string_format("the busy stretches of %s, between waits %s%s", threads, where,
+                                loop->tasks ? " or their starts and ends" : "");
     free(where);
     free(threads);
     return words;
 }
 
+/* A loop that naps for a millisecond at a time until its next frame is due, or one that also wakes for
+ * packets. */
+static bool mostly_glances(const struct found_loop *loop, struct period_vote of_all,
+                           struct period_vote of_working)
+{
+    const struct turn_sums *sums = &loop->sums;
+    if (sums->working_turns < MIN_TURNS || sums->working_turns < sums->turns / 50 ||
+        sums->working_ns < sums->work_ns * 2 / 3)
+        return false;
+    return of_all.period_ns ? of_all.period_ns < LONGEST_NAP_NS && of_all.work_ns < GLANCE_NS
+                            : of_working.period_ns;
+}
+
 static struct loop_facts facts_of(const struct loop_finder *finder, const struct found_loop *loop)
 {
     /* A server has a timer too, for its housekeeping. */
-    struct period_vote vote = loop->sums.ticks_ns >= loop->sums.work_ns * 2 / 3 ? period_elect(&loop->votes)
-                                                                                : (struct period_vote){0};
+    bool mostly_ticks = loop->sums.ticks_ns >= loop->sums.work_ns * 2 / 3;
+    struct period_vote vote = mostly_ticks ? period_elect(&loop->votes) : (struct period_vote){0};
+    struct period_vote of_working = period_elect(&loop->working_votes);
+    bool skips_glances = mostly_ticks && mostly_glances(loop, vote, of_working);
+    vote = skips_glances ? of_working : vote;
     return (struct loop_facts){.name =
                                    string_copy(track_name(finder->idle.places.capture, loop->first_track)),
                                .words = describe(finder, loop),
                                .period_ns = vote.period_ns,
                                .work_ns = vote.work_ns,
                                .unparted_ns = loop->sums.unparted_ns,
+                               .skips_glances = skips_glances,
                                .is_audio = place_of(finder, loop)->is_audio,
                                .number = (uint32_t)(loop - finder->loops.items)};
 }
@@ -78,9 +100,9 @@ static double prior_of(const struct found_loop *loop, enum wait_kind kind, const
     }
     if (kind == WAIT_SLEEP)
         return prior / (facts->period_ns ? 1 : 2);
-    if (company.has_tasks && !loop->has_tasks)
+    if (company.has_tasks && !loop->tasks)
         return prior / 4;
-    return prior * (kind == WAIT_HARDWARE || kind == WAIT_CLIENT || kind == WAIT_WORK ? 2 : 1);
+    return prior * (kind == WAIT_HARDWARE || kind == WAIT_CLIENT || kind == WAIT_WORK ? 3 : 1);
 }
 
 /* The main loop works much and turns often. */
@@ -109,7 +131,7 @@ void loop_ranking_list(const struct loop_finder *finder, loop_facts_array *loops
             continue;
         struct loop_facts facts = facts_of(finder, loop);
         company.has_paced_work |= facts.period_ns && facts.work_ns >= facts.period_ns / 50;
-        company.has_tasks |= loop->has_tasks;
+        company.has_tasks |= loop->tasks >= MIN_TURNS;
         if (place_of(finder, loop)->kind == WAIT_EVENTS || place_of(finder, loop)->kind == WAIT_CLIENT)
             company.event_turns = MAX(company.event_turns, loop->sums.turns);
         array_push(loops, facts);

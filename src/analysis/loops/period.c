@@ -3,9 +3,6 @@
 #include "analysis/query/percentile.h"
 #include "base/units.h"
 
-/* A loop that does less than this when it wakes only looks for work. */
-#define GLANCE_NS (50 * MICROSECOND_NS)
-
 enum {
     TICKS_OF_VOTE = 64,
     MIN_TICKS = 12,
@@ -43,11 +40,8 @@ static void vote(struct recent_ticks *ticks, struct period_votes *votes)
     int64_t work_ns =
         percentile(memcpy(durations_ns, ticks->durations_ns.items, count * sizeof *durations_ns), count, 50);
     int64_t long_ns = 2 * work_ns + MILLISECOND_NS / 2;
-    struct period_vote vote = {steady_step_ns(ticks, long_ns, WIDE_STEP, 10)
-                                   ?: steady_step_ns(ticks, long_ns, 1, 10),
-                               work_ns, .ticks = (uint32_t)count};
-    array_each (duration_ns, &ticks->durations_ns)
-        vote.overruns += *duration_ns > vote.period_ns;
+    struct period_vote vote = {
+        steady_step_ns(ticks, long_ns, WIDE_STEP, 10) ?: steady_step_ns(ticks, long_ns, 1, 10), work_ns};
     ticks->starts_ns.count = ticks->durations_ns.count = 0;
     if (votes->count++ % (votes->stride + 1))
         return;
@@ -74,6 +68,10 @@ void ticks_finish(struct recent_ticks *ticks, struct period_votes *votes)
 {
     if (ticks->starts_ns.count >= MIN_TICKS)
         vote(ticks, votes);
+}
+
+void ticks_free(struct recent_ticks *ticks)
+{
     array_free(&ticks->starts_ns);
     array_free(&ticks->durations_ns);
 }
@@ -82,21 +80,13 @@ struct period_vote period_elect(const struct period_votes *votes)
 {
     int64_t periods_ns[MAX_VOTES], works_ns[MAX_VOTES];
     size_t steady = 0;
-    struct period_vote sum = {0};
     array_each (vote, &votes->all) {
         if (!vote->period_ns)
             continue;
         periods_ns[steady] = vote->period_ns;
         works_ns[steady++] = vote->work_ns;
-        sum.ticks += vote->ticks;
-        sum.overruns += vote->overruns;
     }
     if (!steady || 3 * steady < votes->all.count)
         return (struct period_vote){0};
-    sum.period_ns = percentile(periods_ns, steady, 50);
-    sum.work_ns = percentile(works_ns, steady, 50);
-    /* One that polls for work at short steps overruns whenever it finds some. */
-    bool only_polls =
-        sum.work_ns < GLANCE_NS && sum.period_ns < 2500 * MICROSECOND_NS && sum.overruns > sum.ticks / 50;
-    return only_polls ? (struct period_vote){0} : sum;
+    return (struct period_vote){percentile(periods_ns, steady, 50), percentile(works_ns, steady, 50)};
 }

@@ -8,7 +8,6 @@
 struct period_vote {
     int64_t period_ns; /* 0: they are not steady */
     int64_t work_ns;   /* of a typical one */
-    uint32_t ticks, overruns;
 };
 
 /* Zeroed, these two are ready. */
@@ -23,10 +22,11 @@ struct period_votes {
 
 void ticks_add(struct recent_ticks *ticks, int64_t start_ns, int64_t duration_ns, struct period_votes *votes);
 
-/* Lets those vote that are left, if there are enough, and frees them. */
+/* Lets those vote that are left, if there are enough. */
 void ticks_finish(struct recent_ticks *ticks, struct period_votes *votes);
+void ticks_free(struct recent_ticks *ticks);
 
-/* What most votes say. It has no period unless the loop is steady, and nearly always done in time. */
+/* What most votes say. It has no period unless the loop is steady. */
 struct period_vote period_elect(const struct period_votes *votes);
 
 #endif

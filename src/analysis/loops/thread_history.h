@@ -10,8 +10,9 @@ struct past_wait {
     int64_t rested_ns; /* the thread's time so far in waits that are idle or may be, up to this one's end */
     uint32_t place;
     enum entry_state state : 8;
-    bool has_timed_out;
-    bool is_idle;      /* of an unseen one: only once it has been cut at */
+    bool has_timed_out : 1;
+    bool is_idle; /* of an unseen one: only once it has been cut at */
+    bool is_at_gate : 1;
     bool is_amid_work; /* the thread was mostly busy just before and just after it */
 };
 

@@ -8,6 +8,7 @@
 #define AROUND_NS (2 * MILLISECOND_NS)
 /* A stall says nothing of what a loop is for. */
 #define LONG_TURN_NS (20 * MILLISECOND_NS)
+#define WORK_NS (250 * MICROSECOND_NS)
 #define LEARNING_NS (5 * SECOND_NS)
 
 enum {
@@ -84,11 +85,14 @@ static void judge_seen_waits(struct pass *pass)
         /* Entries may overlap by their rounding. */
         wait->start_ns = at ? MAX(wait->start_ns, wait[-1].end_ns) : wait->start_ns;
         wait->end_ns = MAX(wait->end_ns, wait->start_ns);
+        enum idleness idleness = wait->place == PLACE_UNSEEN
+                                     ? NOT_IDLE
+                                     : idle_places_judge(pass->cutting->idle, pass->use, wait->place);
         if (wait->state == STATE_LATE) /* for a timeout that any event would have cut short */
             wait->is_idle = at && wait[-1].is_idle && takes_events(pass->place);
         else
-            wait->is_idle =
-                wait->place != PLACE_UNSEEN && idle_places_agree(pass->cutting->idle, pass->use, wait->place);
+            wait->is_idle = idleness != NOT_IDLE;
+        wait->is_at_gate = idleness == IDLE_AT_GATE;
         wait->rested_ns = (at ? wait[-1].rested_ns : 0) + (past_wait_may_be_idle(wait) ? length_of(wait) : 0);
     }
     for (size_t at = 0; at < history->waits.count; at++) {
@@ -113,7 +117,8 @@ static bool are_alike(const struct past_wait *a, const struct past_wait *b)
 static bool is_unseen_wait_idle(const struct pass *pass, size_t at, size_t next)
 {
     const struct past_wait *waits = pass->cutter->history.waits.items, *wait = &waits[at];
-    if (pass->use->place == PLACE_UNSEEN || pass->use->place == PLACE_WORK)
+    bool is_one_turn = pass->cutting->idling.is_task && !pass->cutting->idling.mean_ns;
+    if (pass->use->place == PLACE_UNSEEN || is_one_turn)
         return pass->use->place == PLACE_UNSEEN;
     if (!pass->cutter->is_open) /* it may still be starting up */
         return false;
@@ -154,16 +159,20 @@ static void end_turn(struct pass *pass, int64_t end_ns)
 {
     struct turn turn = pass->cutter->open;
     turn.duration_ns = end_ns - turn.start_ns;
-    if (!pass->cutter->is_open || turn.duration_ns <= 0)
+    int64_t own_ns = MAX(turn.duration_ns - pass->cutter->queued_ns, 0);
+    turn.has_work = own_ns >= WORK_NS;
+    if (!pass->cutter->is_open || turn.duration_ns <= 0 || (pass->cutter->is_past_gate && !turn.has_work))
         return;
     if (is_under_full_load(pass, (struct interval){turn.start_ns, end_ns})) {
         add_stalls(pass, (struct interval){turn.start_ns, end_ns});
         return;
     }
     array_push(pass->turns, turn);
-    double work_ns = (double)MIN(MAX(turn.duration_ns - pass->cutter->queued_ns, 0), LONG_TURN_NS);
+    double work_ns = (double)MIN(own_ns, LONG_TURN_NS);
     pass->sums->turns++;
+    pass->sums->working_turns += turn.has_work;
     pass->sums->work_ns += work_ns;
+    pass->sums->working_ns += turn.has_work ? work_ns : 0;
     pass->sums->ticks_ns += turn.is_tick ? work_ns : 0;
 }
 
@@ -190,7 +199,9 @@ static void cut_at_waits(struct pass *pass)
             continue;
         end_turn(pass, wait->start_ns);
         begin_turn(pass, wait->end_ns,
-                   is_paced(pass->place) || wait->has_timed_out || wait->state == STATE_LATE);
+                   is_paced(pass->place) || pass->place->has_timer || wait->has_timed_out ||
+                       wait->state == STATE_LATE);
+        cutter->is_past_gate = wait->is_at_gate;
     }
 }
 
@@ -256,14 +267,17 @@ void turn_cutter_run(struct turn_cutter *cutter, const struct cutting *cutting, 
         .turns = turns,
         .sums = sums};
     if (!cutter->has_begun && cutting->idling.is_task)
-        begin_turn(&pass, MAX(cutter->first_ns, pass.load.capture->tracks.items[cutting->track].is.start_ns),
+        begin_turn(&pass,
+                   cutting->born_ns
+                       ?: MAX(cutter->first_ns, pass.load.capture->tracks.items[cutting->track].is.start_ns),
                    false);
     cutter->has_begun = true;
     mark_samples(&pass);
     judge_seen_waits(&pass);
     cut_at_waits(&pass);
     if (cutting->ended_ns && cutting->idling.is_task) {
-        end_turn(&pass, cutting->ended_ns);
+        if (!cutting->ends_with_program)
+            end_turn(&pass, cutting->ended_ns);
         cutter->is_open = false;
     }
     if (cutter->is_open)

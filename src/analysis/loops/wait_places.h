@@ -6,7 +6,8 @@
 
 enum wait_kind {
     WAIT_UNSEEN,   /* it was over before anybody looked */
-    WAIT_WORK,     /* for a disk, a lock, a child, a processor and the like, which is never idle */
+    WAIT_WORK,     /* for a disk, a child, a processor and the like, which is never idle */
+    WAIT_LOCK,     /* idle only as the gate before an idle place */
     WAIT_EVENTS,   /* for any of several descriptors */
     WAIT_CLIENT,   /* for a new connection, or for one that was accepted */
     WAIT_INPUT,    /* for any other one descriptor */
@@ -18,13 +19,15 @@ enum wait_kind {
 
 struct wait_place {
     enum wait_kind kind;
-    uint32_t path;       /* its functions, as a number in `paths` */
-    uint32_t call;       /* the system call's label, as a text */
+    uint32_t path;  /* its calls, as a number in `paths` */
+    uint32_t names; /* likewise only its functions, if the call that tells where it is has no line; or 0 */
+    uint32_t call;  /* the system call's label, as a text */
     uint32_t name, peer; /* of the object of WAIT_INPUT, as texts */
     uint32_t function;   /* the text that best tells where it is, or 0 */
     uint32_t depth;      /* how many functions of the program's own lead there */
     bool is_cut, is_socket;
     bool is_audio;
+    bool has_timer; /* among its descriptors */
 };
 
 enum {
@@ -37,9 +40,9 @@ struct wait_places {
     ARRAY(struct wait_place) all;
     struct intern keys, paths;
     struct map of_wait;     /* by stack and label: the place, plus 1 */
-    struct map of_stack;    /* the path, plus 1 */
+    struct map of_stack;    /* the path, plus 1. It stays, though better names may come. */
     struct map site_traits; /* by site */
-    u32_array sites;
+    u32_array sites, names;
 };
 
 void wait_places_start(struct wait_places *places, const struct capture *capture);

@@ -53,6 +53,8 @@ static void write_text(struct report *report, const struct check *check, enum ve
     report_line(report, "%s", "");
     if (report->selection.frames.all.count)
         report_frames_origin(report);
+    if (report->selection.frames.are_turns)
+        report_found_loops(report, "why");
     if (slow_frame != SIZE_MAX) {
         char *option = string_format("--frame %zu", slow_frame);
         report_suggest(report, "For the cause", "why", option);

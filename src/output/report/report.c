@@ -107,7 +107,7 @@ static void tell_how_to_get_frames(struct report *report)
                     "No frames%s. Record with --frame-on FUNCTION, mark them with JUDDER_FRAME(), or "
                     "name a zone with --frame-zone.",
                     capture_find_series(report->capture, "waits")
-                        ? ": no thread has a loop that waits between its turns"
+                        ? ": no thread has a loop of eight turns or more with waits between them"
                         : "");
     if (watched && capture_find_series(report->capture, "waits"))
         report_suggest(report, "If the program is stuck, to see where", "stats", "--of waits --view stacks");

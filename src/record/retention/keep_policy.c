@@ -97,7 +97,7 @@ static void find_level(struct followed_loop *loop)
     size_t count = MIN(loop->recent.count, LEVEL_FRAMES);
     for (size_t i = 0; i < count; i++)
         durations_ns[i] = loop->recent.items[loop->recent.count - 1 - i].duration_ns;
-    loop->level_ns = percentile(durations_ns, count, 50);
+    loop->level_ns = percentile(durations_ns, count, spike_rule_level_percentile(loop->rule));
 }
 
 /* `why` also sees the frames after this one, so the bar is a quarter lower here. */
@@ -107,7 +107,8 @@ static bool stands_out(const struct followed_loop *loop, int64_t duration_ns)
     if (4 * excess_ns <= 3 * (spike_threshold_at_level(loop->level_ns) - loop->level_ns))
         return false;
     size_t count = MIN(loop->recent.count, RECENT_FRAMES);
-    struct frames frames = {.all = {loop->recent.items + loop->recent.count - count, count, 0}};
+    struct frames frames = {.all = {loop->recent.items + loop->recent.count - count, count, 0},
+                            .rule = {.stall_ns = loop->rule.stall_ns}};
     struct baseline baseline;
     baseline_compute(&baseline, &frames);
     int64_t margin_ns = baseline_threshold(&baseline, count - 1) - baseline.levels_ns[count - 1];

@@ -120,7 +120,7 @@ function Summary({ kinds }: { kinds: string[] }) {
           <IconButton icon="close" label="Clear the range" onClick={() => select({ range: null })} />
         </span>
       ) : (
-        <span title={origin ?? ""}>
+        <span>
           <b>{counted(spikes, "spike")}</b> in {counted(count, "frame")}
         </span>
       )}
@@ -138,6 +138,11 @@ function Summary({ kinds }: { kinds: string[] }) {
         <button class="link" onClick={() => select({ strip: null })}>
           Show all frames
         </button>
+      )}
+      {origin && (
+        <span class="origin muted" title={origin}>
+          from {origin}
+        </span>
       )}
       <span class="spacer" />
       {kinds.map((kind) => (
