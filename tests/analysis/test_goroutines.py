@@ -81,6 +81,14 @@ def test_a_holder_that_sleeps_is_found_and_an_idle_goroutine_is_not(judder, serv
     assert behind(cause) == ("goroutine 8", "main.retry", "blocked", True)
 
 
+def test_a_wait_for_the_collector_blames_none_of_its_workers(judder, server):
+    def slow_part():
+        server.own.wait(f"{HANDLE};main.flush;runtime.GC;_runtime.gopark;[parked]", 30)
+        server.run(server.other, 0, "_runtime.goexit;runtime.gcBgMarkWorker;_runtime.scanobject", 30)
+    [cause] = server.explain(judder, slow_part)
+    assert summary([cause]) == [("main.flush", "gc", 30)] and behind(cause) is None
+
+
 def test_a_runnable_goroutine_names_the_collector_that_had_the_processor(judder, server):
     def slow_part():
         server.own.wait(f"{HANDLE};main.parse;[runnable]", 30, PREEMPTED, server.other)

@@ -40,6 +40,9 @@ static enum reach reach_of(const struct profile_paths *paths, const struct culpr
     if (waiter->state != TIME_BLOCKED || call == ROLE_NO_STACK || call == ROLE_DISK || call == ROLE_TRACED ||
         waiter->kind == CAUSE_FAULTS)
         return REACH_NOBODY;
+    /* Which of the collector's workers finished last is chance. */
+    if (waiter->kind == CAUSE_GC && track_is_fiber(paths->zones.capture, waiter->track))
+        return REACH_NOBODY;
     if (call == ROLE_WORLD_STOPPED || (call == ROLE_PARKED && is_ended_by_goroutine(waiter)))
         return REACH_PROCESS;
     if ((call == ROLE_FUTEX && waiter->object.type != OBJECT_SEMAPHORE) || call == ROLE_JAVA_WAIT)
@@ -153,7 +156,7 @@ static bool can_wake(const struct profile_paths *paths, const struct culprit *ot
         return false;
     if (facts_of(paths, waiter->leaf)->role == ROLE_PARKED && is_ended_by_goroutine(waiter))
         return track_is_fiber(paths->zones.capture, other->track) &&
-               (waiter->kind == CAUSE_GC) == (other->kind == CAUSE_GC && !has_own_code(paths, other));
+               (other->kind != CAUSE_GC || has_own_code(paths, other));
     if (path_has_role(paths, waiter->leaf, ROLE_GIL))
         return other->state != TIME_BLOCKED && path_has_role(paths, other->leaf, ROLE_INTERPRETER);
     return waiter->kind == CAUSE_GC || facts_of(paths, waiter->leaf)->role != ROLE_JAVA_WAIT ||

@@ -183,6 +183,14 @@ static void tell_gap(struct go_program *program, struct goroutine *goroutine, in
     tell_unseen(program, goroutine, start_ns, end_ns);
 }
 
+/* Shows where its work began, as the wait that comes before any other life on its track does. */
+static void tell_birth(struct go_program *program, struct goroutine *goroutine, int64_t time_ns)
+{
+    begin_wait(program, goroutine, ABSENCE_ENDED, time_ns - 2 * RUN_NS);
+    hand_over(program, goroutine, time_ns - RUN_NS);
+    goroutine->wait = (struct go_wait){0};
+}
+
 /* Finds the one that most looks have seen, if there is such a one. */
 static void vote_for_rival(struct go_wait *wait, uint32_t rival)
 {
@@ -216,12 +224,16 @@ bool goroutine_take_look(struct go_program *program, struct goroutine *goroutine
     bool is_untold =
         (is_in_crowd(program, goroutine) || absence == ABSENCE_ENDED) && !wait->absence &&
         (is_first || !has_changed || (goroutine->purpose == PURPOSE_LOOKOUT && !goroutine->serial));
+    bool is_born = is_first ? program->poll > 1 && !is_in_crowd(program, goroutine)
+                            : before.status == GO_DEAD && !wait->absence;
+    if (is_born && is_told && absence != ABSENCE_ENDED)
+        tell_birth(program, goroutine, now_ns - reach_ns);
     if (wait->retry_ns && now_ns >= wait->retry_ns && !has_run && absence == wait->absence &&
         program->stacks_left > 0 && wait->since_ns == wait->began_ns) {
         begin_wait(program, goroutine, absence, wait->began_ns);
     } else if ((has_run || absence != wait->absence) && !(absence && is_untold)) {
         hand_over(program, goroutine, earlier_ns + reach_ns - (has_run ? RUN_NS : 0));
-        if (is_told && !(before.m && state->m && now_ns - earlier_ns <= LONGEST_ROUND_NS))
+        if (is_told && !is_born && !(before.m && state->m && now_ns - earlier_ns <= LONGEST_ROUND_NS))
             tell_gap(program, goroutine, earlier_ns + reach_ns, now_ns - reach_ns);
         *wait = (struct go_wait){0};
         if (absence)
