@@ -56,4 +56,6 @@ def prepare(folder: Path) -> None:
     run("cjpeg", "-outfile", folder / "photo.jpg", folder / "photo.ppm")
     run("oggenc", "--quiet", "--raw", "-o", folder / "jingle.ogg", folder / "jingle.raw")
     run("zstd", "--quiet", folder / "big.txt")
+    run("env", f"GOCACHE={folder}/go-cache", f"GOPATH={folder}/go", "go", "build", "-o", folder / "service",
+        folder / "service.go")
     run("javac", folder / "Shop.java")

@@ -41,6 +41,7 @@ class Hitch:
     needs: str = ""
     is_pattern: bool = False
     outranks: str = ""
+    spans_turns: bool = False  # so the report offers `--frame-source request`
 
 
 @dataclass

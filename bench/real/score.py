@@ -33,14 +33,14 @@ def record(case: Case, mode: str, way: Way, capture: Path, folder: Path) -> None
     capture.chmod(0o644)
 
 
-def gather(case: Case, capture: Path) -> Evidence:
+def gather(case: Case, capture: Path, *options: str) -> Evidence:
     truth = Truth.parse(capture.with_suffix(".truth").read_text())
     frames = {(row["start_ns"], row["start_ns"] + row["duration_ns"]): row["index"]
-              for row in report("frames", capture)["frames"]}
-    text = run(JUDDER, "why", capture).output
+              for row in report("frames", capture, *options)["frames"]}
+    text = run(JUDDER, "why", capture, *options).output
     longest_ms = {plant: max(end - start for start, end in spans) / 1e6 for plant, spans in truth.spans.items()}
-    return Evidence(text, read_causes(text, report("why", capture)["groups"]), find_frames(truth, frames), longest_ms,
-                    truth.values, case.innocents)
+    return Evidence(text, read_causes(text, report("why", capture, *options)["groups"]), find_frames(truth, frames),
+                    longest_ms, truth.values, case.innocents)
 
 
 def explain(capture: Path, hitch: Hitch, verdict: Verdict, evidence: Evidence) -> None:
@@ -78,8 +78,10 @@ def measure_way(board: Scoreboard, way: Way, mode: str, captures: Path, folder: 
             found.add(case, capture)
         if way == Way.ATTACHED and mode == "denied":  # There are no samples to name a function by.
             continue
-        evidence = gather(case, capture)
+        by_default = gather(case, capture)
         for hitch in case.hitches:
+            is_offered = hitch.spans_turns and "--frame-source request" in by_default.text
+            evidence = gather(case, capture, "--frame-source", "request") if is_offered else by_default
             verdict = grade(hitch, evidence)
             explain(capture, hitch, verdict, evidence)
             every[verdict.grade] += 1

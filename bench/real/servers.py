@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Callable
 
-from real.case import AUTOMATIC_FRAMES, BYSTANDERS, COLLECTOR, COMPRESSION, SCRIPT_NAMES, Case
+from real.case import BYSTANDERS, COLLECTOR, COMPRESSION, SCRIPT_NAMES, Case
 from real.games import now_and_later, script
 from real.grading import Hitch, State
 from real.stage import Stage
@@ -193,7 +193,7 @@ CASES = [
     Case("nginx", nginx, [
         Hitch("deflate", State.COMPUTES, [COMPRESSION]),
         Hitch("stalled_log", State.WAITS, [r"access\.fifo"]),
-        Hitch("slow_upstream", State.WAITS, ["<upstream>|inventory"], AUTOMATIC_FRAMES)], has_client=True),
+        Hitch("slow_upstream", State.WAITS, ["<upstream>|inventory"], spans_turns=True)], has_client=True),
     Case("postgres", postgres, [
         Hitch("XactLockTableWait", State.WAITS, [r"XactLockTableWait|\block\b", "<holder>", "pg_sleep"]),
         Hitch("tuplesort", State.COMPUTES, ["sort"])], ["<idler>"], has_client=True),
@@ -203,5 +203,8 @@ CASES = [
                          ["renderReport", "sweepSessions"]),
          [Hitch("renderReport", State.COMPUTES, ["renderReport"], SCRIPT_NAMES),
           *now_and_later("sweepSessions", State.MIXED, [COLLECTOR])], has_client=True),
+    Case("go", service("--frame-call main.serve", ["./service"], ["lookUp", "sweepSessions"]),
+         [Hitch("lookUp", State.WAITS_FOR_WORK, ["lookUp", "refreshCache"], spans_turns=True),
+          Hitch("sweepSessions", State.MIXED, [COLLECTOR], spans_turns=True)], has_client=True),
     *map(own_server, ["threads", "pool", "tasks", "prefork"]),
 ]
