@@ -72,18 +72,31 @@ static void offer(struct socket_scan *scan, int fd, new_socket_array *found)
     known->is_settled = !family;
 }
 
+static size_t next_open(const struct socket_scan *scan, size_t after, bool is_new_file)
+{
+    for (size_t step = 1; step <= scan->all.count; step++) {
+        size_t fd = (after + step) % scan->all.count;
+        const struct scanned_descriptor *known = &scan->all.items[fd];
+        if (known->is_open && (!is_new_file || (known->changed_ns && !known->inode)))
+            return fd;
+    }
+    return SIZE_MAX;
+}
+
 int64_t socket_scan_run(struct socket_scan *scan, int64_t now_ns, new_socket_array *found)
 {
     int64_t due_ns = INT64_MAX;
     if (!scan->all.count)
         read_all(scan);
     scan->has_doubt = false;
-    /* Any other may have been closed too, so each gets its turn. */
-    scan->next = scan->next + 1 < scan->all.count ? scan->next + 1 : 0;
+    /* Any other may have been closed too, so each gets its turn. A file that was opened lately soon will be.
+     */
+    scan->next = next_open(scan, scan->next, false);
+    scan->next_file = next_open(scan, scan->next_file, true);
     for (size_t fd = 0, free_numbers = 0; fd < scan->all.count || free_numbers < FREE_NUMBERS; fd++) {
         array_extend(&scan->all, fd + 1);
         struct scanned_descriptor *known = &scan->all.items[fd];
-        if (fd == scan->next || now_ns - known->changed_ns < RESTLESS_NS ||
+        if (fd == scan->next || fd == scan->next_file || now_ns - known->changed_ns < RESTLESS_NS ||
             (!known->is_open && free_numbers < FREE_NUMBERS))
             read_descriptor(scan, fd, now_ns);
         free_numbers += !known->is_open;

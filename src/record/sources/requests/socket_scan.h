@@ -18,7 +18,7 @@ struct scanned_descriptor {
 struct socket_scan {
     pid_t tid;
     ARRAY(struct scanned_descriptor) all; /* by number */
-    size_t next;
+    size_t next, next_file;
     bool has_doubt;
 };
 
