@@ -35,7 +35,8 @@ static struct program *program_of(struct idle_places *idle, uint32_t group)
 
 static uint32_t group_of(struct idle_places *idle, const struct track *track)
 {
-    struct thread_group group = {name_without_digits(idle, track->name),
+    /* Goroutines differ only in their numbers, and in whether others followed them. */
+    struct thread_group group = {name_without_digits(idle, track->kind == TRACK_FIBER ? 0 : track->name),
                                  .process = name_without_digits(idle, track->process_name)};
     uint32_t number = map_get(&idle->group_numbers, map_key(group.name, group.process));
     if (!number) {
@@ -257,7 +258,10 @@ enum idleness idle_places_judge(const struct idle_places *idle, const struct pla
         return NOT_IDLE;
     if (place == use->place)
         return is_gate(idle, use, &idle->uses.items[use->next]) ? IDLE_AT_GATE : IDLE;
-    if (other->kind == WAIT_CLIENT && (own->kind == WAIT_CLIENT || use->place == PLACE_WORK))
+    if (other->is_filler)
+        return IDLE;
+    if (other->kind == WAIT_CLIENT &&
+        (own->kind == WAIT_CLIENT || own->is_filler || use->place == PLACE_WORK))
         return IDLE;
     const struct place_use *its = &idle->uses.items[map_get(&idle->use_numbers, map_key(use->group, place))];
     if (is_gate(idle, its, use))

@@ -28,7 +28,7 @@ void loop_finder_take(struct loop_finder *finder, const entry_array *entries, bo
     const struct capture_track *tracks = finder->idle.places.capture->tracks.items;
     array_each (entry, entries) {
         finder->cpu_ns += are_waits ? 0 : (double)entry->weight;
-        if (tracks[entry->track].is.kind == TRACK_THREAD)
+        if (tracks[entry->track].is.kind == TRACK_THREAD || tracks[entry->track].is.kind == TRACK_FIBER)
             turn_cutter_take(&thread_of(finder, entry->track)->cutter, &finder->idle, entry, are_waits);
     }
 }

@@ -23,6 +23,23 @@ static const struct wait_place *place_of(const struct loop_finder *finder, const
     return place_of_use(&finder->idle, &finder->idle.uses.items[loop->use]);
 }
 
+static bool is_of_goroutines(const struct loop_finder *finder, const struct found_loop *loop)
+{
+    return finder->idle.places.capture->tracks.items[loop->first_track].is.kind == TRACK_FIBER;
+}
+
+/* One turn of such a thread may serve several goroutines, and none of it is spent waiting for a mutex. */
+static bool only_hosts_goroutines(const struct loop_finder *finder, const struct found_loop *loop)
+{
+    const struct capture_track *tracks = finder->idle.places.capture->tracks.items;
+    array_each (other, &finder->loops)
+        if (place_of(finder, loop)->is_of_scheduler && is_of_goroutines(finder, other) &&
+            other->sums.turns >= MIN_TURNS &&
+            tracks[other->first_track].is.process == tracks[loop->first_track].is.process)
+            return true;
+    return false;
+}
+
 static char *describe(const struct loop_finder *finder, const struct found_loop *loop)
 {
     const struct capture *capture = finder->idle.places.capture;
@@ -32,17 +49,22 @@ static char *describe(const struct loop_finder *finder, const struct found_loop 
     if (place->kind == WAIT_WORK)
         return string_format("the lives of %s %s like %s, each started for one task",
                              spell_count(loop->threads).text, plural, thread);
-    char *threads = loop->threads > 1
-                        ? string_format("%s %s like %s", spell_count(loop->threads).text, plural, thread)
-                        : string_copy(thread);
+    if (place->is_filler)
+        return string_copy("the lives of goroutines, each started for one task, timed to about 1 ms");
+    char *threads = loop->threads == 1 ? string_copy(thread)
+                    : is_of_goroutines(finder, loop)
+                        ? string_format("%s goroutines", spell_count(loop->threads).text)
+                        : string_format("%s %s like %s", spell_count(loop->threads).text, plural, thread);
     const char *call = capture_text(capture, place->call), *function = capture_text(capture, place->function);
     char *where =
         place->kind == WAIT_UNSEEN ? string_copy("of any kind, since judder could not see where they were")
-        : !*call
-            ? string_format("in %s", function)
+        : !*call || is_of_goroutines(finder, loop)
+            ? string_format("in %s", place->is_of_scheduler ? "Go's scheduler" : function)
             : string_format("in %s%s%.*s", function, *function ? " > " : "", (int)strlen(call) - 2, call + 1);
     char *words = string_format("the busy stretches of %s, between waits %s%s", threads, where,
-                                loop->tasks ? " or their starts and ends" : "");
+                                loop->tasks                      ? " or their starts and ends"
+                                : is_of_goroutines(finder, loop) ? ", timed to about 1 ms"
+                                                                 : "");
     free(where);
     free(threads);
     return words;
@@ -127,7 +149,7 @@ void loop_ranking_list(const struct loop_finder *finder, loop_facts_array *loops
 {
     struct company company = {0};
     array_each (loop, &finder->loops) {
-        if (loop->sums.turns < MIN_TURNS && !loop->sums.unparted_ns)
+        if ((loop->sums.turns < MIN_TURNS && !loop->sums.unparted_ns) || only_hosts_goroutines(finder, loop))
             continue;
         struct loop_facts facts = facts_of(finder, loop);
         company.has_paced_work |= facts.period_ns && facts.work_ns >= facts.period_ns / 50;

@@ -14,6 +14,7 @@ enum trait {
     TRAIT_AUDIO = 1 << 4,
     TRAIT_HELPER = 1 << 5,
     TRAIT_LOCK = 1 << 6,
+    TRAIT_READS_CLIENT = 1 << 7, /* so a connection that closed before it got its name is known too */
 };
 
 static const char *const calls[WAIT_KINDS] = {
@@ -54,6 +55,7 @@ static uint32_t traits_of(struct wait_places *places, uint32_t id)
     traits |= role == ROLE_LOCK ? TRAIT_LOCK : 0;
     traits |= role == ROLE_PRESENT ? TRAIT_PRESENTS : 0;
     traits |= role == ROLE_HELPER || role == ROLE_INTERPRETER || !is_real_name(name) ? TRAIT_HELPER : 0;
+    traits |= strcmp(name, "net/http.(*connReader).Read") ? 0 : TRAIT_READS_CLIENT;
     traits |= matches(schedulers, name) ? TRAIT_SCHEDULES : 0;
     traits |= matches(audio_modules, module) || matches(audio_functions, name) ? TRAIT_AUDIO : 0;
     map_put(&places->site_traits, id, traits);
@@ -154,6 +156,12 @@ static enum wait_kind kind_of_input(const char *call, enum object_type type, con
     return is_of_set ? WAIT_EVENTS : WAIT_INPUT;
 }
 
+static enum wait_kind kind_of_parking(enum object_type type, const char *name)
+{
+    return !type || type == OBJECT_CHANNEL || type == OBJECT_CONDITION ? WAIT_WAKE_UP
+                                                                       : kind_of_input("", type, name);
+}
+
 static void find_kind(const struct capture *capture, const struct entry *wait, uint32_t traits,
                       struct wait_place *place)
 {
@@ -162,6 +170,14 @@ static void find_kind(const struct capture *capture, const struct entry *wait, u
     place->kind = kind_of_call(call);
     if (place->kind == WAIT_INPUT)
         place->kind = kind_of_input(call, object.type, capture_text(capture, object.name));
+    if (!strcmp(call, "[parked]"))
+        place->kind = traits & TRAIT_READS_CLIENT
+                          ? WAIT_CLIENT
+                          : kind_of_parking(object.type, capture_text(capture, object.name));
+    place->is_filler = !strcmp(call, LABEL_NOT_SEEN) || !strcmp(call, LABEL_ENDED);
+    if (place->is_filler)
+        place->kind = strcmp(call, LABEL_ENDED) ? WAIT_UNSEEN : WAIT_EVENTS;
+    place->is_of_scheduler = traits & TRAIT_SCHEDULES;
     place->is_audio = traits & TRAIT_AUDIO || place->kind == WAIT_HARDWARE;
     place->has_timer = place->kind == WAIT_EVENTS && strstr(capture_text(capture, object.name), "timerfd");
     if (traits & TRAIT_WORK) {

@@ -27,7 +27,9 @@ struct wait_place {
     uint32_t depth;      /* how many functions of the program's own lead there */
     bool is_cut, is_socket;
     bool is_audio;
-    bool has_timer; /* among its descriptors */
+    bool has_timer;       /* among its descriptors */
+    bool is_of_scheduler; /* a thread of Go's has no goroutine to run */
+    bool is_filler;       /* a goroutine was not seen, or had ended; that is never work */
 };
 
 enum {
