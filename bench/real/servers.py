@@ -204,7 +204,7 @@ CASES = [
          [Hitch("renderReport", State.COMPUTES, ["renderReport"], SCRIPT_NAMES),
           *now_and_later("sweepSessions", State.MIXED, [COLLECTOR])], has_client=True),
     Case("go", service("--frame-call main.serve", ["./service"], ["lookUp", "sweepSessions"]),
-         [Hitch("lookUp", State.WAITS_FOR_WORK, ["lookUp", "refreshCache"], spans_turns=True),
-          Hitch("sweepSessions", State.MIXED, [COLLECTOR], spans_turns=True)], has_client=True),
+         [Hitch("lookUp", State.WAITS_FOR_WORK, ["lookUp", "refreshCache"]),
+          Hitch("sweepSessions", State.MIXED, [COLLECTOR])], has_client=True),
     *map(own_server, ["threads", "pool", "tasks", "prefork"]),
 ]

@@ -58,8 +58,11 @@ struct waiting_thread *idle_places_meet(struct idle_places *idle, uint32_t track
     thread->name = is->name;
     thread->group = group_of(idle, is);
     thread->uses.count = 0;
-    int64_t since_ns = program_of(idle, thread->group)->serving_since_ns;
-    thread->is_task = since_ns && is->start_ns > since_ns && is->kind == TRACK_THREAD;
+    const struct program *program = program_of(idle, thread->group);
+    /* Where a goroutine waits for the clients, threads start for other reasons. */
+    thread->is_task = program->serving_since_ns && is->start_ns > program->serving_since_ns &&
+                      is->kind == TRACK_THREAD &&
+                      idle->places.capture->tracks.items[program->acceptor].is.kind != TRACK_FIBER;
     idle->groups.items[thread->group].tasks += thread->is_task;
     return thread;
 }

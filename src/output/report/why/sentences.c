@@ -271,8 +271,9 @@ static const char *lacking_evidence(const struct profile_paths *paths)
     if (paths->period_ns)
         return paths->has_waits ? "too few samples tell where"
                                 : "no sample tells where; waits were not recorded";
-    return paths->has_waits ? "no wait tells where; there are no CPU samples"
-                            : "nothing recorded tells where";
+    return paths->has_waits
+               ? "no wait tells where, so it was running; there are no CPU samples to tell in what"
+               : "nothing recorded tells where";
 }
 
 void put_cause_sentence(FILE *to, const struct why *why, const struct cause *cause)
