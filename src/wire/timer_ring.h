@@ -77,6 +77,7 @@ struct timer_header {
 enum timer_verdict {
     TIMER_FORBIDS_SAMPLING = 1,
     TIMER_FORBIDS_READING = 2, /* process_vm_readv(), which only a fiber's stack needs */
+    TIMER_FORBIDS_LOOKING = 4, /* into /proc, which only the end of sampling needs */
 };
 
 struct timer_shelf {

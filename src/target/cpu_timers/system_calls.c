@@ -2,6 +2,8 @@
 
 #include "wire/timer_ring.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -30,6 +32,9 @@ const struct needed_call needed_calls[] = {
     {SYS_munmap, TIMER_FORBIDS_SAMPLING, {NOWHERE, 4096}},
     {SYS_munlock, TIMER_FORBIDS_SAMPLING, {NOWHERE, 4096}},
     {SYS_process_vm_readv, TIMER_FORBIDS_READING, {2, NOWHERE, 1, NOWHERE, 1}},
+    {SYS_openat, TIMER_FORBIDS_LOOKING, {AT_FDCWD, NOWHERE, O_RDONLY | O_CLOEXEC}},
+    {SYS_read, TIMER_FORBIDS_LOOKING, {INT_MAX, NOWHERE, 4095}},
+    {SYS_close, TIMER_FORBIDS_LOOKING, {INT_MAX}},
 };
 
 const size_t needed_call_count = sizeof needed_calls / sizeof *needed_calls;

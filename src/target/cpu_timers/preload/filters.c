@@ -8,6 +8,7 @@
 #include <string.h>
 
 static _Atomic uint32_t own_filters;
+static _Atomic unsigned own_verdict; /* of all those */
 
 static unsigned judge(const struct sock_fprog *filter)
 {
@@ -47,10 +48,12 @@ void filters_prepare_for(const struct sock_fprog *filter)
         continue;
     if (verdict & TIMER_FORBIDS_SAMPLING) {
         threads_quit(TIMER_LOSS_FILTER);
-    } else if (verdict) {
+        late_signals_await(!(own_verdict & TIMER_FORBIDS_LOOKING));
+    } else if (verdict & TIMER_FORBIDS_READING) {
         sample_must_not_read = true;
         timers_await_others();
     }
+    own_verdict |= verdict;
 }
 
 /* Kernels before 5.9 tell only the mode, which is 2 with any number of filters. */
@@ -84,8 +87,9 @@ unsigned filters_judge_inherited(void)
 {
     const struct timer_header *header = timers_header;
     own_filters = count_filters();
-    if (own_filters <= header->first_filters)
-        return header->first_verdict;
-    return own_filters <= header->judged_filters ? header->first_verdict | header->later_verdict
-                                                 : TIMER_FORBIDS_SAMPLING;
+    unsigned verdict = own_filters <= header->first_filters    ? header->first_verdict
+                       : own_filters <= header->judged_filters ? header->first_verdict | header->later_verdict
+                                                               : TIMER_FORBIDS_SAMPLING;
+    own_verdict = verdict;
+    return verdict;
 }

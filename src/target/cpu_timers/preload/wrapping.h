@@ -57,6 +57,12 @@ void handlers_restore_all(void);
 void handlers_note_change(int number);
 void handlers_hide_detour(int number, struct kernel_action *action);
 
+/* late_signals.c */
+
+/* After the timers are gone. Without a look into /proc, a sleeping thread cannot be told from a preempted
+ * one, so it then waits only briefly. */
+void late_signals_await(bool may_look);
+
 /* filters.c */
 struct sock_fprog;
 

@@ -60,7 +60,7 @@ bool timer_source_open(struct timer_source *source, struct thread_table *table)
     struct timer_header *header = &ring->header;
     header->magic = TIMER_RING_MAGIC;
     header->first_filters = seccomp_filter_count(getpid(), gettid());
-    for (unsigned verdict = TIMER_FORBIDS_SAMPLING; !is_own && verdict <= TIMER_FORBIDS_READING;
+    for (unsigned verdict = TIMER_FORBIDS_SAMPLING; !is_own && verdict <= TIMER_FORBIDS_LOOKING;
          verdict <<= 1)
         header->first_verdict |= seccomp_forbids(make_needed_calls, verdict) ? verdict : 0;
     source->table = table;
