@@ -110,8 +110,7 @@ bool tcp_diag_list(int fd, int family, bool with_connections, tcp_socket_array *
 /* Kernels before 4.6 do not count segments of data. */
 static bool take_counters(const struct nlmsghdr *header, struct tcp_reading *reading)
 {
-    const struct inet_diag_msg *found = NLMSG_DATA(header);
-    ssize_t start = NLMSG_SPACE(sizeof *found), left = header->nlmsg_len - start;
+    ssize_t start = NLMSG_SPACE(sizeof(struct inet_diag_msg)), left = header->nlmsg_len - start;
     for (const struct rtattr *attribute = (const void *)((const char *)header + start);
          RTA_OK(attribute, left); attribute = RTA_NEXT(attribute, left)) {
         struct tcp_info info;

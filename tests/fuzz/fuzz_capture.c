@@ -58,6 +58,11 @@ static const char *const commands[] = {
     "why format=csv frame-zone=update",
     "log path=update time=1ms-9ms",
     "numbers",
+    "why frame-source=loop",
+    "frames frame-source=loop format=json frame-thread=all",
+    "navigate frame-source=loop",
+    ">judder frame-source=loop frames=1-5",
+    "why frame-source=request budget=1ms",
 };
 
 static FILE *nowhere;

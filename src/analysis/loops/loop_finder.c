@@ -35,13 +35,10 @@ void loop_finder_take(struct loop_finder *finder, const entry_array *entries, bo
 
 static size_t find_loop(const struct loop_finder *finder, uint32_t use, int64_t sleep_ns)
 {
-    size_t at = 0;
-    for (; at < finder->loops.count; at++) {
-        const struct found_loop *loop = &finder->loops.items[at];
+    array_each (loop, &finder->loops)
         if (loop->use == use && MAX(loop->sleep_ns, sleep_ns) / 3 <= MIN(loop->sleep_ns, sleep_ns) / 2)
-            break;
-    }
-    return at;
+            return (size_t)(loop - finder->loops.items);
+    return finder->loops.count;
 }
 
 static void join_loop(struct loop_finder *finder, uint32_t track, struct idling idling)
