@@ -251,4 +251,5 @@ def test_functions_are_proposed_where_there_are_no_frames(judder):
     lines = judder.text("why").splitlines()
     assert lines[0].startswith("No frames: no thread has a loop of eight turns or more with waits between them.")
     assert lines[1].endswith("a loop calls again and again: think or draw.")
-    assert lines[3].startswith("Where it computed") and "compute < think < main" in lines[7]
+    assert lines[3].startswith("Where it computed")
+    assert "compute < think < main" in next(line for line in lines if " < " in line)

@@ -46,8 +46,8 @@ def stacks(judder, series):
 
 
 def heaviest(weights):
-    """Waits for a processor are the machine's doing."""
-    return next(path for path, _ in weights.most_common() if path[-1] != "[preempted]")
+    """Waits for a processor are the machine's doing, and so are the ticks that a thread misses by them."""
+    return next(path for path, _ in weights.most_common() if path[-1] not in ("[preempted]", "[between ticks]"))
 
 
 def weight_under(weights, name):
