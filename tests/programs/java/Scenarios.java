@@ -67,7 +67,7 @@ public class Scenarios {
 
     static void recurse(int depth) {
         if (depth == 0)
-            spin(10_000_000);
+            spin(100_000_000);
         else
             recurse(depth - 1);
     }
