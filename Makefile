@@ -16,7 +16,7 @@ define compile
 @cmake --build $(BUILD) --parallel $$(($$(nproc) + 1))
 endef
 
-.PHONY: all package abi-baseline docs demo test-build test-tools test test-races outside-tests bench lint clean
+.PHONY: all package abi-baseline docs demo test-build test-tools test test-runtimes test-races outside-tests bench lint clean
 
 all:
 	$(call compile,,OFF)
@@ -47,16 +47,20 @@ test-tools: test-build $(if $(SANITIZE),,$(VIEWER_TOOLS))
 
 test: test-tools
 	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
-	$(PYTHON) -m pytest -q tests -m "not calm" --numprocesses $(if $(SANITIZE),3,4) --dist loadfile
-	$(PYTHON) -m pytest -q tests -m calm --numprocesses 2 --dist loadfile
+	$(PYTHON) -m pytest -q tests -m "not calm and not conda" --numprocesses $(if $(SANITIZE),3,4) --dist loadfile
+	$(PYTHON) -m pytest -q tests -m "calm and not conda" --numprocesses 2 --dist loadfile
 	$(if $(SANITIZE),,npm --prefix viewer test)
+
+test-runtimes: test-build
+	@scripts/install-runtimes >/dev/null
+	$(PYTHON) -m pytest -q tests -m conda --numprocesses 2
 
 test-races: override BUILD := $(BUILD)-thread
 test-races: override SANITIZE := thread
 test-races:
 	$(call compile,test,ON)
 	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
-	JUDDER_BUILD=$(BUILD) $(PYTHON) -m pytest -q tests -m concurrent --numprocesses 2
+	JUDDER_BUILD=$(BUILD) $(PYTHON) -m pytest -q tests -m "concurrent and not conda" --numprocesses 2
 
 outside-tests: all
 	@scripts/install-packages outside

@@ -34,6 +34,7 @@ enum {
     JUDDER_RECORD_CALLS = 1 << 6, /* a zone for each call in code built with -finstrument-functions */
     /* Loads an agent into each JVM. Stacks, allocations, locks and the frames' function are then Java's. */
     JUDDER_RECORD_JVM = 1 << 7,
+    JUDDER_RECORD_INTERPRETER_STACKS = 1 << 8, /* an interpreter's own functions stay between the script's */
 };
 
 /* Which threads are sampled. A thread that is ready but preempted counts as blocked. */

@@ -37,6 +37,7 @@ struct recording {
     struct arena_host host;  /* without an arena if a running program has no probe */
     int wake_fd;             /* unless negative, an eventfd that ends a rest */
     struct sampler *sampler; /* may be NULL */
+    struct scripts *scripts; /* likewise */
     struct sampler_reach reach;
     bool can_watch_presents, has_watched_presents; /* in processes that lack the hooks */
 };

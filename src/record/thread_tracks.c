@@ -114,12 +114,18 @@ void thread_tracks_take_news(struct thread_tracks *threads, const struct thread_
     if (news->change == THREAD_ENDED) {
         tracked->end_ns = time_ns;
         array_push(&threads->ending, news->thread);
-    } else if (!tracked->track) {
+        return;
+    }
+    if (tracked->is_named && !news->script_name)
+        return;
+    tracked->is_named = news->script_name;
+    const char *name = news->script_name ?: news->name.text;
+    if (!tracked->track) {
         array_each (newborn, &threads->newborns)
             if (newborn->tracked == news->thread)
-                newborn->track.name = writer_text(threads->writer, news->name.text);
-    } else if (news->change == THREAD_RENAMED && !tracked->is_claimed && !tracked->is_named) {
-        writer_rename_track(threads->writer, tracked->track, writer_text(threads->writer, news->name.text));
+                newborn->track.name = writer_text(threads->writer, name);
+    } else if (news->change == THREAD_RENAMED && !tracked->is_claimed) {
+        writer_rename_track(threads->writer, tracked->track, writer_text(threads->writer, name));
     }
 }
 

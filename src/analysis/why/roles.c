@@ -112,6 +112,13 @@ static const struct role_row modules[] = {
     {ROLE_AUDIO_DECODER, "libmpg123*|libmad.*"},
 };
 
+/* What stands among a script's functions, but has no file. */
+static const struct role_row runtime_parts[] = {
+    {ROLE_COLLECTOR, SCRIPT_COLLECTOR},
+    {ROLE_GIL, SCRIPT_LOCK_WAIT},
+    {ROLE_INTERPRETER, "*]"},
+};
+
 static const struct role_row last_resorts[] = {
     {ROLE_WAITER, "*[wW]ait*|*[sS]leep*|*[sS]pin_lock*|*[sS]pin[lL]ock*"},
 };
@@ -137,10 +144,19 @@ static enum role look_up(const struct role_row *rows, size_t count, const char *
     return ROLE_NONE;
 }
 
+/* A script is free to call its own function `free` or `deflate`. */
+static enum role role_of_script(const char *name, bool has_file)
+{
+    return has_file ? look_up(last_resorts, COUNT_OF(last_resorts), name)
+                    : look_up(runtime_parts, COUNT_OF(runtime_parts), name);
+}
+
 enum role role_of_site(const struct capture *capture, uint32_t id)
 {
     struct site site = capture_site(capture, id);
     const char *name = function_name(capture, id);
+    if (capture_site_is_script(capture, id))
+        return role_of_script(name, *capture_text(capture, site.file));
     if (*name == '[')
         return look_up(labels, COUNT_OF(labels), name);
     enum role role = look_up(functions, COUNT_OF(functions), name);

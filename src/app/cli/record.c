@@ -140,6 +140,8 @@ static const struct option_spec options[] = {
      .set = set_state, .choices = state_names},
     {"no-sample", NULL, "take no samples, waits or faults",
      STORE_BITS(request, record.flags, JUDDER_RECORD_NO_SAMPLING)},
+    {"keep-interpreter", NULL, "leave an interpreter's own functions in the stacks of its scripts",
+     STORE_BITS(request, record.flags, JUDDER_RECORD_INTERPRETER_STACKS)},
     {"alloc", NULL, "record every allocation and free",
      STORE_BITS(request, record.flags, JUDDER_RECORD_ALLOCATIONS)},
     {"alloc-interval", "BYTES", "or only one in this many bytes on average, such as 512K",

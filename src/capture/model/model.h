@@ -34,6 +34,13 @@
 #define PROPERTY_COLLECTIONS "collections"
 #define COLLECTION_ZONE "garbage collection"
 #define JAVA_CATEGORY "java" /* of a method's site */
+
+/* The categories of script functions. In brackets, each stands for such functions that could not be read. */
+#define SCRIPT_CATEGORIES "Python", "Lua", "JavaScript", ".NET", "GDScript"
+
+/* Functions of those categories that stand for a part of the runtime. They have no file. */
+#define SCRIPT_COLLECTOR "gc"
+#define SCRIPT_LOCK_WAIT "take_gil"
 #define UNHOOKED_WARNING \
     "a program is linked statically or lost LD_PRELOAD, so its allocations and locks are missing"
 

@@ -162,6 +162,16 @@ static inline const char *capture_text(const struct capture *capture, uint32_t t
 struct site capture_site(const struct capture *capture, uint32_t id);
 uint32_t capture_text_of_string(const struct capture *capture, uint32_t string_id);
 
+static inline bool capture_site_is_script(const struct capture *capture, uint32_t id)
+{
+    static const char *const categories[] = {SCRIPT_CATEGORIES};
+    const char *category = capture_text(capture, capture_site(capture, id).category);
+    for (size_t i = 0; i < COUNT_OF(categories); i++)
+        if (!strcmp(category, categories[i]))
+            return true;
+    return false;
+}
+
 static inline bool capture_site_is_java(const struct capture *capture, uint32_t id)
 {
     return !strcmp(capture_text(capture, capture_site(capture, id).category), JAVA_CATEGORY);

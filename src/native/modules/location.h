@@ -6,7 +6,8 @@
 
 struct module_location {
     /* In an ELF file, the address as linked. In a file that could not be read, the offset.
-     * In JIT code, a place of its perf map. Outside any module, the address in the process. */
+     * In JIT code, a place of its perf map, and among scripts the number of one. Outside any module, the
+     * address in the process. */
     uint64_t address;
     uint32_t module; /* 0: nothing is mapped there */
 };

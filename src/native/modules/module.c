@@ -45,6 +45,7 @@ void module_free(struct module *module)
     elf_end(module->original);
     free(module->loaded_image);
     perf_map_free(module->perf_map);
+    script_places_free(module->places);
     array_free(&module->segments);
     free(module->path);
     free(module);

@@ -1,11 +1,12 @@
 /* One file of code, or one process's JIT code. Once a module set has published it, only `is_disowned` and the
- * inside of `perf_map` change. */
+ * insides of `perf_map` and `places` change. */
 #ifndef JUDDER_NATIVE_MODULES_MODULE_H
 #define JUDDER_NATIVE_MODULES_MODULE_H
 
 #include "base/bytes.h"
 #include "native/modules/go_table.h"
 #include "native/modules/perf_map.h"
+#include "native/modules/script_places.h"
 #include "wire/module_header.h"
 
 #include <gelf.h>
@@ -15,6 +16,7 @@ enum module_kind {
     MODULE_ELF,
     MODULE_UNREADABLE, /* neither its file nor the process's copy could be read in time */
     MODULE_JIT,
+    MODULE_SCRIPTS, /* all those of one language; no process maps it */
 };
 
 /* A libelf handle serves one thread, and can be made only while the file is open. So each user gets its own
@@ -59,7 +61,8 @@ struct module {
     uint8_t *loaded_image;   /* if it was copied from a process's memory */
     atomic_bool is_disowned; /* that memory turned out to hold later code than was asked for */
 
-    struct perf_map *perf_map; /* MODULE_JIT */
+    struct perf_map *perf_map;    /* MODULE_JIT */
+    struct script_places *places; /* MODULE_SCRIPTS */
 };
 
 struct module *module_new(enum module_kind kind, const char *path, const struct process_root *root);

@@ -277,3 +277,10 @@ const struct module *module_set_add_jit(struct module_set *set, pid_t pid, const
     module->perf_map = perf_map_new(pid, root, forked_from ? forked_from->perf_map : NULL);
     return publish(set, module);
 }
+
+const struct module *module_set_add_scripts(struct module_set *set, const char *language)
+{
+    struct module *module = module_new(MODULE_SCRIPTS, language, NULL);
+    module->places = script_places_new();
+    return publish(set, module);
+}

@@ -34,5 +34,6 @@ const struct module *module_set_add_mapped(struct module_set *set, pid_t task,
 const struct module *module_set_add_path(struct module_set *set, const char *file, const char *path);
 const struct module *module_set_add_jit(struct module_set *set, pid_t pid, const struct process_root *root,
                                         const struct module *forked_from);
+const struct module *module_set_add_scripts(struct module_set *set, const char *language);
 
 #endif

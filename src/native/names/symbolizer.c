@@ -201,10 +201,22 @@ static void mark_unconditional_calls(struct symbolizer *symbolizer, struct modul
         chain[i].always_calls = verdict == CALL_ALWAYS || i < certain;
 }
 
+static struct symbolized look_up_script(struct symbolizer *symbolizer, const struct module *module,
+                                        uint32_t number)
+{
+    struct script_place place = script_places_get(module->places, number);
+    symbolizer->chain.count = 0;
+    array_push(&symbolizer->chain, (struct source_function){place.function, place.file, place.line,
+                                                            .is_system = place.is_system});
+    return (struct symbolized){symbolizer->chain.items, 1, module->name, module->path, number, true};
+}
+
 static struct symbolized look_up(struct symbolizer *symbolizer, struct module_location location,
                                  bool reads_dwarf)
 {
     const struct module *module = module_set_get(symbolizer->readers.modules, location.module);
+    if (module && module->kind == MODULE_SCRIPTS)
+        return look_up_script(symbolizer, module, (uint32_t)location.address);
     struct module_reader *reader = module_readers_get(&symbolizer->readers, location.module);
     struct symbolized result = {.module_name = module ? module->name : "",
                                 .module_path = module ? module->path : "",

@@ -16,6 +16,7 @@ static const bool can_unwind = false;
 struct unwinder {
     struct unwind_rules rules;
     struct call_graph graph;
+    struct unwind_guide guide;
 };
 
 struct unwinder *unwinder_new(const struct debug_options *options)
@@ -36,9 +37,14 @@ void unwinder_free(struct unwinder *unwinder)
     free(unwinder);
 }
 
+void unwinder_set_guide(struct unwinder *unwinder, struct unwind_guide guide)
+{
+    unwinder->guide = guide;
+}
+
 /* Names the place where the walk stands, then moves it to the caller. */
-static enum step_result visit(struct unwind_walk *walk, const struct code_region *region,
-                              struct module_location *location)
+static enum step_result visit(struct unwind_walk *walk, const struct unwind_guide *guide,
+                              const struct code_region *region, struct module_location *location)
 {
     struct unwind_state *state = &walk->state;
     struct unwind_row row = {.kind = ROW_NONE};
@@ -50,6 +56,8 @@ static enum step_result visit(struct unwind_walk *walk, const struct code_region
     }
     if (!can_unwind)
         return STEP_BEYOND_COPY;
+    if (guide->step && region && guide->step(guide->context, region, state))
+        return STEP_OK;
 
     if (row.kind == ROW_SIGNAL) /* the kernel planted this return address: no call precedes it */
         location->address += state->after_call;
@@ -112,6 +120,7 @@ static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk
                                    size_t capacity)
 {
     struct unwind_state *state = &walk->state;
+    const struct unwind_guide *guide = &unwinder->guide;
     state->stack = stack.bytes;
     state->stack_bytes = stack.length;
     state->stack_start = state->registers[DWARF_RSP];
@@ -136,14 +145,18 @@ static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk
             region = leave_stub(walk, region);
         const struct code_function *tail_caller =
             count ? find_tail_caller(walk, region, locations[count - 1]) : NULL;
+        if (tail_caller && guide->states)
+            guide->states[count].known = 0;
         if (tail_caller)
             locations[count++] = function_location(tail_caller);
         if (count == capacity)
             break;
+        if (guide->states)
+            guide->states[count] = *state;
         /* A handler on an alternate stack interrupted code whose own stack we have no copy of. */
         bool on_other_stack =
             !state->after_call && state->registers[DWARF_RSP] - state->stack_start > state->stack_bytes;
-        result = visit(walk, region, &locations[count++]);
+        result = visit(walk, guide, region, &locations[count++]);
         if (result == STEP_OK && region &&
             is_passage(walk->graph, region->module, locations[count - 1].address))
             count--;

@@ -5,6 +5,7 @@
 
 #include "native/modules/address_space.h"
 #include "native/modules/debug_options.h"
+#include "native/unwind/unwind_state.h"
 
 /* With this as sample_regs_user on x86-64, a sample's registers have the layout of struct user_registers. */
 #define USER_REGISTERS_PERF_MASK UINT64_C(0xff01ff)
@@ -38,6 +39,16 @@ struct unwinder;
 /* `options` may be NULL. It matters only for .debug_frame, and debuginfod is never asked. */
 struct unwinder *unwinder_new(const struct debug_options *options);
 void unwinder_free(struct unwinder *unwinder);
+
+/* A runtime's part in unwind_running() and unwind_blocked(). Zeroed, it has none. */
+struct unwind_guide {
+    struct unwind_state *states; /* gets one for each location; that of a tail caller knows no register */
+    /* Is asked first for each frame, and returns whether it has moved the state to the caller. */
+    bool (*step)(void *context, const struct code_region *region, struct unwind_state *state);
+    void *context;
+};
+
+void unwinder_set_guide(struct unwinder *unwinder, struct unwind_guide guide);
 
 /* Fills `locations` leaf first. A caller's location lies inside its call instruction, while the leaf and
  * code that a signal interrupted are exact. A function that was left by a tail call is

@@ -6,8 +6,11 @@
 #include "record/sources/source.h"
 
 struct runtime {
-    /* Its part in a recording. The source plans and opens whether or not it was asked for. */
+    /* Its part in a recording, if any. The source plans and opens whether or not it was asked for. */
     const struct record_source *source;
+
+    /* How the sampler reads its scripts' stacks from outside, if it does. */
+    const struct script_runtime *script;
 
     /* Its line in `judder doctor`, unless it needs no more than the sampler does. */
     struct diagnosis (*examine)(void);

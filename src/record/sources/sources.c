@@ -4,7 +4,7 @@
 #include "record/runtimes/runtimes.h"
 
 extern const struct record_source probe_source, watch_source, presents_source, launch_source, stops_source,
-    sampler_source, requests_source, calls_source, shortage_source;
+    sampler_source, scripts_source, requests_source, calls_source, shortage_source;
 
 static const struct record_source *const table[] = {
     &probe_source,    /* first, as its round moves the timebase on and its finish fixes the end */
@@ -13,6 +13,7 @@ static const struct record_source *const table[] = {
     &launch_source, /* after the marks, so that any stop before one of them is known when they are flushed */
     &stops_source,    &requests_source, /* before the sampler, whose finish writes the last entries */
     &sampler_source,                    /* after the probe, which tells of pauses */
+    &scripts_source,                    /* after the sampler, which uses it to its end */
     &calls_source,                      /* after the sampler, which finds its files and lines */
     &shortage_source,
 };
@@ -27,7 +28,8 @@ static void add_rows(struct recording *recording)
     for (size_t i = 0; i < COUNT_OF(table); i++) {
         array_push(&recording->sources, (struct source_in_use){.row = table[i]});
         for (size_t at = 0; table[i] == &runtimes_source && runtime_at(at); at++)
-            array_push(&recording->sources, (struct source_in_use){.row = runtime_at(at)->source});
+            if (runtime_at(at)->source)
+                array_push(&recording->sources, (struct source_in_use){.row = runtime_at(at)->source});
     }
 }
 

@@ -1,6 +1,7 @@
 #include "record/sources/sampler/observations.h"
 
 #include "os/remote_memory.h"
+#include "record/scripts/scripts.h"
 
 uint8_t *observations_room(struct observations *observations, size_t bytes)
 {
@@ -18,7 +19,7 @@ uint32_t observations_add_stack(struct observations *observations, struct addres
     return (uint32_t)observations->stacks.count;
 }
 
-static struct unwind_result unwind(struct unwinder *unwinder, const struct copied_stack *stack,
+static struct unwind_result unwind(const struct copied_stack *stack, struct unwinder *unwinder,
                                    struct stack_copy copy, struct module_location *locations)
 {
     const struct user_registers *registers = &stack->registers;
@@ -28,6 +29,14 @@ static struct unwind_result unwind(struct unwinder *unwinder, const struct copie
         return unwind_blocked(unwinder, stack->space, registers->sp, registers->ip, copy, locations,
                               MAX_STACK_DEPTH);
     return unwind_in_kernel(unwinder, stack->space, registers->sp, copy, locations, MAX_STACK_DEPTH);
+}
+
+struct unwind_result copied_stack_unwind(const struct copied_stack *stack, struct unwinder *unwinder,
+                                         struct stack_copy copy, struct module_location *locations)
+{
+    struct unwind_result result = unwind(stack, unwinder, copy, locations);
+    address_space_date(stack->space, locations, result.count, stack->time_ns);
+    return result;
 }
 
 /* The kernel's copy stops at a page that was never touched, as inside a large array. Reading it from here
@@ -46,8 +55,11 @@ void observations_unwind(struct observations *observations, struct unwinder *unw
         array_reserve(&observations->locations, stack->first_location + MAX_STACK_DEPTH);
         struct module_location *locations = observations->locations.items + stack->first_location;
         struct stack_copy copy = {observations->bytes.items + stack->first_byte, stack->byte_count};
-        stack->result = unwind(unwinder, stack, copy, locations);
-        address_space_date(stack->space, locations, stack->result.count, stack->time_ns);
+        stack->result = stack->scripts
+                            ? script_readings_unwind(stack->scripts, unwinder, stack, copy, locations)
+                            : copied_stack_unwind(stack, unwinder, copy, locations);
+        script_readings_free(stack->scripts);
+        stack->scripts = NULL;
         stack->callers_hash = stack_hash_callers(locations, stack->result);
         observations->locations.count += stack->result.count;
         if (stack->result.status == UNWIND_CUT && stack->stops_at_untouched_page)
@@ -66,8 +78,10 @@ struct unwound_stack observations_unwound(const struct observations *observation
 
 void observations_free(struct observations *observations)
 {
-    array_each (stack, &observations->stacks)
+    array_each (stack, &observations->stacks) {
         address_space_release(stack->space);
+        script_readings_free(stack->scripts);
+    }
     array_free(&observations->all);
     array_free(&observations->stacks);
     array_free(&observations->bytes);

@@ -24,6 +24,7 @@ struct copied_stack {
     struct user_registers registers;
     size_t first_byte, byte_count;
     bool stops_at_untouched_page;
+    struct script_readings *scripts; /* until the stack is unwound; may be NULL */
 
     /* The pool sets these. */
     struct unwind_result result;
@@ -83,6 +84,10 @@ uint8_t *observations_room(struct observations *observations, size_t bytes);
 /* Takes the first `stack.byte_count` bytes of that room, and a snapshot of the space. Counts from 1. */
 uint32_t observations_add_stack(struct observations *observations, struct address_space *space,
                                 struct copied_stack stack);
+
+/* Gives the native locations, up to MAX_STACK_DEPTH. */
+struct unwind_result copied_stack_unwind(const struct copied_stack *stack, struct unwinder *unwinder,
+                                         struct stack_copy copy, struct module_location *locations);
 
 void observations_unwind(struct observations *observations, struct unwinder *unwinder);
 struct unwound_stack observations_unwound(const struct observations *observations, uint32_t number);

@@ -8,6 +8,7 @@
 #include "record/sources/sampler/perf/perf_source.h"
 #include "record/sources/sampler/perf/sampler_events.h"
 #include "record/sources/sampler/polling/poll_source.h"
+#include "record/sources/sampler/script_stacks.h"
 #include "record/sources/waits/rivals.h"
 #include "record/sources/waits/waits.h"
 
@@ -80,6 +81,11 @@ void sample_reader_leave_out(struct sample_reader *reader, pid_t child)
     reader->table.outsider = child;
 }
 
+void sample_reader_follow_scripts(struct sample_reader *reader, struct scripts *scripts)
+{
+    reader->table.options.scripts = scripts;
+}
+
 void sample_reader_note_reaped(struct sample_reader *reader, int64_t cpu_ns)
 {
     reader->table.account.reported_reaped_ns = cpu_ns;
@@ -115,6 +121,7 @@ static void run_round(struct sample_reader *reader, bool finds_all)
 {
     reader->table.is_behind = unwind_pool_is_full(reader->pool);
     size_t first = reader->table.observed.all.count;
+    script_stacks_begin_round(&reader->table);
     if (reader->perf)
         perf_source_round(reader->perf);
     else
@@ -134,7 +141,7 @@ static int64_t run_own_round(struct sample_reader *reader)
         return LISTING_REST_NS;
     reader->awaits_bell =
         reader->kick >= 0 && reader->perf && perf_source_arm_bells(reader->perf, reader->bells);
-    return MIN(MAX(3 * busy_ns, REST_NS), LONGEST_POLLING_REST_NS);
+    return MIN(MAX(3 * busy_ns, script_stacks_rest_ns(&reader->table, REST_NS)), LONGEST_POLLING_REST_NS);
 }
 
 static void *run(void *argument)
@@ -197,6 +204,10 @@ int64_t sample_reader_start(struct sample_reader *reader, pid_t pid, struct unwi
         open_bells(reader);
     else
         reader->polling = poll_source_open(table, &reader->timers, pid);
+
+    ordered_map_each (struct seen_process, process, &table->processes)
+        if (options->target == TARGET_RUNNING)
+            script_stacks_examine(table, process);
 
     options->wants_running &= reader->perf || reader->timers.ring || options->has_agent;
     bool has_waits = options->wants_blocked &&

@@ -14,6 +14,7 @@ struct sample_reader *sample_reader_new(const struct sampler_options *options, s
                                         struct objects *objects);
 const char *sample_reader_timer_locator(const struct sample_reader *reader);
 void sample_reader_leave_out(struct sample_reader *reader, pid_t child);
+void sample_reader_follow_scripts(struct sample_reader *reader, struct scripts *scripts);
 void sample_reader_note_reaped(struct sample_reader *reader, int64_t cpu_ns);
 
 /* Returns the CPU time that a sample stands for. */

@@ -45,6 +45,7 @@ struct thread_news {
     uint64_t pid_namespace;
     struct task_name name, process_name;
     struct fiber_identity fiber;
+    const char *script_name; /* or NULL; it lasts as long as the sampler */
 };
 
 struct fiber_switch {

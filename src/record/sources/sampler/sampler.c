@@ -62,6 +62,11 @@ void sampler_leave_out(struct sampler *sampler, pid_t child)
     sample_reader_leave_out(sampler->reader, child);
 }
 
+void sampler_follow_scripts(struct sampler *sampler, struct scripts *scripts)
+{
+    sample_reader_follow_scripts(sampler->reader, scripts);
+}
+
 void sampler_note_reaped(struct sampler *sampler, int64_t cpu_ns)
 {
     sample_reader_note_reaped(sampler->reader, cpu_ns);

@@ -25,7 +25,8 @@ struct sampler_options {
     struct debug_options debug;
     bool is_traced;                      /* by the watcher of a function */
     bool has_agent;                      /* of a runtime, which samples its own threads itself */
-    const struct fiber_follower *fibers; /* may be NULL */
+    const struct fiber_follower *fibers; /* these two may be NULL */
+    struct scripts *scripts;
 };
 
 /* What the sampler can do here, which may be less than was asked. */
@@ -51,6 +52,9 @@ void sampler_start(struct sampler *sampler, pid_t pid, struct sampler_reach *rea
 
 /* Before the start: that child of the recorder is not the program's. */
 void sampler_leave_out(struct sampler *sampler, pid_t child);
+
+/* Before the start too. The scripts must outlast the sampler. */
+void sampler_follow_scripts(struct sampler *sampler, struct scripts *scripts);
 
 /* The CPU time of all the program's processes that the recorder has reaped so far. */
 void sampler_note_reaped(struct sampler *sampler, int64_t cpu_ns);

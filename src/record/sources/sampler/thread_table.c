@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "capture/model/model.h"
+#include "record/scripts/scripts.h"
 
 #include <unistd.h>
 
@@ -29,6 +30,7 @@ void thread_table_free(struct thread_table *table)
     ordered_map_free(&table->threads);
     ordered_map_free(&table->processes);
     array_free(&table->visited);
+    intern_free(&table->script_names);
     observations_free(&table->observed);
     sample_batch_free(&table->news);
 }
@@ -125,6 +127,14 @@ void thread_table_rename_thread(struct thread_table *table, struct seen_thread *
     announce(table, thread, THREAD_RENAMED, time_ns);
 }
 
+void thread_table_name_thread(struct thread_table *table, struct seen_thread *thread, const char *name,
+                              int64_t time_ns)
+{
+    announce(table, thread, THREAD_RENAMED, time_ns);
+    array_last(&table->news.threads)->script_name =
+        intern_text(&table->script_names, intern_string(&table->script_names, name));
+}
+
 static void leave_list(struct seen_thread *thread)
 {
     thread_array *list = thread->is_still ? &thread->process->still : &thread->process->moving;
@@ -139,10 +149,12 @@ void thread_table_remove_thread(struct thread_table *table, struct seen_thread *
     struct seen_process *process = thread->process;
     array_push(&table->observed.all, (struct observation){OBSERVED_END, thread->serial, .time_ns = time_ns});
     array_free(&thread->kernel.unsampled_ns);
+    script_process_forget_thread(process->scripts, thread->serial);
     leave_list(thread);
     ordered_map_remove(&table->threads, thread);
     if (process_thread_count(process))
         return;
+    script_process_release(process->scripts);
     address_space_free(process->space);
     array_free(&process->moving);
     array_free(&process->still);

@@ -2,6 +2,7 @@
 #ifndef JUDDER_RECORD_SOURCES_SAMPLER_THREAD_TABLE_H
 #define JUDDER_RECORD_SOURCES_SAMPLER_THREAD_TABLE_H
 
+#include "base/intern.h"
 #include "base/ordered_map.h"
 #include "base/time_budget.h"
 #include "os/procfs.h"
@@ -58,8 +59,10 @@ struct seen_process {
     uint64_t pid_namespace;
     struct task_name name;
     struct address_space *space;
-    int64_t began_ns;        /* with its first thread */
-    size_t searched_regions; /* how many the follower of fibers has seen */
+    int64_t began_ns;               /* with its first thread */
+    size_t searched_regions;        /* how many the follower of fibers has seen */
+    struct script_process *scripts; /* may be NULL */
+    size_t known_runtimes;          /* of scripts, as of this round */
     /* A round's work follows the moving threads. The last of the still ones came to rest last. */
     thread_array moving, still;
     struct process_account account;
@@ -140,7 +143,7 @@ struct thread_poll {
     int64_t busy_until_ns; /* moves on with its CPU time, many times faster */
     int fd;                /* of its schedstat file */
     bool has_file, is_gone;
-    bool lacked_room; /* for the stack of its wait, which is worth another try */
+    bool wants_another_look; /* at its wait, as when there was no room for the stack */
     struct wait_ledger waits;
 };
 
@@ -150,6 +153,7 @@ struct thread_timer {
     uint64_t faults;
     int64_t doubted_ns;      /* `ran_ns` when a lack of samples was last looked into, or 0 */
     int64_t doubted_user_ns; /* its time in user mode when that began */
+    int64_t sampled_ns;
     bool is_lacking;
     bool is_awaited; /* these two are for the own process */
     struct timed_thread *timed;
@@ -202,6 +206,13 @@ struct family_account {
     uint32_t unseen_thread;
 };
 
+/* For script_stacks.c. */
+struct script_round {
+    uint64_t generation;
+    int64_t spent_ns;
+    int64_t due_ns; /* of the next sample of a script, or 0 */
+};
+
 struct thread_table {
     struct sampler_options options;
     int64_t period_ns;
@@ -218,6 +229,8 @@ struct thread_table {
     thread_array visited;
     int64_t rested_until_ns; /* no thread moved from the round before until then */
     struct family_account account;
+    struct script_round scripts;
+    struct intern script_names; /* of threads */
 
     struct observations observed;
     bool is_behind;           /* with unwinding, so no stack should be copied */
@@ -260,6 +273,10 @@ struct seen_thread *thread_table_adopt_thread(struct thread_table *table, pid_t 
                                               int64_t time_ns);
 void thread_table_rename_thread(struct thread_table *table, struct seen_thread *thread, struct task_name name,
                                 int64_t time_ns);
+
+/* The name that its runtime gave it, which then outranks the system's. */
+void thread_table_name_thread(struct thread_table *table, struct seen_thread *thread, const char *name,
+                              int64_t time_ns);
 void thread_table_remove_thread(struct thread_table *table, struct seen_thread *thread, int64_t time_ns);
 
 /* Fills in what the news says of the process. A fiber takes its serial from `thread_count`. */

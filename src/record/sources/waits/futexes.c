@@ -1,6 +1,7 @@
 #include "record/sources/waits/futexes.h"
 
 #include "os/remote_memory.h"
+#include "record/sources/sampler/script_stacks.h"
 
 #include <inttypes.h>
 #include <linux/futex.h>
@@ -60,6 +61,8 @@ static struct module_location variable_at(const struct address_space *space, uin
 uint32_t futex_examine(struct thread_table *table, const struct seen_thread *thread,
                        const struct system_call *call, struct wait_snapshot *snapshot)
 {
+    if (script_stacks_find_lock(table, thread, call->arguments[0], snapshot))
+        return snapshot->object;
     find_partner(table, thread, call, snapshot);
     bool is_lock = snapshot->state == STATE_LOCK;
     if (!is_lock && snapshot->other_thread)

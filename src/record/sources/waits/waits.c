@@ -3,7 +3,9 @@
 #include "base/units.h"
 #include "os/cpu_time.h"
 #include "os/remote_memory.h"
+#include "record/scripts/scripts.h"
 #include "record/sources/sampler/perf/kernel_time.h"
+#include "record/sources/sampler/script_stacks.h"
 #include "record/sources/waits/call_objects.h"
 #include "record/sources/waits/deadlines.h"
 #include "record/sources/waits/fault_files.h"
@@ -35,7 +37,7 @@ struct look {
     struct system_call call;
     struct wait_snapshot snapshot;
     uint8_t *room;
-    size_t byte_count;
+    struct copied_stack stack;
 };
 
 /* The stack comes first, since the thread may wake at any moment. */
@@ -43,7 +45,10 @@ static void read_wait(struct thread_table *table, struct seen_thread *thread, st
 {
     const struct system_call *call = &look->call;
     look->room = observations_room(&table->observed, STACK_COPY_BYTES);
-    look->byte_count = remote_memory_read(thread->tid, call->sp, look->room, STACK_COPY_BYTES);
+    look->stack = (struct copied_stack){
+        STACK_BLOCKED, thread->tid, monotonic_ns(), .registers = {.sp = call->sp, .ip = call->ip},
+        .byte_count = remote_memory_read(thread->tid, call->sp, look->room, STACK_COPY_BYTES)};
+    script_stacks_read(table, thread, &look->stack, false);
     look->snapshot = (struct wait_snapshot){.has_stack = true,
                                             .state = call->number < 0 ? STATE_FAULT : STATE_BLOCKED,
                                             .ends_by_itself = call->number == SYS_clock_nanosleep ||
@@ -56,7 +61,8 @@ static void observe_look(struct thread_table *table, struct seen_thread *thread,
 {
     const struct system_call *call = &look->call;
     if (table->is_polled)
-        address_space_confirm(thread->process->space, thread->tid, call->ip, look->room, look->byte_count);
+        address_space_confirm(thread->process->space, thread->tid, call->ip, look->room,
+                              look->stack.byte_count);
     else
         address_space_fill_gaps(thread->process->space, call->ip);
     thread->sp = call->sp;
@@ -75,12 +81,10 @@ static void observe_look(struct thread_table *table, struct seen_thread *thread,
     struct observation seen = {OBSERVED_WAITING, .look = kind, .label = LABEL_TRACED};
     /* Where a tracer stopped the thread says nothing about the program. */
     if (state != 't') {
-        seen.stack =
-            observations_add_stack(&table->observed, thread->process->space,
-                                   (struct copied_stack){STACK_BLOCKED, thread->tid, look->snapshot.time_ns,
-                                                         .registers = {.sp = call->sp, .ip = call->ip},
-                                                         .byte_count = look->byte_count});
+        seen.stack = observations_add_stack(&table->observed, thread->process->space, look->stack);
         seen.label = is_stopped ? "[stopped]" : label_of_call(call->number);
+    } else {
+        script_readings_free(look->stack.scripts);
     }
     thread_table_observe(table, thread, seen);
 }
@@ -109,7 +113,10 @@ static bool catch_wait(struct thread_table *table, struct seen_thread *thread, i
     int64_t time_ns = monotonic_ns();
     read_wait(table, thread, look);
     look->snapshot.time_ns = time_ns;
-    return procfs_reread_system_call(fd, &again) > 0 && !memcmp(&again, &look->call, sizeof again);
+    if (procfs_reread_system_call(fd, &again) > 0 && !memcmp(&again, &look->call, sizeof again))
+        return true;
+    script_readings_free(look->stack.scripts);
+    return false;
 }
 
 void wait_glimpse(struct thread_table *table, struct seen_thread *thread)

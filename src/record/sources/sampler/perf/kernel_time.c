@@ -3,6 +3,7 @@
 #include "os/remote_memory.h"
 #include "record/sources/sampler/cpu_ledger.h"
 #include "record/sources/sampler/perf/sampler_events.h"
+#include "record/sources/sampler/script_stacks.h"
 
 /* Where a virtual machine's host must first supply the page. */
 #define SLOWEST_FAULT_NS (100 * MICROSECOND_NS)
@@ -59,6 +60,11 @@ void kernel_time_advance(struct thread_table *table, struct seen_thread *thread,
     note_dues(table, thread, table->period_ns / 2, unreliable_ns);
 }
 
+int64_t kernel_time_next_sample_ns(const struct thread_table *table, struct seen_thread *thread)
+{
+    return thread->kernel.accounted_ns + table->period_ns - *unsampled_here(thread);
+}
+
 void kernel_time_swap_timers(struct thread_table *table, struct seen_thread *leaver,
                              struct seen_thread *arriving, int64_t unreliable_ns)
 {
@@ -84,7 +90,7 @@ void kernel_time_sampled(struct thread_table *table, struct seen_thread *thread,
     account->first_due_ns = 0;
 }
 
-uint32_t kernel_time_copy_stack(struct thread_table *table, const struct seen_thread *thread)
+uint32_t kernel_time_copy_stack(struct thread_table *table, struct seen_thread *thread)
 {
     uint8_t *room = observations_room(&table->observed, (size_t)2 * STACK_WINDOW_BYTES);
     uint64_t middle = thread->sp & ~UINT64_C(4095);
@@ -92,10 +98,10 @@ uint32_t kernel_time_copy_stack(struct thread_table *table, const struct seen_th
     size_t above = remote_memory_read(thread->tid, middle, room + STACK_WINDOW_BYTES, STACK_WINDOW_BYTES);
     if (below < STACK_WINDOW_BYTES)
         memmove(room, room + STACK_WINDOW_BYTES - below, below + above);
-    return observations_add_stack(&table->observed, thread->process->space,
-                                  (struct copied_stack){STACK_IN_KERNEL, thread->tid, monotonic_ns(),
-                                                        .registers.sp = middle - below,
-                                                        .byte_count = below + above});
+    struct copied_stack stack = {STACK_IN_KERNEL, thread->tid, monotonic_ns(), .registers.sp = middle - below,
+                                 .byte_count = below + above};
+    script_stacks_read(table, thread, &stack, false);
+    return observations_add_stack(&table->observed, thread->process->space, stack);
 }
 
 /* Whether the thread is amid faults from user mode, of which it has made enough since the last look to

@@ -18,7 +18,7 @@ void kernel_time_sampled(struct thread_table *table, struct seen_thread *thread,
 
 /* Copies the stack of a thread that has been seen before and may stand in a system call. Returns its number.
  */
-uint32_t kernel_time_copy_stack(struct thread_table *table, const struct seen_thread *thread);
+uint32_t kernel_time_copy_stack(struct thread_table *table, struct seen_thread *thread);
 
 /* Looks at a thread that seems to be in the kernel now, or to have been preempted there. Returns whether it
  * did. */
@@ -28,5 +28,8 @@ void kernel_time_blocked(struct thread_table *table, struct seen_thread *thread,
 
 /* Stops waiting for a sample to explain those that were due, if the first was before `before_ns`. */
 void kernel_time_hand_over(struct thread_table *table, struct seen_thread *thread, int64_t before_ns);
+
+/* Of a thread that goes on running. */
+int64_t kernel_time_next_sample_ns(const struct thread_table *table, struct seen_thread *thread);
 
 #endif

@@ -3,6 +3,7 @@
 #include "os/cpu_time.h"
 #include "record/sources/sampler/perf/kernel_time.h"
 #include "record/sources/sampler/perf/thread_events.h"
+#include "record/sources/sampler/script_stacks.h"
 #include "record/sources/waits/fault_files.h"
 #include "record/sources/waits/waits.h"
 
@@ -114,7 +115,7 @@ static void take_switch(struct perf_records *records, const struct perf_record *
 }
 
 static uint32_t copy_stack(struct thread_table *table, struct seen_thread *thread,
-                           const struct perf_record *record)
+                           const struct perf_record *record, bool may_move)
 {
     const struct user_registers *registers = (const void *)(record->sample + 1);
     const uint64_t *room = (const uint64_t *)(registers + 1);
@@ -122,10 +123,11 @@ static uint32_t copy_stack(struct thread_table *table, struct seen_thread *threa
     memcpy(observations_room(&table->observed, bytes), room + 1, bytes);
     thread->sp = registers->sp;
     address_space_fill_gaps(thread->process->space, registers->ip);
-    return observations_add_stack(&table->observed, thread->process->space,
-                                  (struct copied_stack){STACK_RUNNING, thread->tid, record->time_ns,
-                                                        .registers = *registers, .byte_count = bytes,
-                                                        .stops_at_untouched_page = bytes < STACK_COPY_BYTES});
+    struct copied_stack stack = {STACK_RUNNING,       thread->tid,
+                                 record->time_ns,     .registers = *registers,
+                                 .byte_count = bytes, .stops_at_untouched_page = bytes < STACK_COPY_BYTES};
+    script_stacks_read(table, thread, &stack, may_move);
+    return observations_add_stack(&table->observed, thread->process->space, stack);
 }
 
 static void take_sample(struct perf_records *records, const struct perf_record *record)
@@ -135,9 +137,10 @@ static void take_sample(struct perf_records *records, const struct perf_record *
     bool is_fault = map_get(&records->events.fault_ids, record->id);
     if (!thread || thread->is_ours || (thread->is_left_to_agent && !is_fault))
         return;
+    bool is_in_kernel = (record->header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
     struct observation sample = {is_fault ? OBSERVED_FAULT : OBSERVED_SAMPLE, .time_ns = record->time_ns};
     if (*record->sample == PERF_SAMPLE_REGS_ABI_64 && !thread->is_left_to_agent && !table->is_behind)
-        sample.stack = copy_stack(table, thread, record);
+        sample.stack = copy_stack(table, thread, record, !is_fault && !is_in_kernel);
     if (is_fault) {
         sample.weight = FAULT_PERIOD;
         thread->kernel.clue_ns = thread->kernel.fault_ns = sample.time_ns;
@@ -145,7 +148,7 @@ static void take_sample(struct perf_records *records, const struct perf_record *
         return;
     }
     kernel_time_sampled(table, thread, sample.time_ns);
-    if ((record->header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
+    if (is_in_kernel)
         sample.state = STATE_KERNEL;
     if (table->is_behind)
         thread_table_add_missed(table,

@@ -4,6 +4,7 @@
 #include "record/sources/sampler/perf/kernel_time.h"
 #include "record/sources/sampler/perf/perf_records.h"
 #include "record/sources/sampler/perf/thread_events.h"
+#include "record/sources/sampler/script_stacks.h"
 #include "record/sources/waits/rivals.h"
 #include "record/sources/waits/waits.h"
 
@@ -62,6 +63,8 @@ static void tend_moving(struct perf_source *source, struct seen_thread *thread, 
     struct thread_table *table = source->table;
     struct sampler_events *events = &source->records.events;
     perf_records_account(&source->records, thread, now_ns - WRITING_NS);
+    if (thread->state == THREAD_RUNNING)
+        script_stacks_expect(table, thread, kernel_time_next_sample_ns(table, thread));
     if (table->options.wants_running && thread->kernel.lost_timers >= BEARABLE_LOST_TIMERS)
         thread_events_keep_timers(events, thread);
     if (events->is_lean && thread->ran_ns >= LASTING_NS)

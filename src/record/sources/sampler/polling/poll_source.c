@@ -3,6 +3,7 @@
 #include "os/cpu_time.h"
 #include "record/sources/sampler/cpu_ledger.h"
 #include "record/sources/sampler/polling/poll_listing.h"
+#include "record/sources/sampler/script_stacks.h"
 #include "record/sources/waits/waits.h"
 
 #define LISTING_PERIOD_NS (10 * MILLISECOND_NS)
@@ -52,6 +53,11 @@ static void poll_thread(struct poll_source *source, struct seen_thread *thread, 
 {
     thread_poll_take(&source->poller, thread);
     timer_source_book_unsampled(source->listing.timers, source->poller.table, thread, now_ns);
+    /* Timers fire at the kernel's tick. */
+    int64_t tick_ns = source->poller.tick_ns;
+    if (thread->state == THREAD_RUNNING && thread->timer.sampled_ns)
+        script_stacks_expect(source->poller.table, thread,
+                             now_ns + tick_ns - (now_ns - thread->timer.sampled_ns) % tick_ns);
 }
 
 /* Threads that use little CPU time take turns. A program's loop is in a busy one, or else in its first. */

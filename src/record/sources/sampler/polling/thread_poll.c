@@ -84,7 +84,7 @@ static bool look_at_wait(struct poller *poller, struct seen_thread *thread,
     struct thread_table *table = poller->table;
     bool can_copy = !table->is_behind &&
                     process_image_refresh(thread, (struct image_signs){now_ns, .unloads = poller->unloads});
-    thread->poll.lacked_room = !can_copy;
+    thread->poll.wants_another_look = !can_copy;
     int rc = can_copy ? wait_take_snapshot(table, thread) : -EAGAIN;
     char state = rc < 0 ? procfs_state(thread->process->pid, thread->tid) : 0; /* this needs no permission */
     thread->poll.is_gone |= state == 'Z' || state == 'X';
@@ -102,7 +102,7 @@ static void take_change(struct poller *poller, struct seen_thread *thread,
     thread->glimpse.has_stack &= !is_blocked; /* it may be of that very wait */
     polled_waits_go_on(poller->table, thread, is_blocked, now_ns);
     thread->glimpse = (struct wait_snapshot){0};
-    if (wait_wants_glimpse(thread) && !is_blocked && !thread->poll.lacked_room)
+    if (wait_wants_glimpse(thread) && !is_blocked && !thread->poll.wants_another_look)
         wait_glimpse(poller->table, thread);
     rivals_tend(poller->table, thread, now_ns);
     if (was_woken && thread->state == THREAD_RUNNING) {
@@ -173,7 +173,8 @@ void thread_poll_take(struct poller *poller, struct seen_thread *thread)
         else if (thread->tid == thread->process->pid)
             thread->poll.is_gone = procfs_state(thread->tid, thread->tid) == 'Z';
         thread->times = times;
-    } else if (thread->state == THREAD_BLOCKED && !thread->snapshot.has_stack && thread->poll.lacked_room) {
+    } else if (thread->state == THREAD_BLOCKED && !thread->snapshot.has_stack &&
+               thread->poll.wants_another_look) {
         if (!look_at_wait(poller, thread, &times, now_ns))
             thread->snapshot = (struct wait_snapshot){0};
     } else {

@@ -4,6 +4,7 @@
 #include "os/seccomp.h"
 #include "record/sources/sampler/cpu_ledger.h"
 #include "record/sources/sampler/polling/process_image.h"
+#include "record/sources/sampler/script_stacks.h"
 #include "target/cpu_timers/own_process.h"
 #include "target/cpu_timers/system_calls.h"
 
@@ -147,7 +148,7 @@ char *timer_source_losses(const struct timer_source *source)
 }
 
 static uint32_t copy_stack(const struct timer_source *source, struct seen_thread *thread,
-                           const struct timer_sample *sample, const void *stack)
+                           const struct timer_sample *sample, const void *stack, bool may_move)
 {
     struct thread_table *table = source->table;
     if (thread->is_left_to_agent || table->is_behind)
@@ -160,6 +161,8 @@ static uint32_t copy_stack(const struct timer_source *source, struct seen_thread
     struct address_space *space = process_image_space_for(
         thread, (struct image_signs){sample->time_ns, sample->unloads, copy.registers.ip},
         (struct stack_copy){bytes, copy.byte_count}, &source->ring->header);
+    if (space)
+        script_stacks_read(table, thread, &copy, may_move);
     return space ? observations_add_stack(&table->observed, space, copy) : 0;
 }
 
@@ -205,7 +208,8 @@ static void observe_sample(const struct timer_source *source, struct seen_thread
     seen.state = sample->kernel_ns - timer->kernel_ns > (sample->cpu_ns - timer->cpu_ns) / 2 ? STATE_KERNEL
                                                                                              : STATE_USER;
     *timer = (struct thread_timer){sample->cpu_ns, sample->kernel_ns, sample->faults, .timed = timer->timed};
-    seen.stack = copy_stack(source, thread, sample, stack);
+    seen.stack = copy_stack(source, thread, sample, stack, seen.state == STATE_USER);
+    thread->timer.sampled_ns = sample->time_ns;
     thread->stack_ran_ns = sample->cpu_ns - thread->poll.earlier_ns;
     if (table->is_behind)
         thread_table_add_missed(table,

@@ -1,0 +1,99 @@
+#include "record/sources/sampler/script_stacks.h"
+
+#include "record/scripts/scripts.h"
+
+/* A round that reads scripts for longer would let the kernel's rings overflow. */
+#define ROUND_BUDGET_NS (3 * MILLISECOND_NS)
+#define SHORTEST_REST_NS (200 * MICROSECOND_NS)
+
+static struct script_process *scripts_of(struct thread_table *table, struct seen_process *process)
+{
+    if (!process->scripts && table->options.scripts)
+        process->scripts = script_process_new(table->options.scripts, table->modules, process->pid);
+    return process->scripts;
+}
+
+void script_stacks_read(struct thread_table *table, struct seen_thread *thread, struct copied_stack *stack,
+                        bool may_move)
+{
+    struct seen_process *process = thread->process;
+    if (!scripts_of(table, process) || thread->is_left_to_agent)
+        return;
+    struct script_moment moment = {
+        process->pid,        thread->tid,
+        thread->inner_tid,   thread->serial,
+        stack->kind,         stack->time_ns,
+        stack->registers,    {observations_room(&table->observed, stack->byte_count), stack->byte_count},
+        .may_move = may_move};
+    int64_t start_ns = monotonic_ns();
+    bool is_hurried = stack->kind == STACK_RUNNING && table->scripts.spent_ns > ROUND_BUDGET_NS;
+    stack->scripts = script_process_read(process->scripts, process->space, &moment, is_hurried);
+    table->scripts.spent_ns += monotonic_ns() - start_ns;
+    if (moment.thread_name)
+        thread_table_name_thread(table, thread, moment.thread_name, stack->time_ns);
+    free(moment.thread_name);
+}
+
+bool script_stacks_find_lock(struct thread_table *table, const struct seen_thread *thread, uint64_t futex,
+                             struct wait_snapshot *snapshot)
+{
+    const struct seen_process *process = thread->process;
+    struct script_lock lock = script_process_find_lock(process->scripts, thread->tid, futex);
+    if (!lock.name)
+        return false;
+    snapshot->state = STATE_LOCK;
+    snapshot->object =
+        objects_add(table->objects, (struct object_description){OBJECT_LOCK, .name = lock.name});
+    for (size_t i = 0; lock.holder && i < process_thread_count(process); i++)
+        if (process_thread(process, i)->inner_tid == lock.holder && process_thread(process, i) != thread)
+            snapshot->other_thread = process_thread(process, i)->serial;
+    return true;
+}
+
+void script_stacks_examine(struct thread_table *table, struct seen_process *process)
+{
+    if (scripts_of(table, process))
+        script_process_examine(process->scripts, process->space);
+}
+
+static void look_at_waits_again(struct seen_process *process)
+{
+    while (process->still.count)
+        thread_note_movement(*array_last(&process->still), monotonic_ns());
+    array_each (each, &process->moving) {
+        struct seen_thread *thread = *each;
+        if (thread->state != THREAD_BLOCKED || !thread->snapshot.has_stack)
+            continue;
+        thread->snapshot = (struct wait_snapshot){0};
+        thread->poll.wants_another_look = true;
+    }
+}
+
+void script_stacks_begin_round(struct thread_table *table)
+{
+    uint64_t generation = table->options.scripts ? scripts_generation(table->options.scripts) : 0;
+    bool has_news = generation != table->scripts.generation;
+    table->scripts = (struct script_round){.generation = generation};
+    if (!has_news)
+        return;
+    ordered_map_each (struct seen_process, process, &table->processes) {
+        size_t count = script_process_runtime_count(process->scripts);
+        if (count > process->known_runtimes)
+            look_at_waits_again(process);
+        process->known_runtimes = count;
+    }
+}
+
+void script_stacks_expect(struct thread_table *table, const struct seen_thread *thread, int64_t due_ns)
+{
+    if (!thread->process->known_runtimes)
+        return;
+    int64_t soonest_ns = monotonic_ns() + SHORTEST_REST_NS * (table->scripts.spent_ns > 0);
+    if (due_ns > soonest_ns && (!table->scripts.due_ns || due_ns < table->scripts.due_ns))
+        table->scripts.due_ns = due_ns;
+}
+
+int64_t script_stacks_rest_ns(const struct thread_table *table, int64_t rest_ns)
+{
+    return table->scripts.due_ns ? MAX(MIN(rest_ns, table->scripts.due_ns - monotonic_ns()), 0) : rest_ns;
+}
