@@ -21,7 +21,7 @@ def script(judder, name):
 
 def stacks(judder, series="samples"):
     """Each stack from its root on, with its own time."""
-    rows = judder.json("stats", "--of", series, "--view", "tree", "--limit", "0")["rows"]
+    rows = judder.json("stats", "--of", series, "--view", "tree")["rows"]
     return {tuple(row["path"]): row["self"] for row in rows if row["self"]}
 
 
