@@ -166,6 +166,17 @@ static void add_instance(struct script_process *process, struct language *langua
     process->scripts->generation++;
 }
 
+/* V8 maps a part of its own code a second time, which is no second copy of the runtime. */
+static bool starts_code(const struct code_region *region)
+{
+    if (region->module->kind != MODULE_ELF)
+        return false;
+    array_each (segment, &region->module->segments)
+        if (segment->executable)
+            return region->start - region->bias <= segment->address;
+    return false;
+}
+
 /* Both locks are held. Returns whether every module is known. */
 static bool add_instances(struct script_process *process, const struct code_region *regions, size_t count,
                           bool may_examine)
@@ -173,7 +184,7 @@ static bool add_instances(struct script_process *process, const struct code_regi
     struct scripts *scripts = process->scripts;
     bool knows_all = true;
     for (const struct code_region *region = regions; region < regions + count; region++) {
-        if (region->module->kind != MODULE_ELF)
+        if (!starts_code(region))
             continue;
         array_extend(&scripts->modules, (size_t)region->module->id + 1);
         struct examined_module *module = &scripts->modules.items[region->module->id];
