@@ -1,7 +1,6 @@
 #include "os/remote_memory.h"
 
 #include <sys/param.h>
-#include <sys/uio.h>
 
 enum {
     MIN_PAGE_BYTES = 4096,
@@ -28,6 +27,20 @@ size_t remote_memory_read_each(pid_t tid, const uint64_t *addresses, size_t coun
         ssize_t got = process_vm_readv(tid, &(struct iovec){(char *)into + done * length, pieces * length}, 1,
                                        remote, pieces, 0);
         done += (size_t)MAX(got, 0) / length;
+    }
+    return done;
+}
+
+size_t remote_memory_read_pieces(pid_t tid, const struct iovec *pieces, size_t count, void *into)
+{
+    size_t done = 0;
+    for (size_t first = 0, asked = 0; done == asked && first < count; first += MAX_PIECES) {
+        size_t taken = MIN(count - first, MAX_PIECES);
+        for (size_t i = first; i < first + taken; i++)
+            asked += pieces[i].iov_len;
+        ssize_t got = process_vm_readv(tid, &(struct iovec){(char *)into + done, asked - done}, 1,
+                                       pieces + first, taken, 0);
+        done += (size_t)MAX(got, 0);
     }
     return done;
 }

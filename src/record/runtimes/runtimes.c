@@ -1,10 +1,11 @@
 #include "record/runtimes/runtimes.h"
 
-extern const struct runtime jvm_runtime, go_runtime, v8_runtime;
+extern const struct runtime jvm_runtime, go_runtime, v8_runtime, python_runtime;
 
 static const struct runtime *const table[] = {
     &jvm_runtime,
     &go_runtime,
+    &python_runtime,
     &v8_runtime,
 };
 

@@ -344,6 +344,7 @@ static struct unwind_result unwind_and_weave(struct script_readings *readings, s
                               process->in,
                               process->out,
                               result.status == UNWIND_COMPLETE,
+                              result.follows_system_call,
                               .keeps_interpreter = process->scripts->keeps_interpreter};
     weaving.in.count = 0;
     for (size_t i = result.count; i--;) {

@@ -25,6 +25,7 @@ struct weaving {
     const struct address_space *space;
     woven_frames in, out; /* both start at the root */
     bool is_whole;        /* `in` starts where the thread did. A runtime that finds the rest may set it. */
+    bool is_after_system_call; /* so the sample may stand for time in the kernel */
 
     /* For the functions below. */
     const struct module *scripts;

@@ -12,7 +12,7 @@
 
 enum stack_kind {
     STACK_RUNNING,   /* with all registers */
-    STACK_BLOCKED,   /* with `sp` and `ip` */
+    STACK_BLOCKED,   /* with `sp` and `ip`, and the system call and its first argument in `ax` and `di` */
     STACK_IN_KERNEL, /* `sp` is only where the copy starts */
 };
 

@@ -46,7 +46,8 @@ static void read_wait(struct thread_table *table, struct seen_thread *thread, st
     const struct system_call *call = &look->call;
     look->room = observations_room(&table->observed, STACK_COPY_BYTES);
     look->stack = (struct copied_stack){
-        STACK_BLOCKED, thread->tid, monotonic_ns(), .registers = {.sp = call->sp, .ip = call->ip},
+        STACK_BLOCKED, thread->tid, monotonic_ns(),
+        .registers = {.ax = (uint64_t)call->number, .di = call->arguments[0], .sp = call->sp, .ip = call->ip},
         .byte_count = remote_memory_read(thread->tid, call->sp, look->room, STACK_COPY_BYTES)};
     script_stacks_read(table, thread, &look->stack, false);
     look->snapshot = (struct wait_snapshot){.has_stack = true,

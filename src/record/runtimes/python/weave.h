@@ -1,0 +1,43 @@
+/* Puts the Python frames that were read into the native stack that was copied a moment before. */
+#ifndef JUDDER_RECORD_RUNTIMES_PYTHON_WEAVE_H
+#define JUDDER_RECORD_RUNTIMES_PYTHON_WEAVE_H
+
+#include "base/map.h"
+#include "record/runtimes/python/layout.h"
+#include "record/scripts/script_runtime.h"
+
+struct read_frame {
+    uint32_t place;
+    bool is_entry, is_hidden;
+    bool is_mentioned; /* in its caller's source */
+    uint64_t bytecode, bytecode_end;
+};
+
+/* From the root on. */
+struct read_stack {
+    const struct read_frame *frames;
+    size_t count;
+    size_t near_count; /* of the frames that were seen near enough to the sample to be its callers */
+};
+
+struct python_reading {
+    bool is_exact; /* the thread has not moved since the native stack was copied */
+    bool may_move; /* `after` may stand in for the sample */
+    bool waits_for_gil;
+    struct read_stack after, before;
+    struct read_frame frames[]; /* of both */
+};
+
+/* Zeroed but for the first three fields, it is ready. */
+struct python_weaver {
+    const struct script_host *host;
+    uint32_t collector_place, gil_place;
+    struct map routes; /* by place: what has been seen between it and the next evaluator */
+    u32_array evaluators;
+};
+
+enum weave_result python_weave(struct python_weaver *weaver, const struct python_reading *reading,
+                               struct weaving *weaving);
+void python_weaver_free(struct python_weaver *weaver);
+
+#endif
