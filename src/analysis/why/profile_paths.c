@@ -95,6 +95,8 @@ static void note_next_path(struct profile_paths *paths)
     facts.kind = facts.kind ?: kind_of_role(facts.role);
     facts.activity = facts.activity ?: facts.role >= FIRST_ACTIVITY ? number : 0;
     facts.is_named = is_real_name(function_name(paths->functions.capture, path->site));
+    facts.is_in_script |=
+        facts.role == ROLE_INTERPRETER || capture_site_is_script(paths->functions.capture, path->site);
     path->is_system |= facts.role >= ROLE_HELPER || facts.kind || facts.activity;
     note_frame_function(paths, number);
     array_push(&paths->facts, facts);

@@ -15,6 +15,7 @@ struct path_facts {
     enum role role;       /* of its last function */
     enum cause_kind kind; /* that its outermost telling role gives to any time in it */
     bool is_named;
+    bool is_in_script; /* a function along it is a script's, or an interpreter's */
 };
 
 struct run_time {

@@ -100,10 +100,10 @@ static bool fits_as_work(const struct inference *inference, const struct stretch
     const struct culprit *waiter = &inference->waiter->culprit;
     int64_t end_ns = inference->waiter->window.end_ns, period_ns = MAX(paths->period_ns, MILLISECOND_NS / 2);
     /* The thread that delays a safepoint stops there for a moment only, and so does the holder of the GIL. */
-    bool goes_on = other->last_seen_ns > end_ns + MAX(inference->error_ns, period_ns) &&
-                   !path_has_role(paths, waiter->leaf, ROLE_SAFEPOINT) &&
-                   !(path_has_role(paths, waiter->leaf, ROLE_GIL) &&
-                     facts_of(paths, other->culprit.leaf)->role == ROLE_INTERPRETER);
+    bool goes_on =
+        other->last_seen_ns > end_ns + MAX(inference->error_ns, period_ns) &&
+        !path_has_role(paths, waiter->leaf, ROLE_SAFEPOINT) &&
+        !(path_has_role(paths, waiter->leaf, ROLE_GIL) && facts_of(paths, other->culprit.leaf)->is_in_script);
     int64_t last_ns = MAX(MAX(other->last_seen_ns, other->last_ready_ns), other->culprit.end_ns);
     if (goes_on || last_ns < end_ns - MAX(inference->length_ns / 4, 2 * period_ns))
         return false;
@@ -158,7 +158,7 @@ static bool can_wake(const struct profile_paths *paths, const struct culprit *ot
         return track_is_fiber(paths->zones.capture, other->track) &&
                (other->kind != CAUSE_GC || has_own_code(paths, other));
     if (path_has_role(paths, waiter->leaf, ROLE_GIL))
-        return other->state != TIME_BLOCKED && path_has_role(paths, other->leaf, ROLE_INTERPRETER);
+        return other->state != TIME_BLOCKED && facts_of(paths, other->leaf)->is_in_script;
     return waiter->kind == CAUSE_GC || facts_of(paths, waiter->leaf)->role != ROLE_JAVA_WAIT ||
            capture_site_is_java(paths->functions.capture,
                                 paths->functions.all.items[other->function.path].site);

@@ -38,6 +38,10 @@
 /* The categories of script functions. In brackets, each stands for such functions that could not be read. */
 #define SCRIPT_CATEGORIES "Python", "Lua", "JavaScript", ".NET", "GDScript"
 
+/* With a category after it, this property holds how many of its stacks were read, and how many were missed.
+ */
+#define PROPERTY_SCRIPT_STACKS "stacks:"
+
 /* Functions of those categories that stand for a part of the runtime. They have no file. */
 #define SCRIPT_COLLECTOR "gc"
 #define SCRIPT_LOCK_WAIT "take_gil"

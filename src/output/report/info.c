@@ -12,6 +12,33 @@ enum {
     TEXT_ROWS = 20
 };
 
+static void write_scripts(struct report *report)
+{
+    static const char *const languages[] = {SCRIPT_CATEGORIES};
+    struct json *json = report_is(report, FORMAT_JSON) ? report_json(report) : NULL;
+    if (json)
+        json_open_array(json, "scripts");
+    for (size_t i = 0; i < COUNT_OF(languages); i++) {
+        char *key = string_format(PROPERTY_SCRIPT_STACKS "%s", languages[i]), *rest;
+        const char *counts = capture_property(report->capture, key);
+        free(key);
+        if (!counts)
+            continue;
+        long long found = strtoll(counts, &rest, 10), missed = strtoll(rest, NULL, 10);
+        report_line(report, "%-11s %s stacks: %lld read, %lld missed", "Scripts", languages[i], found,
+                    missed);
+        if (!json)
+            continue;
+        json_open_object(json, NULL);
+        json_string(json, "language", languages[i]);
+        json_integer(json, "read", found);
+        json_integer(json, "missed", missed);
+        json_close_object(json);
+    }
+    if (json)
+        json_close_array(json);
+}
+
 static void write_overview(struct report *report)
 {
     static const char *const properties[][2] = {{"title", "Program"},     {"started", "Started"},
@@ -47,6 +74,7 @@ static void write_overview(struct report *report)
                     spell_count(gaps_sum(capture, &selection->windows, NULL).samples).text);
     if (hz && frames_hz && strcmp(hz, frames_hz) != 0)
         report_line(report, "%-11s %s Hz in Java threads", "", frames_hz);
+    write_scripts(report);
     report_line(report, "%-11s %s", "Duration", spell_duration(capture->duration_ns).text);
     report->has_told_frames = true;
     report_line(report, "%-11s %s%s%s", "Frames", spell_count(selection->numbers.count).text,

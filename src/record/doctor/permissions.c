@@ -53,7 +53,10 @@ char *describe_reduction(const struct sampler_options *asked, const struct sampl
         return NULL;
     char samples[64] = "there are no CPU samples";
     if (reach->hz)
-        snprintf(samples, sizeof samples, "CPU samples come from timers at %u Hz", reach->hz);
+        snprintf(samples, sizeof samples,
+                 reach->samples_only_scripts ? "CPU samples have only a script's functions, at %u Hz,"
+                                             : "CPU samples come from timers at %u Hz",
+                 reach->hz);
     return string_format(
         "perf events are denied (%s), so %s and %s; to get them back, %s, or see `judder doctor`",
         strerror(reach->perf_errno), samples, waits, perf_remedy(reach->perf_errno));

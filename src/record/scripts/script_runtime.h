@@ -60,6 +60,11 @@ struct script_runtime {
     struct script_lock (*find_lock)(void *self, pid_t tid, uint64_t futex);
     void (*forget_thread)(void *self, uint32_t thread);
 
+    /* For a runtime that can read a running thread's frames without its registers. Where perf events are
+     * denied, it comes each millisecond between the samples. Such a runtime also gets stacks of kind
+     * STACK_NONE. */
+    void (*glance)(void *self, struct script_moment *moment);
+
     /* On one unwinder's thread at a time, some milliseconds later. `reading` may be NULL. step() moves the
      * state out of a frame that it knows better than the unwinder, or else returns false. */
     bool (*step)(void *self, const void *reading, const struct code_region *region,

@@ -246,6 +246,19 @@ size_t script_process_runtime_count(const struct script_process *process)
     return process ? process->count : 0;
 }
 
+const char *script_process_language(const struct script_process *process)
+{
+    return process->count ? process->instances[0].language->runtime->name : NULL;
+}
+
+bool script_process_can_glance(const struct script_process *process)
+{
+    for (size_t i = 0; i < script_process_runtime_count(process); i++)
+        if (process->instances[i].language->runtime->glance)
+            return true;
+    return false;
+}
+
 static bool is_loaded(const struct instance *instance, const struct address_space *space)
 {
     const struct code_region *region = address_space_region_at(space, instance->code);
@@ -265,10 +278,19 @@ struct script_readings *script_process_read(struct script_process *process, cons
     process->users++;
     for (size_t i = 0; !is_hurried && i < process->count; i++) {
         struct instance *instance = &process->instances[i];
-        if (instance->language->runtime->read && is_loaded(instance, space))
-            readings->each[i] = instance->language->runtime->read(instance->self, moment);
+        const struct script_runtime *runtime = instance->language->runtime;
+        if (runtime->read && (moment->kind != STACK_NONE || runtime->glance) && is_loaded(instance, space))
+            readings->each[i] = runtime->read(instance->self, moment);
     }
     return readings;
+}
+
+void script_process_glance(struct script_process *process, const struct address_space *space,
+                           struct script_moment *moment)
+{
+    for (size_t i = 0; i < process->count; i++)
+        if (process->instances[i].language->runtime->glance && is_loaded(&process->instances[i], space))
+            process->instances[i].language->runtime->glance(process->instances[i].self, moment);
 }
 
 struct script_lock script_process_find_lock(struct script_process *process, pid_t tid, uint64_t futex)
@@ -315,7 +337,7 @@ static void weave_all(const struct script_readings *readings, struct weaving *we
     for (size_t i = 0; i < process->count; i++) {
         const struct instance *instance = &process->instances[i];
         struct language *language = instance->language;
-        if (!is_loaded(instance, weaving->space))
+        if (!is_loaded(instance, weaving->space) || (!weaving->in.count && !language->runtime->glance))
             continue;
         weaving->scripts = language->scripts;
         weaving->missed_place = language->missed_place;

@@ -37,6 +37,12 @@ void script_process_release(struct script_process *process);
 /* Examines the modules at once, which otherwise is left to the unwinders. It may take long. */
 void script_process_examine(struct script_process *process, const struct address_space *space);
 size_t script_process_runtime_count(const struct script_process *process);
+const char *script_process_language(const struct script_process *process); /* of the first, or NULL */
+
+/* Whether a runtime of it can give stacks where there is no native one. */
+bool script_process_can_glance(const struct script_process *process);
+void script_process_glance(struct script_process *process, const struct address_space *space,
+                           struct script_moment *moment);
 
 /* With `is_hurried`, nothing is read. */
 struct script_readings *script_process_read(struct script_process *process, const struct address_space *space,

@@ -69,6 +69,8 @@ const char *script_language_of(const struct why *why, const struct culprit *culp
         if (facts_of(&why->paths, path)->role != ROLE_INTERPRETER)
             continue;
         struct site site = capture_site(functions->capture, functions->all.items[path].site);
+        if (capture_site_is_script(functions->capture, functions->all.items[path].site))
+            return capture_text(functions->capture, site.category);
         for (size_t i = 0; i < COUNT_OF(languages); i++)
             if (strstr(capture_text(functions->capture, site.category), languages[i][0]) ||
                 !strncmp(paths_name(functions, path), languages[i][0], strlen(languages[i][0])))

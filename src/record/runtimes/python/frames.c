@@ -35,11 +35,15 @@ static bool walk(struct python_memory memory, uint64_t state, python_frame_array
             continue;
         }
         int64_t last_index = MAX(int_at(head, at.instruction), 0);
-        array_push(frames, (struct python_frame){address, python_untagged(word_at(head, at.code)),
-                                                 minor >= 11 ? word_at(head, at.instruction)
-                                                             : (uint64_t)last_index << (minor == 10),
-                                                 at.code_copy ? (uint32_t)int_at(head, at.code_copy) : 0,
-                                                 .is_entry = minor < 11 || (minor == 11 && head[at.owner])});
+        array_push(frames,
+                   (struct python_frame){
+                       address, python_untagged(word_at(head, at.code)),
+                       minor >= 11 ? word_at(head, at.instruction) : (uint64_t)last_index << (minor == 10),
+                       at.code_copy ? (uint32_t)int_at(head, at.code_copy) : 0,
+                       minor < 11 ? at.locals + (size_t)(uint16_t)word_at(head, memory.layout->header_bytes) *
+                                                    sizeof(uint64_t)
+                                  : 0,
+                       .is_entry = minor < 11 || (minor == 11 && head[at.owner])});
     }
     for (size_t i = 0; i < frames->count / 2; i++)
         array_swap(&frames->items[i], &frames->items[frames->count - 1 - i]);

@@ -9,6 +9,7 @@ struct python_frame {
     uint64_t address, code_address;
     uint64_t instruction; /* an offset before 3.11, and an address from then on */
     uint32_t code_copy;   /* which copy of the bytecode its thread runs */
+    size_t object_bytes;  /* before 3.11 */
     bool is_entry;        /* native code called it, so it has an evaluator of its own on the native stack */
 
     /* Of those that were checked. */

@@ -18,7 +18,6 @@
 
 enum {
     SEARCH_SHARE_DIVISOR = 50,
-    INSTRUCTION_REACH_BYTES = 32, /* an instruction with its inline cache */
 };
 
 #define SEARCH_BURST_NS (20 * MILLISECOND_NS)
@@ -99,6 +98,20 @@ static char *read_new_name(struct python_memory memory, struct python_thread *th
     return python_string(memory, name, &(struct remote_extent){0});
 }
 
+static struct read_frame summary_of(struct python *python, const struct python_frame *frame)
+{
+    const struct python_layout *layout = python->host->layout;
+    struct python_code *code = frame->code;
+    return (struct read_frame){python_code_place(&python->frames.codes, code, layout->minor, frame->offset),
+                               code->serial,
+                               frame->is_entry,
+                               code->is_hidden,
+                               frame->is_mentioned,
+                               {frame->bytecode, code->bytecode.bytes},
+                               frame->bytecode + frame->offset,
+                               {frame->address, frame->object_bytes}};
+}
+
 static struct python_thread *look(struct python *python, struct script_moment *moment)
 {
     struct python_memory memory = {python->host->layout, moment->tid};
@@ -114,25 +127,12 @@ static struct python_thread *look(struct python *python, struct script_moment *m
     if (state)
         python_frames_read(&python->frames, memory, state);
     array_each (frame, frames)
-        array_push(&thread->latest.frames,
-                   (struct read_frame){python_code_place(&python->frames.codes, frame->code,
-                                                         memory.layout->minor, frame->offset),
-                                       frame->is_entry, frame->code->is_hidden, frame->is_mentioned, frame->bytecode,
-                                       frame->bytecode + frame->code->bytecode.bytes});
+        array_push(&thread->latest.frames, summary_of(python, frame));
     if (frames->count && now_ns - thread->named_ns >= NAMING_NS) {
         thread->named_ns = now_ns;
         moment->thread_name = read_new_name(memory, thread, frames->items);
     }
     return thread;
-}
-
-/* Of a thread in the kernel no register is known, but the calls on the way there have saved them. */
-static bool is_on_stack(const struct python_frame *frame, struct stack_copy stack)
-{
-    for (size_t at = 0; at + sizeof(uint64_t) <= stack.length; at += sizeof(uint64_t))
-        if (word_at(stack.bytes, at) - (frame->bytecode + frame->offset) <= INSTRUCTION_REACH_BYTES)
-            return true;
-    return false;
 }
 
 static size_t count_lasting(const struct python_thread *thread, int64_t sample_ns)
@@ -142,7 +142,7 @@ static size_t count_lasting(const struct python_thread *thread, int64_t sample_n
         return 0;
     size_t count = 0;
     while (count < MIN(after->frames.count, before->frames.count) &&
-           after->frames.items[count].bytecode == before->frames.items[count].bytecode)
+           after->frames.items[count].code == before->frames.items[count].code)
         count++;
     return count;
 }
@@ -153,29 +153,62 @@ static struct read_stack copy_sighting(const struct sighting *sighting, struct r
     size_t count = sighting->frames.count;
     for (size_t i = 0; i < count; i++)
         into[i] = sighting->frames.items[i];
-    return (struct read_stack){into, count,
-                               llabs(sighting->time_ns - sample_ns) <= NEAR_NS ? count : lasting_count};
+    return (struct read_stack){
+        into, count, .near_count = llabs(sighting->time_ns - sample_ns) <= NEAR_NS ? count : lasting_count};
+}
+
+/* It is worth a second copy only while a thread seems to be in one long call. */
+static size_t count_unchanged_bytes(const struct python_thread *thread, const struct script_moment *moment)
+{
+    const struct sighting *after = &thread->latest, *before = &thread->earlier;
+    if (moment->kind != STACK_RUNNING || !after->frames.count || !before->frames.count ||
+        array_last(&after->frames)->instruction != array_last(&before->frames)->instruction)
+        return 0;
+    uint8_t now[STACK_COPY_BYTES];
+    size_t length = moment->stack.length / sizeof(uint64_t) * sizeof(uint64_t), end = length;
+    if (length > sizeof now || !remote_bytes(moment->tid, moment->registers.sp, now, length))
+        return 0;
+    while (end &&
+           word_at(now, end - sizeof(uint64_t)) == word_at(moment->stack.bytes, end - sizeof(uint64_t)))
+        end -= sizeof(uint64_t);
+    return length - end;
+}
+
+/* The frames of a wait would charge CPU time to a function that only sleeps. */
+static bool is_running(const struct script_moment *moment)
+{
+    return !procfs_system_call(moment->pid, moment->tid, &(struct system_call){0});
 }
 
 static void *read_python(void *self, struct script_moment *moment)
 {
     struct python *python = self;
-    const struct python_thread *thread = look(python, moment);
+    struct python_thread *thread = look(python, moment);
     const python_frame_array *frames = &python->frames.frames;
     struct python_reading *reading = memory_zeroed(
         1, sizeof *reading + (frames->count + thread->earlier.frames.count) * sizeof *reading->frames);
     size_t lasting_count = count_lasting(thread, moment->time_ns);
     reading->after = copy_sighting(&thread->latest, reading->frames, moment->time_ns, lasting_count);
     reading->before = copy_sighting(&thread->earlier, reading->frames + frames->count, moment->time_ns, 0);
-    reading->is_exact = moment->kind == STACK_BLOCKED || (moment->kind == STACK_IN_KERNEL && frames->count &&
-                                                          is_on_stack(array_last(frames), moment->stack));
+    reading->after.unchanged_bytes = count_unchanged_bytes(thread, moment);
+    /* Of a thread in the kernel no register is known, but the calls on the way there have saved them. */
+    reading->is_exact = moment->kind == STACK_BLOCKED ||
+                        (moment->kind == STACK_IN_KERNEL && frames->count &&
+                         frame_is_saved_in(array_last(&thread->latest.frames), moment->stack));
     reading->waits_for_gil = moment->kind == STACK_BLOCKED && moment->registers.ax == SYS_futex &&
                              python_threads_gil_at(&python->states, moment->registers.di);
-    /* The frames of a wait would charge the time to a function that only sleeps. */
     reading->may_move = moment->may_move && frames->count &&
-                        thread->latest.time_ns - moment->time_ns <= NEAR_NS &&
-                        !procfs_system_call(moment->pid, moment->tid, &(struct system_call){0});
+                        thread->latest.time_ns - moment->time_ns <= NEAR_NS && is_running(moment);
+    if (moment->kind == STACK_BLOCKED || (moment->kind == STACK_NONE && !reading->may_move))
+        thread->latest.frames.count = 0;
     return reading;
+}
+
+static void glance(void *self, struct script_moment *moment)
+{
+    struct python_thread *thread = look(self, moment);
+    if (!is_running(moment))
+        thread->latest.frames.count = 0;
 }
 
 static struct script_lock find_gil(void *self, pid_t tid, uint64_t futex)
@@ -201,6 +234,7 @@ static const struct script_runtime python_scripts = {
     .read = read_python,
     .find_lock = find_gil,
     .forget_thread = forget_thread,
+    .glance = glance,
     .weave = weave_python,
 };
 

@@ -1,7 +1,13 @@
 #include "record/runtimes/python/weave.h"
 
+#include "record/scripts/memory_blocks.h"
+
 /* Each evaluator on the native stack runs one *segment* of Python's frames: an entry and those that follow.
  * Its registers point into the bytecode of the frame that it was running when the stack was copied. */
+
+enum {
+    INSTRUCTION_BYTES = 32 /* at most, with its inline cache */
+};
 
 enum frame_kind {
     FRAME_FOREIGN,
@@ -120,22 +126,71 @@ static size_t count_segments(struct read_stack stack)
     return count;
 }
 
-/* Only the registers that calls preserve are sure not to be stale. */
-static bool is_running(const struct loom *loom, size_t evaluator, const struct read_frame *frame)
+bool frame_is_saved_in(const struct read_frame *frame, struct stack_copy stack)
 {
-    const struct unwind_state *state = loom->weaving->in.items[loom->evaluators[evaluator]].state;
-    for (unsigned number = 0; state && number < DWARF_REGISTER_COUNT; number++)
-        if (state->known & CALLEE_SAVED_BITS & REGISTER_BIT(number) &&
-            state->registers[number] >= frame->bytecode && state->registers[number] <= frame->bytecode_end)
+    for (size_t at = 0; at + sizeof(uint64_t) <= stack.length; at += sizeof(uint64_t))
+        if (word_at(stack.bytes, at) - frame->instruction <= INSTRUCTION_BYTES)
             return true;
     return false;
+}
+
+/* A native frame's own part of the copy. */
+static struct stack_copy variables_of(const woven_frames *frames, size_t at)
+{
+    const struct unwind_state *own = frames->items[at].state, *caller = NULL;
+    while (at && !caller)
+        caller = frames->items[--at].state;
+    if (!own || !caller)
+        return (struct stack_copy){0};
+    uint64_t start = own->registers[DWARF_RSP] - own->stack_start,
+             end = caller->registers[DWARF_RSP] - own->stack_start;
+    return start < end && end <= own->stack_bytes ? (struct stack_copy){own->stack + start, end - start}
+                                                  : (struct stack_copy){0};
+}
+
+/* Whether the native stack has stayed the same down to the first function that stacks show. */
+static bool is_in_same_call(const struct loom *loom, size_t evaluator, struct read_stack stack)
+{
+    const struct woven_frame *frames = loom->weaving->in.items;
+    const struct unwind_state *caller = NULL;
+    for (size_t at = loom->evaluators[evaluator]; at + 1 < end_of_run(loom, evaluator); at++) {
+        enum frame_kind kind = kind_of(loom->weaver->host, &frames[at], true);
+        if (kind == FRAME_FOREIGN || kind == FRAME_COLLECTOR || (caller && !run_shows(loom, evaluator)))
+            break;
+        caller = frames[at].state ?: caller;
+    }
+    return caller && caller->registers[DWARF_RSP] - sizeof(uint64_t) >=
+                         caller->stack_start + caller->stack_bytes - stack.unchanged_bytes;
+}
+
+/* Only the registers that calls preserve are sure not to be stale. */
+static bool points_into(const struct unwind_state *state, struct remote_extent extent)
+{
+    for (unsigned number = 0; state && number < DWARF_REGISTER_COUNT; number++)
+        if (state->known & CALLEE_SAVED_BITS & REGISTER_BIT(number) &&
+            state->registers[number] - extent.address < extent.bytes)
+            return true;
+    return false;
+}
+
+/* Before 3.11, functions that look alike share their bytecode, so the frame must fit too. Around some calls
+ * the compiler keeps the pointer in a variable instead, but such a one may also be left over from another
+ * function. */
+static bool is_running(const struct loom *loom, size_t evaluator, struct read_stack stack, size_t position)
+{
+    const struct read_frame *frame = &stack.frames[position];
+    const struct unwind_state *state = loom->weaving->in.items[loom->evaluators[evaluator]].state;
+    if (points_into(state, frame->bytecode) && (!frame->object.bytes || points_into(state, frame->object)))
+        return true;
+    return stack.unchanged_bytes && is_in_same_call(loom, evaluator, stack) &&
+           frame_is_saved_in(frame, variables_of(&loom->weaving->in, loom->evaluators[evaluator]));
 }
 
 /* Returns the position after the innermost frame of the segment that the evaluator was running, or 0. */
 static size_t find_running(const struct loom *loom, size_t evaluator, struct read_stack stack, size_t start)
 {
     for (size_t end = start < stack.count ? end_of_segment(stack, start) : 0; end > start; end--)
-        if (is_running(loom, evaluator, &stack.frames[end - 1]))
+        if (is_running(loom, evaluator, stack, end - 1))
             return end;
     return 0;
 }
@@ -175,7 +230,8 @@ static struct pairing find_pairing(const struct loom *loom, struct read_stack st
 static void learn_route(const struct loom *loom, size_t evaluator, const struct read_frame *caller)
 {
     if (map_get(&loom->weaver->routes, caller->place) != ROUTE_THROUGH_LIBRARY)
-        map_put(&loom->weaver->routes, caller->place, run_shows(loom, evaluator) ? ROUTE_THROUGH_LIBRARY : ROUTE_DIRECT);
+        map_put(&loom->weaver->routes, caller->place,
+                run_shows(loom, evaluator) ? ROUTE_THROUGH_LIBRARY : ROUTE_DIRECT);
 }
 
 /* Whether nothing that stacks show lies between a frame and its caller. */
@@ -191,7 +247,7 @@ static bool outer_runs_fit(const struct loom *loom, struct read_stack stack, str
     size_t start = pairing.first_frame;
     for (size_t evaluator = pairing.first_evaluator; evaluator + 1 < loom->evaluator_count; evaluator++) {
         start = end_of_segment(stack, start);
-        if (run_shows(loom, evaluator) && !is_running(loom, evaluator, &stack.frames[start - 1]))
+        if (run_shows(loom, evaluator) && !is_running(loom, evaluator, stack, start - 1))
             return false;
     }
     return true;
@@ -226,7 +282,7 @@ static void weave_moved(const struct loom *loom, struct read_stack stack)
             return;
         weave_frames(loom, stack, start, end);
         is_paired = is_paired && evaluator + 1 < loom->evaluator_count &&
-                    is_running(loom, evaluator, &stack.frames[end - 1]) &&
+                    is_running(loom, evaluator, stack, end - 1) &&
                     (end == stack.count || find_running(loom, evaluator + 1, stack, end));
         if (is_paired)
             weave_run(loom, evaluator);
@@ -263,8 +319,6 @@ static bool weave_reading(const struct loom *loom, const struct python_reading *
     bool moves = reading->may_move && !loom->weaving->is_after_system_call &&
                  !run_has(loom, loom->evaluator_count - 1, FRAME_COLLECTOR);
     struct pairing pairing = find_pairing(loom, after);
-    if (getenv("PYDBG") && after.count && after.near_count == after.count && count_segments(after) == loom->evaluator_count && (getenv("PYDBG")))
-        fprintf(stderr, "DBG %s %d\n", loom->evaluators[loom->evaluator_count-1] + 1 == loom->weaving->in.count ? "leaf" : run_shows(loom, loom->evaluator_count-1) ? "lib" : "own", pairing.end == after.count);
     /* To keep a caller's samples while moving those of its short callees would favour the caller. */
     bool has_gone_deeper =
         pairing.end && pairing.end < after.count && is_called_directly(loom, &after.frames[pairing.end]);
@@ -273,6 +327,13 @@ static bool weave_reading(const struct loom *loom, const struct python_reading *
     if (moves)
         weave_moved(loom, after);
     return moves || weave_if_near(loom, reading->before, find_pairing(loom, reading->before));
+}
+
+static enum weave_result weave_alone(const struct loom *loom, const struct python_reading *reading)
+{
+    struct read_stack stack = reading->may_move ? reading->after : reading->before;
+    weave_frames(loom, stack, 0, stack.near_count);
+    return stack.near_count ? WEAVE_FOUND : reading->after.count ? WEAVE_MISSED : WEAVE_NO_SCRIPT;
 }
 
 enum weave_result python_weave(struct python_weaver *weaver, const struct python_reading *reading,
@@ -284,6 +345,8 @@ enum weave_result python_weave(struct python_weaver *weaver, const struct python
             array_push(&weaver->evaluators, at);
     struct loom loom = {weaver, weaving, weaver->evaluators.items, weaver->evaluators.count,
                         reading && reading->waits_for_gil};
+    if (reading && !weaving->in.count)
+        return weave_alone(&loom, reading);
     weave_natives(&loom, 0, loom.evaluator_count ? loom.evaluators[0] : weaving->in.count, false);
     if (!loom.evaluator_count)
         return WEAVE_NO_SCRIPT;

@@ -3,21 +3,27 @@
 #define JUDDER_RECORD_RUNTIMES_PYTHON_WEAVE_H
 
 #include "base/map.h"
-#include "record/runtimes/python/layout.h"
+#include "record/runtimes/python/objects.h"
 #include "record/scripts/script_runtime.h"
 
 struct read_frame {
-    uint32_t place;
+    uint32_t place, code; /* the latter is a serial */
     bool is_entry, is_hidden;
     bool is_mentioned; /* in its caller's source */
-    uint64_t bytecode, bytecode_end;
+    struct remote_extent bytecode;
+    uint64_t instruction;
+    struct remote_extent object; /* of the frame; empty from 3.11 on */
 };
+
+/* Whether a word of that native stack points at the frame's instruction. */
+bool frame_is_saved_in(const struct read_frame *frame, struct stack_copy stack);
 
 /* From the root on. */
 struct read_stack {
     const struct read_frame *frames;
     size_t count;
-    size_t near_count; /* of the frames that were seen near enough to the sample to be its callers */
+    size_t near_count;      /* of the frames that were seen near enough to the sample to be its callers */
+    size_t unchanged_bytes; /* at the outer end of the native stack, from the sample until these were seen */
 };
 
 struct python_reading {

@@ -1,6 +1,7 @@
 /* The calls of a watched function as a source of marks. */
 #include "base/error.h"
 #include "record/runtimes/runtimes.h"
+#include "record/scripts/scripts_source.h"
 #include "record/sources/function_watch/watch.h"
 
 #include <errno.h>
@@ -41,19 +42,47 @@ static int open_watch(struct recording *recording, void **self)
     return 0;
 }
 
+/* Returns a new string. Only native functions can be watched, and the user may have named a script's. */
+static char *with_advice(const struct recording *recording, const char *message)
+{
+    const char *language =
+        strstr(message, "no function is named") ? recording_script_language(recording) : NULL;
+    if (!language)
+        return string_copy(message);
+    return string_format(
+        "no native function is named %s, and a %s function cannot make frames; record without --%s, "
+        "and judder finds the loop, or name a native function that the loop calls once a frame",
+        watched_function(recording->options), language,
+        recording->options->frame_on ? "frame-on" : "frame-call");
+}
+
+static int advise_on_failure(const struct recording *recording, int rc)
+{
+    if (rc >= 0)
+        return rc;
+    char *failure = string_copy(error_message()), *message = with_advice(recording, failure);
+    error_set("%s", message);
+    free(failure);
+    free(message);
+    return rc;
+}
+
 static int follow_program(void *self)
 {
     const struct watched *watched = self;
     const struct recording *recording = watched->recording;
-    return recording->running_pid
-               ? watch_running(watched->watch, recording->running_pid)
-               : watch_launched(watched->watch, recording->launch.pid, recording->options->command[0]);
+    return advise_on_failure(recording, recording->running_pid
+                                            ? watch_running(watched->watch, recording->running_pid)
+                                            : watch_launched(watched->watch, recording->launch.pid,
+                                                             recording->options->command[0]));
 }
 
 static int await_verdict(void *self)
 {
     const struct watched *watched = self;
-    return watched->recording->running_pid ? 0 : watch_await_verdict(watched->watch);
+    return watched->recording->running_pid
+               ? 0
+               : advise_on_failure(watched->recording, watch_await_verdict(watched->watch));
 }
 
 static uint32_t goroutine_track_of(struct watched *watched, const struct watch_event *event, int64_t time_ns)
@@ -116,7 +145,6 @@ static void write_event(struct watched *watched, const struct watch_event *event
 /* Writes all that had been reported when it was called, but for what lies after `end_ns`. */
 static void write_events(struct watched *watched, int64_t end_ns)
 {
-    const struct judder_record_options *options = watched->recording->options;
     /* Each new call makes the sampler look for new threads. Among thousands that takes longer than a frame,
      * so waiting for the calls to run out would never end. */
     int64_t start_ns = monotonic_ns();
@@ -125,8 +153,8 @@ static void write_events(struct watched *watched, int64_t end_ns)
         /* A loss that lasts beyond the end has still hit the recording. */
         if (event.kind == WATCH_MISSED && time_ns >= 0 && time_ns <= end_ns)
             event.duration_ns = MIN(event.duration_ns, end_ns - time_ns);
-        if (event.kind == WATCH_WARNING && options->on_warning)
-            options->on_warning(options->context, event.text);
+        if (event.kind == WATCH_WARNING)
+            recording_warn(watched->recording, with_advice(watched->recording, event.text));
         else if (event.kind <= WATCH_MISSED && time_ns >= 0 && time_ns + event.duration_ns <= end_ns)
             write_event(watched, &event, time_ns);
     }
@@ -141,7 +169,9 @@ static int64_t take_calls(void *self)
 static int finish_watch(void *self)
 {
     struct watched *watched = self;
-    char *failure = watch_finish(watched->watch) < 0 ? string_copy(error_message()) : NULL;
+    char *failure = advise_on_failure(watched->recording, watch_finish(watched->watch)) < 0
+                        ? string_copy(error_message())
+                        : NULL;
     write_events(watched, timebase_limit_ns(&watched->recording->timebase));
     if (!failure && !watched->was_called)
         recording_warn_of_no_calls(watched->recording);

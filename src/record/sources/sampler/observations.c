@@ -23,6 +23,8 @@ static struct unwind_result unwind(const struct copied_stack *stack, struct unwi
                                    struct stack_copy copy, struct module_location *locations)
 {
     const struct user_registers *registers = &stack->registers;
+    if (stack->kind == STACK_NONE)
+        return (struct unwind_result){0};
     if (stack->kind == STACK_RUNNING)
         return unwind_running(unwinder, stack->space, registers, copy, locations, MAX_STACK_DEPTH);
     if (stack->kind == STACK_BLOCKED)

@@ -14,6 +14,7 @@ enum stack_kind {
     STACK_RUNNING,   /* with all registers */
     STACK_BLOCKED,   /* with `sp` and `ip`, and the system call and its first argument in `ax` and `di` */
     STACK_IN_KERNEL, /* `sp` is only where the copy starts */
+    STACK_NONE,      /* of a running thread, of which only a script's frames can be had */
 };
 
 struct copied_stack {

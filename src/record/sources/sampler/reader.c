@@ -205,16 +205,17 @@ int64_t sample_reader_start(struct sample_reader *reader, pid_t pid, struct unwi
     else
         reader->polling = poll_source_open(table, &reader->timers, pid);
 
-    ordered_map_each (struct seen_process, process, &table->processes)
-        if (options->target == TARGET_RUNNING)
-            script_stacks_examine(table, process);
-
-    options->wants_running &= reader->perf || reader->timers.ring || options->has_agent;
+    bool can_sample_scripts = options->target == TARGET_RUNNING && script_stacks_examine(table);
+    bool can_sample = reader->perf || reader->timers.ring || options->has_agent;
+    if (!can_sample && can_sample_scripts)
+        table->period_ns = MAX(table->period_ns, cpu_time_tick_ns());
+    options->wants_running &= can_sample || can_sample_scripts;
     bool has_waits = options->wants_blocked &&
                      (reader->perf || procfs_scheduler_times(pid, pid, &(struct scheduler_times){0}));
     *reach = (struct sampler_reach){
         reader->perf_errno, options->wants_running ? (unsigned)(SECOND_NS / table->period_ns) : 0, has_waits,
-        has_waits && procfs_system_call(pid, procfs_live_thread(pid), &(struct system_call){0}) >= 0};
+        has_waits && procfs_system_call(pid, procfs_live_thread(pid), &(struct system_call){0}) >= 0,
+        !can_sample && can_sample_scripts};
     pthread_mutex_unlock(&reader->lock);
     return table->period_ns;
 }

@@ -34,6 +34,7 @@ struct sampler_reach {
     int perf_errno; /* why perf events are not used, or 0 */
     unsigned hz;    /* 0: no CPU samples */
     bool has_waits, has_wait_stacks;
+    bool samples_only_scripts;
 };
 
 struct sampler;

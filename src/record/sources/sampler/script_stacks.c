@@ -1,9 +1,11 @@
 #include "record/sources/sampler/script_stacks.h"
 
 #include "record/scripts/scripts.h"
+#include "record/sources/sampler/cpu_ledger.h"
 
 /* A round that reads scripts for longer would let the kernel's rings overflow. */
 #define ROUND_BUDGET_NS (3 * MILLISECOND_NS)
+#define GLANCES_BUDGET_NS (200 * MICROSECOND_NS)
 #define SHORTEST_REST_NS (200 * MICROSECOND_NS)
 
 static struct script_process *scripts_of(struct thread_table *table, struct seen_process *process)
@@ -13,25 +15,64 @@ static struct script_process *scripts_of(struct thread_table *table, struct seen
     return process->scripts;
 }
 
+static struct script_moment moment_of(const struct seen_thread *thread, enum stack_kind kind, int64_t time_ns)
+{
+    return (struct script_moment){thread->process->pid, thread->tid, thread->inner_tid,
+                                  thread->serial,       kind,        .time_ns = time_ns};
+}
+
+static void end_moment(struct thread_table *table, struct seen_thread *thread, struct script_moment *moment,
+                       int64_t start_ns)
+{
+    thread->script_read_ns = monotonic_ns();
+    table->scripts.spent_ns += thread->script_read_ns - start_ns;
+    if (moment->thread_name)
+        thread_table_name_thread(table, thread, moment->thread_name, moment->time_ns);
+    free(moment->thread_name);
+}
+
 void script_stacks_read(struct thread_table *table, struct seen_thread *thread, struct copied_stack *stack,
                         bool may_move)
 {
     struct seen_process *process = thread->process;
     if (!scripts_of(table, process) || thread->is_left_to_agent)
         return;
-    struct script_moment moment = {
-        process->pid,        thread->tid,
-        thread->inner_tid,   thread->serial,
-        stack->kind,         stack->time_ns,
-        stack->registers,    {observations_room(&table->observed, stack->byte_count), stack->byte_count},
-        .may_move = may_move};
+    struct script_moment moment = moment_of(thread, stack->kind, stack->time_ns);
+    moment.registers = stack->registers;
+    moment.stack =
+        (struct stack_copy){observations_room(&table->observed, stack->byte_count), stack->byte_count};
+    moment.may_move = may_move;
     int64_t start_ns = monotonic_ns();
-    bool is_hurried = stack->kind == STACK_RUNNING && table->scripts.spent_ns > ROUND_BUDGET_NS;
+    bool is_hurried = stack->kind != STACK_BLOCKED && table->scripts.spent_ns > ROUND_BUDGET_NS;
     stack->scripts = script_process_read(process->scripts, process->space, &moment, is_hurried);
-    table->scripts.spent_ns += monotonic_ns() - start_ns;
-    if (moment.thread_name)
-        thread_table_name_thread(table, thread, moment.thread_name, stack->time_ns);
-    free(moment.thread_name);
+    end_moment(table, thread, &moment, start_ns);
+}
+
+void script_stacks_glance(struct thread_table *table, struct seen_thread *thread)
+{
+    struct seen_process *process = thread->process;
+    if (!process->known_runtimes || !table->options.wants_running ||
+        table->scripts.spent_ns > GLANCES_BUDGET_NS)
+        return;
+    struct script_moment moment = moment_of(thread, STACK_NONE, monotonic_ns());
+    if (moment.time_ns - thread->script_read_ns < SHORTEST_REST_NS)
+        return;
+    script_process_glance(process->scripts, process->space, &moment);
+    end_moment(table, thread, &moment, moment.time_ns);
+}
+
+bool script_stacks_sample(struct thread_table *table, struct seen_thread *thread, int64_t ran_ns)
+{
+    if (table->is_behind || thread->is_left_to_agent || !script_process_can_glance(thread->process->scripts))
+        return false;
+    struct copied_stack stack = {STACK_NONE, thread->tid, .time_ns = monotonic_ns()};
+    script_stacks_read(table, thread, &stack, true);
+    cpu_ledger_add_booked(thread, ran_ns);
+    thread_table_observe(table, thread,
+                         (struct observation){OBSERVED_TIMER_SAMPLE, .time_ns = stack.time_ns, ran_ns,
+                                              .stack = observations_add_stack(
+                                                  &table->observed, thread->process->space, stack)});
+    return true;
 }
 
 bool script_stacks_find_lock(struct thread_table *table, const struct seen_thread *thread, uint64_t futex,
@@ -50,10 +91,15 @@ bool script_stacks_find_lock(struct thread_table *table, const struct seen_threa
     return true;
 }
 
-void script_stacks_examine(struct thread_table *table, struct seen_process *process)
+bool script_stacks_examine(struct thread_table *table)
 {
-    if (scripts_of(table, process))
-        script_process_examine(process->scripts, process->space);
+    bool can_sample = false;
+    ordered_map_each (struct seen_process, process, &table->processes) {
+        if (scripts_of(table, process))
+            script_process_examine(process->scripts, process->space);
+        can_sample |= script_process_can_glance(process->scripts);
+    }
+    return can_sample;
 }
 
 static void look_at_waits_again(struct seen_process *process)

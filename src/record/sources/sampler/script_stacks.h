@@ -8,12 +8,19 @@
 void script_stacks_read(struct thread_table *table, struct seen_thread *thread, struct copied_stack *stack,
                         bool may_move);
 
+/* For a running thread between its samples. */
+void script_stacks_glance(struct thread_table *table, struct seen_thread *thread);
+
+/* Makes a sample of the thread's script alone, for CPU time that it has just used. False if it has none. */
+bool script_stacks_sample(struct thread_table *table, struct seen_thread *thread, int64_t ran_ns);
+
 /* Names the runtime's lock that the thread waits for, with its holder, or else returns false. */
 bool script_stacks_find_lock(struct thread_table *table, const struct seen_thread *thread, uint64_t futex,
                              struct wait_snapshot *snapshot);
 
-/* For a process that was running before the recording, whose first waits may be its longest. */
-void script_stacks_examine(struct thread_table *table, struct seen_process *process);
+/* For processes that were running before the recording, whose first waits may be their longest. Returns
+ * whether script_stacks_sample() can serve any. */
+bool script_stacks_examine(struct thread_table *table);
 
 /* Comes before each round. A wait that was looked at before its runtime was known gets another look. */
 void script_stacks_begin_round(struct thread_table *table);

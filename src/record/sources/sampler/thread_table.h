@@ -186,8 +186,9 @@ struct seen_thread {
 
     int64_t ran_ns, booked_ns; /* its CPU time, and how much of that has been observed */
     uint64_t sp;               /* as last seen */
-    int64_t stack_ran_ns;      /* without perf events: `ran_ns` at its last stack */
-    int64_t waker_ran_ns;      /* and at its last snapshot, if that was a waker's; or else 0 */
+    int64_t script_read_ns;
+    int64_t stack_ran_ns; /* without perf events: `ran_ns` at its last stack */
+    int64_t waker_ran_ns; /* and at its last snapshot, if that was a waker's; or else 0 */
 
     struct kernel_account kernel;
     struct thread_events *events; /* these two may be NULL */

@@ -31,6 +31,8 @@ struct poll_source *poll_source_open(struct thread_table *table, struct timer_so
     struct poll_source *source = memory_zeroed(1, sizeof *source);
     source->poller = poller_of(table);
     poll_listing_start(&source->listing, &source->poller, timers, pid);
+    if (table->options.target == TARGET_RUNNING) /* what it runs decides what can be sampled */
+        poll_listing_run(&source->listing, true);
     return source;
 }
 
@@ -53,6 +55,8 @@ static void poll_thread(struct poll_source *source, struct seen_thread *thread, 
 {
     thread_poll_take(&source->poller, thread);
     timer_source_book_unsampled(source->listing.timers, source->poller.table, thread, now_ns);
+    if (thread->state == THREAD_RUNNING)
+        script_stacks_glance(source->poller.table, thread);
     /* Timers fire at the kernel's tick. */
     int64_t tick_ns = source->poller.tick_ns;
     if (thread->state == THREAD_RUNNING && thread->timer.sampled_ns)

@@ -113,9 +113,9 @@ void timer_source_book_unsampled(const struct timer_source *source, struct threa
         return;
     if (source->ring && !thread->timer.is_lacking)
         doubt_timer(thread, table->period_ns);
-    if (!source->ring)
+    if (!source->ring && !script_stacks_sample(table, thread, whole_ns))
         cpu_ledger_book(table, thread, now_ns, whole_ns);
-    else if (thread->timer.is_lacking)
+    else if (source->ring && thread->timer.is_lacking)
         cpu_ledger_miss(table, thread, now_ns, whole_ns);
 }
 
