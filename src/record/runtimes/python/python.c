@@ -49,9 +49,7 @@ static void *open_python(const struct script_host *host)
         host,
         {layout->runtime + host->bias, .searches = {SEARCH_BURST_NS, .share_divisor = SEARCH_SHARE_DIVISOR}},
         {.codes.places = host->places},
-        .weaver = {host, script_collector_place(host->places),
-                   .gil_place = script_places_add(
-                       host->places, (struct script_place){SCRIPT_LOCK_WAIT, "", .is_system = true})}};
+        .weaver = python_weaver_of(host)};
     return python;
 }
 
@@ -157,13 +155,8 @@ static struct read_stack copy_sighting(const struct sighting *sighting, struct r
         into, count, .near_count = llabs(sighting->time_ns - sample_ns) <= NEAR_NS ? count : lasting_count};
 }
 
-/* It is worth a second copy only while a thread seems to be in one long call. */
-static size_t count_unchanged_bytes(const struct python_thread *thread, const struct script_moment *moment)
+static size_t count_unchanged_bytes(const struct script_moment *moment)
 {
-    const struct sighting *after = &thread->latest, *before = &thread->earlier;
-    if (moment->kind != STACK_RUNNING || !after->frames.count || !before->frames.count ||
-        array_last(&after->frames)->instruction != array_last(&before->frames)->instruction)
-        return 0;
     uint8_t now[STACK_COPY_BYTES];
     size_t length = moment->stack.length / sizeof(uint64_t) * sizeof(uint64_t), end = length;
     if (length > sizeof now || !remote_bytes(moment->tid, moment->registers.sp, now, length))
@@ -190,7 +183,8 @@ static void *read_python(void *self, struct script_moment *moment)
     size_t lasting_count = count_lasting(thread, moment->time_ns);
     reading->after = copy_sighting(&thread->latest, reading->frames, moment->time_ns, lasting_count);
     reading->before = copy_sighting(&thread->earlier, reading->frames + frames->count, moment->time_ns, 0);
-    reading->after.unchanged_bytes = count_unchanged_bytes(thread, moment);
+    reading->after.unchanged_bytes =
+        moment->kind == STACK_RUNNING && frames->count ? count_unchanged_bytes(moment) : 0;
     /* Of a thread in the kernel no register is known, but the calls on the way there have saved them. */
     reading->is_exact = moment->kind == STACK_BLOCKED ||
                         (moment->kind == STACK_IN_KERNEL && frames->count &&

@@ -1,106 +1,52 @@
 #include "record/runtimes/python/weave.h"
 
-#include "record/scripts/memory_blocks.h"
+/* Each evaluator runs one *segment* of Python's frames: an entry, and those that follow it. */
 
-/* Each evaluator on the native stack runs one *segment* of Python's frames: an entry and those that follow.
- * Its registers point into the bytecode of the frame that it was running when the stack was copied. */
-
-enum {
-    INSTRUCTION_BYTES = 32 /* at most, with its inline cache */
-};
-
-enum frame_kind {
-    FRAME_FOREIGN,
-    FRAME_INTERPRETER,
-    FRAME_EVALUATOR,
-    FRAME_COLLECTOR,
-};
-
-enum route {
-    ROUTE_UNKNOWN,
-    ROUTE_DIRECT,
-    ROUTE_THROUGH_LIBRARY,
-};
-
-struct loom {
-    struct python_weaver *weaver;
-    struct weaving *weaving;
-    const uint32_t *evaluators; /* positions in the native stack */
-    size_t evaluator_count;
-    bool waits_for_gil;
-};
-
-/* Under an evaluator in a host without symbols, nothing tells whose code it is, and none of it has a name. */
-static enum frame_kind kind_of(const struct script_host *host, const struct woven_frame *frame,
-                               bool is_under_evaluator)
+struct python_weaver python_weaver_of(const struct script_host *host)
 {
-    const struct python_layout *layout = host->layout;
-    uint64_t address = frame->place.address;
-    if (frame->place.module != host->module->id)
-        return FRAME_FOREIGN;
-    if (spans_find(&layout->evaluator, address))
-        return FRAME_EVALUATOR;
-    if (spans_find(&layout->collector, address))
-        return FRAME_COLLECTOR;
-    bool is_own =
-        layout->own_code.count ? spans_find(&layout->own_code, address) != NULL : is_under_evaluator;
-    return is_own ? FRAME_INTERPRETER : FRAME_FOREIGN;
+    return (struct python_weaver){
+        {.host = host},
+        .collector_place = script_collector_place(host->places),
+        .gil_place =
+            script_places_add(host->places, (struct script_place){SCRIPT_LOCK_WAIT, "", .is_system = true})};
 }
 
-/* A *run* is what lies under an evaluator, down to the next. */
-static size_t end_of_run(const struct loom *loom, size_t evaluator)
+void python_weaver_free(struct python_weaver *weaver)
 {
-    return evaluator + 1 < loom->evaluator_count ? loom->evaluators[evaluator + 1] : loom->weaving->in.count;
+    array_free(&weaver->evaluators.positions);
+    routes_free(&weaver->routes);
 }
 
-static bool run_has(const struct loom *loom, size_t evaluator, enum frame_kind kind)
+static void weave_run(const struct python_weaver *weaver, struct run run)
 {
-    for (size_t at = loom->evaluators[evaluator] + 1; at < end_of_run(loom, evaluator); at++)
-        if (kind_of(loom->weaver->host, &loom->weaving->in.items[at], true) == kind)
-            return true;
-    return false;
-}
-
-static bool run_shows(const struct loom *loom, size_t evaluator)
-{
-    return run_has(loom, evaluator, FRAME_FOREIGN) || run_has(loom, evaluator, FRAME_COLLECTOR);
-}
-
-static void weave_natives(const struct loom *loom, size_t from, size_t to, bool is_under_evaluator)
-{
-    struct weaving *weaving = loom->weaving;
-    size_t gil_at = to;
-    while (loom->waits_for_gil && to == weaving->in.count && gil_at > from &&
-           kind_of(loom->weaver->host, &weaving->in.items[gil_at - 1], is_under_evaluator) == FRAME_FOREIGN)
-        gil_at--;
+    const struct evaluators *evaluators = &weaver->evaluators;
+    struct weaving *weaving = evaluators->weaving;
+    size_t gil_at = run.count;
+    if (weaver->waits_for_gil && run.count && run.frames + run.count - 1 == array_last(&weaving->in))
+        while (gil_at && run_part_at(evaluators, run, gil_at - 1) == PART_FOREIGN)
+            gil_at--;
     bool has_collector = false;
-    for (size_t at = from; at < to; at++) {
-        const struct woven_frame *frame = &weaving->in.items[at];
-        enum frame_kind kind = kind_of(loom->weaver->host, frame, is_under_evaluator);
+    for (size_t at = 0; at < run.count; at++) {
+        enum run_part part = run_part_at(evaluators, run, at);
         if (at == gil_at)
-            weave_script(weaving, loom->weaver->gil_place);
-        if (kind == FRAME_COLLECTOR && !has_collector)
-            weave_script(weaving, loom->weaver->collector_place);
-        has_collector |= kind == FRAME_COLLECTOR;
-        (kind == FRAME_FOREIGN ? weave_native : weave_interpreter)(weaving, frame);
+            weave_script(weaving, weaver->gil_place);
+        if (part == PART_COLLECTOR && !has_collector)
+            weave_script(weaving, weaver->collector_place);
+        has_collector |= part == PART_COLLECTOR;
+        (part == PART_FOREIGN ? weave_native : weave_interpreter)(weaving, &run.frames[at]);
     }
 }
 
-static void weave_evaluator(const struct loom *loom, size_t evaluator)
+static void weave_evaluator(const struct python_weaver *weaver, size_t evaluator)
 {
-    weave_interpreter(loom->weaving, &loom->weaving->in.items[loom->evaluators[evaluator]]);
+    weave_interpreter(weaver->evaluators.weaving, evaluator_frame(&weaver->evaluators, evaluator));
 }
 
-static void weave_run(const struct loom *loom, size_t evaluator)
-{
-    weave_natives(loom, loom->evaluators[evaluator] + 1, end_of_run(loom, evaluator), true);
-}
-
-static void weave_frames(const struct loom *loom, struct read_stack stack, size_t from, size_t to)
+static void weave_frames(const struct python_weaver *weaver, struct read_stack stack, size_t from, size_t to)
 {
     for (const struct read_frame *frame = stack.frames + from; frame < stack.frames + to; frame++)
         if (!frame->is_hidden)
-            weave_script(loom->weaving, frame->place);
+            weave_script(weaver->evaluators.weaving, frame->place);
 }
 
 static size_t end_of_segment(struct read_stack stack, size_t start)
@@ -126,71 +72,12 @@ static size_t count_segments(struct read_stack stack)
     return count;
 }
 
-bool frame_is_saved_in(const struct read_frame *frame, struct stack_copy stack)
-{
-    for (size_t at = 0; at + sizeof(uint64_t) <= stack.length; at += sizeof(uint64_t))
-        if (word_at(stack.bytes, at) - frame->instruction <= INSTRUCTION_BYTES)
-            return true;
-    return false;
-}
-
-/* A native frame's own part of the copy. */
-static struct stack_copy variables_of(const woven_frames *frames, size_t at)
-{
-    const struct unwind_state *own = frames->items[at].state, *caller = NULL;
-    while (at && !caller)
-        caller = frames->items[--at].state;
-    if (!own || !caller)
-        return (struct stack_copy){0};
-    uint64_t start = own->registers[DWARF_RSP] - own->stack_start,
-             end = caller->registers[DWARF_RSP] - own->stack_start;
-    return start < end && end <= own->stack_bytes ? (struct stack_copy){own->stack + start, end - start}
-                                                  : (struct stack_copy){0};
-}
-
-/* Whether the native stack has stayed the same down to the first function that stacks show. */
-static bool is_in_same_call(const struct loom *loom, size_t evaluator, struct read_stack stack)
-{
-    const struct woven_frame *frames = loom->weaving->in.items;
-    const struct unwind_state *caller = NULL;
-    for (size_t at = loom->evaluators[evaluator]; at + 1 < end_of_run(loom, evaluator); at++) {
-        enum frame_kind kind = kind_of(loom->weaver->host, &frames[at], true);
-        if (kind == FRAME_FOREIGN || kind == FRAME_COLLECTOR || (caller && !run_shows(loom, evaluator)))
-            break;
-        caller = frames[at].state ?: caller;
-    }
-    return caller && caller->registers[DWARF_RSP] - sizeof(uint64_t) >=
-                         caller->stack_start + caller->stack_bytes - stack.unchanged_bytes;
-}
-
-/* Only the registers that calls preserve are sure not to be stale. */
-static bool points_into(const struct unwind_state *state, struct remote_extent extent)
-{
-    for (unsigned number = 0; state && number < DWARF_REGISTER_COUNT; number++)
-        if (state->known & CALLEE_SAVED_BITS & REGISTER_BIT(number) &&
-            state->registers[number] - extent.address < extent.bytes)
-            return true;
-    return false;
-}
-
-/* Before 3.11, functions that look alike share their bytecode, so the frame must fit too. Around some calls
- * the compiler keeps the pointer in a variable instead, but such a one may also be left over from another
- * function. */
-static bool is_running(const struct loom *loom, size_t evaluator, struct read_stack stack, size_t position)
-{
-    const struct read_frame *frame = &stack.frames[position];
-    const struct unwind_state *state = loom->weaving->in.items[loom->evaluators[evaluator]].state;
-    if (points_into(state, frame->bytecode) && (!frame->object.bytes || points_into(state, frame->object)))
-        return true;
-    return stack.unchanged_bytes && is_in_same_call(loom, evaluator, stack) &&
-           frame_is_saved_in(frame, variables_of(&loom->weaving->in, loom->evaluators[evaluator]));
-}
-
 /* Returns the position after the innermost frame of the segment that the evaluator was running, or 0. */
-static size_t find_running(const struct loom *loom, size_t evaluator, struct read_stack stack, size_t start)
+static size_t find_running(const struct evaluators *evaluators, size_t evaluator, struct read_stack stack,
+                           size_t start)
 {
     for (size_t end = start < stack.count ? end_of_segment(stack, start) : 0; end > start; end--)
-        if (is_running(loom, evaluator, stack, end - 1))
+        if (evaluator_runs(evaluators, evaluator, stack, end - 1))
             return end;
     return 0;
 }
@@ -202,162 +89,162 @@ struct pairing {
     size_t end; /* of the frames, if the innermost evaluator's is known; or else 0 */
 };
 
-static struct pairing pair_from_leaf(const struct loom *loom, struct read_stack stack, size_t segments,
-                                     size_t end)
+static struct pairing pair_from_leaf(const struct evaluators *evaluators, struct read_stack stack,
+                                     size_t segments, size_t end)
 {
-    size_t count = loom->evaluator_count;
+    size_t count = evaluators->positions.count;
     return (struct pairing){count - MIN(count, segments),
                             start_of_segment(stack, segments - MIN(count, segments)), end};
 }
 
-static struct pairing find_pairing(const struct loom *loom, struct read_stack stack)
+static struct pairing find_pairing(const struct evaluators *evaluators, struct read_stack stack)
 {
-    size_t last = loom->evaluator_count - 1, segments = count_segments(stack);
-    size_t end = find_running(loom, last, stack, start_of_segment(stack, last));
-    if (end && loom->weaving->is_whole)
+    size_t last = evaluators->positions.count - 1, segments = count_segments(stack);
+    size_t end = find_running(evaluators, last, stack, start_of_segment(stack, last));
+    if (end && evaluators->weaving->is_whole)
         return (struct pairing){.end = end};
     for (size_t start = stack.count; start--;) {
         if (!stack.frames[start].is_entry)
             continue;
-        bool may_fit = loom->weaving->is_whole ? segments <= last : segments > last;
-        if (may_fit && (end = find_running(loom, last, stack, start)))
-            return pair_from_leaf(loom, stack, segments, end);
+        bool may_fit = evaluators->weaving->is_whole ? segments <= last : segments > last;
+        if (may_fit && (end = find_running(evaluators, last, stack, start)))
+            return pair_from_leaf(evaluators, stack, segments, end);
         segments--;
     }
     return (struct pairing){0};
 }
 
-static void learn_route(const struct loom *loom, size_t evaluator, const struct read_frame *caller)
-{
-    if (map_get(&loom->weaver->routes, caller->place) != ROUTE_THROUGH_LIBRARY)
-        map_put(&loom->weaver->routes, caller->place,
-                run_shows(loom, evaluator) ? ROUTE_THROUGH_LIBRARY : ROUTE_DIRECT);
-}
-
-/* Whether nothing that stacks show lies between a frame and its caller. */
-static bool is_called_directly(const struct loom *loom, const struct read_frame *callee)
-{
-    enum route route = map_get(&loom->weaver->routes, callee[-1].place);
-    return !callee->is_entry || route == ROUTE_DIRECT || (route == ROUTE_UNKNOWN && callee->is_mentioned);
-}
-
 /* The same function may have been reached another way by now. */
-static bool outer_runs_fit(const struct loom *loom, struct read_stack stack, struct pairing pairing)
+static bool outer_runs_fit(const struct python_weaver *weaver, struct read_stack stack,
+                           struct pairing pairing)
 {
+    const struct evaluators *evaluators = &weaver->evaluators;
     size_t start = pairing.first_frame;
-    for (size_t evaluator = pairing.first_evaluator; evaluator + 1 < loom->evaluator_count; evaluator++) {
+    for (size_t evaluator = pairing.first_evaluator; evaluator + 1 < evaluators->positions.count;
+         evaluator++) {
         start = end_of_segment(stack, start);
-        if (run_shows(loom, evaluator) && !is_running(loom, evaluator, stack, start - 1))
+        struct run run = evaluator_run(evaluators, evaluator), known;
+        bool is_known = routes_recall(&weaver->routes, &stack.frames[start], &known);
+        bool is_same = is_known ? known.count == run.count
+                                : !run_shows(evaluators, run) && stack.frames[start].is_mentioned;
+        for (size_t at = 0; at < known.count && is_same; at++)
+            is_same = run.frames[at].place.module == known.frames[at].place.module &&
+                      run.frames[at].place.address == known.frames[at].place.address;
+        bool are_both_plain = is_known && !run_shows(evaluators, run) && !run_shows(evaluators, known);
+        if (!is_same && !are_both_plain && !evaluator_runs(evaluators, evaluator, stack, start - 1))
             return false;
     }
     return true;
 }
 
 /* The frames up to `pairing.end` were there when the native stack was copied. */
-static void weave_paired(const struct loom *loom, struct read_stack stack, struct pairing pairing)
+static void weave_paired(struct python_weaver *weaver, struct read_stack stack, struct pairing pairing)
 {
-    for (size_t evaluator = 0, start = pairing.first_frame; evaluator < loom->evaluator_count; evaluator++) {
-        weave_evaluator(loom, evaluator);
+    size_t count = weaver->evaluators.positions.count;
+    for (size_t evaluator = 0, start = pairing.first_frame; evaluator < count; evaluator++) {
+        struct run run = evaluator_run(&weaver->evaluators, evaluator);
+        weave_evaluator(weaver, evaluator);
         if (evaluator >= pairing.first_evaluator) {
             size_t end = MIN(end_of_segment(stack, start), pairing.end);
-            weave_frames(loom, stack, evaluator == pairing.first_evaluator ? 0 : start, end);
-            if (evaluator + 1 < loom->evaluator_count)
-                learn_route(loom, evaluator, &stack.frames[end - 1]);
+            weave_frames(weaver, stack, evaluator == pairing.first_evaluator ? 0 : start, end);
+            if (evaluator + 1 < count)
+                routes_remember(&weaver->routes, &stack.frames[end], run);
             start = end;
         }
-        weave_run(loom, evaluator);
+        weave_run(weaver, run);
     }
 }
 
-/* The sample becomes one of the moment at which the frames were read. It keeps a run whose evaluators are
- * known to have been in the frames on both sides, and it ends rather than leave out a library. */
-static void weave_moved(const struct loom *loom, struct read_stack stack)
+/* A function that its caller names is called directly, unless it has been seen otherwise. */
+static bool find_route(const struct python_weaver *weaver, const struct read_frame *callee, struct run *run)
 {
-    bool is_paired = loom->weaving->is_whole;
-    for (size_t evaluator = 0, start = 0, end; start < stack.count; evaluator++, start = end) {
+    return routes_recall(&weaver->routes, callee, run) || callee->is_mentioned || !callee->is_entry;
+}
+
+/* The sample becomes one of the moment at which the frames were read. It ends rather than leave out a
+ * library. */
+static void weave_moved(struct python_weaver *weaver, struct read_stack stack)
+{
+    const struct evaluators *evaluators = &weaver->evaluators;
+    bool is_paired = evaluators->weaving->is_whole;
+    for (size_t evaluator = 0, start = 0, end;; evaluator++, start = end) {
         end = end_of_segment(stack, start);
-        if (is_paired)
-            weave_evaluator(loom, evaluator);
-        else if (start && !is_called_directly(loom, &stack.frames[start]))
+        weave_evaluator(weaver, is_paired ? evaluator : 0);
+        weave_frames(weaver, stack, start, end);
+        if (end == stack.count)
             return;
-        weave_frames(loom, stack, start, end);
-        is_paired = is_paired && evaluator + 1 < loom->evaluator_count &&
-                    is_running(loom, evaluator, stack, end - 1) &&
-                    (end == stack.count || find_running(loom, evaluator + 1, stack, end));
+        is_paired = is_paired && evaluator + 1 < evaluators->positions.count &&
+                    evaluator_runs(evaluators, evaluator, stack, end - 1) &&
+                    find_running(evaluators, evaluator + 1, stack, end);
         if (is_paired)
-            weave_run(loom, evaluator);
-        if (is_paired && end < stack.count)
-            learn_route(loom, evaluator, &stack.frames[end - 1]);
+            routes_remember(&weaver->routes, &stack.frames[end], evaluator_run(evaluators, evaluator));
+        struct run run;
+        if (!find_route(weaver, &stack.frames[end], &run))
+            return;
+        weave_run(weaver, run);
     }
 }
 
-static void weave_unknown(const struct loom *loom)
+static void weave_unknown(const struct python_weaver *weaver)
 {
-    for (size_t evaluator = 0; evaluator < loom->evaluator_count; evaluator++) {
-        weave_evaluator(loom, evaluator);
-        weave_missed(loom->weaving);
-        weave_run(loom, evaluator);
+    for (size_t evaluator = 0; evaluator < weaver->evaluators.positions.count; evaluator++) {
+        weave_evaluator(weaver, evaluator);
+        weave_missed(weaver->evaluators.weaving);
+        weave_run(weaver, evaluator_run(&weaver->evaluators, evaluator));
     }
 }
 
-static bool weave_if_near(const struct loom *loom, struct read_stack stack, struct pairing pairing)
+static bool weave_if_near(struct python_weaver *weaver, struct read_stack stack, struct pairing pairing)
 {
-    bool holds = pairing.end && pairing.end <= stack.near_count && outer_runs_fit(loom, stack, pairing);
+    bool holds = pairing.end && pairing.end <= stack.near_count && outer_runs_fit(weaver, stack, pairing);
     if (holds)
-        weave_paired(loom, stack, pairing);
+        weave_paired(weaver, stack, pairing);
     return holds;
 }
 
-static bool weave_reading(const struct loom *loom, const struct python_reading *reading)
+static bool weave_reading(struct python_weaver *weaver, const struct python_reading *reading)
 {
+    const struct evaluators *evaluators = &weaver->evaluators;
     struct read_stack after = reading->after;
     if (reading->is_exact && after.count) {
-        weave_paired(loom, after, pair_from_leaf(loom, after, count_segments(after), after.count));
+        weave_paired(weaver, after, pair_from_leaf(evaluators, after, count_segments(after), after.count));
         return true;
     }
     /* A later moment never shows the collector or the kernel. */
-    bool moves = reading->may_move && !loom->weaving->is_after_system_call &&
-                 !run_has(loom, loom->evaluator_count - 1, FRAME_COLLECTOR);
-    struct pairing pairing = find_pairing(loom, after);
+    bool moves =
+        reading->may_move && !evaluators->weaving->is_after_system_call &&
+        !run_has(evaluators, evaluator_run(evaluators, evaluators->positions.count - 1), PART_COLLECTOR);
+    struct pairing pairing = find_pairing(evaluators, after);
     /* To keep a caller's samples while moving those of its short callees would favour the caller. */
-    bool has_gone_deeper =
-        pairing.end && pairing.end < after.count && is_called_directly(loom, &after.frames[pairing.end]);
-    if (!(moves && has_gone_deeper) && weave_if_near(loom, after, pairing))
+    bool has_gone_deeper = pairing.end && pairing.end < after.count &&
+                           find_route(weaver, &after.frames[pairing.end], &(struct run){0});
+    if (!(moves && has_gone_deeper) && weave_if_near(weaver, after, pairing))
         return true;
     if (moves)
-        weave_moved(loom, after);
-    return moves || weave_if_near(loom, reading->before, find_pairing(loom, reading->before));
+        weave_moved(weaver, after);
+    return moves || weave_if_near(weaver, reading->before, find_pairing(evaluators, reading->before));
 }
 
-static enum weave_result weave_alone(const struct loom *loom, const struct python_reading *reading)
+/* Without a native stack. */
+static enum weave_result weave_alone(const struct python_weaver *weaver, const struct python_reading *reading)
 {
     struct read_stack stack = reading->may_move ? reading->after : reading->before;
-    weave_frames(loom, stack, 0, stack.near_count);
+    weave_frames(weaver, stack, 0, stack.near_count);
     return stack.near_count ? WEAVE_FOUND : reading->after.count ? WEAVE_MISSED : WEAVE_NO_SCRIPT;
 }
 
 enum weave_result python_weave(struct python_weaver *weaver, const struct python_reading *reading,
                                struct weaving *weaving)
 {
-    weaver->evaluators.count = 0;
-    for (uint32_t at = 0; at < weaving->in.count; at++)
-        if (kind_of(weaver->host, &weaving->in.items[at], false) == FRAME_EVALUATOR)
-            array_push(&weaver->evaluators, at);
-    struct loom loom = {weaver, weaving, weaver->evaluators.items, weaver->evaluators.count,
-                        reading && reading->waits_for_gil};
-    if (reading && !weaving->in.count)
-        return weave_alone(&loom, reading);
-    weave_natives(&loom, 0, loom.evaluator_count ? loom.evaluators[0] : weaving->in.count, false);
-    if (!loom.evaluator_count)
+    evaluators_find(&weaver->evaluators, weaving);
+    if (!weaving->in.count)
+        return reading ? weave_alone(weaver, reading) : WEAVE_NO_SCRIPT;
+    weaver->waits_for_gil = reading && reading->waits_for_gil;
+    weave_run(weaver, evaluators_outer_run(&weaver->evaluators));
+    if (!weaver->evaluators.positions.count)
         return WEAVE_NO_SCRIPT;
-    if (reading && weave_reading(&loom, reading))
+    if (reading && weave_reading(weaver, reading))
         return WEAVE_FOUND;
-    weave_unknown(&loom);
+    weave_unknown(weaver);
     return WEAVE_MISSED;
-}
-
-void python_weaver_free(struct python_weaver *weaver)
-{
-    map_free(&weaver->routes);
-    array_free(&weaver->evaluators);
 }

@@ -15,6 +15,7 @@
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* A wait that lasts two rounds is sure to get its stack. */
@@ -22,6 +23,7 @@
 #define LONGEST_POLLING_REST_NS \
     (4 * MILLISECOND_NS) /* a tick, which may bring a sample from each processor */
 #define LISTING_REST_NS (10 * MILLISECOND_NS)
+#define SHORT_TURN_NS (100 * MICROSECOND_NS)
 #define BATCH_NS (8 * MILLISECOND_NS)
 
 enum {
@@ -144,12 +146,31 @@ static int64_t run_own_round(struct sample_reader *reader)
     return MIN(MAX(3 * busy_ns, script_stacks_rest_ns(&reader->table, REST_NS)), LONGEST_POLLING_REST_NS);
 }
 
+/* From Linux 6.12 on, a thread that asks for short turns gets the processor soon after it wakes. Its share
+ * stays the same, and it needs no privilege. */
+static void ask_for_short_turns(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes;
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) || attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime_ns = SHORT_TURN_NS;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 static void *run(void *argument)
 {
     struct sample_reader *reader = argument;
     pthread_mutex_lock(&reader->lock);
-    while (reader->is_running) {
+    for (bool follows_scripts = false; reader->is_running;) {
         int64_t rest_ns = run_own_round(reader);
+        if (!follows_scripts && (follows_scripts = reader->table.scripts.generation))
+            ask_for_short_turns();
         bool awaits_bell = reader->awaits_bell;
         pass_on(reader, awaits_bell);
         pthread_mutex_unlock(&reader->lock);
