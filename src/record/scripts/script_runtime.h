@@ -32,6 +32,9 @@ struct script_moment {
 
     /* read() may set this, in a new string, to name the thread's track. */
     char *thread_name;
+
+    /* For STACK_IN_KERNEL, read() may set these to the registers of a frame that it knows to be live. */
+    struct user_registers live_frame;
 };
 
 /* What a runtime knows of a futex that a thread waits on. */

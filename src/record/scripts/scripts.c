@@ -58,6 +58,7 @@ struct script_process {
 struct script_readings {
     struct script_process *process;
     void *each[MAX_INSTANCES];
+    struct user_registers live_frame;
 };
 
 struct scripts *scripts_new(bool keeps_interpreter)
@@ -282,6 +283,7 @@ struct script_readings *script_process_read(struct script_process *process, cons
         if (runtime->read && (moment->kind != STACK_NONE || runtime->glance) && is_loaded(instance, space))
             readings->each[i] = runtime->read(instance->self, moment);
     }
+    readings->live_frame = moment->live_frame;
     return readings;
 }
 
@@ -392,6 +394,15 @@ struct unwind_result script_readings_unwind(struct script_readings *readings, st
                                             const struct copied_stack *stack, struct stack_copy copy,
                                             struct module_location *locations)
 {
+    struct copied_stack from_live_frame;
+    uint64_t below = readings->live_frame.sp - stack->registers.sp;
+    if (readings->live_frame.sp && below < copy.length) {
+        from_live_frame = *stack;
+        from_live_frame.kind = STACK_RUNNING;
+        from_live_frame.registers = readings->live_frame;
+        stack = &from_live_frame;
+        copy = (struct stack_copy){(const uint8_t *)copy.bytes + below, copy.length - below};
+    }
     struct script_process *process = readings->process;
     pthread_mutex_lock(&process->lock);
     notice(process, stack->space, true);
