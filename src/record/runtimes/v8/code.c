@@ -209,12 +209,13 @@ bool v8_code_read_bytecode(struct v8_code *code, struct v8_sources *sources, str
 bool v8_code_read_builtin(struct v8_code *code, struct v8_sources *sources, struct v8_heap heap,
                           uint64_t closure, uint64_t shared)
 {
-    const int function_types = 17; /* constructors have their own */
     code->kind = V8_CODE_BUILTIN;
-    int type = v8_type(heap, closure) - heap.layout->types.function;
-    add_witness(code, closure, heap.layout->function_shared, shared);
-    return type >= 0 && type < function_types && !v8_function_bytecode(heap, shared) &&
-           v8_function_read(&code->function, sources, heap, shared) && !code->function.source;
+    if (!v8_is_integer(read_witness(code, heap, shared, heap.layout->shared_builtin)) ||
+        !v8_function_read(&code->function, sources, heap, shared) || code->function.source)
+        return false;
+    if (*code->function.name)
+        add_witness(code, closure, heap.layout->function_shared, shared);
+    return true;
 }
 
 void v8_code_free(struct v8_code *code)

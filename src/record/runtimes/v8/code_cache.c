@@ -25,19 +25,11 @@ static bool is_full(const struct v8_code_cache *cache)
     return cache_bytes(cache) > (size_t)2 * LARGE_BYTES;
 }
 
-static uint64_t shared_of(const struct v8_code_cache *cache, struct v8_closure *closure)
-{
-    /* The collector overwrites only the first word of an object that it moves. */
-    if (!closure->is_read)
-        closure->shared = v8_field(cache->heap, closure->address, cache->heap.layout->function_shared);
-    closure->is_read = true;
-    return closure->shared;
-}
-
 bool v8_closure_runs(struct v8_code_cache *cache, struct v8_closure *closure, struct v8_known_code *known)
 {
+    bool is_same_pair = closure->address == known->closure && !closure->is_fresh;
     if (!v8_is_object(closure->address) ||
-        (closure->address != known->closure && shared_of(cache, closure) != known->code.function.shared))
+        (!is_same_pair && v8_closure_shared(cache->heap, closure) != known->code.function.shared))
         return false;
     known->closure = closure->address;
     return true;
@@ -99,8 +91,8 @@ static struct v8_known_code *read_machine_code(struct v8_code_cache *cache, uint
         return NULL;
     }
     struct v8_code code = {0};
-    bool is_read =
-        v8_code_read_machine(&code, &cache->sources, cache->heap, holder, shared_of(cache, closure));
+    bool is_read = v8_code_read_machine(&code, &cache->sources, cache->heap, holder,
+                                        v8_closure_shared(cache->heap, closure));
     struct v8_known_code *known = keep(cache, &code, is_read && address >= code.start && address < code.end);
     for (uint64_t at = code.start; known && at < code.end; at += 1 << GRAIN_BITS)
         map_put(&cache->machine_code, at >> GRAIN_BITS, (uint32_t)cache->all.count);
@@ -125,29 +117,32 @@ struct v8_known_code *v8_find_bytecode(struct v8_code_cache *cache, uint64_t byt
     if (known || is_full(cache))
         return known;
     struct v8_code code = {0};
-    known =
-        keep(cache, &code,
-             v8_code_read_bytecode(&code, &cache->sources, cache->heap, bytecode, shared_of(cache, closure)));
+    known = keep(cache, &code,
+                 v8_code_read_bytecode(&code, &cache->sources, cache->heap, bytecode,
+                                       v8_closure_shared(cache->heap, closure)));
     if (known)
         map_put(&cache->bytecode, bytecode, (uint32_t)cache->all.count);
     return known;
 }
 
+/* One with a name has a lasting closure, by which it is found without a read. The others get new ones, as for
+ * each `await`. */
 struct v8_known_code *v8_find_builtin(struct v8_code_cache *cache, struct v8_closure *closure)
 {
     if (!v8_is_object(closure->address))
         return NULL;
     struct v8_known_code *known = look_up(cache, &cache->builtins, closure->address, closure);
+    uint64_t shared = known ? 0 : v8_closure_shared(cache->heap, closure);
+    known = known ?: look_up(cache, &cache->builtins, shared, closure);
     if (known || is_full(cache))
         return known;
     struct v8_code code = {0};
     known = keep(cache, &code,
-                 v8_code_read_builtin(&code, &cache->sources, cache->heap, closure->address,
-                                      shared_of(cache, closure)));
-    /* Those without a name are made anew, as for each promise. */
-    if (known && *known->code.function.name) {
+                 v8_code_read_builtin(&code, &cache->sources, cache->heap, closure->address, shared));
+    if (known) {
         known->closure = closure->address;
-        map_put(&cache->builtins, closure->address, (uint32_t)cache->all.count);
+        map_put(&cache->builtins, *known->code.function.name ? closure->address : shared,
+                (uint32_t)cache->all.count);
     }
     return known;
 }
@@ -189,6 +184,7 @@ void v8_code_cache_free(struct v8_code_cache *cache)
     map_free(&cache->bytecode);
     map_free(&cache->builtins);
     map_free(&cache->barren_pages);
+    map_free(&cache->nameless_calls);
     array_free(&cache->spot_places);
     *cache = (struct v8_code_cache){cache->heap, .places = cache->places};
 }

@@ -3,6 +3,7 @@
 #ifndef JUDDER_RECORD_RUNTIMES_V8_CODE_CACHE_H
 #define JUDDER_RECORD_RUNTIMES_V8_CODE_CACHE_H
 
+#include "record/runtimes/v8/closures.h"
 #include "record/runtimes/v8/places.h"
 
 struct v8_known_code {
@@ -20,17 +21,10 @@ struct v8_code_cache {
     struct v8_sources sources;
     ARRAY(struct v8_known_code *) all;
     struct map machine_code, bytecode, builtins;
-    struct map barren_pages; /* the second in which no code was found there */
+    struct map barren_pages;   /* the second in which no code was found there */
+    struct map nameless_calls; /* the calls that built-in functions without a name were seen to make */
     u32_array spot_places;
     size_t bytes;
-};
-
-/* The function in a frame's slot at some time. A young closure may have moved since. */
-struct v8_closure {
-    uint64_t address;
-    int64_t time_ns;
-    uint64_t shared; /* is read when first needed */
-    bool is_read;
 };
 
 /* These give NULL, or code that lasts until the cache is trimmed. The frame need not be the code's. */

@@ -110,22 +110,39 @@ static bool add_interpreted(struct inquiry *inquiry, struct v8_known_code *known
                                          : add_without_line(inquiry, known);
 }
 
+/* Where built-in code that owns the frame makes a call, as linked, or 0. */
+static uint64_t own_call(const struct inquiry *inquiry)
+{
+    const struct v8_frame *frame = inquiry->frame;
+    return frame->state->after_call && !frame->is_compiled &&
+                   !is_builtin(inquiry, stack_word(inquiry, inquiry->sp))
+               ? address_space_locate(frame->space, frame->state->registers[DWARF_RIP]).address
+               : 0;
+}
+
 /* Other kinds of frame may have any bytecode left over in its slot. */
 static bool add_uncompiled_owner(struct inquiry *inquiry)
 {
     struct v8_code_cache *cache = inquiry->cache;
     uint64_t bytecode = slot(inquiry, V8_FRAME_BYTECODE);
-    bool is_known_builtin = map_get(&cache->builtins, inquiry->closure.address);
+    bool is_known_builtin = map_get(&cache->builtins, inquiry->closure.address) ||
+                            (inquiry->closure.is_fresh && map_get(&cache->builtins, inquiry->closure.shared));
     struct v8_known_code *builtin = is_known_builtin ? v8_find_builtin(cache, &inquiry->closure) : NULL;
     struct v8_known_code *known = builtin ? NULL : v8_find_bytecode(cache, bytecode, &inquiry->closure);
     if (known && v8_closure_runs(cache, &inquiry->closure, known))
         return add_interpreted(inquiry, known);
 
+    uint64_t call = own_call(inquiry);
+    if (call && map_get(&cache->nameless_calls, call))
+        return true;
     builtin = builtin ?: v8_find_builtin(cache, &inquiry->closure);
     if (builtin && *builtin->code.function.name)
         return add_without_line(inquiry, builtin);
-    if (builtin) /* it is young, so it may have taken the place of the frame's closure */
-        return !v8_is(cache->heap, bytecode, cache->heap.layout->types.bytecode);
+    /* One without a name is young, so it may have taken the place of the frame's closure. */
+    if (builtin && call && inquiry->closure.is_fresh)
+        map_put(&cache->nameless_calls, call, 1);
+    if (builtin)
+        return inquiry->closure.is_fresh || !v8_is(cache->heap, bytecode, cache->heap.layout->types.bytecode);
     return known && was_there(inquiry, known) &&
            (inquiry->frame->state->after_call || is_in_handler(inquiry)) && add_interpreted(inquiry, known);
 }
@@ -176,7 +193,7 @@ struct v8_activations v8_frame_read(struct v8_code_cache *cache, const struct v8
 {
     struct inquiry inquiry = {cache, frame, frame->state->registers[DWARF_RSP],
                               .fp = frame->state->registers[DWARF_RBP]};
-    inquiry.closure = (struct v8_closure){slot(&inquiry, V8_FRAME_FUNCTION), .time_ns = frame->time_ns};
+    inquiry.closure = v8_closure_at(frame->closures, slot(&inquiry, V8_FRAME_FUNCTION), frame->time_ns);
     if (frame->is_compiled)
         inquiry.found.verdict = read_compiled(&inquiry);
     else if (!add_owner(&inquiry, NULL))

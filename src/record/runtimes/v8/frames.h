@@ -12,6 +12,7 @@ struct v8_frame {
     const struct address_space *space;
     const struct module *module; /* V8's */
     int64_t time_ns;
+    const struct v8_new_closures *closures; /* may be NULL */
 };
 
 enum v8_verdict {

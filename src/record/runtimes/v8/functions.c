@@ -29,7 +29,7 @@ static bool read_scope(struct v8_heap heap, uint64_t object, struct scope *scope
         start = v8_field(heap, object, SCOPE_START);
     else if (v8_is_object(next))
         start = v8_field(heap, object, at + 3 * (int64_t)V8_WORD);
-    scope->start = v8_integer(start);
+    scope->start = MAX(v8_integer(start), 0);
 
     uint64_t name = v8_field(heap, object, at);
     if (v8_string_length(heap, name) <= 0 && scope->start)

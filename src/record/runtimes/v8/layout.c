@@ -21,7 +21,6 @@ struct described {
 #define AT(field) offsetof(struct v8_layout, field)
 
 static const struct described described[] = {
-    {"type_JSFunction__", AT(types.function), false},
     {"type_SharedFunctionInfo__", AT(types.shared), false},
     {"type_SharedFunctionInfoWrapper__", AT(types.shared_wrapper), true},
     {"type_ScopeInfo__", AT(types.scope), false},
@@ -146,6 +145,7 @@ static bool read_description(const struct module_contents *contents, struct v8_l
 static void add_undescribed(struct v8_layout *layout)
 {
     int version = layout->version;
+    layout->shared_builtin = layout->shared_name - V8_WORD;
     layout->shared_script = layout->shared_name + 2 * V8_WORD;
     layout->bytecode_positions = version < V8_VERSION(12, 4) ? 32 : 24;
     layout->code_data = version < V8_VERSION(12, 4) ? 16 : 8;
@@ -215,6 +215,17 @@ static bool find_builtins(const struct module_contents *contents, struct v8_layo
            is_code(contents, layout->builtins_end - 1);
 }
 
+/* Built-in code stores the frame pointer there before it calls native code. */
+static int find_exit_frame(const struct module_contents *contents, const struct v8_layout *layout)
+{
+    static const uint8_t store[] = {0x6a, 6,    0x6a, 0,
+                                    0x49, 0x89, 0xad}; /* push 6; push 0; mov [r13+N], rbp */
+    size_t length = layout->builtins_end - layout->builtins_start;
+    const uint8_t *code = bytes_at(contents, layout->builtins_start, length + sizeof(int32_t));
+    const uint8_t *found = code ? memmem(code, length, store, sizeof store) : NULL;
+    return found ? int_at(found, sizeof store) : 0;
+}
+
 /* Of a table of small numbers. It stays empty if the module has none. */
 static void copy_table(const struct module_contents *contents, const char *name, size_t item_bytes,
                        byte_array *into)
@@ -265,6 +276,7 @@ void *v8_layout_detect(struct module_contents *contents, char **problem)
         return NULL;
     }
     add_undescribed(&layout);
+    layout.exit_frame = find_exit_frame(contents, &layout);
     copy_table(contents, INTERNAL "11interpreter9Bytecodes14kBytecodeSizesE", 1, &layout.bytecode_sizes);
     if (layout.version >= V8_VERSION(12, 4))
         copy_table(contents,

@@ -38,7 +38,7 @@ enum v8_native {
 
 /* The instance types of V8's classes, in groups where versions differ. One that a version lacks is 0. */
 struct v8_types {
-    int function, shared, shared_wrapper, scope, script, debug_info;
+    int shared, shared_wrapper, scope, script, debug_info;
     int bytecode, interpreter_data, code, instruction_stream;
     int byte_arrays[2], arrays[5];
 };
@@ -46,12 +46,13 @@ struct v8_types {
 struct v8_layout {
     int version;
     struct v8_types types;
-    int function_shared, shared_name, shared_script, scope_locals;
+    int function_shared, shared_builtin, shared_name, shared_script, scope_locals;
     int bytecode_positions, bytecode_start;
     int code_data, code_positions, code_start, code_flags, code_size;
     int deopt_literals, deopt_inlining; /* indexes */
     int baseline_kind, regexp_kind, wasm_frame;
     int safepoint_count;
+    int exit_frame; /* from an isolate's root, or 0 */
     byte_array bytecode_sizes, operand_counts;
 
     uint64_t builtins_start, builtins_end;

@@ -1,19 +1,22 @@
 /* V8's row. Its frames lie on the native stack, so a sample's copy holds them, and only names are read later.
  */
 #include "record/runtimes/runtimes.h"
+#include "record/runtimes/v8/exits.h"
 #include "record/runtimes/v8/frames.h"
-#include "record/scripts/script_runtime.h"
 
 struct v8 {
     const struct script_host *host;
     struct v8_code_cache cache;
     uint32_t collector_place;
+    struct v8_exits exits;
+    struct v8_recent_closures recent; /* the reader's */
 };
 
 /* A way through one stack, from its root. */
 struct passage {
     struct v8 *v8;
     struct weaving *weaving;
+    const struct v8_new_closures *closures;
     bool has_script; /* other stacks keep V8's functions, since they would have no others */
     bool is_in_v8;   /* so a function without a symbol is likely to be its own */
     bool is_collecting;
@@ -24,8 +27,9 @@ struct passage {
 static void *open_v8(const struct script_host *host)
 {
     struct v8 *v8 = memory_zeroed(1, sizeof *v8);
-    *v8 = (struct v8){
-        host, {{host->layout, host->pid}, .places = host->places}, script_collector_place(host->places)};
+    *v8 = (struct v8){host,
+                      {{host->layout, host->pid}, .places = host->places},
+                      .collector_place = script_collector_place(host->places)};
     return v8;
 }
 
@@ -34,6 +38,16 @@ static void close_v8(void *self)
     struct v8 *v8 = self;
     v8_code_cache_free(&v8->cache);
     free(v8);
+}
+
+static void *read_moment(void *self, struct script_moment *moment)
+{
+    struct v8 *v8 = self;
+    if (moment->kind == STACK_IN_KERNEL)
+        v8_exits_find(&v8->exits, v8->host->layout, moment);
+    if (moment->kind == STACK_IN_KERNEL && !moment->live_frame.sp)
+        return NULL;
+    return v8_closures_read(&v8->recent, v8->host->layout, moment);
 }
 
 /* Built-in code always goes by the frame pointer, so that each frame is met once. */
@@ -95,11 +109,14 @@ static void weave_generated(struct passage *passage, const struct woven_frame *f
     struct weaving *weaving = passage->weaving;
     struct v8_activations found = {.verdict = V8_FRAME_READ};
     if (frame->state && state_knows(frame->state, DWARF_RBP))
-        found = v8_frame_read(&passage->v8->cache,
-                              &(struct v8_frame){frame->state, !is_builtin, weaving->space,
-                                                 passage->v8->host->module, weaving->time_ns});
+        found =
+            v8_frame_read(&passage->v8->cache,
+                          &(struct v8_frame){frame->state, !is_builtin, weaving->space,
+                                             passage->v8->host->module, weaving->time_ns, passage->closures});
     else if (frame->state)
         found.verdict = V8_FRAME_MISSED;
+    if (is_builtin && frame->state)
+        v8_exits_learn(&passage->v8->exits, weaving->tid, frame->state);
     if (found.verdict == V8_FRAME_FOREIGN)
         weave_native(weaving, frame);
     else if (is_builtin)
@@ -127,8 +144,7 @@ static void weave_other(struct passage *passage, const struct woven_frame *frame
 
 static enum weave_result weave(void *self, const void *reading, struct weaving *weaving)
 {
-    (void)reading;
-    struct passage passage = {self, weaving, .result = WEAVE_NO_SCRIPT};
+    struct passage passage = {self, weaving, reading, .result = WEAVE_NO_SCRIPT};
     v8_code_cache_trim(&passage.v8->cache);
     array_each (frame, &weaving->in)
         passage.has_script = passage.has_script || native_of(self, frame) == V8_BUILTIN;
@@ -152,6 +168,7 @@ static const struct script_runtime v8_scripts = {
     .free_layout = v8_layout_free,
     .open = open_v8,
     .close = close_v8,
+    .read = read_moment,
     .step = step,
     .weave = weave,
 };
