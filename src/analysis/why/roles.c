@@ -106,8 +106,8 @@ static const struct role_row modules[] = {
     {ROLE_INTERPRETER, "python[23]*|libpython*|luajit*|libluajit*|lua5*|liblua*|node|libnode*|perl|perl5*|"
                        "libperl*|ruby[0-9]*|libruby*|tclsh*|libtcl*|php[0-9]*"},
     {ROLE_SHADER_COMPILER, "libshaderc*|libglslang*|libnvidia-glvkspirv*|libnvidia-gpucomp*|libdxcompiler*"},
-    {ROLE_HELPER, "libjvm.so|libjli.so"},
-    {ROLE_COMPILER, "libLLVM*"},
+    {ROLE_HELPER, "libjvm.so|libjli.so|libcoreclr.so|mono-sgen|libmono*-2.0.so*"},
+    {ROLE_COMPILER, "libLLVM*|libclrjit.so"},
     {ROLE_DRIVER, "*_dri.so|libgallium*|libvulkan_*|libnvidia-*core*|amdvlk*"},
     {ROLE_AUDIO_DECODER, "libmpg123*|libmad.*"},
 };
