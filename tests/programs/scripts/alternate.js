@@ -1,5 +1,5 @@
-// Three families of very short functions take turns, for so many milliseconds of CPU time. A function calls only its
-// own family's, and each family has a built-in function of its own. The closures are young, so they keep moving.
+// Three families of very short functions take turns, until the input ends and for at least so many milliseconds of CPU
+// time. A function calls only its own family's, down to a built-in one. The closures are young, so they keep moving.
 const small = [1, 2, 3];
 let kept;
 
@@ -35,9 +35,12 @@ function turn(count) {
   return total;
 }
 
-function main(milliseconds) {
-  const start = process.cpuUsage();
-  while (process.cpuUsage(start).user < milliseconds * 1000) turn(3000);
+function play() {
+  turn(3000);
+  if (!hasEnded || process.cpuUsage(start).user < process.argv[2] * 1000) setImmediate(play);
 }
 
-main(Number(process.argv[2]));
+const start = process.cpuUsage();
+let hasEnded = false;
+process.stdin.on("end", () => (hasEnded = true)).resume();
+play();
