@@ -62,8 +62,9 @@ static struct v8_known_code *look_up(const struct v8_code_cache *cache, const st
         return known;
     if (known->is_gone)
         return NULL;
-    /* The last samples of a process are unwound after its end. */
-    return !confirm(cache, known) ? (is_same_pair ? known : NULL) : known->is_gone ? NULL : known;
+    if (!confirm(cache, known)) /* the last samples of a process are unwound after its end */
+        return is_same_pair ? known : NULL;
+    return known->is_gone ? NULL : known;
 }
 
 /* Takes over the code. A second look at its witnesses tells whether it moved while it was being read. */

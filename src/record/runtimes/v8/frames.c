@@ -63,6 +63,12 @@ static bool was_there(const struct inquiry *inquiry, const struct v8_known_code 
     return known->read_ns <= inquiry->frame->time_ns;
 }
 
+/* For a closure that does not lead to the code, which may be because it has moved. */
+static bool can_do_without_closure(const struct inquiry *inquiry, const struct v8_known_code *known)
+{
+    return !inquiry->closure.is_fresh && was_there(inquiry, known);
+}
+
 static bool is_builtin(const struct inquiry *inquiry, uint64_t address)
 {
     struct module_location place = address_space_locate(inquiry->frame->space, address);
@@ -99,8 +105,8 @@ static bool is_in_handler(const struct inquiry *inquiry)
 /* The interpreter saves its offset only before a call. It counts from the bytecode's tagged address. */
 static bool add_interpreted(struct inquiry *inquiry, struct v8_known_code *known)
 {
-    uint64_t saved = slot(inquiry, V8_FRAME_OFFSET),
-             first = (uint64_t)inquiry->cache->heap.layout->bytecode_start - 1;
+    uint64_t saved = slot(inquiry, V8_FRAME_OFFSET);
+    uint64_t first = (uint64_t)inquiry->cache->heap.layout->bytecode_start - 1;
     if (!saved || !v8_is_integer(saved)) /* a baseline frame */
         return add_without_line(inquiry, known);
     uint64_t offset = inquiry->frame->state->registers[OFFSET_REGISTER] - first;
@@ -143,7 +149,7 @@ static bool add_uncompiled_owner(struct inquiry *inquiry)
         map_put(&cache->nameless_calls, call, 1);
     if (builtin)
         return inquiry->closure.is_fresh || !v8_is(cache->heap, bytecode, cache->heap.layout->types.bytecode);
-    return known && was_there(inquiry, known) &&
+    return known && can_do_without_closure(inquiry, known) &&
            (inquiry->frame->state->after_call || is_in_handler(inquiry)) && add_interpreted(inquiry, known);
 }
 
@@ -182,7 +188,8 @@ static enum v8_verdict read_compiled(struct inquiry *inquiry)
         is_read = add_without_line(inquiry, known);
     else if (is_function(known) && owns_frame(inquiry, &known->code, address))
         is_read =
-            (v8_closure_runs(inquiry->cache, &inquiry->closure, known) || was_there(inquiry, known)) &&
+            (v8_closure_runs(inquiry->cache, &inquiry->closure, known) ||
+             can_do_without_closure(inquiry, known)) &&
             add(inquiry, known, (struct v8_spot){(int32_t)(address - known->code.start), state->after_call});
     else
         is_read = add_owner(inquiry, is_function(known) ? known : NULL);
