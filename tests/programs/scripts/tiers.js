@@ -62,10 +62,14 @@ function run(tier) {
   beforeWaiting = undefined;
 }
 
+// Collections get rarer, so that even a recorder that lags comes to see the code.
 let turn = 0;
+let collection = 4;
 setInterval(() => {
   const tiers = process.argv.slice(2);
   run(tiers[turn % tiers.length]);
-  if (++turn % (tiers.length + 1) === 0) gc();
+  if (++turn < collection) return;
+  collection *= 1.5;
+  gc();
 }, 1);
 process.stdin.on("end", process.exit).resume();
