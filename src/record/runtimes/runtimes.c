@@ -1,9 +1,10 @@
 #include "record/runtimes/runtimes.h"
 
-extern const struct runtime jvm_runtime, go_runtime, v8_runtime, python_runtime, dotnet_runtime, mono_runtime;
+extern const struct runtime jvm_runtime, go_runtime, v8_runtime, python_runtime, dotnet_runtime, mono_runtime,
+    lua_runtime;
 
 static const struct runtime *const table[] = {
-    &jvm_runtime, &go_runtime, &python_runtime, &v8_runtime, &dotnet_runtime, &mono_runtime,
+    &jvm_runtime, &go_runtime, &python_runtime, &v8_runtime, &dotnet_runtime, &mono_runtime, &lua_runtime,
 };
 
 const struct runtime *runtime_at(size_t position)

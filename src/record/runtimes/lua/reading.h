@@ -1,0 +1,99 @@
+/* Copies a thread's Lua stacks on the reader's thread, a moment after its native stack was taken. */
+#ifndef JUDDER_RECORD_RUNTIMES_LUA_READING_H
+#define JUDDER_RECORD_RUNTIMES_LUA_READING_H
+
+#include "record/runtimes/lua/functions.h"
+#include "record/scripts/script_runtime.h"
+
+enum {
+    LUA_MAX_STATES = 16,
+    LUA_MAX_LEVELS = 1024, /* in one state */
+    LUA_MAX_STACK_BYTES = 256 << 10,
+    LUA_REJECTED_ADDRESSES = 256,
+};
+
+/* A call that the stack held, or seemed to: a running thread changes it, and ended calls linger there. */
+struct lua_level {
+    uint64_t base;
+ uint64_t slot; /* of its function, in PUC Lua */
+    uint64_t closure; /* 0 for a plain C function */
+    struct lua_callee callee;
+    uint64_t link; /* LuaJIT: the word below the base. PUC Lua: the saved pc. */
+
+    /* These are set when the stack is woven. */
+    struct lua_function *function; /* NULL: it is no call */
+    struct lua_level *caller;      /* NULL for a state's first */
+    uint64_t site;                 /* the caller's pc, or 0 */
+    bool is_entry;                 /* native code called it */
+    bool is_protected; /* LuaJIT's pcall has called it, which leaves no native frame */
+ bool is_live;                  /* it leads to the top */
+    uint32_t node;                 /* in the call tree */
+};
+
+/* A coroutine, or a main thread. */
+struct lua_state {
+    uint64_t address, global;
+    bool is_main;
+    uint64_t stack;
+    size_t stack_bytes, level_count;
+    uint8_t *copy;
+    struct lua_level *levels; /* callers come first */
+    uint64_t top_base;        /* LuaJIT's interpreter does not keep it up to date */
+    bool is_active;           /* it runs, or has resumed another */
+
+    /* These are set when the stack is woven. */
+    struct lua_level *top;
+    uint32_t root; /* in the call tree */
+};
+
+struct lua_reading {
+    bool is_still;     /* the thread has not moved since its native stack was taken */
+    bool may_stand_in; /* it has not moved far */
+    int64_t time_ns;
+    pid_t tid;
+    size_t state_count;
+    struct lua_state states[]; /* inner ones come first */
+};
+
+struct rejected_address {
+    uint64_t address;
+    int64_t until_ns;
+};
+
+/* Zeroed, it is ready. */
+struct lua_reader {
+    ARRAY(struct lua_state) states;
+    ARRAY(struct lua_level) levels;
+    byte_array copies;
+    ARRAY(uint64_t) closures;
+    byte_array closure_bytes;
+    struct rejected_address rejected[LUA_REJECTED_ADDRESSES];
+};
+
+/* As script_runtime.read. */
+struct lua_reading *lua_read(struct lua_program *program, const struct script_moment *moment);
+void lua_reader_free(struct lua_reader *reader);
+
+struct lua_state *lua_reading_state(const struct lua_reading *reading, uint64_t address);
+
+/* The copy of a slot, or NULL. */
+const uint8_t *lua_state_slot(const struct lua_program *program, const struct lua_state *state,
+                              uint64_t address);
+
+/* The rest is for lua_vm.read_states. */
+static inline bool lua_may_be_object(uint64_t word)
+{
+    return word % sizeof word == 0 && word >= 1 << 16 && !(word >> 47);
+}
+
+/* Whether a word of the native stack could be a state that has been neither added nor rejected lately. */
+bool lua_reader_wants(const struct lua_reader *reader, const struct script_moment *moment, uint64_t word);
+void lua_reader_reject(struct lua_reader *reader, const struct script_moment *moment, uint64_t word);
+
+/* Adds a state and copies its stack. Returns the copy, which lasts until the next call, or NULL. */
+const uint8_t *lua_reader_add_state(struct lua_reader *reader, pid_t tid, struct lua_state state);
+
+/* To the last state. Its closure, if any, gives it its callee later. */
+void lua_reader_add_level(struct lua_reader *reader, struct lua_level level);
+
+#endif
