@@ -1,4 +1,4 @@
--- For lua_host.c.
+-- For embed_lua.c.
 local function find_path()
   local stop, total = os.clock() + 0.02, 0
   repeat for step = 1, 50000 do total = (total + step) * 0.5 end until os.clock() > stop

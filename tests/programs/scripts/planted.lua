@@ -1,4 +1,4 @@
--- Computes in each kind of function for the given CPU seconds, then waits for a line of input.
+-- Computes in each kind of function for the given CPU seconds. Each line of input makes it do so again.
 local seconds = tonumber(arg[1])
 
 local function spin()
@@ -42,6 +42,10 @@ end
 local function after_yield() coroutine.yield() spin() end
 local function yielding() pcall(after_yield) end
 
+local function descend(depth)
+  if depth == 0 then spin() else descend(depth - 1) end
+end
+
 local function sweep()
   local world = {}
   for i = 1, 50000 do world[i] = {i} end
@@ -65,11 +69,11 @@ repeat
   _G["global" .. "_function"]()
   local_function()
   varying(1, 2, 3)
-  Game.update()
+  Game.update() -- (calls Game.update)
   setmetatable({}, Enemy):think()
   pcall(protected)
   table.sort({2, 1}, compare)
-  ;({function() spin() end})[1]()
+  ;({function() spin() end})[1]() -- (has no name)
   local thread = coroutine.create(body)
   coroutine.resume(thread)
   coroutine.resume(thread)
@@ -79,6 +83,7 @@ repeat
     resume()
   end
   hot_loop()
+  descend(100)
   sweep()
   litter()
 until not await_input()

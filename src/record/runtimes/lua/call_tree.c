@@ -16,7 +16,7 @@ struct node {
     uint32_t previous; /* of the same function */
     uint64_t site;
     bool is_entry;
-    bool is_checked;                      /* else it has only been read, and is refuted */
+    bool is_checked;                        /* else it has only been read, and is refuted */
     uint64_t lowest_offset, highest_offset; /* of its base in the stack */
 
     uint32_t sightings, parent_sightings, streak; /* the second is as of its own last */
@@ -64,7 +64,7 @@ static uint32_t node_for(struct call_tree *tree, struct map *map, uint64_t key, 
     if (node.function) {
         node.depth = tree->nodes.items[node.parent].depth + 1;
         node.entry_count = tree->nodes.items[node.parent].entry_count + node.is_entry;
- node.previous = node.function->last_node;
+        node.previous = node.function->last_node;
         node.function->last_node = number;
     }
     array_push(&tree->nodes, node);
@@ -101,18 +101,21 @@ static void add_level(struct lua_program *program, const struct lua_reading *rea
     if (caller && !caller->node)
         return;
     uint32_t parent = caller ? caller->node : state->root;
-    uint32_t number = node_for(tree, &tree->children, child_key(parent, level->function, level->is_entry), (struct node){level->function, parent, .is_entry = level->is_entry});
+    uint32_t number = node_for(tree, &tree->children, child_key(parent, level->function, level->is_entry),
+                               (struct node){level->function, parent, .is_entry = level->is_entry});
     struct node *node = &tree->nodes.items[number];
     note_sighting(tree, node);
 
-    struct lua_call call = {state, .callee = level->function, level->base, level->closure, reading->is_still && level->is_live};
+    struct lua_call call = {state, .callee = level->function, level->base, level->closure,
+                            reading->is_still && level->is_live};
     uint64_t site = level->site;
     if (level->is_protected && caller) {
-        call.argument_slot = 2;
+        call.argument_slot = program->vm->first_argument;
         site = caller->site;
         caller = caller->caller;
     }
-    if (caller) { call.caller = (struct lua_step){caller->function, site};
+    if (caller) {
+        call.caller = (struct lua_step){caller->function, site};
         call.caller_base = caller->base;
         call.caller_closure = caller->closure;
     }
@@ -133,11 +136,12 @@ void call_tree_add(struct lua_program *program, const struct lua_reading *readin
     for (struct lua_level *level = state->levels; level < end; level++) {
         level->is_live |= state->top && level->base == state->top->base;
         if (level->function && !(level->callee.is_c && level->function->name))
- level->function->closure = level->closure;
+            level->function->closure = level->closure;
     }
 
     tree->reading++;
-    state->root = node_for(tree, &tree->roots, state->is_main ? state->address : state->global, (struct node){0});
+    state->root =
+        node_for(tree, &tree->roots, state->is_main ? state->address : state->global, (struct node){0});
     tree->nodes.items[state->root].sightings++;
     for (struct lua_level *level = state->levels; level < end; level++)
         if (level->function)
@@ -199,7 +203,8 @@ static uint64_t rank_of(const struct call_tree *tree, struct candidate candidate
            depth << 16 | (uint64_t)is_live << 8 | (LONGEST_GAP - candidate.gap);
 }
 
-static void consider(const struct call_tree *tree, const struct lua_anchor *anchor, struct candidate candidate, struct candidate *best)
+static void consider(const struct call_tree *tree, const struct lua_anchor *anchor,
+                     struct candidate candidate, struct candidate *best)
 {
     if (anchor->has_all_entries && tree->nodes.items[candidate.node].entry_count != anchor->entry_count)
         return;
@@ -240,7 +245,8 @@ static void consider_returned(struct call_tree *tree, const struct lua_anchor *a
         bool has_base = has_base_within(anchor, state->stack + nodes[number].lowest_offset,
                                         state->stack + nodes[number].highest_offset);
         /* Against the evidence, no caller is made up: the function may be running under a new one. */
-        if (candidate.gap > 1 && ((anchor->has_base && !has_base) || (steady && nodes[at].depth < nodes[steady->node].depth)))
+        if (candidate.gap > 1 &&
+            ((anchor->has_base && !has_base) || (steady && nodes[at].depth < nodes[steady->node].depth)))
             continue;
         candidate.rank = rank_of(tree, candidate, has_base);
         consider(tree, anchor, candidate, best);
@@ -256,7 +262,7 @@ uint32_t call_tree_find(struct lua_program *program, const struct lua_reading *r
     for (const struct lua_level *level = state->levels; level < state->levels + state->level_count; level++) {
         if (!level->node || level->function != anchor->at.function || (reading->is_still && !level->is_live))
             continue;
-        struct candidate candidate = {.node = level->node, 0, level};
+        struct candidate candidate = {.node = level->node, .level = level};
         candidate.rank = rank_of(tree, candidate, has_base_within(anchor, level->base, level->base));
         consider(tree, anchor, candidate, &best);
     }
@@ -267,7 +273,8 @@ uint32_t call_tree_find(struct lua_program *program, const struct lua_reading *r
     call_tree_path_to(best.level, path);
     size_t first = path->count;
     uint64_t pc = 0;
-    for (const struct node *node = &tree->nodes.items[best.node]; best.gap--; node = &tree->nodes.items[node->parent]) {
+    for (const struct node *node = &tree->nodes.items[best.node]; best.gap--;
+         node = &tree->nodes.items[node->parent]) {
         array_push(path, (struct path_step){{node->function, pc}, node->is_entry});
         pc = node->site == SEVERAL_SITES ? 0 : node->site;
     }

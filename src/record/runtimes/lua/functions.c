@@ -6,9 +6,9 @@ enum {
     SHOWN_SOURCE_BYTES = 40, /* of a chunk that is named by its own text */
 };
 
-bool lua_read_text(const struct lua_program *program, uint64_t address, char text[LUA_TEXT_BYTES])
+bool lua_read_text(pid_t tid, uint64_t address, char text[LUA_TEXT_BYTES])
 {
-    size_t length = 0, got = address ? remote_memory_read(program->tid, address, text, LUA_TEXT_BYTES - 1) : 0;
+    size_t length = 0, got = address ? remote_memory_read(tid, address, text, LUA_TEXT_BYTES - 1) : 0;
     while (length < got && (uint8_t)text[length] >= ' ')
         length++;
     text[length] = '\0';
@@ -34,8 +34,9 @@ uint64_t lua_hash(uint64_t hash, const void *bytes, size_t length)
 struct lua_callee lua_closure_callee(const struct lua_program *program, uint64_t closure)
 {
     uint8_t bytes[LUA_CLOSURE_BYTES];
-    return remote_bytes(program->tid, closure, bytes, sizeof bytes) ? program->vm->callee_in(program, program->tid, bytes)
-                                                                    : (struct lua_callee){0};
+    return remote_bytes(program->tid, closure, bytes, sizeof bytes)
+               ? program->vm->callee_in(program, program->tid, bytes)
+               : (struct lua_callee){0};
 }
 
 uint32_t lua_line_before(const struct lua_function *function, uint64_t pc)
@@ -72,7 +73,7 @@ static char *read_file_name(const struct lua_program *program, uint64_t chunk_na
     char text[LUA_TEXT_BYTES];
     if (!chunk_name)
         return string_copy("?");
-    lua_read_text(program, program->vm->text_of(program, chunk_name), text);
+    lua_read_text(program->tid, program->vm->text_of(program, program->tid, chunk_name), text);
     if (text[0] == '@' || text[0] == '=')
         return string_copy(text + 1);
     return string_format("[string \"%.*s\"]", SHOWN_SOURCE_BYTES, text);
@@ -87,7 +88,7 @@ static bool load(const struct lua_program *program, struct lua_function *functio
     array_each (instruction, &function->instructions)
         function->makes_tail_calls |= program->vm->decode(program, *instruction).kind == OP_TAIL_CALL;
     /* It may have been collected meanwhile. */
-    return function->identity == program->vm->identify(program, function->callee.key);
+    return function->identity == program->vm->identify(program, program->tid, function->callee.key);
 }
 
 struct lua_function *lua_function_if_known(const struct lua_program *program, struct lua_callee callee)
@@ -104,14 +105,15 @@ struct lua_function *lua_function_of(struct lua_program *program, struct lua_cal
 
     /* One check serves all stacks that were taken before it. */
     int64_t now_ns = monotonic_ns();
-    uint64_t identity = callee.is_c ? 0 : program->vm->identify(program, callee.key);
+    uint64_t identity = callee.is_c ? 0 : program->vm->identify(program, program->tid, callee.key);
     if (function && (identity == function->identity || !identity)) { /* the process may have ended */
         function->checked_ns = now_ns;
         return function;
     }
     struct lua_functions *functions = &program->functions;
     function = memory_zeroed(1, sizeof *function);
-    *function = (struct lua_function){.callee = callee, (uint32_t)functions->all.count + 1, identity, now_ns};
+    *function =
+        (struct lua_function){callee, (uint32_t)functions->all.count + 1, identity, .checked_ns = now_ns};
     if (!callee.is_c && (!identity || !load(program, function))) {
         map_remove(&functions->by_key, callee.key << 1);
         free_function(function);
@@ -119,7 +121,8 @@ struct lua_function *lua_function_of(struct lua_program *program, struct lua_cal
     }
     array_push(&functions->all, function);
     map_put(&functions->by_key, callee.key << 1 | callee.is_c, function->serial);
-    functions->bytes += sizeof *function + LUA_TEXT_BYTES + function->instructions.count * 2 * sizeof(uint32_t) +
+    functions->bytes += sizeof *function + LUA_TEXT_BYTES +
+                        function->instructions.count * 2 * sizeof(uint32_t) +
                         (function->locals.count + function->upvalues.count) * sizeof(struct lua_variable);
     return function;
 }

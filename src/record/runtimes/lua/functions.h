@@ -42,7 +42,7 @@ struct lua_function {
     uint64_t closure; /* one that was seen, and may be gone */
     char *name;
     bool is_shared; /* one C function stands behind several names, so it gets none */
- uint32_t naming_tries;
+    uint32_t naming_tries;
     uint32_t last_node; /* in the call tree */
 };
 
@@ -76,7 +76,7 @@ static inline uint32_t lua_instruction_before(const struct lua_function *functio
 uint32_t lua_line_before(const struct lua_function *function, uint64_t pc);
 
 /* Reads text up to its first control character. False if that leaves none. */
-bool lua_read_text(const struct lua_program *program, uint64_t address, char text[LUA_TEXT_BYTES]);
+bool lua_read_text(pid_t tid, uint64_t address, char text[LUA_TEXT_BYTES]);
 
 /* A new array, or NULL. */
 void *lua_read_array(const struct lua_program *program, uint64_t address, size_t count, size_t item_bytes);

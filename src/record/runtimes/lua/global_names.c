@@ -9,7 +9,7 @@ enum {
     REST_FACTOR = 100,  /* listing may take one part in this of the time */
 };
 
-#define ADVANCE_NS (5 * SECOND_NS)
+#define BURST_NS (50 * MILLISECOND_NS)
 
 struct listing {
     struct global_names *names;
@@ -23,7 +23,8 @@ static uint64_t key_of(struct lua_callee callee)
     return callee.key << 1 | callee.is_c;
 }
 
-static void add_functions(struct listing *listing, const lua_fields *fields, uint64_t table, uint64_t table_key)
+static void add_functions(struct listing *listing, const lua_fields *fields, uint64_t table,
+                          uint64_t table_key)
 {
     struct global_names *names = listing->names;
     array_each (field, fields) {
@@ -35,7 +36,7 @@ static void add_functions(struct listing *listing, const lua_fields *fields, uin
             struct global_name *name = &names->all.items[known - 1];
             name->has_rival |= !name->table_key == !table_key;
         } else if (callee.key) {
-            array_push(&names->all, (struct global_name){.table = table, table_key, field->key});
+            array_push(&names->all, (struct global_name){table, table_key, .key = field->key});
             map_put(&names->by_callee, key_of(callee), (uint32_t)names->all.count);
         }
     }
@@ -67,12 +68,13 @@ static int64_t own_cpu_ns(void)
 
 static void list(struct global_names *names, const struct lua_program *program, uint64_t globals)
 {
-    int64_t start_ns = monotonic_ns(), spent_until_ns = MAX(names->spent_until_ns, start_ns);
-    if (spent_until_ns > start_ns + ADVANCE_NS)
+    int64_t start_ns = monotonic_ns();
+    names->budget = (struct time_budget){BURST_NS, REST_FACTOR, names->budget.repaid_ns};
+    if (time_budget_opens_ns(&names->budget) > start_ns)
         return;
     int64_t cpu_ns = own_cpu_ns();
- global_names_free(names);
- struct listing listing = {.names = names, program};
+    global_names_free(names);
+    struct listing listing = {names, .program = program};
     lua_fields fields = {0}, modules = {0};
     program->vm->read_fields(program, globals, &fields);
     map_put(&listing.tables, globals, 1);
@@ -88,7 +90,7 @@ static void list(struct global_names *names, const struct lua_program *program, 
     map_free(&listing.tables);
     names->globals = globals;
     names->listed_ns = start_ns;
-    names->spent_until_ns = spent_until_ns + (own_cpu_ns() - cpu_ns) * REST_FACTOR;
+    time_budget_spend(&names->budget, start_ns, own_cpu_ns() - cpu_ns);
 }
 
 static const struct global_name *find(const struct global_names *names, const struct lua_program *program,
@@ -111,9 +113,11 @@ char *global_names_find(struct global_names *names, const struct lua_program *pr
         name = find(names, program, callee);
     }
     char table[LUA_TEXT_BYTES], key[LUA_TEXT_BYTES];
-    if (!name || (name->has_rival && !takes_any) || !lua_read_text(program, program->vm->text_of(program, name->key), key))
+    if (!name || (name->has_rival && !takes_any) ||
+        !lua_read_text(program->tid, program->vm->text_of(program, program->tid, name->key), key))
         return NULL;
-    if (!name->table_key || !lua_read_text(program, program->vm->text_of(program, name->table_key), table))
+    if (!name->table_key ||
+        !lua_read_text(program->tid, program->vm->text_of(program, program->tid, name->table_key), table))
         return string_copy(key);
     return string_format("%s.%s", table, key);
 }

@@ -2,6 +2,7 @@
 #ifndef JUDDER_RECORD_RUNTIMES_LUA_GLOBAL_NAMES_H
 #define JUDDER_RECORD_RUNTIMES_LUA_GLOBAL_NAMES_H
 
+#include "base/time_budget.h"
 #include "record/runtimes/lua/vm.h"
 
 struct global_name {
@@ -15,7 +16,7 @@ struct global_names {
     struct map by_callee;
     uint64_t globals;
     int64_t listed_ns;
-    int64_t spent_until_ns; /* when the time that listing has taken will have been earned */
+    struct time_budget budget;
 };
 
 /* A new string, or NULL. With several names it gives one only if `takes_any`. */

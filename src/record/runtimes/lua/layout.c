@@ -8,11 +8,12 @@ enum {
     RUNTIME_REACH = 640 << 10,  /* all of a linked Lua lies this near its interpreter */
     COLLECTOR_REACH = 16 << 10, /* and all of its collector this near any part of that */
     SMALLEST_INTERPRETER = 2000,
+    CALL_BYTES = 5,
 };
 
 #define PATTERN(bytes) bytes, sizeof(bytes) - 1
 
-static const uint8_t *code_at(const struct module_contents *contents, uint64_t address, size_t bytes)
+static const uint8_t *bytes_at(const struct module_contents *contents, uint64_t address, size_t bytes)
 {
     size_t available;
     const uint8_t *code = module_bytes_at(contents->module, address, &available);
@@ -21,7 +22,7 @@ static const uint8_t *code_at(const struct module_contents *contents, uint64_t a
 
 static int32_t number_at(const struct module_contents *contents, uint64_t address)
 {
-    const uint8_t *code = code_at(contents, address, sizeof(int32_t));
+    const uint8_t *code = bytes_at(contents, address, sizeof(int32_t));
     return code ? int_at(code, 0) : 0;
 }
 
@@ -31,7 +32,8 @@ static uint64_t find_code(const struct module_contents *contents, struct span wi
     array_each (segment, &contents->module->segments) {
         uint64_t start = MAX(segment->address, within.start);
         uint64_t end = MIN(segment->address + segment->file_bytes, within.end);
-        const uint8_t *code = segment->executable && start < end ? code_at(contents, start, end - start) : NULL;
+        const uint8_t *code =
+            segment->executable && start < end ? bytes_at(contents, start, end - start) : NULL;
         const uint8_t *found = code ? memmem(code, end - start, pattern, length) : NULL;
         if (found)
             return start + (uint64_t)(found - code);
@@ -41,7 +43,7 @@ static uint64_t find_code(const struct module_contents *contents, struct span wi
 
 static struct span around(uint64_t address, uint64_t reach)
 {
-    return (struct span){.start = address - MIN(address, reach), address + reach};
+    return (struct span){.start = address - MIN(address, reach), .end = address + reach};
 }
 
 static struct span function_at(const struct module_contents *contents, uint64_t address)
@@ -56,7 +58,6 @@ static struct span function_at(const struct module_contents *contents, uint64_t 
 /* The next direct call or jump to `target`. */
 static uint64_t find_call(const struct module_contents *contents, struct span within, uint64_t target)
 {
-    enum { CALL_BYTES = 5 };
     const struct module_segment *segment = module_segment_at(contents->module, target);
     size_t available;
     uint64_t start = segment ? MAX(within.start, segment->address) : 0;
@@ -78,7 +79,8 @@ static void add_setters(const struct module_contents *contents, struct span with
     }
 }
 
-static void find_luajit_compiler(const struct module_contents *contents, struct span vm, struct lua_layout *layout)
+static void find_luajit_compiler(const struct module_contents *contents, struct span vm,
+                                 struct lua_layout *layout)
 {
     /* The entry into a trace: mov rcx, [r14 + traces]; mov rax, [rcx + rax * 8]; mov rax, [rax + 88];
      * mov rbp, [rsp + 16]; mov [r14 + trace_base], rdx */
@@ -90,19 +92,25 @@ static void find_luajit_compiler(const struct module_contents *contents, struct 
     layout->trace_base_offset = number_at(contents, at + sizeof entry - 1);
 
     /* From push r13; push r12; push r11; push r10 to mov rsp, rcx */
-    vm.start = layout->trace_exit.start = find_code(contents, vm, PATTERN("\x41\x55\x41\x54\x41\x53\x41\x52"));
+    vm.start = layout->trace_exit.start =
+        find_code(contents, vm, PATTERN("\x41\x55\x41\x54\x41\x53\x41\x52"));
     layout->trace_exit.end = vm.start ? find_code(contents, vm, PATTERN("\x48\x89\xcc")) : 0;
 }
 
 static const char *find_luajit(const struct module_contents *contents, struct lua_layout *layout)
 {
-    enum { STATE_COLLECTING = 2, STATE_RECORDING = 4 };
+    enum {
+        STATE_COLLECTING = 2,
+        STATE_RECORDING = 4
+    };
     /* The start of lj_vm_pcall, whose last byte differs without GC64. */
-    uint64_t entry = find_code(contents, (struct span){.start = 0, UINT64_MAX},
+    uint64_t entry = find_code(contents, (struct span){.end = UINT64_MAX},
                                PATTERN(LUAJIT_PROLOGUE "\xbb\x05\x00\x00\x00\x89\x4c\x24\x0c"));
     struct span vm = function_at(contents, entry);
-    uint64_t dispatch = find_code(contents, (struct span){.start = entry, vm.end}, PATTERN("\x49\x81\xc6")); /* add r14 */
-    uint64_t state = find_code(contents, (struct span){.start = entry, vm.end}, PATTERN("\x41\xc7\x86")); /* mov [r14 + */
+    uint64_t dispatch = find_code(contents, (struct span){.start = entry, .end = vm.end},
+                                  PATTERN("\x49\x81\xc6")); /* add r14 */
+    uint64_t state = find_code(contents, (struct span){.start = entry, .end = vm.end},
+                               PATTERN("\x41\xc7\x86")); /* mov [r14 + */
     if (!dispatch || !state)
         return "This LuaJIT is not known: judder reads 2.1 with GC64 and unwind tables, the defaults";
     layout->vm = &luajit_vm;
@@ -116,9 +124,11 @@ static const char *find_luajit(const struct module_contents *contents, struct lu
     struct span near = around(entry, RUNTIME_REACH);
     add_setters(contents, near, state_offset, STATE_COLLECTING, &layout->collector);
     /* The compiler reaches the state from its own part, which lies at an unknown distance from the table. */
-    for (uint64_t at; (at = find_code(contents, near, PATTERN("\xff\xff\xfb\xff\xff\xff"))); near.start = at + 1) {
-        const uint8_t *store = code_at(contents, at - 4, 2);
-        if (store && store[0] == 0xc7 && store[1] >> 3 == 0x10 && number_at(contents, at + 2) == ~STATE_RECORDING)
+    for (uint64_t at; (at = find_code(contents, near, PATTERN("\xff\xff\xfb\xff\xff\xff")));
+         near.start = at + 1) {
+        const uint8_t *store = bytes_at(contents, at - 4, 2);
+        if (store && store[0] == 0xc7 && store[1] >> 3 == 0x10 &&
+            number_at(contents, at + 2) == ~STATE_RECORDING)
             contents_add_function(contents, at, &layout->compiler);
     }
     return NULL;
@@ -150,7 +160,9 @@ static uint64_t find_puc_interpreter(const struct module_contents *contents)
 /* The collector seeks 'k' and 'v' in a table's mode, and no other part of Lua does. */
 static uint64_t find_puc_marker(const struct module_contents *contents, struct span within)
 {
-    enum { NEAR = 96 };
+    enum {
+        NEAR = 96
+    };
     for (uint64_t at; (at = find_code(contents, within, PATTERN("\xbek\0\0\0"))); within.start = at + 1)
         if (find_code(contents, around(at, NEAR), PATTERN("\xbev\0\0\0")))
             return at;
@@ -161,12 +173,15 @@ static uint64_t find_puc_marker(const struct module_contents *contents, struct s
 static bool is_collector_entry(const struct module_contents *contents, const struct lua_layout *layout,
                                struct span within, uint64_t function)
 {
-    enum { ARGUMENT_BYTES = 24 };
+    enum {
+        ARGUMENT_BYTES = 24
+    };
     array_each (piece, &layout->interpreter)
         if (find_call(contents, *piece, function))
             return true;
     for (uint64_t at; (at = find_call(contents, within, function)); within.start = at + 1)
-        if (find_code(contents, (struct span){.start = at - ARGUMENT_BYTES, at}, PATTERN("\xbe\1\0\0\0")))
+        if (find_code(contents, (struct span){.start = at - ARGUMENT_BYTES, .end = at},
+                      PATTERN("\xbe\1\0\0\0")))
             return true;
     return false;
 }
@@ -174,8 +189,11 @@ static bool is_collector_entry(const struct module_contents *contents, const str
 static void add_puc_collector(const struct module_contents *contents, struct lua_layout *layout,
                               struct span within, uint64_t address, int depth)
 {
-    enum { DEEPEST = 6 };
-    if (depth > DEEPEST || spans_find(&layout->collector, address) || spans_find(&layout->interpreter, address))
+    enum {
+        DEEPEST = 6
+    };
+    if (depth > DEEPEST || spans_find(&layout->collector, address) ||
+        spans_find(&layout->interpreter, address))
         return;
     uint64_t function = contents_add_function(contents, address, &layout->collector);
     if (!function || is_collector_entry(contents, layout, within, function))
@@ -190,8 +208,9 @@ static int find_puc_version(const struct module_contents *contents)
     static const char *const prefixes[] = {"$LuaVersion: Lua ", "$Lua: Lua ", "Lua "};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         for (uint64_t at = 0; (at = contents_find_text(contents, prefixes[i], at));) {
-            const uint8_t *text = code_at(contents, at + strlen(prefixes[i]), 3);
-            if (text && text[0] >= '4' && text[0] <= '9' && text[1] == '.' && text[2] >= '0' && text[2] <= '9')
+            const uint8_t *text = bytes_at(contents, at + strlen(prefixes[i]), 3);
+            if (text && text[0] >= '4' && text[0] <= '9' && text[1] == '.' && text[2] >= '0' &&
+                text[2] <= '9')
                 return (text[0] - '0') * 100 + text[2] - '0';
         }
     }
@@ -229,7 +248,8 @@ static bool is_only_lua(const struct module_contents *contents)
     if (contents->module->is_program)
         return contents_find_text(contents, "LUA_INIT", 0);
     array_each (symbol, &contents->symbols.symbols)
-        if (symbol->is_exported && symbol->is_function && symbol->name[0] != '_' && strncmp(symbol->name, "lua", 3))
+        if (symbol->is_exported && symbol->is_function && symbol->name[0] != '_' &&
+            strncmp(symbol->name, "lua", 3))
             return false;
     return contents_symbol(contents, "lua_gettop");
 }
@@ -237,11 +257,31 @@ static bool is_only_lua(const struct module_contents *contents)
 static void widen(struct span *whole, struct span part)
 {
     if (part.end)
-        *whole = (struct span){.start = MIN(whole->start, part.start), MAX(whole->end, part.end)};
+        *whole = (struct span){.start = MIN(whole->start, part.start), .end = MAX(whole->end, part.end)};
 }
 
-/* A linker keeps a library's code together, so without symbols its known functions give its extent. */
-static struct span find_unnamed_runtime(const struct module_contents *contents, const struct lua_layout *layout)
+/* Lua reaches its host only through pointers, so all that it calls directly is its own. */
+static void add_callees(const struct module_contents *contents, struct span near, span_array *spans)
+{
+    struct map seen = {0};
+    for (size_t i = 0; i < spans->count; i++) {
+        struct span caller = spans->items[i];
+        const uint8_t *code = bytes_at(contents, caller.start, caller.end - caller.start);
+        for (uint64_t at = 0; code && at + CALL_BYTES <= caller.end - caller.start; at++) {
+            uint64_t target = caller.start + at + CALL_BYTES + (uint64_t)int_at(code, at + 1);
+            if ((code[at] | 1) != 0xe9 || target < near.start || target >= near.end || map_get(&seen, target))
+                continue;
+            map_put(&seen, target, 1);
+            struct span callee = function_at(contents, target);
+            if (callee.start == target)
+                spans_add(spans, callee.start, callee.end, 0);
+        }
+    }
+    map_free(&seen);
+}
+
+/* A linker keeps a library's code together, so what lies between its known functions is Lua's too. */
+static void add_unnamed_runtime(const struct module_contents *contents, struct lua_layout *layout)
 {
     static const char *const texts[] = {"assertion failed!", "interval is empty", "invalid pattern capture",
                                         "too many results to unpack", "error loading module"};
@@ -253,31 +293,49 @@ static struct span find_unnamed_runtime(const struct module_contents *contents, 
         if (use < near.end)
             widen(&whole, function_at(contents, use));
     }
-    return whole;
+    span_array found = {0};
+    spans_add(&found, whole.start, whole.end, 0);
+    add_callees(contents, near, &found);
+    array_each (span, &found)
+        spans_add(&layout->runtime, span->start, span->end, 0);
+    array_free(&found);
 }
 
 static void find_runtime(const struct module_contents *contents, struct lua_layout *layout)
 {
-    static const char *const prefixes[] = {"lua_",  "luaopen_", "lj_",   "luaJIT_", "luaC_", "luaD_", "luaE_",
-                                           "luaF_", "luaG_",    "luaH_", "luaK_",   "luaL_", "luaM_", "luaO_",
-                                           "luaS_", "luaT_",    "luaU_", "luaV_",   "luaX_", "luaY_", "luaZ_",
-                                           NULL};
-    struct span whole = {.start = 0, UINT64_MAX};
-    if (!is_only_lua(contents)) {
+    static const char *const prefixes[] = {"lua_",  "luaopen_", "lj_",   "luaJIT_", "luaC_", "luaD_",
+                                           "luaE_", "luaF_",    "luaG_", "luaH_",   "luaK_", "luaL_",
+                                           "luaM_", "luaO_",    "luaS_", "luaT_",   "luaU_", "luaV_",
+                                           "luaX_", "luaY_",    "luaZ_", NULL};
+    if (is_only_lua(contents)) {
+        spans_add(&layout->runtime, 0, UINT64_MAX, 0);
+    } else {
         contents_add_family(contents, prefixes, &layout->runtime);
-        whole = contents->symbols.has_local_symbols ? (struct span){0} : find_unnamed_runtime(contents, layout);
+        if (!contents->symbols.has_local_symbols)
+            add_unnamed_runtime(contents, layout);
     }
-    spans_add(&layout->runtime, whole.start, whole.end, 0);
     spans_add(&layout->runtime, layout->foreign_call.start, layout->foreign_call.end, 0);
     array_each (piece, &layout->interpreter)
         spans_add(&layout->runtime, piece->start, piece->end, 0);
     spans_sort(&layout->runtime);
 }
 
+/* Every Lua has this message. It is sought in two halves, or judder would find Lua in itself. */
+static bool has_type_error(const struct module_contents *contents)
+{
+    static const char start[] = "attempt to %s a ", end[] = "%s value";
+    for (uint64_t at = 0; (at = contents_find_text(contents, start, at));) {
+        const uint8_t *rest = bytes_at(contents, at + strlen(start), strlen(end));
+        if (rest && !memcmp(rest, end, strlen(end)))
+            return true;
+    }
+    return false;
+}
+
 struct lua_layout *lua_layout_find(const struct module_contents *contents, char **problem)
 {
     if ((!contents_may_hide_runtime(contents) && !contents_symbol(contents, "lua_gettop")) ||
-        !contents_find_text(contents, "attempt to %s a %s value", 0))
+        !has_type_error(contents))
         return NULL;
     struct lua_layout *layout = memory_zeroed(1, sizeof *layout);
     if (contents_find_text(contents, "cannot resume running coroutine", 0) &&

@@ -58,8 +58,8 @@ uint64_t luajit_call_bytes(const struct lua_function *caller, uint64_t pc);
 /* luajit_stack.c */
 void luajit_read_states(struct lua_program *program, const struct script_moment *moment);
 void luajit_link_levels(struct lua_program *program, struct lua_state *state);
-bool luajit_find_anchor(struct lua_program *program, struct lua_reading *reading, const struct weaving *weaving,
-                        struct lua_anchor *anchor);
+bool luajit_find_anchor(struct lua_program *program, struct lua_reading *reading,
+                        const struct weaving *weaving, struct lua_anchor *anchor);
 bool luajit_step(struct lua_program *program, const struct lua_reading *reading,
                  const struct code_region *region, struct unwind_state *state);
 

@@ -37,18 +37,20 @@ static bool is_prototype(const struct prototype *prototype, uint64_t address)
     return prototype->instruction_count && prototype->instruction_count <= LUA_MAX_INSTRUCTIONS &&
            prototype->bytes <= MAX_PROTOTYPE_BYTES &&
            sizeof *prototype + prototype->instruction_count * sizeof(uint32_t) <= prototype->bytes &&
-           prototype->constants - address <= prototype->bytes && prototype->upvalues - address <= prototype->bytes;
+           prototype->constants - address <= prototype->bytes &&
+           prototype->upvalues - address <= prototype->bytes;
 }
 
-static uint64_t identify(const struct lua_program *program, uint64_t address)
+static uint64_t identify(const struct lua_program *program, pid_t tid, uint64_t address)
 {
     struct prototype prototype;
     char name[LUA_TEXT_BYTES];
-    if (!remote_bytes(program->tid, address, &prototype, sizeof prototype))
+    (void)program;
+    if (!remote_bytes(tid, address, &prototype, sizeof prototype))
         return 0;
     const uint64_t facts[] = {prototype.instruction_count, prototype.bytes, prototype.constants,
                               prototype.first_line, prototype.line_count};
-    lua_read_text(program, prototype.chunk_name + STRING_TEXT, name);
+    lua_read_text(tid, prototype.chunk_name + STRING_TEXT, name);
     return lua_hash(lua_hash(0, facts, sizeof facts), name, strlen(name));
 }
 
@@ -75,17 +77,22 @@ static void skip_text(struct cursor_in_prototype *cursor)
         continue;
 }
 
-static void load_variables(const struct prototype *prototype, const uint8_t *bytes, struct lua_function *function)
+static void load_variables(const struct prototype *prototype, const uint8_t *bytes,
+                           struct lua_function *function)
 {
-    enum { HIDDEN_NAMES = 7 }; /* a lower byte stands for a loop's own variable */
+    enum {
+        HIDDEN_NAMES = 7
+    }; /* a lower byte stands for a loop's own variable */
     uint64_t address = function->callee.key;
     struct cursor_in_prototype cursor = {bytes, prototype->upvalue_names - address, prototype->bytes};
     for (size_t i = 0; i < prototype->upvalue_count; i++) {
-        array_push(&function->upvalues, (struct lua_variable){.name = cursor.at < cursor.end ? address + cursor.at : 0});
+        array_push(&function->upvalues,
+                   (struct lua_variable){.name = cursor.at < cursor.end ? address + cursor.at : 0});
         skip_text(&cursor);
     }
     cursor.at = prototype->local_names - address;
-    for (uint32_t first = 0; cursor.at < cursor.end && bytes[cursor.at] && function->locals.count < LUA_MAX_VARIABLES;) {
+    for (uint32_t first = 0;
+         cursor.at < cursor.end && bytes[cursor.at] && function->locals.count < LUA_MAX_VARIABLES;) {
         uint64_t name = bytes[cursor.at] < HIDDEN_NAMES ? 0 : address + cursor.at;
         if (name)
             skip_text(&cursor);
@@ -131,7 +138,8 @@ static bool load(const struct lua_program *program, struct lua_function *functio
     function->is_main = !prototype.first_line && prototype.lines;
     function->has_texts = true;
     array_extend(&function->instructions, prototype.instruction_count);
-    memcpy(function->instructions.items, bytes + sizeof prototype, prototype.instruction_count * sizeof(uint32_t));
+    memcpy(function->instructions.items, bytes + sizeof prototype,
+           prototype.instruction_count * sizeof(uint32_t));
     load_lines(&prototype, bytes, function);
     load_variables(&prototype, bytes, function);
     free(bytes);
@@ -174,28 +182,38 @@ struct lua_function *luajit_function_at(struct lua_program *program, uint64_t pc
 
 static struct lua_op decode(const struct lua_program *program, uint32_t instruction)
 {
-    enum { MOV = 18, UGET = 45, GGET = 54, TGETS = 57, CALLM = 65, CALL, CALLMT, CALLT, JMP = 88 };
+    enum {
+        MOV = 18,
+        UGET = 45,
+        GGET = 54,
+        TGETS = 57,
+        CALLM = 65,
+        CALL,
+        CALLMT,
+        CALLT,
+        JMP = 88
+    };
     (void)program;
     uint32_t a = instruction >> 8 & 0xff, d = instruction >> 16;
     switch (instruction & 0xff) {
     case MOV:
-        return (struct lua_op){.kind = OP_MOVE, a, d};
+        return (struct lua_op){OP_MOVE, a, .b = d};
     case UGET:
-        return (struct lua_op){.kind = OP_UPVALUE, a, d};
+        return (struct lua_op){OP_UPVALUE, a, .b = d};
     case GGET:
         return (struct lua_op){OP_GLOBAL, a, .key = d};
     case TGETS:
-        return (struct lua_op){.kind = OP_FIELD, a, d >> 8, d & 0xff};
+        return (struct lua_op){OP_FIELD, a, d >> 8, .key = d & 0xff};
     case CALLM:
     case CALL:
-        return (struct lua_op){.kind = OP_CALL, a};
+        return (struct lua_op){OP_CALL, .a = a};
     case CALLMT:
     case CALLT:
-        return (struct lua_op){.kind = OP_TAIL_CALL, a};
+        return (struct lua_op){OP_TAIL_CALL, .a = a};
     case JMP:
         return (struct lua_op){OP_JUMP, .jump = (int32_t)d - 0x8000};
     default:
-        return (struct lua_op){.kind = OP_OTHER, a};
+        return (struct lua_op){OP_OTHER, .a = a};
     }
 }
 
@@ -221,7 +239,11 @@ static struct lua_value value_in(const struct lua_program *program, const uint8_
 /* A function in assembly is known by its instruction, which is what a register shows of it. */
 static struct lua_callee callee_in(const struct lua_program *program, pid_t tid, const uint8_t *closure)
 {
-    enum { KIND_LUA, KIND_C, CDATA_PAYLOAD = 16 };
+    enum {
+        KIND_LUA,
+        KIND_C,
+        CDATA_PAYLOAD = 16
+    };
     (void)program;
     if (closure[LUAJIT_TYPE_OFFSET] == LUAJIT_CDATA)
         return (struct lua_callee){word_at(closure, CDATA_PAYLOAD), true};
@@ -234,9 +256,10 @@ static struct lua_callee callee_in(const struct lua_program *program, pid_t tid,
     return (struct lua_callee){asks_for_slots ? word_at(closure, CLOSURE_TAIL) : code, true};
 }
 
-static uint64_t text_of(const struct lua_program *program, uint64_t string)
+static uint64_t text_of(const struct lua_program *program, pid_t tid, uint64_t string)
 {
     (void)program;
+    (void)tid;
     return string + STRING_TEXT;
 }
 
@@ -261,7 +284,8 @@ static struct lua_value table_at(const struct lua_program *program, uint64_t poi
     return (struct lua_value){table ? LUA_TABLE : LUA_UNKNOWN, table};
 }
 
-static struct lua_value globals(const struct lua_program *program, const struct lua_function *function, uint64_t closure)
+static struct lua_value globals(const struct lua_program *program, const struct lua_function *function,
+                                uint64_t closure)
 {
     (void)function;
     return table_at(program, closure + CLOSURE_GLOBALS);
@@ -275,11 +299,13 @@ static struct lua_value metatable(const struct lua_program *program, struct lua_
 static void read_fields(const struct lua_program *program, uint64_t address, lua_fields *fields)
 {
     uint8_t table[TABLE_BYTES];
-    if (!remote_bytes(program->tid, address, table, sizeof table) || table[LUAJIT_TYPE_OFFSET] != LUAJIT_TABLE)
+    if (!remote_bytes(program->tid, address, table, sizeof table) ||
+        table[LUAJIT_TYPE_OFFSET] != LUAJIT_TABLE)
         return;
     size_t count = (size_t)(uint32_t)int_at(table, TABLE_MASK) + 1;
-    uint8_t *nodes =
-        count <= LUA_MAX_FIELDS ? lua_read_array(program, word_at(table, TABLE_NODES), count, NODE_BYTES) : NULL;
+    uint8_t *nodes = count <= LUA_MAX_FIELDS
+                         ? lua_read_array(program, word_at(table, TABLE_NODES), count, NODE_BYTES)
+                         : NULL;
     for (const uint8_t *node = nodes; nodes && node < nodes + count * NODE_BYTES; node += NODE_BYTES) {
         struct lua_field field = {luajit_object(word_at(node, LUAJIT_SLOT_BYTES), LUAJIT_STRING),
                                   value_in(program, node)};
@@ -291,6 +317,7 @@ static void read_fields(const struct lua_program *program, uint64_t address, lua
 
 const struct lua_vm luajit_vm = {
     .slot_bytes = LUAJIT_SLOT_BYTES,
+    .first_argument = 2,
     .anchors_c_functions = true,
     .read_states = luajit_read_states,
     .link_levels = luajit_link_levels,

@@ -29,17 +29,23 @@ static const unsigned saved_registers[] = {DWARF_R14, DWARF_R15, DWARF_RBX, DWAR
 
 static bool may_be_c_frame(const struct c_frame *frame, uint64_t address)
 {
-    enum { LARGEST_STACK = 256 << 20, MOST_SLOTS = 1 << 20 };
-    return lua_may_be_object(frame->state) && (!frame->previous || frame->previous - address < LARGEST_STACK) &&
+    enum {
+        LARGEST_STACK = 256 << 20,
+        MOST_SLOTS = 1 << 20
+    };
+    return lua_may_be_object(frame->state) &&
+           (!frame->previous || frame->previous - address < LARGEST_STACK) &&
            frame->result_count > -MOST_SLOTS && frame->result_count < MOST_SLOTS &&
-           lua_may_be_object(frame->return_address & ~UINT64_C(7)) && frame->return_address - address > FARTHEST_C_FRAME;
+           lua_may_be_object(frame->return_address & ~UINT64_C(7)) &&
+           frame->return_address - address > FARTHEST_C_FRAME;
 }
 
 static void add_levels(struct lua_reader *reader, const uint8_t *copy)
 {
     const struct lua_state *state = array_last(&reader->states);
     for (size_t at = 2 * FIRST_BASE; at < state->stack_bytes; at += LUAJIT_SLOT_BYTES) {
-        struct lua_level level = {state->stack + at, .closure = luajit_object(word_at(copy, at - FIRST_BASE), LUAJIT_FUNCTION),
+        struct lua_level level = {state->stack + at,
+                                  .closure = luajit_object(word_at(copy, at - FIRST_BASE), LUAJIT_FUNCTION),
                                   .link = word_at(copy, at - LUAJIT_SLOT_BYTES)};
         if (!level.closure || !level.link || level.link >> 47)
             continue;
@@ -55,16 +61,18 @@ static bool read_state(struct lua_program *program, const struct script_moment *
 {
     const struct lua_layout *layout = program->layout;
     uint8_t bytes[LUAJIT_STATE_BYTES];
-    if (!remote_bytes(moment->tid, address, bytes, sizeof bytes) || bytes[LUAJIT_TYPE_OFFSET] != LUAJIT_THREAD ||
-        bytes[LUAJIT_TYPE_OFFSET + 1] != 1)
+    if (!remote_bytes(moment->tid, address, bytes, sizeof bytes) ||
+        bytes[LUAJIT_TYPE_OFFSET] != LUAJIT_THREAD || bytes[LUAJIT_TYPE_OFFSET + 1] != 1)
         return false;
     struct lua_state state = {address, word_at(bytes, STATE_GLOBAL), .stack = word_at(bytes, STATE_STACK),
-                              .top_base = word_at(bytes, STATE_BASE), .is_active = word_at(bytes, STATE_C_FRAME)};
+                              .top_base = word_at(bytes, STATE_BASE),
+                              .is_active = word_at(bytes, STATE_C_FRAME)};
     state.is_main = state.global == address + LUAJIT_STATE_BYTES;
     uint64_t size = (uint64_t)(uint32_t)int_at(bytes, STATE_STACK_SLOTS) * LUAJIT_SLOT_BYTES;
     uint64_t dispatch = state.global - (uint64_t)layout->global_offset;
-    uint64_t trace_base =
-        layout->trace_base_offset ? remote_word(moment->tid, dispatch + (uint64_t)layout->trace_base_offset) : 0;
+    uint64_t trace_base = layout->trace_base_offset
+                              ? remote_word(moment->tid, dispatch + (uint64_t)layout->trace_base_offset)
+                              : 0;
     if (trace_base - state.stack < size)
         state.top_base = trace_base;
     uint64_t highest = state.top_base - state.stack;
@@ -82,13 +90,16 @@ static bool read_state(struct lua_program *program, const struct script_moment *
 /* Each entry into the interpreter, and so each thread that runs Lua, has a C frame with its state. */
 void luajit_read_states(struct lua_program *program, const struct script_moment *moment)
 {
-    enum { MOST_TRIES = 24 };
+    enum {
+        MOST_TRIES = 24
+    };
     size_t tries = 0;
     for (size_t at = -moment->registers.sp % 16;
          at + sizeof(struct c_frame) <= moment->stack.length && tries < MOST_TRIES; at += 16) {
         struct c_frame frame;
         memcpy(&frame, (const uint8_t *)moment->stack.bytes + at, sizeof frame);
-        if (!may_be_c_frame(&frame, moment->registers.sp + at) || !lua_reader_wants(&program->reader, moment, frame.state))
+        if (!may_be_c_frame(&frame, moment->registers.sp + at) ||
+            !lua_reader_wants(&program->reader, moment, frame.state))
             continue;
         tries++;
         if (!read_state(program, moment, frame.state))
@@ -113,7 +124,8 @@ static bool is_lua(const struct lua_level *level)
 /* The link must follow a call in the caller's code that puts the callee just here. */
 static bool link_to_lua(const struct lua_state *state, struct lua_level *level)
 {
-    for (struct lua_level *caller = level; caller-- > state->levels && level->base - caller->base <= LARGEST_CALL_BYTES;) {
+    for (struct lua_level *caller = level;
+         caller-- > state->levels && level->base - caller->base <= LARGEST_CALL_BYTES;) {
         if (is_lua(caller) && lua_function_holds(caller->function, level->link) &&
             luajit_call_bytes(caller->function, level->link) == level->base - caller->base) {
             level->caller = caller;
@@ -124,7 +136,8 @@ static bool link_to_lua(const struct lua_state *state, struct lua_level *level)
     return false;
 }
 
-static bool link_level(const struct lua_program *program, const struct lua_state *state, struct lua_level *level)
+static bool link_level(const struct lua_program *program, const struct lua_state *state,
+                       struct lua_level *level)
 {
     enum luajit_link kind = luajit_link_kind(level->link);
     if (kind == LINK_LUA)
@@ -132,7 +145,7 @@ static bool link_level(const struct lua_program *program, const struct lua_state
     uint64_t base = level->base - luajit_link_bytes(level->link);
     struct lua_level *caller = level->caller = level_at(state, level, base);
     level->is_entry = kind == LINK_C;
- level->is_protected = kind == LINK_PCALL;
+    level->is_protected = kind == LINK_PCALL;
     if (!caller)
         return kind == LINK_C && base == state->stack + FIRST_BASE;
     if (kind == LINK_VARARG) { /* the function has moved above its arguments */
@@ -141,7 +154,7 @@ static bool link_level(const struct lua_program *program, const struct lua_state
         level->caller = caller->caller;
         level->site = caller->site;
         level->is_entry = caller->is_entry;
- level->is_protected = caller->is_protected;
+        level->is_protected = caller->is_protected;
         caller->function = NULL;
     } else if (kind == LINK_CONTINUATION && is_lua(caller)) {
         const uint8_t *pc = lua_state_slot(program, state, level->base - FIRST_BASE - LUAJIT_SLOT_BYTES);
@@ -160,7 +173,7 @@ void luajit_link_levels(struct lua_program *program, struct lua_state *state)
         if (is_argument && (!level[-1].function || !level[-1].callee.is_c))
             continue;
         if (link_level(program, state, level))
-            level->function = lua_function_of(program, level->callee);
+            level->function = lua_level_function(program, level);
     }
     state->top = level_at(state, state->levels + state->level_count, state->top_base);
     /* If that call has ended, one of its callers runs. */
@@ -169,8 +182,8 @@ void luajit_link_levels(struct lua_program *program, struct lua_state *state)
             state->top = &state->levels[i];
 }
 
-static bool read_c_frame(const struct lua_reading *reading, const struct unwind_state *state, uint64_t address,
-                         struct c_frame *frame)
+static bool read_c_frame(const struct lua_reading *reading, const struct unwind_state *state,
+                         uint64_t address, struct c_frame *frame)
 {
     uint64_t offset = address - state->stack_start;
     if (address % 16 || offset > state->stack_bytes || state->stack_bytes - offset < sizeof *frame)
@@ -180,8 +193,8 @@ static bool read_c_frame(const struct lua_reading *reading, const struct unwind_
 }
 
 /* The address of the C frame that should be at `expected`, or 0. Where that may be wrong, it is the first. */
-static uint64_t find_c_frame(const struct lua_reading *reading, const struct unwind_state *state, uint64_t expected,
-                             size_t reach, struct c_frame *frame)
+static uint64_t find_c_frame(const struct lua_reading *reading, const struct unwind_state *state,
+                             uint64_t expected, size_t reach, struct c_frame *frame)
 {
     if (read_c_frame(reading, state, expected, frame))
         return expected;
@@ -211,7 +224,8 @@ static const struct luajit_trace *find_trace(struct lua_program *program, const 
                                              const struct unwind_state *state, bool *is_ours)
 {
     *is_ours = false;
-    for (const struct lua_state *each = reading->states; each < reading->states + reading->state_count; each++) {
+    for (const struct lua_state *each = reading->states; each < reading->states + reading->state_count;
+         each++) {
         if (state_knows(state, DWARF_R14) &&
             state->registers[DWARF_R14] + (uint64_t)program->layout->global_offset != each->global)
             continue;
@@ -237,7 +251,8 @@ struct sequence {
 };
 
 /* At which of a sequence's offsets the thread was interrupted, or -1. */
-static int position_in(const struct lua_program *program, const struct unwind_state *state, struct sequence sequence)
+static int position_in(const struct lua_program *program, const struct unwind_state *state,
+                       struct sequence sequence)
 {
     for (size_t i = 0; !state->after_call && i < sequence.count; i++) {
         size_t available, length = strlen(sequence.code);
@@ -260,7 +275,9 @@ static int pushed_registers(const struct lua_program *program, const struct unwi
 /* Whether the interpreter has yet to move its pc past the instruction that it is fetching. */
 static bool is_fetching(const struct lua_program *program, const struct unwind_state *state)
 {
-    static const struct sequence first = {"\x8b\x0b\x0f\xb6\xe9\x0f\xb6\xcd\x48\x83\xc3\x04", 4, {0, 2, 5, 8}},
+    static const struct sequence first = {"\x8b\x0b\x0f\xb6\xe9\x0f\xb6\xcd\x48\x83\xc3\x04",
+                                          4,
+                                          {0, 2, 5, 8}},
                                  next = {"\x8b\x03\x0f\xb6\xcc\x0f\xb6\xe8\x48\x83\xc3\x04", 4, {0, 2, 5, 8}};
     return position_in(program, state, first) >= 0 || position_in(program, state, next) >= 0;
 }
@@ -278,7 +295,8 @@ static bool pop(struct unwind_state *state, uint64_t sp, size_t count)
     struct unwind_state caller = *state;
     uint64_t word;
     caller.known &= CALLEE_SAVED_BITS;
-    for (size_t i = COUNT_OF(saved_registers) - count; i <= COUNT_OF(saved_registers); i++, sp += sizeof word) {
+    for (size_t i = COUNT_OF(saved_registers) - count; i <= COUNT_OF(saved_registers);
+         i++, sp += sizeof word) {
         if (state_read_stack(state, sp, &word) != STEP_OK)
             return false;
         state_set(&caller, i < COUNT_OF(saved_registers) ? saved_registers[i] : DWARF_RIP, word);
@@ -317,7 +335,8 @@ bool luajit_step(struct lua_program *program, const struct lua_reading *reading,
 
 static void add_base(struct lua_anchor *anchor, const struct unwind_state *state, unsigned number)
 {
-    if (state_knows(state, number) && state->registers[number] - anchor->state->stack <= anchor->state->stack_bytes)
+    if (state_knows(state, number) &&
+        state->registers[number] - anchor->state->stack <= anchor->state->stack_bytes)
         anchor->bases[anchor->base_count++] = state->registers[number];
 }
 
@@ -325,12 +344,14 @@ static void add_base(struct lua_anchor *anchor, const struct unwind_state *state
 static uint64_t foreign_callee(const struct lua_program *program, const struct weaving *weaving, size_t frame)
 {
     uint64_t callee = 0;
-    for (const struct woven_frame *inner = weaving->in.items + frame + 1; inner <= array_last(&weaving->in); inner++) {
+    for (const struct woven_frame *inner = weaving->in.items + frame + 1; inner <= array_last(&weaving->in);
+         inner++) {
         struct span call = program->layout->foreign_call;
         if (lua_code_holds(program, &program->layout->interpreter, inner->place))
             return 0;
-        if (inner->place.module == program->host.module->id && inner->place.address - call.start < call.end - call.start &&
-            inner->state && state_knows(inner->state, DWARF_RBX))
+        if (inner->place.module == program->host.module->id &&
+            inner->place.address - call.start < call.end - call.start && inner->state &&
+            state_knows(inner->state, DWARF_RBX))
             state_read_stack(inner->state, inner->state->registers[DWARF_RBX], &callee);
     }
     return callee;
@@ -343,7 +364,8 @@ static bool resumes_coroutine(const struct lua_program *program, const struct we
         return false;
     if (lua_code_holds(program, &program->layout->interpreter, inner->place))
         return pushed_registers(program, inner->state) >= 0 || registers_to_pop(program, inner->state) < 0;
-    const struct code_region *region = address_space_region_at(weaving->space, state_code_address(inner->state));
+    const struct code_region *region =
+        address_space_region_at(weaving->space, state_code_address(inner->state));
     return region && region->module->kind == MODULE_JIT;
 }
 
@@ -353,31 +375,36 @@ static void describe_interpreter(struct lua_program *program, const struct weavi
     const struct unwind_state *state = weaving->in.items[anchor->frame].state;
     if (is_leaving_trace(program, state) || !state_knows(state, DWARF_RBX))
         return;
-    uint64_t pc = resumes_coroutine(program, weaving, anchor->frame) ? frame->pc : state->registers[DWARF_RBX];
+    uint64_t pc =
+        resumes_coroutine(program, weaving, anchor->frame) ? frame->pc : state->registers[DWARF_RBX];
     pc += is_fetching(program, state) ? sizeof(uint32_t) : 0;
- uint64_t dispatch = anchor->state->global - (uint64_t)program->layout->global_offset;
+    uint64_t dispatch = anchor->state->global - (uint64_t)program->layout->global_offset;
     if (pc > anchor->state->global && pc < dispatch) { /* the instruction of all C functions */
         uint64_t foreign = foreign_callee(program, weaving, anchor->frame);
         anchor->is_foreign = foreign;
         if (foreign || (state->after_call && state_knows(state, DWARF_R15)))
-            anchor->at.function = lua_function_of(program, (struct lua_callee){foreign ?: state->registers[DWARF_R15], true});
+            anchor->at.function =
+                lua_function_of(program, (struct lua_callee){foreign ?: state->registers[DWARF_R15], true});
     } else {
         if (pc - dispatch < DISPATCH_BYTES)
-            anchor->at.function = lua_function_if_known(program, (struct lua_callee){pc - sizeof(uint32_t), true});
+            anchor->at.function =
+                lua_function_if_known(program, (struct lua_callee){pc - sizeof(uint32_t), true});
         if (!anchor->at.function)
             anchor->at = (struct lua_step){luajit_function_at(program, pc), pc};
     }
     add_base(anchor, state, DWARF_RDX);
     anchor->has_base = anchor->base_count;
-    if (!anchor->at.function && anchor->has_base && program->reading->may_stand_in) { /* amid a call or a return */
-        const struct lua_level *level = level_at(anchor->state, anchor->state->levels + anchor->state->level_count, anchor->bases[0]);
+    if (!anchor->at.function && anchor->has_base &&
+        program->reading->may_stand_in) { /* amid a call or a return */
+        const struct lua_level *level =
+            level_at(anchor->state, anchor->state->levels + anchor->state->level_count, anchor->bases[0]);
         anchor->at = (struct lua_step){level ? level->function : NULL, 0};
     }
     add_base(anchor, state, DWARF_RBP); /* where it goes during some calls */
 }
 
-bool luajit_find_anchor(struct lua_program *program, struct lua_reading *reading, const struct weaving *weaving,
-                        struct lua_anchor *anchor)
+bool luajit_find_anchor(struct lua_program *program, struct lua_reading *reading,
+                        const struct weaving *weaving, struct lua_anchor *anchor)
 {
     const struct woven_frame *native = &weaving->in.items[anchor->frame];
     const struct unwind_state *state = native->state;
@@ -393,7 +420,8 @@ bool luajit_find_anchor(struct lua_program *program, struct lua_reading *reading
         describe_interpreter(program, weaving, &frame, anchor);
         return true;
     }
-    const struct code_region *region = state ? address_space_region_at(weaving->space, state_code_address(state)) : NULL;
+    const struct code_region *region =
+        state ? address_space_region_at(weaving->space, state_code_address(state)) : NULL;
     if (!region || region->module->kind != MODULE_JIT)
         return false;
     bool is_ours;

@@ -7,7 +7,7 @@ enum {
     MAX_TRACES = 1 << 16,
     KEPT_GLOBALS = 32,
     MAX_ENTRIES = 255,
-    PC_ENTRIES = 2,        /* after a snapshot's others */
+    PC_ENTRIES = 2,          /* after a snapshot's others */
     FIRST_VARIABLE = 0x8000, /* lower references are constants */
     ENTRY_IS_LINK = 0x30000,
 };
@@ -67,7 +67,8 @@ static void read_list(const struct lua_program *program, struct trace_list *list
     } table;
     const struct lua_layout *layout = program->layout;
     list->listed_ns = monotonic_ns();
-    if (!remote_bytes(program->tid, list->global - (uint64_t)layout->global_offset + (uint64_t)layout->traces_offset,
+    if (!remote_bytes(program->tid,
+                      list->global - (uint64_t)layout->global_offset + (uint64_t)layout->traces_offset,
                       &table, sizeof table) ||
         table.count > MAX_TRACES)
         return;
@@ -135,11 +136,13 @@ struct snapshot_entries {
 };
 
 /* A link is a constant of the trace, whose value lies in the place of the next instruction. */
-static uint64_t link_in(const struct lua_program *program, const struct snapshot_entries *entries, uint64_t slot)
+static uint64_t link_in(const struct lua_program *program, const struct snapshot_entries *entries,
+                        uint64_t slot)
 {
     for (const uint32_t *entry = entries->all; entry < entries->all + entries->count; entry++)
         if (*entry >> 24 == slot && (*entry & ENTRY_IS_LINK) && (*entry & 0xffff) < FIRST_VARIABLE)
-            return remote_word(program->tid, entries->trace->instructions + ((*entry & 0xffff) + 1) * sizeof(uint64_t));
+            return remote_word(program->tid,
+                               entries->trace->instructions + ((*entry & 0xffff) + 1) * sizeof(uint64_t));
     return 0;
 }
 
@@ -151,7 +154,7 @@ struct inlined_calls {
 static bool read_calls(struct lua_program *program, const struct luajit_trace *trace,
                        const struct snapshot *snapshot, struct inlined_calls *calls)
 {
-    struct snapshot_entries entries = {.trace = trace, snapshot->entry_count};
+    struct snapshot_entries entries = {trace, .count = snapshot->entry_count};
     if (!remote_bytes(program->tid, trace->entries + snapshot->first_entry * sizeof(uint32_t), entries.all,
                       (entries.count + PC_ENTRIES) * sizeof(uint32_t)))
         return false;
@@ -172,7 +175,8 @@ static bool read_calls(struct lua_program *program, const struct luajit_trace *t
         }
         if (luajit_link_kind(link) == LINK_LUA && !function)
             return false;
-        uint64_t bytes = luajit_link_kind(link) == LINK_LUA ? luajit_call_bytes(function, pc) : luajit_link_bytes(link);
+        uint64_t bytes =
+            luajit_link_kind(link) == LINK_LUA ? luajit_call_bytes(function, pc) : luajit_link_bytes(link);
         if (bytes > base)
             return false;
         base -= bytes;
@@ -186,7 +190,8 @@ static void keep_common(struct inlined_calls *calls, const struct inlined_calls 
 {
     size_t common = 0;
     while (common < MIN(calls->count, next->count)) {
-        struct lua_step step = calls->steps[calls->count - 1 - common], other = next->steps[next->count - 1 - common];
+        struct lua_step step = calls->steps[calls->count - 1 - common],
+                        other = next->steps[next->count - 1 - common];
         if (step.function != other.function)
             break;
         common++;
@@ -205,7 +210,8 @@ void luajit_trace_describe(struct lua_program *program, const struct luajit_trac
                            struct lua_anchor *anchor)
 {
     size_t count = trace->snapshot_count, at = 0;
-    struct snapshot *snapshots = count ? lua_read_array(program, trace->snapshots, count, sizeof *snapshots) : NULL;
+    struct snapshot *snapshots =
+        count ? lua_read_array(program, trace->snapshots, count, sizeof *snapshots) : NULL;
     while (snapshots && at + 1 < count && snapshots[at + 1].code_offset <= address - trace->code)
         at++;
     struct inlined_calls calls = {0}, next = {0};

@@ -63,7 +63,7 @@ static bool is_lua(const struct lua_level *level)
 static char *read_name(const struct lua_program *program, uint64_t address)
 {
     char text[LUA_TEXT_BYTES];
-    return lua_read_text(program, address, text) && text[0] != '(' ? string_copy(text) : NULL;
+    return lua_read_text(program->tid, address, text) && text[0] != '(' ? string_copy(text) : NULL;
 }
 
 static char *global_name(struct lua_program *program, const struct lua_state *state,
@@ -73,7 +73,8 @@ static char *global_name(struct lua_program *program, const struct lua_state *st
     uint64_t closure = function->callee.is_c ? 0 : lua_closure_of(program, function, 0);
     if (closure)
         globals = program->vm->globals(program, function, closure);
-    for (size_t i = 0; state && globals.type != LUA_TABLE && i < MIN(state->level_count, SEARCHED_LEVELS); i++)
+    for (size_t i = 0; state && globals.type != LUA_TABLE && i < MIN(state->level_count, SEARCHED_LEVELS);
+         i++)
         if (is_lua(&state->levels[i]))
             globals = program->vm->globals(program, state->levels[i].function, state->levels[i].closure);
     struct global_names *names = &program->names->globals;
@@ -86,16 +87,16 @@ static bool defines(const struct lua_function *owner, const struct lua_variable 
                     const struct lua_function *function)
 {
     uint32_t line = lua_line_before(owner, owner->code + local->first_instruction * sizeof(uint32_t));
-    return !function->callee.is_c && owner->chunk_name == function->chunk_name && line >= function->first_line &&
-           line <= function->last_line;
+    return !function->callee.is_c && owner->chunk_name == function->chunk_name &&
+           line >= function->first_line && line <= function->last_line;
 }
 
 static char *local_name(const struct lua_program *program, const struct lua_state *state,
                         const struct lua_function *function)
 {
     for (size_t i = 0; i < MIN(state->level_count, SEARCHED_LEVELS); i++) {
- const struct lua_level *level = &state->levels[i];
- if (!is_lua(level))
+        const struct lua_level *level = &state->levels[i];
+        if (!is_lua(level))
             continue;
         array_each (local, &level->function->locals) {
             if (!defines(level->function, local, function))
@@ -103,7 +104,8 @@ static char *local_name(const struct lua_program *program, const struct lua_stat
             uint32_t slot = 0;
             for (const struct lua_variable *other = level->function->locals.items; other < local; other++)
                 slot += other->end_instruction > local->first_instruction;
-            if (is_same(lua_value_callee(program, lua_slot_value(program, state, level->base, slot)), function->callee))
+            if (is_same(lua_value_callee(program, lua_slot_value(program, state, level->base, slot)),
+                        function->callee))
                 return read_name(program, lua_variable_text(program, level->function, local));
         }
     }
@@ -116,9 +118,10 @@ static char *upvalue_name(const struct lua_program *program, const struct lua_st
     for (size_t i = 0; state && i < MIN(state->level_count, SEARCHED_LEVELS); i++) {
         const struct lua_level *level = &state->levels[i];
         for (uint32_t number = 0; is_lua(level) && number < level->function->upvalues.count; number++)
-            if (is_same(lua_value_callee(program, program->vm->upvalue(program, level->closure, number)), function->callee))
-                return read_name(program,
-                                 lua_variable_text(program, level->function, &level->function->upvalues.items[number]));
+            if (is_same(lua_value_callee(program, program->vm->upvalue(program, level->closure, number)),
+                        function->callee))
+                return read_name(program, lua_variable_text(program, level->function,
+                                                            &level->function->upvalues.items[number]));
     }
     return NULL;
 }
@@ -129,7 +132,8 @@ static char *source_name(const struct lua_program *program, const struct lua_cal
 {
     const struct lua_function *function = call->callee;
     char *name = read_name(program, source->name);
-    if (!name || !source->local || function->callee.is_c || defines(call->caller.function, source->local, function))
+    if (!name || !source->local || function->callee.is_c ||
+        defines(call->caller.function, source->local, function))
         return name;
     char *longer = string_format("%s (%s:%u)", name, basename(function->file), function->first_line);
     free(name);
@@ -139,7 +143,8 @@ static char *source_name(const struct lua_program *program, const struct lua_cal
 static void seek(struct lua_program *program, const struct lua_call *call, const struct lua_source *source)
 {
     struct lua_function *function = call->callee;
-    if (function->name || function->is_main || function->is_shared || !(is_due(++function->naming_tries) || source))
+    if (function->name || function->is_main || function->is_shared ||
+        !(is_due(++function->naming_tries) || source))
         return;
     char *name = NULL;
     for (size_t i = 0; !name && i < program->reading->state_count; i++)
@@ -149,7 +154,8 @@ static void seek(struct lua_program *program, const struct lua_call *call, const
     if (!name && source)
         name = source_name(program, call, source);
     if (!name && !function->callee.is_c)
-        name = upvalue_name(program, call->state, function) ?: global_name(program, call->state, function, true);
+        name =
+            upvalue_name(program, call->state, function) ?: global_name(program, call->state, function, true);
     function->name = name;
 }
 
@@ -171,12 +177,13 @@ static struct known_call *known_call(struct lua_names *names, const struct lua_c
 }
 
 /* Bindings often make many closures of one C function. */
-static void check_sharing(const struct lua_program *program, const struct lua_call *call, const struct lua_source *source)
+static void check_sharing(const struct lua_program *program, const struct lua_call *call,
+                          const struct lua_source *source)
 {
     struct lua_function *function = call->callee;
     char text[LUA_TEXT_BYTES];
-    if (!function->callee.is_c || !function->name || !call->callee_closure || call->callee_closure == function->closure ||
-        !lua_read_text(program, source->name, text))
+    if (!function->callee.is_c || !function->name || !call->callee_closure ||
+        call->callee_closure == function->closure || !lua_read_text(program->tid, source->name, text))
         return;
     const char *dot = strrchr(function->name, '.');
     if (!strcmp(dot ? dot + 1 : function->name, text))
@@ -194,13 +201,13 @@ bool lua_names_check_call(struct lua_program *program, const struct lua_call *ca
     }
     struct known_call *known = known_call(program->names, call);
     if (known->verdict == CALL_PROVEN || !is_due(++known->sightings))
- return known->verdict != CALL_REFUTED;
+        return known->verdict != CALL_REFUTED;
 
-    if (!remote_word(program->tid, call->caller.function->code))
-        { /* the process has ended, so nothing can be checked */
- known->verdict = CALL_REFUTED;
- return false;
-}
+    if (!remote_word(program->tid,
+                     call->caller.function->code)) { /* the process has ended, so nothing can be checked */
+        known->verdict = CALL_REFUTED;
+        return false;
+    }
     struct lua_source source = lua_source_of(program, call);
     bool is_other = source.callee.key && !source.is_guess && !is_same(source.callee, call->callee->callee);
     const struct lua_function *other = is_other ? lua_function_of(program, source.callee) : NULL;
@@ -211,8 +218,8 @@ bool lua_names_check_call(struct lua_program *program, const struct lua_call *ca
     if (known->verdict != CALL_REFUTED)
         check_sharing(program, call, &source);
     /* Without proof, the callee may be the __call that many objects share, as it is for the FFI. */
-    bool is_likely = known->verdict == CALL_UNCHECKED && !is_other && !source.is_object && !call->callee->callee.is_c &&
-                     (call->is_sure || known->sightings >= TRUSTED_SIGHTINGS);
+    bool is_likely = known->verdict == CALL_UNCHECKED && !is_other && !source.is_object &&
+                     !call->callee->callee.is_c && (call->is_sure || known->sightings >= TRUSTED_SIGHTINGS);
     bool has_name = known->verdict == CALL_PROVEN || is_likely;
     seek(program, call, has_name ? &source : NULL);
     return known->verdict != CALL_REFUTED;
@@ -222,7 +229,9 @@ uint32_t lua_place(const struct lua_program *program, struct lua_step step)
 {
     const struct lua_function *function = step.function;
     if (function->callee.is_c)
-        return function->name ? script_places_add(program->host.places, (struct script_place){function->name, "", 0, true}) : 0;
+        return function->name ? script_places_add(program->host.places,
+                                                  (struct script_place){function->name, "", 0, true})
+                              : 0;
     char text[2 * LUA_TEXT_BYTES];
     if (!function->name)
         snprintf(text, sizeof text, function->is_main ? "main chunk (%s)" : "function <%s:%u>",

@@ -10,8 +10,8 @@ struct lua_call {
     uint64_t caller_base, caller_closure; /* 0 if unknown */
     struct lua_function *callee;
     uint64_t callee_base, callee_closure;
-    bool is_sure; /* it was not read from a stack that was changing */
- uint32_t argument_slot; /* how far above pcall the callee lies, if the caller has called that; else 0 */
+    bool is_sure;           /* it was not read from a stack that was changing */
+    uint32_t argument_slot; /* how far above pcall the callee lies, if the caller has called that; else 0 */
 };
 
 struct lua_names *lua_names_new(void);
@@ -22,7 +22,8 @@ size_t lua_names_count(const struct lua_names *names);
 bool lua_names_check_call(struct lua_program *program, const struct lua_call *call);
 
 /* Tries to name a function whose call is not known. `state` may be NULL. */
-void lua_names_seek(struct lua_program *program, const struct lua_state *state, struct lua_function *function);
+void lua_names_seek(struct lua_program *program, const struct lua_state *state,
+                    struct lua_function *function);
 
 /* 0 for a C function without a name. */
 uint32_t lua_place(const struct lua_program *program, struct lua_step step);

@@ -24,34 +24,39 @@ static size_t count_at(const uint8_t *bytes, size_t offset)
     return (uint32_t)int_at(bytes, offset);
 }
 
-static uint64_t text_of(const struct lua_program *program, uint64_t string)
+static uint64_t text_of(const struct lua_program *program, pid_t tid, uint64_t string)
 {
-    enum { SHORT_LENGTH = 11 };
-    bool has_pointer = program->layout->version->number >= 505 &&
-                       (remote_word(program->tid, string + SHORT_LENGTH) & 0x80);
-    return has_pointer ? remote_word(program->tid, string + STRING_TEXT) : string + STRING_TEXT;
+    enum {
+        SHORT_LENGTH = 11
+    };
+    bool has_pointer =
+        program->layout->version->number >= 505 && (remote_word(tid, string + SHORT_LENGTH) & 0x80);
+    return has_pointer ? remote_word(tid, string + STRING_TEXT) : string + STRING_TEXT;
 }
 
-static uint64_t identify(const struct lua_program *program, uint64_t address)
+static uint64_t identify(const struct lua_program *program, pid_t tid, uint64_t address)
 {
     __auto_type at = &program->layout->version->prototype;
     uint8_t bytes[PROTOTYPE_BYTES];
     char name[LUA_TEXT_BYTES];
-    if (!remote_bytes(program->tid, address, bytes, sizeof bytes))
+    if (!remote_bytes(tid, address, bytes, sizeof bytes))
         return 0;
     const uint64_t facts[] = {word_at(bytes, at->code), word_at(bytes, at->k), count_at(bytes, at->sizecode),
                               word_at(bytes, at->linedefined)};
-    lua_read_text(program, text_of(program, word_at(bytes, at->source)), name);
+    lua_read_text(tid, text_of(program, tid, word_at(bytes, at->source)), name);
     return lua_hash(lua_hash(0, facts, sizeof facts), name, strlen(name));
 }
 
 /* From 5.4 on, a byte holds the difference to the line before, or asks for the next of a second list. */
-static void load_relative_lines(const struct lua_program *program, const uint8_t *bytes, struct lua_function *function)
+static void load_relative_lines(const struct lua_program *program, const uint8_t *bytes,
+                                struct lua_function *function)
 {
     __auto_type at = &program->layout->version->prototype;
-    size_t count = function->instructions.count, whole_count = MIN(count_at(bytes, at->sizeabslineinfo), count);
+    size_t count = function->instructions.count,
+           whole_count = MIN(count_at(bytes, at->sizeabslineinfo), count);
     int8_t *steps = lua_read_array(program, word_at(bytes, at->lineinfo), count, 1);
-    uint32_t(*wholes)[2] = lua_read_array(program, word_at(bytes, at->abslineinfo), whole_count, sizeof *wholes);
+    uint32_t(*wholes)[2] =
+        lua_read_array(program, word_at(bytes, at->abslineinfo), whole_count, sizeof *wholes);
     uint32_t line = function->first_line;
     for (size_t i = 0, whole = 0; steps && wholes && i < count; i++) {
         line = steps[i] == INT8_MIN && whole < whole_count ? wholes[whole++][1] : line + (uint32_t)steps[i];
@@ -68,14 +73,17 @@ static bool load_words(const struct lua_program *program, uint64_t address, size
     return words->items;
 }
 
-static void load_variables(const struct lua_program *program, const uint8_t *bytes, struct lua_function *function)
+static void load_variables(const struct lua_program *program, const uint8_t *bytes,
+                           struct lua_function *function)
 {
     const struct puc_version *version = program->layout->version;
     size_t count = MIN(count_at(bytes, version->prototype.sizelocvars), LUA_MAX_VARIABLES);
-    uint8_t *locals = lua_read_array(program, word_at(bytes, version->prototype.locvars), count, VARIABLE_BYTES);
-    for (const uint8_t *local = locals; locals && local < locals + count * VARIABLE_BYTES; local += VARIABLE_BYTES)
-        array_push(&function->locals,
-                   (struct lua_variable){word_at(local, 0), (uint32_t)int_at(local, 8), (uint32_t)int_at(local, 12)});
+    uint8_t *locals =
+        lua_read_array(program, word_at(bytes, version->prototype.locvars), count, VARIABLE_BYTES);
+    for (const uint8_t *local = locals; locals && local < locals + count * VARIABLE_BYTES;
+         local += VARIABLE_BYTES)
+        array_push(&function->locals, (struct lua_variable){word_at(local, 0), (uint32_t)int_at(local, 8),
+                                                            (uint32_t)int_at(local, 12)});
     free(locals);
 
     size_t width = version->number == 501 ? sizeof(uint64_t) : VARIABLE_BYTES;
@@ -90,7 +98,8 @@ static bool load(const struct lua_program *program, struct lua_function *functio
 {
     __auto_type at = &program->layout->version->prototype;
     uint8_t bytes[PROTOTYPE_BYTES];
-    if (!remote_bytes(program->tid, function->callee.key, bytes, sizeof bytes) || bytes[PUC_TYPE_OFFSET] != at->type)
+    if (!remote_bytes(program->tid, function->callee.key, bytes, sizeof bytes) ||
+        bytes[PUC_TYPE_OFFSET] != at->type)
         return false;
     size_t count = count_at(bytes, at->sizecode);
     function->code = word_at(bytes, at->code);
@@ -100,7 +109,8 @@ static bool load(const struct lua_program *program, struct lua_function *functio
     function->first_line = (uint32_t)count_at(bytes, at->linedefined);
     function->last_line = (uint32_t)count_at(bytes, at->linedefined + sizeof(int32_t));
     function->is_main = !function->first_line;
-    if (!count || count > LUA_MAX_INSTRUCTIONS || !load_words(program, function->code, count, &function->instructions))
+    if (!count || count > LUA_MAX_INSTRUCTIONS ||
+        !load_words(program, function->code, count, &function->instructions))
         return false;
     if (count_at(bytes, at->sizelineinfo) == count && at->abslineinfo)
         load_relative_lines(program, bytes, function);
@@ -155,18 +165,22 @@ static struct lua_value value_in(const struct lua_program *program, const uint8_
                                                        [TYPE_USERDATA] = LUA_USERDATA};
     (void)program;
     uint8_t type = slot[PUC_TYPE_OFFSET] & VARIANT_BITS;
-    return (struct lua_value){type == TYPE_C_POINTER ? LUA_C_POINTER : types[type & TYPE_BITS], word_at(slot, 0)};
+    return (struct lua_value){type == TYPE_C_POINTER ? LUA_C_POINTER : types[type & TYPE_BITS],
+                              word_at(slot, 0)};
 }
 
 static struct lua_value value_at(const struct lua_program *program, uint64_t address)
 {
     uint8_t slot[PUC_SLOT_BYTES];
-    return remote_bytes(program->tid, address, slot, sizeof slot) ? value_in(program, slot) : (struct lua_value){0};
+    return remote_bytes(program->tid, address, slot, sizeof slot) ? value_in(program, slot)
+                                                                  : (struct lua_value){0};
 }
 
 static struct lua_callee callee_in(const struct lua_program *program, pid_t tid, const uint8_t *closure)
 {
-    enum { IS_C = 10 }; /* in 5.1 */
+    enum {
+        IS_C = 10
+    }; /* in 5.1 */
     const struct puc_version *version = program->layout->version;
     uint8_t type = closure[PUC_TYPE_OFFSET];
     (void)tid;
@@ -188,7 +202,8 @@ static uint64_t constant_string(const struct lua_program *program, const struct 
 static struct lua_value upvalue(const struct lua_program *program, uint64_t closure, uint32_t number)
 {
     const struct puc_version *version = program->layout->version;
-    uint64_t holder = remote_word(program->tid, closure + version->closure.upvalues + number * sizeof(uint64_t));
+    uint64_t holder =
+        remote_word(program->tid, closure + version->closure.upvalues + number * sizeof(uint64_t));
     return value_at(program, remote_word(program->tid, holder + version->upvalue_pointer));
 }
 
@@ -198,14 +213,18 @@ static struct lua_value table_at(const struct lua_program *program, uint64_t poi
     return (struct lua_value){table ? LUA_TABLE : LUA_UNKNOWN, table};
 }
 
-static struct lua_value globals(const struct lua_program *program, const struct lua_function *function, uint64_t closure)
+static struct lua_value globals(const struct lua_program *program, const struct lua_function *function,
+                                uint64_t closure)
 {
-    enum { CLOSURE_GLOBALS = 24 };
+    enum {
+        CLOSURE_GLOBALS = 24
+    };
     if (program->layout->version->number == 501)
         return table_at(program, closure + CLOSURE_GLOBALS);
     char name[LUA_TEXT_BYTES];
     for (uint32_t i = 0; i < function->upvalues.count; i++)
-        if (lua_read_text(program, function->upvalues.items[i].name + STRING_TEXT, name) && !strcmp(name, "_ENV"))
+        if (lua_read_text(program->tid, function->upvalues.items[i].name + STRING_TEXT, name) &&
+            !strcmp(name, "_ENV"))
             return upvalue(program, closure, i);
     return (struct lua_value){0};
 }
@@ -234,6 +253,7 @@ static void read_fields(const struct lua_program *program, uint64_t address, lua
 
 const struct lua_vm puc_vm = {
     .slot_bytes = PUC_SLOT_BYTES,
+    .first_argument = 1,
     .read_states = puc_read_states,
     .link_levels = puc_link_levels,
     .find_anchor = puc_find_anchor,

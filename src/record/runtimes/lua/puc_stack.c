@@ -1,4 +1,5 @@
-/* Reads PUC Lua's lists of calls, and the variables of its interpreter, which may be anywhere in its frame. */
+/* Reads PUC Lua's lists of calls, and the variables of its interpreter, which may be anywhere in its frame.
+ */
 #include "record/runtimes/lua/puc.h"
 
 enum {
@@ -26,7 +27,8 @@ struct call {
 };
 
 /* From the last to the state's own, which has no function. Returns 0 if the list is broken or too long. */
-static size_t read_calls(const struct puc_version *version, pid_t tid, const uint8_t *state, struct call *calls)
+static size_t read_calls(const struct puc_version *version, pid_t tid, const uint8_t *state,
+                         struct call *calls)
 {
     struct memory_blocks blocks = {.tid = tid};
     bool is_old = version->number == 501;
@@ -37,7 +39,8 @@ static size_t read_calls(const struct puc_version *version, pid_t tid, const uin
             return 0;
         struct call call = {word_at(bytes, version->call.func), word_at(bytes, version->call.base),
                             word_at(bytes, version->call.top),
-                            is_old && !count ? word_at(state, OLD_STATE_PC) : word_at(bytes, version->call.savedpc)};
+                            is_old && !count ? word_at(state, OLD_STATE_PC)
+                                             : word_at(bytes, version->call.savedpc)};
         if (!lua_may_be_object(call.slot))
             return 0;
         calls[count++] = call;
@@ -48,7 +51,8 @@ static size_t read_calls(const struct puc_version *version, pid_t tid, const uin
     return 0;
 }
 
-static void add_levels(struct lua_program *program, const uint8_t *copy, const struct call *calls, size_t count)
+static void add_levels(struct lua_program *program, const uint8_t *copy, const struct call *calls,
+                       size_t count)
 {
     const struct lua_state *state = array_last(&program->reader.states);
     for (const struct call *call = calls + count - 1; call-- > calls;) {
@@ -73,7 +77,7 @@ static bool read_state(struct lua_program *program, pid_t tid, uint64_t address)
     uint8_t bytes[STATE_BYTES];
     if (!remote_bytes(tid, address, bytes, sizeof bytes) || bytes[PUC_TYPE_OFFSET] != TYPE_THREAD)
         return false;
-    struct lua_state state = {.address = address, word_at(bytes, version->state.l_G)};
+    struct lua_state state = {address, .global = word_at(bytes, version->state.l_G)};
     if (!lua_may_be_object(state.global) || !lua_may_be_object(word_at(bytes, version->state.ci)))
         return false;
     struct call calls[LUA_MAX_LEVELS];
@@ -116,7 +120,7 @@ void puc_read_states(struct lua_program *program, const struct script_moment *mo
 /* The calls and the stack were read one after the other, so each must bear out the other. */
 static bool link_level(struct lua_program *program, struct lua_level *level, struct lua_level *caller)
 {
-    struct lua_function *function = lua_function_of(program, level->callee);
+    struct lua_function *function = lua_level_function(program, level);
     if (!function ||
         (!level->callee.is_c && level->link != function->code && !lua_function_holds(function, level->link)))
         return false;
@@ -124,6 +128,8 @@ static bool link_level(struct lua_program *program, struct lua_level *level, str
         level->base = level->slot + PUC_SLOT_BYTES;
     level->caller = caller;
     level->is_entry = !level->callee.is_c;
+    level->is_protected =
+        caller && caller->callee.is_c && caller->function->name && !strcmp(caller->function->name, "pcall");
     if (caller && !caller->callee.is_c) {
         if (!lua_function_holds(caller->function, caller->link))
             return false;
@@ -132,8 +138,9 @@ static bool link_level(struct lua_program *program, struct lua_level *level, str
         struct lua_op op = program->vm->decode(program, caller->function->instructions.items[position]);
         if (op.kind == OP_CALL || op.kind == OP_TAIL_CALL) {
             /* From 5.4 on, a function with varying arguments moves above them. */
- uint64_t slot = caller->base + (uint64_t)op.a * PUC_SLOT_BYTES;
- if (!level->callee.is_c && program->layout->version->number >= 504 ? level->slot < slot : level->slot != slot)
+            uint64_t slot = caller->base + (uint64_t)op.a * PUC_SLOT_BYTES;
+            if (!level->callee.is_c && program->layout->version->number >= 504 ? level->slot < slot
+                                                                               : level->slot != slot)
                 return false;
             level->is_entry = false;
         } else if (level->callee.is_c && !program->reading->is_still) {
@@ -165,14 +172,17 @@ static bool holds(const struct frame_words *words, uint64_t word)
 
 static void gather_words(const struct weaving *weaving, size_t frame, struct frame_words *words)
 {
-    enum { SAVED_BYTES = 7 * sizeof(uint64_t) }; /* the caller's registers, and the return address */
+    enum {
+        SAVED_BYTES = 7 * sizeof(uint64_t)
+    }; /* the caller's registers, and the return address */
     const struct unwind_state *state = weaving->in.items[frame].state, *caller = NULL;
     for (unsigned number = 0; number < DWARF_RIP; number++)
         words->all[words->count++] = state_knows(state, number) ? state->registers[number] : 0;
     while (!caller && frame)
         caller = weaving->in.items[--frame].state;
     uint64_t end = caller ? caller->registers[DWARF_RSP] - SAVED_BYTES : 0;
-    for (uint64_t at = state->registers[DWARF_RSP]; at < end && words->count < MAX_FRAME_WORDS; at += sizeof at)
+    for (uint64_t at = state->registers[DWARF_RSP]; at < end && words->count < MAX_FRAME_WORDS;
+         at += sizeof at)
         if (state_read_stack(state, at, &words->all[words->count]) == STEP_OK)
             words->count++;
 }
@@ -215,8 +225,11 @@ static struct lua_function *function_in(struct lua_program *program, const struc
 /* Until the interpreter has set its variables, its frame has those of an earlier call. */
 static bool is_entering(const struct lua_program *program, const struct woven_frame *frame)
 {
-    enum { ENTRY_BYTES = 112 };
-    return !frame->state->after_call && frame->place.address - array_last(&program->layout->interpreter)->start < ENTRY_BYTES;
+    enum {
+        ENTRY_BYTES = 112
+    };
+    return !frame->state->after_call &&
+           frame->place.address - array_last(&program->layout->interpreter)->start < ENTRY_BYTES;
 }
 
 bool puc_find_anchor(struct lua_program *program, struct lua_reading *reading, const struct weaving *weaving,
@@ -244,7 +257,8 @@ bool puc_find_anchor(struct lua_program *program, struct lua_reading *reading, c
     for (size_t i = 0; i < words.count; i++) {
         if (has_pc && !anchor->at.pc && lua_function_holds(function, words.all[i]))
             anchor->at.pc = words.all[i];
-        if (words.all[i] - state->stack < state->stack_bytes + STACK_MARGIN && anchor->base_count < LUA_MAX_BASES)
+        if (words.all[i] - state->stack < state->stack_bytes + STACK_MARGIN &&
+            anchor->base_count < LUA_MAX_BASES)
             anchor->bases[anchor->base_count++] = words.all[i];
     }
     return true;

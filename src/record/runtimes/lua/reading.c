@@ -3,11 +3,12 @@
 
 /* Memory that is no state may soon become one. */
 #define REJECTION_NS (20 * MILLISECOND_NS)
+#define IDENTITY_NS (4 * MILLISECOND_NS)
 #define LONGEST_STAND_IN_NS (2 * MILLISECOND_NS)
 
-static size_t rejection_slot(uint64_t word)
+static size_t slot_of(uint64_t word)
 {
-    return (word * UINT64_C(0x9e3779b97f4a7c15) >> 32) % LUA_REJECTED_ADDRESSES;
+    return (word * UINT64_C(0x9e3779b97f4a7c15) >> 32) % LUA_KEPT_ADDRESSES;
 }
 
 bool lua_reader_wants(const struct lua_reader *reader, const struct script_moment *moment, uint64_t word)
@@ -18,13 +19,13 @@ bool lua_reader_wants(const struct lua_reader *reader, const struct script_momen
     array_each (state, &reader->states)
         if (state->address == word)
             return false;
-    const struct rejected_address *rejected = &reader->rejected[rejection_slot(word)];
+    const struct kept_address *rejected = &reader->rejected[slot_of(word)];
     return rejected->address != word || rejected->until_ns < moment->time_ns;
 }
 
 void lua_reader_reject(struct lua_reader *reader, const struct script_moment *moment, uint64_t word)
 {
-    reader->rejected[rejection_slot(word)] = (struct rejected_address){word, moment->time_ns + REJECTION_NS};
+    reader->rejected[slot_of(word)] = (struct kept_address){word, 0, moment->time_ns + REJECTION_NS};
 }
 
 const uint8_t *lua_reader_add_state(struct lua_reader *reader, pid_t tid, struct lua_state state)
@@ -74,6 +75,21 @@ static void read_callees(struct lua_program *program, pid_t tid)
     }
 }
 
+static void identify_callees(struct lua_program *program, const struct script_moment *moment)
+{
+    array_each (level, &program->reader.levels) {
+        uint64_t key = level->callee.key;
+        if (!key || level->callee.is_c)
+            continue;
+        struct kept_address *kept = &program->reader.prototypes[slot_of(key)];
+        int64_t until_ns = moment->time_ns + IDENTITY_NS;
+        if (kept->address != key ||
+            kept->until_ns < (moment->kind == STACK_BLOCKED ? until_ns : moment->time_ns))
+            *kept = (struct kept_address){key, program->vm->identify(program, moment->tid, key), until_ns};
+        level->identity = kept->identity;
+    }
+}
+
 static struct lua_reading *pack(const struct lua_reader *reader)
 {
     size_t state_bytes = reader->states.count * sizeof(struct lua_state);
@@ -102,6 +118,7 @@ struct lua_reading *lua_read(struct lua_program *program, const struct script_mo
     if (!reader->states.count)
         return NULL;
     read_callees(program, moment->tid);
+    identify_callees(program, moment);
     struct lua_reading *reading = pack(reader);
     reading->time_ns = moment->time_ns;
     reading->tid = moment->tid;
@@ -125,6 +142,12 @@ struct lua_state *lua_reading_state(const struct lua_reading *reading, uint64_t 
         if (reading->states[i].address == address)
             return (struct lua_state *)&reading->states[i];
     return NULL;
+}
+
+struct lua_function *lua_level_function(struct lua_program *program, const struct lua_level *level)
+{
+    struct lua_function *function = lua_function_of(program, level->callee);
+    return function && function->identity == level->identity ? function : NULL;
 }
 
 const uint8_t *lua_state_slot(const struct lua_program *program, const struct lua_state *state,

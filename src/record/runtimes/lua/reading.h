@@ -9,24 +9,25 @@ enum {
     LUA_MAX_STATES = 16,
     LUA_MAX_LEVELS = 1024, /* in one state */
     LUA_MAX_STACK_BYTES = 256 << 10,
-    LUA_REJECTED_ADDRESSES = 256,
+    LUA_KEPT_ADDRESSES = 256,
 };
 
 /* A call that the stack held, or seemed to: a running thread changes it, and ended calls linger there. */
 struct lua_level {
     uint64_t base;
- uint64_t slot; /* of its function, in PUC Lua */
+    uint64_t slot;    /* of its function, in PUC Lua */
     uint64_t closure; /* 0 for a plain C function */
     struct lua_callee callee;
-    uint64_t link; /* LuaJIT: the word below the base. PUC Lua: the saved pc. */
+    uint64_t identity; /* of its prototype, which may be replaced before the stack is woven */
+    uint64_t link;     /* LuaJIT: the word below the base. PUC Lua: the saved pc. */
 
     /* These are set when the stack is woven. */
     struct lua_function *function; /* NULL: it is no call */
     struct lua_level *caller;      /* NULL for a state's first */
     uint64_t site;                 /* the caller's pc, or 0 */
     bool is_entry;                 /* native code called it */
-    bool is_protected; /* LuaJIT's pcall has called it, which leaves no native frame */
- bool is_live;                  /* it leads to the top */
+    bool is_protected;             /* pcall has called it */
+    bool is_live;                  /* it leads to the top */
     uint32_t node;                 /* in the call tree */
 };
 
@@ -55,8 +56,9 @@ struct lua_reading {
     struct lua_state states[]; /* inner ones come first */
 };
 
-struct rejected_address {
-    uint64_t address;
+/* What has lately been found at an address. */
+struct kept_address {
+    uint64_t address, identity;
     int64_t until_ns;
 };
 
@@ -67,7 +69,7 @@ struct lua_reader {
     byte_array copies;
     ARRAY(uint64_t) closures;
     byte_array closure_bytes;
-    struct rejected_address rejected[LUA_REJECTED_ADDRESSES];
+    struct kept_address rejected[LUA_KEPT_ADDRESSES], prototypes[LUA_KEPT_ADDRESSES];
 };
 
 /* As script_runtime.read. */
@@ -75,6 +77,9 @@ struct lua_reading *lua_read(struct lua_program *program, const struct script_mo
 void lua_reader_free(struct lua_reader *reader);
 
 struct lua_state *lua_reading_state(const struct lua_reading *reading, uint64_t address);
+
+/* NULL if it cannot be read, or is no longer what the reader saw. */
+struct lua_function *lua_level_function(struct lua_program *program, const struct lua_level *level);
 
 /* The copy of a slot, or NULL. */
 const uint8_t *lua_state_slot(const struct lua_program *program, const struct lua_state *state,

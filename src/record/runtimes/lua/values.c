@@ -15,10 +15,11 @@ struct lua_callee lua_value_callee(const struct lua_program *program, struct lua
     return (struct lua_callee){value.type == LUA_C_POINTER ? value.address : 0, true};
 }
 
-struct lua_value lua_slot_value(const struct lua_program *program, const struct lua_state *state, uint64_t base,
-                                uint32_t slot)
+struct lua_value lua_slot_value(const struct lua_program *program, const struct lua_state *state,
+                                uint64_t base, uint32_t slot)
 {
-    const uint8_t *bytes = base ? lua_state_slot(program, state, base + slot * program->vm->slot_bytes) : NULL;
+    const uint8_t *bytes =
+        base ? lua_state_slot(program, state, base + slot * program->vm->slot_bytes) : NULL;
     return bytes ? program->vm->value_in(program, bytes) : (struct lua_value){0};
 }
 
@@ -50,7 +51,9 @@ struct lua_value lua_table_named(const struct lua_program *program, struct lua_v
     for (size_t i = 0; !value.type && i < MIN(fields.count, LARGEST_METATABLE); i++) {
         char text[LUA_TEXT_BYTES];
         if (fields.items[i].value.type == LUA_TABLE &&
-            lua_read_text(program, program->vm->text_of(program, fields.items[i].key), text) && !strcmp(text, name))
+            lua_read_text(program->tid, program->vm->text_of(program, program->tid, fields.items[i].key),
+                          text) &&
+            !strcmp(text, name))
             value = fields.items[i].value;
     }
     array_free(&fields);
@@ -59,7 +62,8 @@ struct lua_value lua_table_named(const struct lua_program *program, struct lua_v
 
 static struct lua_value index_object(const struct lua_program *program, struct lua_value object, uint64_t key)
 {
-    for (size_t i = 0; key && i < DEEPEST_CLASS && (object.type == LUA_TABLE || object.type == LUA_USERDATA); i++) {
+    for (size_t i = 0; key && i < DEEPEST_CLASS && (object.type == LUA_TABLE || object.type == LUA_USERDATA);
+         i++) {
         struct lua_value value = lua_field_of(program, object, key);
         if (value.type)
             return value;
@@ -68,13 +72,15 @@ static struct lua_value index_object(const struct lua_program *program, struct l
     return (struct lua_value){0};
 }
 
-uint64_t lua_closure_of(const struct lua_program *program, const struct lua_function *function, uint64_t closure)
+uint64_t lua_closure_of(const struct lua_program *program, const struct lua_function *function,
+                        uint64_t closure)
 {
     closure = closure ?: function->closure;
     return closure && lua_closure_callee(program, closure).key == function->callee.key ? closure : 0;
 }
 
-const struct lua_variable *lua_local_at(const struct lua_function *function, uint32_t instruction, uint32_t slot)
+const struct lua_variable *lua_local_at(const struct lua_function *function, uint32_t instruction,
+                                        uint32_t slot)
 {
     array_each (local, &function->locals) {
         if (local->first_instruction > instruction)
@@ -90,7 +96,7 @@ uint64_t lua_variable_text(const struct lua_program *program, const struct lua_f
 {
     if (!variable || !variable->name)
         return 0;
-    return function->has_texts ? variable->name : program->vm->text_of(program, variable->name);
+    return function->has_texts ? variable->name : program->vm->text_of(program, program->tid, variable->name);
 }
 
 struct search {
@@ -132,7 +138,8 @@ static struct lua_value upvalue_of(const struct search *search, uint32_t number)
                            : (struct lua_value){0};
 }
 
-static struct lua_value evaluate(const struct search *search, uint32_t instruction, struct lua_op op, int depth)
+static struct lua_value evaluate(const struct search *search, uint32_t instruction, struct lua_op op,
+                                 int depth)
 {
     const struct lua_program *program = search->program;
     struct lua_value object = {0};
@@ -172,7 +179,7 @@ struct lua_source lua_source_of(const struct lua_program *program, const struct 
     if (op.kind != OP_CALL && op.kind != OP_TAIL_CALL)
         return source;
     search.call_slot = op.a;
- op = find_setter(&search, &instruction, op.a + call->argument_slot);
+    op = find_setter(&search, &instruction, op.a + call->argument_slot);
     struct lua_value value = evaluate(&search, instruction, op, 0);
     source.callee = lua_value_callee(program, value);
     source.is_object = value.type == LUA_TABLE || value.type == LUA_USERDATA;
@@ -183,7 +190,7 @@ struct lua_source lua_source_of(const struct lua_program *program, const struct 
         source.name = lua_variable_text(program, function, &function->upvalues.items[op.b]);
     } else if (op.kind == OP_GLOBAL || op.kind == OP_UPVALUE_FIELD || op.kind == OP_FIELD) {
         uint64_t key = program->vm->constant_string(program, function, op.key);
-        source.name = key ? program->vm->text_of(program, key) : 0;
+        source.name = key ? program->vm->text_of(program, program->tid, key) : 0;
         source.is_guess = !source.callee.key;
         if (source.is_guess) { /* a method's object is also its first argument */
             struct lua_value self = lua_slot_value(program, call->state, call->callee_base, 0);

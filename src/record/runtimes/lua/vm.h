@@ -72,7 +72,8 @@ struct lua_anchor {
     struct lua_step inlined[LUA_MAX_INLINED];
     size_t inlined_count;
 
-    /* How often native code has entered its state, up to here, and whether its functions must show as many. */
+    /* How often native code has entered its state, up to here, and whether its functions must show as many.
+     */
     size_t entry_count;
     bool has_all_entries;
 };
@@ -97,6 +98,7 @@ struct lua_program {
 
 struct lua_vm {
     size_t slot_bytes;
+    uint32_t first_argument;  /* in slots above the function */
     bool anchors_c_functions; /* else an anchor is the Lua function that called one */
 
     /* On the reader's thread. Adds the states that the thread's native stack refers to. */
@@ -106,21 +108,22 @@ struct lua_vm {
     void (*link_levels)(struct lua_program *program, struct lua_state *state);
 
     /* False if the frame runs no function. `reading` may have no states. */
-    bool (*find_anchor)(struct lua_program *program, struct lua_reading *reading, const struct weaving *weaving,
-                        struct lua_anchor *anchor);
+    bool (*find_anchor)(struct lua_program *program, struct lua_reading *reading,
+                        const struct weaving *weaving, struct lua_anchor *anchor);
 
-    /* A hash of what never changes in a prototype, or 0 if there is none to read. */
-    uint64_t (*identify)(const struct lua_program *program, uint64_t prototype);
+    /* On either thread. A hash of what never changes in a prototype, or 0 if there is none to read. */
+    uint64_t (*identify)(const struct lua_program *program, pid_t tid, uint64_t prototype);
     bool (*load)(const struct lua_program *program, struct lua_function *function);
     struct lua_op (*decode)(const struct lua_program *program, uint32_t instruction);
 
     struct lua_value (*value_in)(const struct lua_program *program, const uint8_t *slot);
     struct lua_callee (*callee_in)(const struct lua_program *program, pid_t tid, const uint8_t *closure);
-    uint64_t (*text_of)(const struct lua_program *program, uint64_t string);
+    uint64_t (*text_of)(const struct lua_program *program, pid_t tid, uint64_t string);
     uint64_t (*constant_string)(const struct lua_program *program, const struct lua_function *function,
                                 uint32_t number);
     struct lua_value (*upvalue)(const struct lua_program *program, uint64_t closure, uint32_t number);
-    struct lua_value (*globals)(const struct lua_program *program, const struct lua_function *function, uint64_t closure);
+    struct lua_value (*globals)(const struct lua_program *program, const struct lua_function *function,
+                                uint64_t closure);
     struct lua_value (*metatable)(const struct lua_program *program, struct lua_value object);
 
     /* Adds the fields whose keys are strings. */

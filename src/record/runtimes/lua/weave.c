@@ -36,9 +36,11 @@ static void put_missed(struct weaver *weaver)
 
 static void put_part(struct weaver *weaver, const char *name)
 {
-    uint32_t place = script_places_add(weaver->program->host.places, (struct script_place){name, "", .is_system = true});
+    uint32_t place =
+        script_places_add(weaver->program->host.places, (struct script_place){name, "", .is_system = true});
     const woven_frames *out = &weaver->weaving->out;
-    if (!out->count || array_last(out)->place.module != weaver->weaving->scripts->id || array_last(out)->place.address != place)
+    if (!out->count || array_last(out)->place.module != weaver->weaving->scripts->id ||
+        array_last(out)->place.address != place)
         weave_script(weaver->weaving, place);
 }
 
@@ -85,21 +87,25 @@ static struct lua_function *called_c_function(const struct weaver *weaver, const
     for (const struct woven_frame *frame = weaver->weaving->in.items + anchor->frame + 1;
          frame < weaver->weaving->in.items + end; frame++) {
         const struct code_region *region =
-            frame->state ? address_space_region_at(weaver->weaving->space, state_code_address(frame->state)) : NULL;
+            frame->state ? address_space_region_at(weaver->weaving->space, state_code_address(frame->state))
+                         : NULL;
         if (!region || !module_is_readable(region->module))
             continue;
         uint64_t start, stop;
-        bool is_found = function_bounds_search(region->module, module_borrow_elf(region->module), frame->place.address, &start, &stop);
+        bool is_found = function_bounds_search(region->module, module_borrow_elf(region->module),
+                                               frame->place.address, &start, &stop);
         module_return_elf(region->module);
         struct lua_function *function =
-            is_found ? lua_function_if_known(weaver->program, (struct lua_callee){start + region->bias, true}) : NULL;
+            is_found ? lua_function_if_known(weaver->program, (struct lua_callee){start + region->bias, true})
+                     : NULL;
         if (function)
             return function;
     }
     return NULL;
 }
 
-static const struct lua_level *live_level_of(const struct lua_state *state, const struct lua_function *function)
+static const struct lua_level *live_level_of(const struct lua_state *state,
+                                             const struct lua_function *function)
 {
     const struct lua_level *level = state->top;
     while (level && level->function != function)
@@ -143,7 +149,8 @@ static bool take_standing(struct weaver *weaver, const struct lua_anchor *anchor
 {
     const struct lua_level *top = anchor->state->top;
     bool is_in_kernel = !weaver->weaving->in.items[anchor->frame].state;
-    bool has_resumed = top && weaver->inner_frame < weaver->weaving->in.count && (!anchor->at.function || (anchor->at.pc && anchor->at.pc == top->site));
+    bool has_resumed = top && weaver->inner_frame < weaver->weaving->in.count &&
+                       (!anchor->at.function || (anchor->at.pc && anchor->at.pc == top->site));
     if (!top || anchor->inlined_count || anchor->is_foreign ||
         !(weaver->reading->is_still || ((is_in_kernel || has_resumed) && top->callee.is_c)))
         return false;
@@ -157,8 +164,12 @@ static bool take_standing(struct weaver *weaver, const struct lua_anchor *anchor
  * its stack ends while it interprets, so it needs a stronger reason. */
 static bool take_later(struct weaver *weaver, const struct lua_anchor *anchor)
 {
-    if (!anchor->state->top || !weaver->reading->may_stand_in || weaver->inner_frame < weaver->weaving->in.count ||
+    if (!anchor->state->top || !weaver->reading->may_stand_in ||
+        weaver->inner_frame < weaver->weaving->in.count ||
         (weaver->program->vm->anchors_c_functions && anchor->at.function))
+        return false;
+    const struct lua_level *top = anchor->state->top;
+    if (top->callee.is_c && !top->site) /* nothing bears out such a call */
         return false;
     take_top(weaver);
     if (count_entries(&weaver->path) != anchor->entry_count)
@@ -180,7 +191,9 @@ static bool take_anchor(struct weaver *weaver, const struct lua_anchor *anchor)
         if (callee)
             put(weaver, (struct lua_step){.function = callee});
         if (!pc) /* these versions keep it only in memory */
-            pc = callee ? call_tree_site(program->calls, node, callee) : level && !has_callees(weaver, anchor) ? level->link : 0;
+            pc = callee                                  ? call_tree_site(program->calls, node, callee)
+                 : level && !has_callees(weaver, anchor) ? level->link
+                                                         : 0;
     }
     array_last(&weaver->path)->step.pc = pc;
     weaver->path.count -= anchor->is_foreign; /* its native frame follows */
@@ -197,7 +210,8 @@ static void put_parts_known(struct weaver *weaver, const struct lua_anchor *anch
         put(weaver, anchor->at);
     }
     weave_missed(weaver->weaving);
-    call_tree_path_to(anchor->state ? call_tree_steady_level(weaver->program->calls, anchor->state) : NULL, &weaver->path);
+    call_tree_path_to(anchor->state ? call_tree_steady_level(weaver->program->calls, anchor->state) : NULL,
+                      &weaver->path);
     /* Those outside this entry into the interpreter have anchors of their own. */
     if (!weaver->has_missed && count_entries(&weaver->path) >= anchor->entry_count)
         put_run(weaver, anchor);
@@ -219,7 +233,8 @@ static void put_anchor(struct weaver *weaver, const struct lua_anchor *anchor)
         put_missed(weaver);
     }
     weaver->state = anchor->state;
-    if (anchor->state && (take_standing(weaver, anchor) || take_anchor(weaver, anchor) || take_later(weaver, anchor)))
+    if (anchor->state &&
+        (take_standing(weaver, anchor) || take_anchor(weaver, anchor) || take_later(weaver, anchor)))
         put_run(weaver, anchor);
     else
         put_parts_known(weaver, anchor);
@@ -239,14 +254,27 @@ static void deal_states(struct lua_reading *reading, lua_anchors *anchors)
         anchors->items[i].state = NULL;
 }
 
+static bool has_been_replaced(const struct lua_anchor *anchor)
+{
+    const struct lua_function *function = anchor->at.function;
+    for (size_t i = 0; function && i < anchor->state->level_count; i++)
+        if (anchor->state->levels[i].callee.key == function->callee.key &&
+            anchor->state->levels[i].identity != function->identity)
+            return true;
+    return false;
+}
+
 static void find_anchors(struct weaver *weaver, lua_anchors *anchors)
 {
     struct lua_program *program = weaver->program;
     const struct weaving *weaving = weaver->weaving;
     for (size_t frame = 0; frame < weaving->in.count; frame++) {
         struct lua_anchor anchor = {.frame = frame};
-        if (program->vm->find_anchor(program, weaver->reading, weaving, &anchor))
-            array_push(anchors, anchor);
+        if (!program->vm->find_anchor(program, weaver->reading, weaving, &anchor))
+            continue;
+        if (has_been_replaced(&anchor))
+            anchor = (struct lua_anchor){.frame = frame};
+        array_push(anchors, anchor);
     }
     if (anchors->count && !weaving->in.items[anchors->items->frame].state)
         deal_states(weaver->reading, anchors);
@@ -268,7 +296,7 @@ static void reverse(woven_frames *frames)
 
 enum weave_result lua_weave(struct lua_program *program, struct lua_reading *reading, struct weaving *weaving)
 {
-    struct weaver weaver = {.program = program, reading, weaving, weaving->in.count};
+    struct weaver weaver = {program, reading, weaving, .inner_frame = weaving->in.count};
     program->reading = reading;
     for (size_t i = 0; i < reading->state_count; i++)
         program->vm->link_levels(program, &reading->states[i]);
@@ -289,5 +317,7 @@ enum weave_result lua_weave(struct lua_program *program, struct lua_reading *rea
     array_free(&anchors);
     array_free(&weaver.path);
     reverse(&weaving->out);
-    return weaver.has_missed ? WEAVE_MISSED : weaver.inner_frame < weaving->in.count ? WEAVE_FOUND : WEAVE_NO_SCRIPT;
+    return weaver.has_missed                        ? WEAVE_MISSED
+           : weaver.inner_frame < weaving->in.count ? WEAVE_FOUND
+                                                    : WEAVE_NO_SCRIPT;
 }

@@ -5,6 +5,7 @@
 #include "record/runtimes/lua/vm.h"
 
 /* It changes the reading, which may have no states. */
-enum weave_result lua_weave(struct lua_program *program, struct lua_reading *reading, struct weaving *weaving);
+enum weave_result lua_weave(struct lua_program *program, struct lua_reading *reading,
+                            struct weaving *weaving);
 
 #endif
