@@ -93,13 +93,14 @@ def test_without_perf_events_too(judder, lua):
 
 
 @pytest.mark.parametrize("lua", ["luajit", "lua5.4"])
-def test_attaching_names_samples_and_the_wait_that_had_begun(judder, lua):
+def test_attaching_names_samples_and_the_wait_that_had_begun(either_way, lua):
+    judder = either_way
     program = judder.start(lua, script(judder, "planted.lua"), 0.01, stdin=subprocess.PIPE)
     assert program.stdout.readline() == "waiting\n"
     recorder = judder.start(judder.program, "record", "-o", judder.capture, "-p", program.pid)
     wait_until(lambda: shows_wait(judder, [MAIN, "await_input", "io.read"]), "the wait for input")
     print(file=program.stdin, flush=True)
-    repeat_until(program, lambda: shows(judder, PLANTED[:4]), "the samples")
+    repeat_until(program, lambda: shows(judder, [*PLANTED[:4], PLANTED[9]]), "the samples")
     end(program, recorder)
 
 

@@ -8,6 +8,7 @@ enum {
     RUNTIME_REACH = 640 << 10,  /* all of a linked Lua lies this near its interpreter */
     COLLECTOR_REACH = 16 << 10, /* and all of its collector this near any part of that */
     SMALLEST_INTERPRETER = 2000,
+    WIDEST_GAP = 8 << 10, /* between functions of Lua that are called directly */
     CALL_BYTES = 5,
 };
 
@@ -99,10 +100,6 @@ static void find_luajit_compiler(const struct module_contents *contents, struct 
 
 static const char *find_luajit(const struct module_contents *contents, struct lua_layout *layout)
 {
-    enum {
-        STATE_COLLECTING = 2,
-        STATE_RECORDING = 4
-    };
     /* The start of lj_vm_pcall, whose last byte differs without GC64. */
     uint64_t entry = find_code(contents, (struct span){.end = UINT64_MAX},
                                PATTERN(LUAJIT_PROLOGUE "\xbb\x05\x00\x00\x00\x89\x4c\x24\x0c"));
@@ -114,21 +111,23 @@ static const char *find_luajit(const struct module_contents *contents, struct lu
     if (!dispatch || !state)
         return "This LuaJIT is not known: judder reads 2.1 with GC64 and unwind tables, the defaults";
     layout->vm = &luajit_vm;
+    layout->c_upvalue_offset = LUAJIT_C_UPVALUES;
     layout->global_offset = -number_at(contents, dispatch + 3);
     layout->foreign_call = function_at(contents, vm.end);
     spans_add(&layout->interpreter, vm.start, vm.end, 0);
     spans_sort(&layout->interpreter);
     find_luajit_compiler(contents, vm, layout);
 
-    int32_t state_offset = (int32_t)((int64_t)number_at(contents, state + 3) - layout->global_offset);
+    layout->activity_offset = number_at(contents, state + 3);
+    int32_t state_offset = (int32_t)((int64_t)layout->activity_offset - layout->global_offset);
     struct span near = around(entry, RUNTIME_REACH);
-    add_setters(contents, near, state_offset, STATE_COLLECTING, &layout->collector);
+    add_setters(contents, near, state_offset, LUAJIT_COLLECTS, &layout->collector);
     /* The compiler reaches the state from its own part, which lies at an unknown distance from the table. */
     for (uint64_t at; (at = find_code(contents, near, PATTERN("\xff\xff\xfb\xff\xff\xff")));
          near.start = at + 1) {
         const uint8_t *store = bytes_at(contents, at - 4, 2);
         if (store && store[0] == 0xc7 && store[1] >> 3 == 0x10 &&
-            number_at(contents, at + 2) == ~STATE_RECORDING)
+            number_at(contents, at + 2) == ~LUAJIT_RECORDS)
             contents_add_function(contents, at, &layout->compiler);
     }
     return NULL;
@@ -229,6 +228,7 @@ static char *find_puc(const struct module_contents *contents, struct lua_layout 
     if (!interpreter || !contents_add_function(contents, interpreter, &layout->interpreter))
         return string_format("The interpreter of this Lua %d.%d was not found", number / 100, number % 100);
     layout->vm = &puc_vm;
+    layout->c_upvalue_offset = layout->version->closure.upvalues;
 
     uint64_t marker = find_puc_marker(contents, around(interpreter, RUNTIME_REACH));
     if (marker)
@@ -296,8 +296,15 @@ static void add_unnamed_runtime(const struct module_contents *contents, struct l
     span_array found = {0};
     spans_add(&found, whole.start, whole.end, 0);
     add_callees(contents, near, &found);
-    array_each (span, &found)
+    spans_sort(&found);
+    /* Rare code lies before a program's entry point, with the host's between it and the rest. */
+    uint64_t lowest = contents->module->is_program ? contents->module->entry_point : whole.start;
+    array_each (span, &found) {
         spans_add(&layout->runtime, span->start, span->end, 0);
+        if (span->start > lowest && span->start < whole.end + WIDEST_GAP)
+            widen(&whole, *span);
+    }
+    spans_add(&layout->runtime, whole.start, whole.end, 0);
     array_free(&found);
 }
 

@@ -10,11 +10,12 @@ struct lua_layout {
     span_array collector, compiler;
     span_array runtime; /* all of Lua's own code */
 
+    uint32_t c_upvalue_offset;         /* of the first in a C closure */
     const struct puc_version *version; /* NULL for LuaJIT */
 
     /* LuaJIT. Offsets count from its dispatch table, and the last two are 0 without a compiler. */
     struct span foreign_call, trace_exit;
-    int32_t global_offset, traces_offset, trace_base_offset;
+    int32_t global_offset, activity_offset, traces_offset, trace_base_offset;
 };
 
 /* As script_runtime.detect. */

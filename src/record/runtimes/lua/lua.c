@@ -60,6 +60,13 @@ static void *read_stacks(void *self, struct script_moment *moment)
     return lua_read(self, moment);
 }
 
+/* Nothing needs to be learned between samples, but having this step brings those without a native stack. */
+static void glance(void *self, struct script_moment *moment)
+{
+    (void)self;
+    (void)moment;
+}
+
 static bool step(void *self, const void *block, const struct code_region *region, struct unwind_state *state)
 {
     struct lua_program *program = self;
@@ -89,6 +96,7 @@ static const struct script_runtime script = {
     .open = open_program,
     .close = close_program,
     .read = read_stacks,
+    .glance = glance,
     .step = step,
     .weave = weave,
 };

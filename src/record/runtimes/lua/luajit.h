@@ -11,6 +11,7 @@ enum {
     LUAJIT_SLOT_BYTES = 8,
     LUAJIT_TYPE_OFFSET = 9, /* in every object */
     LUAJIT_STATE_BYTES = 96,
+    LUAJIT_C_UPVALUES = 48,
 };
 
 enum luajit_type {
@@ -22,6 +23,15 @@ enum luajit_type {
     LUAJIT_CDATA,
     LUAJIT_TABLE,
     LUAJIT_USERDATA,
+};
+
+/* Its global state holds the complement of one of these, or the number of the trace that runs. */
+enum luajit_activity {
+    LUAJIT_INTERPRETS,
+    LUAJIT_CALLS_C,
+    LUAJIT_COLLECTS,
+    LUAJIT_LEAVES_TRACE,
+    LUAJIT_RECORDS,
 };
 
 /* The word below a base holds the caller's pc, or the distance to its base with one of these. */
@@ -46,7 +56,7 @@ static inline uint64_t luajit_link_bytes(uint64_t link)
 /* The object in a slot if it has that type, or 0. */
 static inline uint64_t luajit_object(uint64_t slot, enum luajit_type type)
 {
-    return ~slot >> 47 == type ? slot & ((UINT64_C(1) << 47) - 1) : 0;
+    return ~slot >> 47 == type ? slot & LUA_ADDRESS_BITS : 0;
 }
 
 /* luajit_objects.c: the function whose instruction comes before `pc`, or NULL. */
@@ -57,6 +67,7 @@ uint64_t luajit_call_bytes(const struct lua_function *caller, uint64_t pc);
 
 /* luajit_stack.c */
 void luajit_read_states(struct lua_program *program, const struct script_moment *moment);
+bool luajit_read_state(struct lua_program *program, const struct script_moment *moment, uint64_t address);
 void luajit_link_levels(struct lua_program *program, struct lua_state *state);
 bool luajit_find_anchor(struct lua_program *program, struct lua_reading *reading,
                         const struct weaving *weaving, struct lua_anchor *anchor);

@@ -320,6 +320,7 @@ const struct lua_vm luajit_vm = {
     .first_argument = 2,
     .anchors_c_functions = true,
     .read_states = luajit_read_states,
+    .read_state = luajit_read_state,
     .link_levels = luajit_link_levels,
     .find_anchor = luajit_find_anchor,
     .identify = identify,

@@ -57,7 +57,7 @@ static void add_levels(struct lua_reader *reader, const uint8_t *copy)
     }
 }
 
-static bool read_state(struct lua_program *program, const struct script_moment *moment, uint64_t address)
+bool luajit_read_state(struct lua_program *program, const struct script_moment *moment, uint64_t address)
 {
     const struct lua_layout *layout = program->layout;
     uint8_t bytes[LUAJIT_STATE_BYTES];
@@ -75,6 +75,11 @@ static bool read_state(struct lua_program *program, const struct script_moment *
                               : 0;
     if (trace_base - state.stack < size)
         state.top_base = trace_base;
+    if (moment->kind == STACK_NONE) {
+        uint32_t activity = ~(uint32_t)remote_word(moment->tid, dispatch + (uint64_t)layout->activity_offset);
+        state.has_old_top = activity == LUAJIT_INTERPRETS;
+        state.collects = activity == LUAJIT_COLLECTS;
+    }
     uint64_t highest = state.top_base - state.stack;
     if (highest >= size)
         return false;
@@ -102,7 +107,7 @@ void luajit_read_states(struct lua_program *program, const struct script_moment 
             !lua_reader_wants(&program->reader, moment, frame.state))
             continue;
         tries++;
-        if (!read_state(program, moment, frame.state))
+        if (!luajit_read_state(program, moment, frame.state))
             lua_reader_reject(&program->reader, moment, frame.state);
     }
 }

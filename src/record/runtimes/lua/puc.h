@@ -41,6 +41,7 @@ const struct puc_version *puc_version_of(int number);
 
 /* puc_stack.c */
 void puc_read_states(struct lua_program *program, const struct script_moment *moment);
+bool puc_read_state(struct lua_program *program, const struct script_moment *moment, uint64_t address);
 void puc_link_levels(struct lua_program *program, struct lua_state *state);
 bool puc_find_anchor(struct lua_program *program, struct lua_reading *reading, const struct weaving *weaving,
                      struct lua_anchor *anchor);

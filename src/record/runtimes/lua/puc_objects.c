@@ -255,6 +255,7 @@ const struct lua_vm puc_vm = {
     .slot_bytes = PUC_SLOT_BYTES,
     .first_argument = 1,
     .read_states = puc_read_states,
+    .read_state = puc_read_state,
     .link_levels = puc_link_levels,
     .find_anchor = puc_find_anchor,
     .identify = identify,

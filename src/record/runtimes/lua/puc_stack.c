@@ -71,8 +71,9 @@ static void add_levels(struct lua_program *program, const uint8_t *copy, const s
     }
 }
 
-static bool read_state(struct lua_program *program, pid_t tid, uint64_t address)
+bool puc_read_state(struct lua_program *program, const struct script_moment *moment, uint64_t address)
 {
+    pid_t tid = moment->tid;
     const struct puc_version *version = program->layout->version;
     uint8_t bytes[STATE_BYTES];
     if (!remote_bytes(tid, address, bytes, sizeof bytes) || bytes[PUC_TYPE_OFFSET] != TYPE_THREAD)
@@ -110,7 +111,7 @@ void puc_read_states(struct lua_program *program, const struct script_moment *mo
         if (is_in_interpreter(program, word)) {
             sought_end = at + SOUGHT_WORDS;
         } else if (at < sought_end && lua_reader_wants(&program->reader, moment, word) &&
-                   !read_state(program, moment->tid, word)) {
+                   !puc_read_state(program, moment, word)) {
             lua_reader_reject(&program->reader, moment, word);
             tries++;
         }

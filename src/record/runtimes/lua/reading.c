@@ -110,17 +110,78 @@ static struct lua_reading *pack(const struct lua_reader *reader)
     return reading;
 }
 
+/* While a state runs, it points to the place on the thread's stack at which errors are caught. */
+static bool runs_on(pid_t tid, const struct thread_state *thread, uint64_t address)
+{
+    enum {
+        STATE_WORDS = 24,
+        STACK_REACH = 512 << 10
+    };
+    uint64_t words[STATE_WORDS];
+    size_t count = remote_memory_read(tid, address, words, sizeof words) / sizeof *words;
+    for (size_t i = 0; i < count; i++)
+        if (words[i] - (thread->sp - STACK_REACH) < 2 * STACK_REACH)
+            return true;
+    return false;
+}
+
+static bool add_running(struct lua_program *program, const struct script_moment *moment,
+                        const struct thread_state *thread, uint64_t address)
+{
+    size_t count = program->reader.states.count;
+    address &= LUA_ADDRESS_BITS;
+    return lua_reader_wants(&program->reader, moment, address) && runs_on(moment->tid, thread, address) &&
+           program->vm->read_state(program, moment, address) && program->reader.states.count > count;
+}
+
+/* A coroutine is the first argument of coroutine.resume, or the upvalue of what coroutine.wrap has made. */
+static bool add_resumed(struct lua_program *program, const struct script_moment *moment,
+                        const struct thread_state *thread)
+{
+    const struct lua_reader *reader = &program->reader;
+    struct lua_state state = *array_last(&reader->states);
+    for (size_t i = 1; i <= state.level_count; i++) {
+        struct lua_level level = reader->levels.items[reader->levels.count - i];
+        if (state.top_base && level.base != state.top_base)
+            continue;
+        uint64_t argument = state.top_base ?: level.slot + program->vm->slot_bytes;
+        return add_running(program, moment, thread, remote_word(moment->tid, argument)) ||
+               (level.closure &&
+                add_running(program, moment, thread,
+                            remote_word(moment->tid, level.closure + program->layout->c_upvalue_offset)));
+    }
+    return false;
+}
+
+static void read_states(struct lua_program *program, const struct script_moment *moment)
+{
+    struct lua_reader *reader = &program->reader;
+    struct thread_state *thread = &reader->threads[moment->thread % LUA_KEPT_ADDRESSES];
+    if (moment->kind == STACK_NONE) {
+        bool has_more =
+            thread->thread == moment->thread && add_running(program, moment, thread, thread->address);
+        while (has_more)
+            has_more = add_resumed(program, moment, thread);
+        return;
+    }
+    program->vm->read_states(program, moment);
+    array_each (state, &reader->states)
+        if (state->is_active && moment->kind == STACK_BLOCKED)
+            *thread = (struct thread_state){moment->thread, state->address, moment->registers.sp};
+}
+
 struct lua_reading *lua_read(struct lua_program *program, const struct script_moment *moment)
 {
     struct lua_reader *reader = &program->reader;
     reader->states.count = reader->levels.count = reader->copies.count = 0;
-    program->vm->read_states(program, moment);
+    read_states(program, moment);
     if (!reader->states.count)
         return NULL;
     read_callees(program, moment->tid);
     identify_callees(program, moment);
     struct lua_reading *reading = pack(reader);
     reading->time_ns = moment->time_ns;
+    reading->is_alone = moment->kind == STACK_NONE;
     reading->tid = moment->tid;
     reading->is_still = moment->kind == STACK_BLOCKED;
     reading->may_stand_in = moment->may_move && monotonic_ns() - moment->time_ns < LONGEST_STAND_IN_NS;

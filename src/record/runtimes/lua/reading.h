@@ -12,6 +12,8 @@ enum {
     LUA_KEPT_ADDRESSES = 256,
 };
 
+#define LUA_ADDRESS_BITS ((UINT64_C(1) << 47) - 1)
+
 /* A call that the stack held, or seemed to: a running thread changes it, and ended calls linger there. */
 struct lua_level {
     uint64_t base;
@@ -38,9 +40,10 @@ struct lua_state {
     uint64_t stack;
     size_t stack_bytes, level_count;
     uint8_t *copy;
-    struct lua_level *levels; /* callers come first */
-    uint64_t top_base;        /* LuaJIT's interpreter does not keep it up to date */
-    bool is_active;           /* it runs, or has resumed another */
+    struct lua_level *levels;   /* callers come first */
+    uint64_t top_base;          /* LuaJIT's interpreter does not keep it up to date */
+    bool has_old_top, collects; /* these two are known only of LuaJIT, and for STACK_NONE */
+    bool is_active;             /* it runs, or has resumed another */
 
     /* These are set when the stack is woven. */
     struct lua_level *top;
@@ -51,15 +54,22 @@ struct lua_reading {
     bool is_still;     /* the thread has not moved since its native stack was taken */
     bool may_stand_in; /* it has not moved far */
     int64_t time_ns;
+    bool is_alone; /* there is no native stack */
     pid_t tid;
     size_t state_count;
-    struct lua_state states[]; /* inner ones come first */
+    struct lua_state states[]; /* inner ones come first, but last if it is alone */
 };
 
 /* What has lately been found at an address. */
 struct kept_address {
     uint64_t address, identity;
     int64_t until_ns;
+};
+
+/* The outermost state that a thread has been seen to run. */
+struct thread_state {
+    uint32_t thread;
+    uint64_t address, sp;
 };
 
 /* Zeroed, it is ready. */
@@ -69,6 +79,7 @@ struct lua_reader {
     byte_array copies;
     ARRAY(uint64_t) closures;
     byte_array closure_bytes;
+    struct thread_state threads[LUA_KEPT_ADDRESSES];
     struct kept_address rejected[LUA_KEPT_ADDRESSES], prototypes[LUA_KEPT_ADDRESSES];
 };
 
@@ -88,7 +99,7 @@ const uint8_t *lua_state_slot(const struct lua_program *program, const struct lu
 /* The rest is for lua_vm.read_states. */
 static inline bool lua_may_be_object(uint64_t word)
 {
-    return word % sizeof word == 0 && word >= 1 << 16 && !(word >> 47);
+    return word % sizeof word == 0 && word >= 1 << 16 && word <= LUA_ADDRESS_BITS;
 }
 
 /* Whether a word of the native stack could be a state that has been neither added nor rejected lately. */

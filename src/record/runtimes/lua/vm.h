@@ -104,6 +104,9 @@ struct lua_vm {
     /* On the reader's thread. Adds the states that the thread's native stack refers to. */
     void (*read_states)(struct lua_program *program, const struct script_moment *moment);
 
+    /* Likewise. Adds the state at that address, or returns false if there is none. */
+    bool (*read_state)(struct lua_program *program, const struct script_moment *moment, uint64_t address);
+
     /* Gives the levels of a state their functions and callers, and finds its top. */
     void (*link_levels)(struct lua_program *program, struct lua_state *state);
 

@@ -136,25 +136,25 @@ static size_t count_entries(const lua_path *path)
     return count;
 }
 
-static void take_top(struct weaver *weaver)
+static void take_level(struct weaver *weaver, const struct lua_level *level)
 {
-    const struct lua_level *top = weaver->state->top;
-    call_tree_path_to(top, &weaver->path);
-    if (!top->callee.is_c && !weaver->program->vm->anchors_c_functions)
-        array_last(&weaver->path)->step.pc = top->link;
+    call_tree_path_to(level, &weaver->path);
+    if (level && !level->callee.is_c && !weaver->program->vm->anchors_c_functions)
+        array_last(&weaver->path)->step.pc = level->link;
 }
 
 /* A state that waits for the kernel or for a coroutine is still as the sample found it. */
-static bool take_standing(struct weaver *weaver, const struct lua_anchor *anchor)
+static bool take_standing(struct weaver *weaver, const struct lua_anchor *anchor,
+                          const struct lua_state *inner)
 {
     const struct lua_level *top = anchor->state->top;
     bool is_in_kernel = !weaver->weaving->in.items[anchor->frame].state;
-    bool has_resumed = top && weaver->inner_frame < weaver->weaving->in.count &&
-                       (!anchor->at.function || (anchor->at.pc && anchor->at.pc == top->site));
+    bool has_resumed = top && inner && inner != anchor->state &&
+                       (anchor->at.function ? anchor->at.pc && anchor->at.pc == top->site : inner->is_active);
     if (!top || anchor->inlined_count || anchor->is_foreign ||
         !(weaver->reading->is_still || ((is_in_kernel || has_resumed) && top->callee.is_c)))
         return false;
-    take_top(weaver);
+    take_level(weaver, top);
     if (anchor->at.pc && top->function == anchor->at.function)
         array_last(&weaver->path)->step.pc = anchor->at.pc;
     return ends_at(&weaver->path, anchor);
@@ -171,7 +171,7 @@ static bool take_later(struct weaver *weaver, const struct lua_anchor *anchor)
     const struct lua_level *top = anchor->state->top;
     if (top->callee.is_c && !top->site) /* nothing bears out such a call */
         return false;
-    take_top(weaver);
+    take_level(weaver, top);
     if (count_entries(&weaver->path) != anchor->entry_count)
         return false;
     weaver->weaving->out.count = 0;
@@ -232,9 +232,10 @@ static void put_anchor(struct weaver *weaver, const struct lua_anchor *anchor)
         weaver->weaving->out.count = 0;
         put_missed(weaver);
     }
+    const struct lua_state *inner = weaver->state;
     weaver->state = anchor->state;
     if (anchor->state &&
-        (take_standing(weaver, anchor) || take_anchor(weaver, anchor) || take_later(weaver, anchor)))
+        (take_standing(weaver, anchor, inner) || take_anchor(weaver, anchor) || take_later(weaver, anchor)))
         put_run(weaver, anchor);
     else
         put_parts_known(weaver, anchor);
@@ -294,6 +295,26 @@ static void reverse(woven_frames *frames)
         array_swap(&frames->items[low], &frames->items[high - 1]);
 }
 
+/* A sample without a native stack is the reading itself. */
+static void put_reading(struct weaver *weaver)
+{
+    const struct lua_reading *reading = weaver->reading;
+    for (size_t i = reading->state_count; i--;) {
+        const struct lua_state *state = &reading->states[i];
+        const struct lua_level *top = state->top;
+        bool is_innermost = i + 1 == reading->state_count;
+        if (is_innermost && state->collects)
+            put_part(weaver, SCRIPT_COLLECTOR);
+        if (!top || (top->callee.is_c && top->caller && !top->site) || (is_innermost && state->has_old_top) ||
+            (state->top_base && top->base != state->top_base)) {
+            put_missed(weaver);
+            top = call_tree_steady_level(weaver->program->calls, state);
+        }
+        take_level(weaver, top);
+        put_run(weaver, &(struct lua_anchor){.entry_count = 1});
+    }
+}
+
 enum weave_result lua_weave(struct lua_program *program, struct lua_reading *reading, struct weaving *weaving)
 {
     struct weaver weaver = {program, reading, weaving, .inner_frame = weaving->in.count};
@@ -302,6 +323,8 @@ enum weave_result lua_weave(struct lua_program *program, struct lua_reading *rea
         program->vm->link_levels(program, &reading->states[i]);
     for (size_t i = 0; i < reading->state_count; i++)
         call_tree_add(program, reading, &reading->states[i]);
+    if (reading->is_alone)
+        put_reading(&weaver);
     lua_anchors anchors = {0};
     find_anchors(&weaver, &anchors);
     for (size_t frame = weaving->in.count; frame--;) {
@@ -317,7 +340,8 @@ enum weave_result lua_weave(struct lua_program *program, struct lua_reading *rea
     array_free(&anchors);
     array_free(&weaver.path);
     reverse(&weaving->out);
-    return weaver.has_missed                        ? WEAVE_MISSED
-           : weaver.inner_frame < weaving->in.count ? WEAVE_FOUND
-                                                    : WEAVE_NO_SCRIPT;
+    if (weaver.has_missed)
+        return WEAVE_MISSED;
+    bool has_script = weaving->in.count ? weaver.inner_frame < weaving->in.count : weaving->out.count;
+    return has_script ? WEAVE_FOUND : WEAVE_NO_SCRIPT;
 }
