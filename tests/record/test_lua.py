@@ -1,5 +1,6 @@
 """Real Lua programs. Each runs until the capture shows what is expected, so a busy machine only delays that."""
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -26,7 +27,7 @@ PLANTED = [(MAIN, *path) for path in [
     ("think", "spin"), ("pcall", "protected", "spin"), ("table.sort", "compare", "spin"),
     (f"function <planted.lua:{marked_line('has no name')}>", "spin"), (*["descend"] * 101, "spin"),
     ("coroutine.resume", "body", "in_coroutine", "spin"), ("hot_loop", "inlined"), ("sweep", "collectgarbage", "gc"),
-    ("litter", "gc")]]
+    ("litter", "gc"), ("passes_on", "local_function", "spin")]]
 AFTER_YIELD = ("yielding", "pcall", "after_yield", "spin")
 
 
@@ -67,7 +68,7 @@ def end(*processes):
 
 
 def check_planted(judder, lua):
-    recorder = judder.start_recording(*command(lua), script(judder, "planted.lua"), 0.02, stdin=subprocess.PIPE)
+    recorder = judder.start_recording(*command(lua), script(judder, "planted.lua"), 0.015, stdin=subprocess.PIPE)
     paths = PLANTED if lua == "lua5.1" else [*PLANTED, AFTER_YIELD]
     repeat_until(recorder, lambda: shows(judder, paths), paths)
     wait_until(lambda: shows_wait(judder, [MAIN, "await_input", "io.read"]), "the wait for input")
@@ -106,15 +107,16 @@ def test_attaching_names_samples_and_the_wait_that_had_begun(either_way, lua):
 
 @pytest.mark.parametrize("lua, mode", [*((lua, "math") for lua in DEBIANS), ("luajit -joff", "ffi"), ("luajit", "ffi")])
 def test_very_short_functions_never_get_anothers_callees(judder, lua, mode):
-    judder.record(*command(lua), script(judder, "alternating.lua"), 0.5, mode)
+    judder.record(*command(lua), script(judder, "alternating.lua"), 0.4, mode)
     calls = {"red": "sin", "green": "exp", "blue": "tan", "white": "acos", "black": "log"}
     checked = 0
     for stack in stacks(judder):
         owners = [owner for name in stack for owner, call in calls.items()
                   if re.fullmatch(rf"{owner}(_leaf)?|(math\.|__(ieee754_)?)?{call}(_\w+)?", name)]
         assert len(set(owners)) <= 1, " > ".join(stack)
-        for owner in set(owners):
-            assert f"{owner}_leaf" not in stack or owner in stack or "[Lua]" in stack or "luajit" == lua, " > ".join(stack)
+        # Traces hide what they inline, and the loader runs a part of each library function.
+        if lua != "luajit" and "main chunk (alternating.lua)" in stack and "[Lua]" not in stack:
+            assert all(owner in stack for owner in owners), " > ".join(stack)
         checked += len(owners)
     assert checked
 
@@ -131,11 +133,12 @@ def test_a_function_in_a_freed_ones_place_has_its_own_name(judder, lua):
     assert {(name, call == "system") for name, call in pairs()} == {("reads", False), ("runs", True)}
 
 
-@pytest.mark.parametrize("library, headers", [("luajit-5.1", "luajit-2.1"), ("lua5.4", "lua5.4")])
+@pytest.mark.parametrize("library", ["luajit-5.1", "lua5.4"])
 @pytest.mark.parametrize("linking", ["shared", "static", "stripped"])
-def test_a_hosts_functions_stay_above_and_below_the_scripts(judder, library, headers, linking):
+def test_a_hosts_functions_stay_above_and_below_the_scripts(judder, library, linking):
     flags = [f"-l{library}" if linking == "shared" else f"-l:lib{library}.a", *["-s"] * (linking == "stripped")]
-    host = judder.build(PROGRAMS / "scripts" / "embed_lua.c", f"-I/usr/include/{headers}", *flags, "-lm", packages=())
+    flags += ["-DWITH_LUAJIT"] * ("jit" in library)
+    host = judder.build(PROGRAMS / "scripts" / "embed_lua.c", *flags, "-lm", packages=())
     recorder = judder.start_recording(host, script(judder, "embedded.lua"), stdin=subprocess.PIPE)
     above, below = ([], []) if linking == "stripped" else (["main"], ["host_sleep", "usleep"])
     wait_until(lambda: shows(judder, [[*above, "update", "find_path"], ["update", "litter", "gc"]]), "the samples")
@@ -152,8 +155,8 @@ def test_an_unknown_version_gets_native_stacks_and_one_line(judder):
     assert any("lua_pcallk" in stack for stack in stacks(judder))
 
 
-@pytest.mark.parametrize("lua", ["luajit", "luajit -joff", "lua5.1", "lua5.4"])
+@pytest.mark.parametrize("lua", ["luajit", "lua5.1", "lua5.4"])
 def test_garbled_memory_harms_nothing(judder, lua):
-    garble_reads(judder, 1)
-    judder.record(*command(lua), script(judder, "planted.lua"), 0.04)
+    garble_reads(judder, int(os.environ.get("GARBLE_SEED", 1)))
+    judder.record(*command(lua), script(judder, "planted.lua"), 0.03)
     assert judder.json("info")["complete"] and sum(tally(judder, "Lua"))

@@ -1,6 +1,11 @@
 /* Embeds Lua, and calls a script's `update` until its input ends. The script calls back into `host_sleep`. */
-#include <lauxlib.h>
-#include <lualib.h>
+#ifdef WITH_LUAJIT
+#include <luajit-2.1/lauxlib.h>
+#include <luajit-2.1/lualib.h>
+#else
+#include <lua5.4/lauxlib.h>
+#include <lua5.4/lualib.h>
+#endif
 #include <poll.h>
 #include <unistd.h>
 

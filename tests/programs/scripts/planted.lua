@@ -10,6 +10,8 @@ function global_function() spin() end
 local function local_function() spin() end
 local function varying(...) spin() end
 
+local function passes_on() return local_function() end
+
 Game = {}
 function Game.update() spin() end
 
@@ -68,6 +70,7 @@ end
 repeat
   _G["global" .. "_function"]()
   local_function()
+  passes_on()
   varying(1, 2, 3)
   Game.update() -- (calls Game.update)
   setmetatable({}, Enemy):think()

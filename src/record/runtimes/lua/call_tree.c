@@ -72,12 +72,13 @@ static uint32_t node_for(struct call_tree *tree, struct map *map, uint64_t key, 
     return number;
 }
 
-static void note_sighting(struct call_tree *tree, struct node *node)
+/* A thread may wait in one place at every reading, and run elsewhere between them. So those do not count. */
+static void note_sighting(struct call_tree *tree, const struct lua_reading *reading, struct node *node)
 {
     if (node->reading == tree->reading)
         return;
     uint32_t parent_sightings = tree->nodes.items[node->parent].sightings;
-    node->streak = node->parent_sightings + 1 == parent_sightings ? node->streak + 1 : 1;
+    node->streak = (node->parent_sightings + 1 == parent_sightings ? node->streak : 0) + reading->is_running;
     node->parent_sightings = parent_sightings;
     node->sightings++;
     node->reading = tree->reading;
@@ -104,7 +105,7 @@ static void add_level(struct lua_program *program, const struct lua_reading *rea
     uint32_t number = node_for(tree, &tree->children, child_key(parent, level->function, level->is_entry),
                                (struct node){level->function, parent, .is_entry = level->is_entry});
     struct node *node = &tree->nodes.items[number];
-    note_sighting(tree, node);
+    note_sighting(tree, reading, node);
 
     struct lua_call call = {state, .callee = level->function, level->base, level->closure,
                             reading->is_still && level->is_live};
@@ -125,6 +126,7 @@ static void add_level(struct lua_program *program, const struct lua_reading *rea
         return;
     note_call(node, state, level);
     level->node = number;
+    level->tail_caller = call.tail_caller;
 }
 
 void call_tree_add(struct lua_program *program, const struct lua_reading *reading, struct lua_state *state)
@@ -159,8 +161,12 @@ static void reverse(lua_path *path, size_t first)
 void call_tree_path_to(const struct lua_level *level, lua_path *path)
 {
     path->count = 0;
-    for (uint64_t pc = 0; level; pc = level->site, level = level->caller)
-        array_push(path, (struct path_step){{level->function, pc}, level->is_entry});
+    for (uint64_t pc = 0; level; pc = level->site, level = level->caller) {
+        array_push(
+            path, (struct path_step){{level->function, pc}, level->is_entry && !level->tail_caller.function});
+        if (level->tail_caller.function)
+            array_push(path, (struct path_step){level->tail_caller, level->is_entry});
+    }
     reverse(path, 0);
 }
 
@@ -170,6 +176,8 @@ const struct lua_level *call_tree_steady_level(const struct call_tree *tree, con
     for (const struct lua_level *level = state->top; level; level = level->caller)
         if (tree->nodes.items[level->node].streak < STEADY_READINGS)
             steady = level->caller;
+    while (steady && steady->callee.is_c)
+        steady = steady->caller;
     return steady;
 }
 
@@ -199,8 +207,8 @@ static uint64_t rank_of(const struct call_tree *tree, struct candidate candidate
 {
     bool is_live = !candidate.level || candidate.level->is_live;
     uint64_t depth = candidate.level ? tree->nodes.items[candidate.level->node].depth : 0;
-    return UINT64_C(1) << 63 | (uint64_t)has_base << 62 | (uint64_t)(is_live && !candidate.gap) << 61 |
-           depth << 16 | (uint64_t)is_live << 8 | (LONGEST_GAP - candidate.gap);
+    uint64_t kind = 1 + (has_base ? 2 : 0) + (is_live && !candidate.gap ? 1 : 0);
+    return kind << 32 | depth << 16 | (is_live ? 1 << 8 : 0) | (LONGEST_GAP - candidate.gap);
 }
 
 static void consider(const struct call_tree *tree, const struct lua_anchor *anchor,

@@ -25,7 +25,7 @@ uint32_t call_tree_find(struct lua_program *program, const struct lua_reading *r
                         const struct lua_anchor *anchor, lua_path *path);
 void call_tree_path_to(const struct lua_level *level, lua_path *path);
 
-/* The last level that leads to the top and has been there for many readings, or NULL. */
+/* The last Lua function that leads to the top and has been there for many readings, or NULL. */
 const struct lua_level *call_tree_steady_level(const struct call_tree *tree, const struct lua_state *state);
 
 /* The pc after the only place at which the node has called that function, or 0. */

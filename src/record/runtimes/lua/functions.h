@@ -46,6 +46,12 @@ struct lua_function {
     uint32_t last_node; /* in the call tree */
 };
 
+/* A function, and the address after the instruction that it is at, or 0. */
+struct lua_step {
+    struct lua_function *function;
+    uint64_t pc;
+};
+
 /* Zeroed, it is empty. */
 struct lua_functions {
     ARRAY(struct lua_function *) all; /* with those whose memory the program has used again */

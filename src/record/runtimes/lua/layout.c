@@ -185,6 +185,7 @@ static bool is_collector_entry(const struct module_contents *contents, const str
     return false;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): at most DEEPEST deep */
 static void add_puc_collector(const struct module_contents *contents, struct lua_layout *layout,
                               struct span within, uint64_t address, int depth)
 {
@@ -249,7 +250,7 @@ static bool is_only_lua(const struct module_contents *contents)
         return contents_find_text(contents, "LUA_INIT", 0);
     array_each (symbol, &contents->symbols.symbols)
         if (symbol->is_exported && symbol->is_function && symbol->name[0] != '_' &&
-            strncmp(symbol->name, "lua", 3))
+            strncmp(symbol->name, "lua", 3) != 0)
             return false;
     return contents_symbol(contents, "lua_gettop");
 }

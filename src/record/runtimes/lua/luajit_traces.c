@@ -73,8 +73,10 @@ static void read_list(const struct lua_program *program, struct trace_list *list
         table.count > MAX_TRACES)
         return;
     uint64_t *addresses = lua_read_array(program, table.address, table.count, sizeof *addresses);
+    if (!addresses)
+        return;
     size_t count = 0;
-    for (size_t i = 0; addresses && i < table.count; i++)
+    for (size_t i = 0; i < table.count; i++)
         if (addresses[i])
             addresses[count++] = addresses[i];
     struct luajit_trace *traces = memory_zeroed(count + 1, sizeof *traces);

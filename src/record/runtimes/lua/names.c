@@ -7,12 +7,14 @@ enum {
     EAGER_TRIES = 4,
     TRUSTED_SIGHTINGS = 3, /* of a call that cannot be checked; a torn reading seldom comes again */
     SEARCHED_LEVELS = 32,
+    SEARCHED_TAIL_CALLS = 8,
 };
 
 enum verdict {
     CALL_UNCHECKED,
     CALL_PROVEN,
     CALL_REFUTED,
+    CALL_THROUGH_TAIL, /* another function may be there next time, so it is always checked */
 };
 
 struct known_call {
@@ -193,35 +195,69 @@ static void check_sharing(const struct lua_program *program, const struct lua_ca
     function->is_shared = true;
 }
 
-bool lua_names_check_call(struct lua_program *program, const struct lua_call *call)
+/* Seeks the callee among the tail calls of the function that the caller's code calls. */
+static enum verdict follow_tail_calls(struct lua_program *program, struct lua_call *call,
+                                      struct lua_function *other, struct lua_source *source)
+{
+    struct lua_call tail = *call;
+    tail.caller_base = tail.argument_slot = 0;
+    tail.caller_closure = source->closure;
+    size_t tries = 0;
+    for (size_t i = 0;
+         other->makes_tail_calls && i < other->instructions.count && tries < SEARCHED_TAIL_CALLS; i++) {
+        if (program->vm->decode(program, other->instructions.items[i]).kind != OP_TAIL_CALL)
+            continue;
+        tries++;
+        tail.caller = (struct lua_step){other, other->code + (i + 1) * sizeof(uint32_t)};
+        struct lua_source found = lua_source_of(program, &tail);
+        if (!is_same(found.callee, call->callee->callee))
+            continue;
+        other->closure = source->closure;
+        seek(program, &(struct lua_call){call->state, call->caller, .callee = other}, source);
+        call->tail_caller = tail.caller;
+        *source = found;
+        source->local = NULL;
+        return CALL_THROUGH_TAIL;
+    }
+    return other->makes_tail_calls ? CALL_UNCHECKED : CALL_REFUTED;
+}
+
+static void check(struct lua_program *program, struct lua_call *call, struct known_call *known)
+{
+    struct lua_source source = lua_source_of(program, call);
+    bool is_callee = is_same(source.callee, call->callee->callee);
+    struct lua_function *other =
+        is_callee || source.is_guess ? NULL : lua_function_of(program, source.callee);
+    if (is_callee)
+        known->verdict = CALL_PROVEN;
+    else if (other)
+        known->verdict = follow_tail_calls(program, call, other, &source);
+    else if (known->verdict == CALL_THROUGH_TAIL)
+        known->verdict = CALL_UNCHECKED;
+    bool is_proven = known->verdict == CALL_PROVEN || known->verdict == CALL_THROUGH_TAIL;
+    bool is_possible = known->verdict == CALL_UNCHECKED && !other;
+    if (is_proven || is_possible)
+        check_sharing(program, call, &source);
+    /* Without proof, the callee may be the __call that many objects share, as it is for the FFI. */
+    bool is_likely = is_possible && !source.is_object && !call->callee->callee.is_c &&
+                     (call->is_sure || known->sightings >= TRUSTED_SIGHTINGS);
+    seek(program, call, is_proven || is_likely ? &source : NULL);
+}
+
+bool lua_names_check_call(struct lua_program *program, struct lua_call *call)
 {
     if (!call->caller.function || !lua_function_holds(call->caller.function, call->caller.pc)) {
         seek(program, call, NULL);
         return true;
     }
     struct known_call *known = known_call(program->names, call);
-    if (known->verdict == CALL_PROVEN || !is_due(++known->sightings))
-        return known->verdict != CALL_REFUTED;
-
-    if (!remote_word(program->tid,
-                     call->caller.function->code)) { /* the process has ended, so nothing can be checked */
-        known->verdict = CALL_REFUTED;
-        return false;
+    if (known->verdict == CALL_THROUGH_TAIL ||
+        (known->verdict != CALL_PROVEN && is_due(++known->sightings))) {
+        if (remote_word(program->tid, call->caller.function->code))
+            check(program, call, known);
+        else if (known->verdict != CALL_THROUGH_TAIL) /* the process has ended, so nothing can be checked */
+            known->verdict = CALL_REFUTED;
     }
-    struct lua_source source = lua_source_of(program, call);
-    bool is_other = source.callee.key && !source.is_guess && !is_same(source.callee, call->callee->callee);
-    const struct lua_function *other = is_other ? lua_function_of(program, source.callee) : NULL;
-    if (is_same(source.callee, call->callee->callee))
-        known->verdict = CALL_PROVEN;
-    else if (other)
-        known->verdict = other->makes_tail_calls ? CALL_UNCHECKED : CALL_REFUTED;
-    if (known->verdict != CALL_REFUTED)
-        check_sharing(program, call, &source);
-    /* Without proof, the callee may be the __call that many objects share, as it is for the FFI. */
-    bool is_likely = known->verdict == CALL_UNCHECKED && !is_other && !source.is_object &&
-                     !call->callee->callee.is_c && (call->is_sure || known->sightings >= TRUSTED_SIGHTINGS);
-    bool has_name = known->verdict == CALL_PROVEN || is_likely;
-    seek(program, call, has_name ? &source : NULL);
     return known->verdict != CALL_REFUTED;
 }
 

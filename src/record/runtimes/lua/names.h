@@ -12,6 +12,8 @@ struct lua_call {
     uint64_t callee_base, callee_closure;
     bool is_sure;           /* it was not read from a stack that was changing */
     uint32_t argument_slot; /* how far above pcall the callee lies, if the caller has called that; else 0 */
+
+    struct lua_step tail_caller; /* is set by the check */
 };
 
 struct lua_names *lua_names_new(void);
@@ -19,7 +21,7 @@ void lua_names_free(struct lua_names *names);
 size_t lua_names_count(const struct lua_names *names);
 
 /* False if the caller's code calls another function there. Otherwise it tries to name the callee. */
-bool lua_names_check_call(struct lua_program *program, const struct lua_call *call);
+bool lua_names_check_call(struct lua_program *program, struct lua_call *call);
 
 /* Tries to name a function whose call is not known. `state` may be NULL. */
 void lua_names_seek(struct lua_program *program, const struct lua_state *state,

@@ -1,3 +1,4 @@
+#include "os/procfs.h"
 #include "os/remote_memory.h"
 #include "record/runtimes/lua/vm.h"
 
@@ -184,7 +185,9 @@ struct lua_reading *lua_read(struct lua_program *program, const struct script_mo
     reading->is_alone = moment->kind == STACK_NONE;
     reading->tid = moment->tid;
     reading->is_still = moment->kind == STACK_BLOCKED;
-    reading->may_stand_in = moment->may_move && monotonic_ns() - moment->time_ns < LONGEST_STAND_IN_NS;
+    reading->is_running =
+        moment->may_move && !procfs_system_call(moment->pid, moment->tid, &(struct system_call){0});
+    reading->may_stand_in = reading->is_running && monotonic_ns() - moment->time_ns < LONGEST_STAND_IN_NS;
     return reading;
 }
 

@@ -27,6 +27,7 @@ struct lua_level {
     struct lua_function *function; /* NULL: it is no call */
     struct lua_level *caller;      /* NULL for a state's first */
     uint64_t site;                 /* the caller's pc, or 0 */
+    struct lua_step tail_caller;   /* what the caller had called, if that has left by a tail call */
     bool is_entry;                 /* native code called it */
     bool is_protected;             /* pcall has called it */
     bool is_live;                  /* it leads to the top */
@@ -52,6 +53,7 @@ struct lua_state {
 
 struct lua_reading {
     bool is_still;     /* the thread has not moved since its native stack was taken */
+    bool is_running;   /* at the time of the reading */
     bool may_stand_in; /* it has not moved far */
     int64_t time_ns;
     bool is_alone; /* there is no native stack */

@@ -138,6 +138,7 @@ static struct lua_value upvalue_of(const struct search *search, uint32_t number)
                            : (struct lua_value){0};
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): at most DEEPEST_FIELD deep */
 static struct lua_value evaluate(const struct search *search, uint32_t instruction, struct lua_op op,
                                  int depth)
 {
@@ -182,6 +183,7 @@ struct lua_source lua_source_of(const struct lua_program *program, const struct 
     op = find_setter(&search, &instruction, op.a + call->argument_slot);
     struct lua_value value = evaluate(&search, instruction, op, 0);
     source.callee = lua_value_callee(program, value);
+    source.closure = value.address;
     source.is_object = value.type == LUA_TABLE || value.type == LUA_USERDATA;
     if (op.kind == OP_MOVE) {
         source.local = lua_local_at(function, instruction, op.b);

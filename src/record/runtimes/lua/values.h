@@ -9,8 +9,9 @@ struct lua_source {
     uint64_t name;                    /* the address of its text, or 0 */
     const struct lua_variable *local; /* if it is one */
     struct lua_callee callee;         /* that is there now, if that can be told */
-    bool is_object;                   /* it is no function */
-    bool is_guess;                    /* so another callee proves nothing */
+    uint64_t closure;
+    bool is_object; /* it is no function */
+    bool is_guess;  /* so another callee proves nothing */
 };
 
 struct lua_source lua_source_of(const struct lua_program *program, const struct lua_call *call);

@@ -54,12 +54,6 @@ struct lua_op {
     int32_t jump; /* from the next instruction */
 };
 
-/* A function, and the address after the instruction that it is at, or 0. */
-struct lua_step {
-    struct lua_function *function;
-    uint64_t pc;
-};
-
 /* What a native frame of the interpreter or of a trace tells. Unlike the reading, it is exact. */
 struct lua_anchor {
     size_t frame;

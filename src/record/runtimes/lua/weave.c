@@ -13,8 +13,8 @@ struct weaver {
     struct lua_program *program;
     struct lua_reading *reading;
     struct weaving *weaving;
-    size_t inner_frame; /* that of the last anchor, or the count of frames */
-    bool has_missed;
+    size_t inner_frame;        /* that of the last anchor, or the count of frames */
+    bool has_missed, has_part; /* such as the collector, which no later moment would show */
 
     /* What is left of the last state's functions, for the outer anchors. */
     struct lua_state *state;
@@ -36,6 +36,7 @@ static void put_missed(struct weaver *weaver)
 
 static void put_part(struct weaver *weaver, const char *name)
 {
+    weaver->has_part = true;
     uint32_t place =
         script_places_add(weaver->program->host.places, (struct script_place){name, "", .is_system = true});
     const woven_frames *out = &weaver->weaving->out;
@@ -164,8 +165,8 @@ static bool take_standing(struct weaver *weaver, const struct lua_anchor *anchor
  * its stack ends while it interprets, so it needs a stronger reason. */
 static bool take_later(struct weaver *weaver, const struct lua_anchor *anchor)
 {
-    if (!anchor->state->top || !weaver->reading->may_stand_in ||
-        weaver->inner_frame < weaver->weaving->in.count ||
+    if (!anchor->state->top || !weaver->reading->may_stand_in || weaver->has_part ||
+        weaver->weaving->is_after_system_call || weaver->inner_frame < weaver->weaving->in.count ||
         (weaver->program->vm->anchors_c_functions && anchor->at.function))
         return false;
     const struct lua_level *top = anchor->state->top;
@@ -305,8 +306,8 @@ static void put_reading(struct weaver *weaver)
         bool is_innermost = i + 1 == reading->state_count;
         if (is_innermost && state->collects)
             put_part(weaver, SCRIPT_COLLECTOR);
-        if (!top || (top->callee.is_c && top->caller && !top->site) || (is_innermost && state->has_old_top) ||
-            (state->top_base && top->base != state->top_base)) {
+        if (!top || !reading->may_stand_in || (top->callee.is_c && top->caller && !top->site) ||
+            (is_innermost && state->has_old_top) || (state->top_base && top->base != state->top_base)) {
             put_missed(weaver);
             top = call_tree_steady_level(weaver->program->calls, state);
         }
