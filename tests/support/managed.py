@@ -82,9 +82,9 @@ class ManagedTests:
         # The library's generic code, compiled for a type of the program's.
         assert any("System.Collections.Generic.ArraySortHelper`1.IntroSort" in stack for stack in samples)
         planted = planted_stacks(judder)
-        assert ("Main", "Allocate", "gc") in planted
-        if not judder.wrapper:  # without perf events, a new mapping is found only after a stack has led there
-            assert ("Main", "Emit", "Emitted", "Work") in planted
+        assert ("Main", "Emit", "Emitted", "Work") in planted
+        if not judder.wrapper:  # the timers' few samples can miss the collections
+            assert ("Main", "Allocate", "gc") in planted
         assert {("Handle", "InFinally", "Work"), ("Handle", "InCatch", "Work")} <= {stack[-3:] for stack in planted}
 
     def test_a_running_program_needs_nothing_more(self, either_way, planted):

@@ -56,7 +56,7 @@ static enum step_result visit(struct unwind_walk *walk, const struct unwind_guid
     }
     if (!can_unwind)
         return STEP_BEYOND_COPY;
-    if (guide->step && region && guide->step(guide->context, region, state))
+    if (guide->step && guide->step(guide->context, region, state))
         return STEP_OK;
 
     if (row.kind == ROW_SIGNAL) /* the kernel planted this return address: no call precedes it */
@@ -138,8 +138,11 @@ static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk
             region = address_space_region_at(walk->space, address);
         if (!region && state->after_call) {
             address_space_note_gap(walk->space);
-            result = STEP_FAILED;
-            break;
+            struct unwind_state caller = *state;
+            if (!guide->step || !guide->step(guide->context, NULL, &caller)) {
+                result = STEP_FAILED;
+                break;
+            }
         }
         if (region && !state->after_call)
             region = leave_stub(walk, region);

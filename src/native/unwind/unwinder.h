@@ -43,7 +43,8 @@ void unwinder_free(struct unwinder *unwinder);
 /* A runtime's part in unwind_running() and unwind_blocked(). Zeroed, it has none. */
 struct unwind_guide {
     struct unwind_state *states; /* gets one for each location; that of a tail caller knows no register */
-    /* Is asked first for each frame, and returns whether it has moved the state to the caller. */
+    /* Is asked first for each frame, and returns whether it has moved the state to the caller. The
+     * region is NULL where no code is known. */
     bool (*step)(void *context, const struct code_region *region, struct unwind_state *state);
     void *context;
 };

@@ -73,6 +73,10 @@ struct script_runtime {
     bool (*step)(void *self, const void *reading, const struct code_region *region,
                  struct unwind_state *state);
     enum weave_result (*weave)(void *self, const void *reading, struct weaving *weaving);
+
+    /* A step for a runtime that can tell its own code where the address space knows of none. Without perf
+     * events, a JIT's new pages are found late. The frame's place is then its address, with no module. */
+    bool (*step_in_gap)(void *self, struct unwind_state *state);
 };
 
 #endif

@@ -327,7 +327,9 @@ static bool step(void *context, const struct code_region *region, struct unwind_
     const struct script_process *process = readings->process;
     for (size_t i = 0; i < process->count; i++) {
         const struct script_runtime *runtime = process->instances[i].language->runtime;
-        if (runtime->step && runtime->step(process->instances[i].self, readings->each[i], region, state))
+        void *self = process->instances[i].self;
+        if (region ? runtime->step && runtime->step(self, readings->each[i], region, state)
+                   : runtime->step_in_gap && runtime->step_in_gap(self, state))
             return true;
     }
     return false;

@@ -161,7 +161,7 @@ namespace Game
         [MethodImpl(MethodImplOptions.NoInlining)]
         static void Allocate()
         {
-            while (kept.Count < 1000000 || GC.CollectionCount(0) < 3) kept.Add(new Node());
+            while (kept.Count < 2000000 || GC.CollectionCount(0) < 3) kept.Add(new Node());
         }
 
         [MethodImpl(MethodImplOptions.NoInlining)]

@@ -115,6 +115,7 @@ static const struct script_runtime script = {
     .close = managed_stacks_close,
     .step = managed_stacks_step,
     .weave = managed_stacks_weave,
+    .step_in_gap = managed_stacks_step_in_gap,
 };
 
 const struct runtime mono_runtime = {.script = &script};

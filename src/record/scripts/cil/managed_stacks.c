@@ -27,6 +27,9 @@ struct managed_stacks {
     ARRAY(struct seen_frame) frames;
 };
 
+static const struct module unseen_jit = {.kind = MODULE_JIT};
+static const struct code_region gap = {.module = &unseen_jit};
+
 void *managed_stacks_open(const struct script_host *host, const struct code_finder *finder,
                           const struct runtime_code *runtime, const char *const *hosts)
 {
@@ -71,6 +74,14 @@ bool managed_stacks_step(void *self, const void *reading, const struct code_regi
                  : leave_stub(stacks, region, state);
 }
 
+bool managed_stacks_step_in_gap(void *self, struct unwind_state *state)
+{
+    struct managed_stacks *stacks = self;
+    const struct known_piece *piece = managed_code_at(&stacks->code, &gap, state_code_address(state));
+    return piece && frame_rules_fit(&piece->rules, piece->is.start, state) &&
+           frame_rules_step(&piece->rules, piece->is.start, state) == STEP_OK;
+}
+
 static struct seen_frame see_managed_frame(struct managed_stacks *stacks, const struct weaving *weaving,
                                            const struct code_region *region, const struct woven_frame *frame)
 {
@@ -85,7 +96,8 @@ static struct seen_frame see_managed_frame(struct managed_stacks *stacks, const 
     /* Where CoreCLR turns a fault into an exception, it makes the faulting instruction look like a caller. */
     bool fits = piece && (!state || frame_rules_fit(&piece->rules, piece->is.start, state));
     if (!piece || !(fits || calls_runtime))
-        return (struct seen_frame){.kind = region->module->kind == MODULE_ELF ? FRAME_NATIVE : FRAME_UNKNOWN};
+        return (struct seen_frame){
+            .kind = region == &gap || region->module->kind == MODULE_ELF ? FRAME_NATIVE : FRAME_UNKNOWN};
     uint32_t place = weaving->time_ns < piece->since_ns ? 0 : known_piece_place(piece, address + !fits);
     bool has_symbol = !place && region->module->kind == MODULE_ELF;
     return (struct seen_frame){piece->is.is_glue ? FRAME_GLUE
@@ -108,7 +120,7 @@ static enum frame_kind kind_in_runtime(const struct runtime_code *runtime, uint6
 static const struct code_region *region_of(const struct address_space *space, const struct woven_frame *frame)
 {
     if (frame->state)
-        return address_space_region_at(space, state_code_address(frame->state));
+        return address_space_region_at(space, state_code_address(frame->state)) ?: &gap;
     size_t count;
     const struct code_region *regions = address_space_regions(space, &count);
     for (size_t i = 0; i < count; i++)

@@ -14,6 +14,7 @@ void *managed_stacks_open(const struct script_host *host, const struct code_find
 void managed_stacks_close(void *self);
 bool managed_stacks_step(void *self, const void *reading, const struct code_region *region,
                          struct unwind_state *state);
+bool managed_stacks_step_in_gap(void *self, struct unwind_state *state);
 enum weave_result managed_stacks_weave(void *self, const void *reading, struct weaving *weaving);
 
 #endif
