@@ -14,7 +14,7 @@ from support.waits import waits
 
 DEBIANS = ["luajit", "luajit -joff", "lua5.1", "lua5.2", "lua5.3", "lua5.4"]
 NEWEST = [pytest.param(name, marks=pytest.mark.conda) for name in ("conda luajit", "conda lua5.5")]
-MAIN = "main chunk (planted.lua)"
+MAIN = "main chunk <planted.lua>"
 
 
 def marked_line(mark):
@@ -27,7 +27,7 @@ PLANTED = [(MAIN, *path) for path in [
     ("think", "spin"), ("pcall", "protected", "spin"), ("table.sort", "compare", "spin"),
     (f"function <planted.lua:{marked_line('has no name')}>", "spin"), (*["descend"] * 101, "spin"),
     ("coroutine.resume", "body", "in_coroutine", "spin"), ("hot_loop", "inlined"), ("sweep", "collectgarbage", "gc"),
-    ("litter", "gc"), ("passes_on", "local_function", "spin")]]
+    ("litter", "gc"), ("passes_on", "local_function", "spin"), ("__add", "spin")]]
 AFTER_YIELD = ("yielding", "pcall", "after_yield", "spin")
 
 
@@ -115,7 +115,7 @@ def test_very_short_functions_never_get_anothers_callees(judder, lua, mode):
                   if re.fullmatch(rf"{owner}(_leaf)?|(math\.|__(ieee754_)?)?{call}(_\w+)?", name)]
         assert len(set(owners)) <= 1, " > ".join(stack)
         # Traces hide what they inline, and the loader runs a part of each library function.
-        if lua != "luajit" and "main chunk (alternating.lua)" in stack and "[Lua]" not in stack:
+        if lua != "luajit" and "main chunk <alternating.lua>" in stack and "[Lua]" not in stack:
             assert all(owner in stack for owner in owners), " > ".join(stack)
         checked += len(owners)
     assert checked

@@ -19,6 +19,8 @@ local Enemy = {}
 Enemy.__index = Enemy
 function Enemy:think() spin() end
 
+function Enemy.__add(a, b) spin() end
+
 local function protected() spin() end
 local function compare(a, b) spin() return a < b end
 
@@ -74,6 +76,7 @@ repeat
   varying(1, 2, 3)
   Game.update() -- (calls Game.update)
   setmetatable({}, Enemy):think()
+  local _ = setmetatable({}, Enemy) + 1
   pcall(protected)
   table.sort({2, 1}, compare)
   ;({function() spin() end})[1]() -- (has no name)

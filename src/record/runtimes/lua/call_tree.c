@@ -72,13 +72,15 @@ static uint32_t node_for(struct call_tree *tree, struct map *map, uint64_t key, 
     return number;
 }
 
-/* A thread may wait in one place at every reading, and run elsewhere between them. So those do not count. */
+/* A thread may wait in one place at every reading, and run elsewhere between them. So those do not count, and
+ * nor do late ones, which come in bursts. */
 static void note_sighting(struct call_tree *tree, const struct lua_reading *reading, struct node *node)
 {
     if (node->reading == tree->reading)
         return;
     uint32_t parent_sightings = tree->nodes.items[node->parent].sightings;
-    node->streak = (node->parent_sightings + 1 == parent_sightings ? node->streak : 0) + reading->is_running;
+    node->streak =
+        (node->parent_sightings + 1 == parent_sightings ? node->streak : 0) + reading->may_stand_in;
     node->parent_sightings = parent_sightings;
     node->sightings++;
     node->reading = tree->reading;
@@ -107,8 +109,8 @@ static void add_level(struct lua_program *program, const struct lua_reading *rea
     struct node *node = &tree->nodes.items[number];
     note_sighting(tree, reading, node);
 
-    struct lua_call call = {state, .callee = level->function, level->base, level->closure,
-                            reading->is_still && level->is_live};
+    struct lua_call call = {state,          .callee = level->function,           level->base,
+                            level->closure, reading->is_still && level->is_live, level->is_doubtful};
     uint64_t site = level->site;
     if (level->is_protected && caller) {
         call.argument_slot = program->vm->first_argument;
@@ -124,7 +126,9 @@ static void add_level(struct lua_program *program, const struct lua_reading *rea
     bool lasts = level->is_live && node->streak >= STEADY_READINGS;
     if (!lua_names_check_call(program, &call) && !call.is_sure && !lasts)
         return;
-    note_call(node, state, level);
+    level->is_doubtful = call.is_doubtful;
+    if (!level->is_doubtful)
+        note_call(node, state, level);
     level->node = number;
     level->tail_caller = call.tail_caller;
 }
@@ -228,7 +232,7 @@ static void mark_levels(struct call_tree *tree, const struct lua_state *state)
     tree->nodes.items[state->root].reading = tree->reading;
     for (const struct lua_level *level = state->levels; level < state->levels + state->level_count; level++) {
         struct node *node = &tree->nodes.items[level->node];
-        if (level->node && (node->reading != tree->reading || level->is_live)) {
+        if (level->node && !level->is_doubtful && (node->reading != tree->reading || level->is_live)) {
             node->reading = tree->reading;
             node->level = level;
         }
@@ -261,6 +265,19 @@ static void consider_returned(struct call_tree *tree, const struct lua_anchor *a
     }
 }
 
+/* Much later, a function that has several callers may be running under another. */
+static bool is_sure_though_late(const struct call_tree *tree, struct candidate best)
+{
+    const struct node *nodes = tree->nodes.items;
+    if (!best.gap && nodes[best.node].streak)
+        return true;
+    uint32_t number = nodes[best.node].function->last_node;
+    for (size_t i = 0; number && i < MOST_CANDIDATES; i++, number = nodes[number].previous)
+        if (number != best.node && nodes[number].is_checked)
+            return false;
+    return true;
+}
+
 uint32_t call_tree_find(struct lua_program *program, const struct lua_reading *reading,
                         const struct lua_anchor *anchor, lua_path *path)
 {
@@ -270,12 +287,17 @@ uint32_t call_tree_find(struct lua_program *program, const struct lua_reading *r
     for (const struct lua_level *level = state->levels; level < state->levels + state->level_count; level++) {
         if (!level->node || level->function != anchor->at.function || (reading->is_still && !level->is_live))
             continue;
+        bool has_base = has_base_within(anchor, level->base, level->base);
+        if (level->is_doubtful && !has_base)
+            continue;
+        if (level->is_doubtful)
+            note_call(&tree->nodes.items[level->node], state, level);
         struct candidate candidate = {.node = level->node, .level = level};
-        candidate.rank = rank_of(tree, candidate, has_base_within(anchor, level->base, level->base));
+        candidate.rank = rank_of(tree, candidate, has_base);
         consider(tree, anchor, candidate, &best);
     }
     consider_returned(tree, anchor, &best);
-    if (!best.node)
+    if (!best.node || (reading->is_late && !is_sure_though_late(tree, best)))
         return 0;
 
     call_tree_path_to(best.level, path);

@@ -229,6 +229,7 @@ static char *find_puc(const struct module_contents *contents, struct lua_layout 
     if (!interpreter || !contents_add_function(contents, interpreter, &layout->interpreter))
         return string_format("The interpreter of this Lua %d.%d was not found", number / 100, number % 100);
     layout->vm = &puc_vm;
+    layout->lists_upvalues = number == 501;
     layout->c_upvalue_offset = layout->version->closure.upvalues;
 
     uint64_t marker = find_puc_marker(contents, around(interpreter, RUNTIME_REACH));

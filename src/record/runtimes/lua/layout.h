@@ -11,6 +11,7 @@ struct lua_layout {
     span_array runtime; /* all of Lua's own code */
 
     uint32_t c_upvalue_offset;         /* of the first in a C closure */
+    bool lists_upvalues;               /* as instructions after the one that makes a closure */
     const struct puc_version *version; /* NULL for LuaJIT */
 
     /* LuaJIT. Offsets count from its dispatch table, and the last two are 0 without a compiler. */

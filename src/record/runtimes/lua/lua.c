@@ -31,6 +31,7 @@ static void start_learning(struct lua_program *program)
 static void forget(struct lua_program *program)
 {
     lua_functions_free(&program->functions);
+    map_free(&program->resumers);
     lua_names_free(program->names);
     call_tree_free(program->calls);
 }

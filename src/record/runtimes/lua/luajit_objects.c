@@ -185,6 +185,7 @@ static struct lua_op decode(const struct lua_program *program, uint32_t instruct
     enum {
         MOV = 18,
         UGET = 45,
+        FNEW = 51,
         GGET = 54,
         TGETS = 57,
         CALLM = 65,
@@ -210,6 +211,8 @@ static struct lua_op decode(const struct lua_program *program, uint32_t instruct
     case CALLMT:
     case CALLT:
         return (struct lua_op){OP_TAIL_CALL, .a = a};
+    case FNEW:
+        return (struct lua_op){OP_CLOSURE, .a = a};
     case JMP:
         return (struct lua_op){OP_JUMP, .jump = (int32_t)d - 0x8000};
     default:

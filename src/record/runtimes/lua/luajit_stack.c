@@ -179,11 +179,15 @@ void luajit_link_levels(struct lua_program *program, struct lua_state *state)
             continue;
         if (link_level(program, state, level))
             level->function = lua_level_function(program, level);
+        level->is_doubtful = level->base != state->top_base;
+        if (level->function && level->caller)
+            level->caller->is_doubtful = false;
     }
     state->top = level_at(state, state->levels + state->level_count, state->top_base);
     /* If that call has ended, one of its callers runs. */
     for (size_t i = state->level_count; !state->top && !program->reading->is_still && i--;)
-        if (is_lua(&state->levels[i]) && state->levels[i].base < state->top_base)
+        if (is_lua(&state->levels[i]) && (!state->levels[i].is_doubtful || !state->levels[i].caller) &&
+            state->levels[i].base < state->top_base)
             state->top = &state->levels[i];
 }
 
@@ -374,14 +378,38 @@ static bool resumes_coroutine(const struct lua_program *program, const struct we
     return region && region->module->kind == MODULE_JIT;
 }
 
+/* Two functions in assembly resume coroutines. Which one a place lies in shows while its coroutine runs. */
+static struct lua_function *resumer_at(struct lua_program *program, const struct lua_state *state,
+                                       uint64_t place, uint64_t coroutine)
+{
+    const struct lua_state *resumed = lua_reading_state(program->reading, coroutine);
+    const struct lua_level *top = state->top;
+    if (!map_get(&program->resumers, place) && resumed && resumed->is_active && top && top->callee.is_c) {
+        const uint8_t *argument = lua_state_slot(program, state, top->base);
+        if ((argument && luajit_object(word_at(argument, 0), LUAJIT_THREAD) == coroutine) ||
+            luajit_object(remote_word(program->tid, top->closure + LUAJIT_C_UPVALUES), LUAJIT_THREAD) ==
+                coroutine)
+            map_put(&program->resumers, place, top->function->serial);
+    }
+    uint32_t serial = map_get(&program->resumers, place);
+    return serial ? program->functions.all.items[serial - 1] : NULL;
+}
+
 static void describe_interpreter(struct lua_program *program, const struct weaving *weaving,
                                  const struct c_frame *frame, struct lua_anchor *anchor)
 {
     const struct unwind_state *state = weaving->in.items[anchor->frame].state;
     if (is_leaving_trace(program, state) || !state_knows(state, DWARF_RBX))
         return;
-    uint64_t pc =
-        resumes_coroutine(program, weaving, anchor->frame) ? frame->pc : state->registers[DWARF_RBX];
+    uint64_t pc = state->registers[DWARF_RBX];
+    if (resumes_coroutine(program, weaving, anchor->frame)) {
+        pc = frame->pc; /* the link of the function that resumes */
+        if (luajit_link_kind(pc) != LINK_LUA) {
+            anchor->at.function =
+                resumer_at(program, anchor->state, state_code_address(state), frame->scratch);
+            return;
+        }
+    }
     pc += is_fetching(program, state) ? sizeof(uint32_t) : 0;
     uint64_t dispatch = anchor->state->global - (uint64_t)program->layout->global_offset;
     if (pc > anchor->state->global && pc < dispatch) { /* the instruction of all C functions */

@@ -7,6 +7,7 @@ enum {
     EAGER_TRIES = 4,
     TRUSTED_SIGHTINGS = 3, /* of a call that cannot be checked; a torn reading seldom comes again */
     SEARCHED_LEVELS = 32,
+    SEARCHED_FIELDS = 128,
     SEARCHED_TAIL_CALLS = 8,
 };
 
@@ -19,7 +20,7 @@ enum verdict {
 
 struct known_call {
     enum verdict verdict;
-    uint32_t sightings;
+    uint32_t sightings, clear_sightings; /* the second were not doubtful */
 };
 
 struct lua_names {
@@ -85,12 +86,15 @@ static char *global_name(struct lua_program *program, const struct lua_state *st
 }
 
 /* As in `local function f`, and unlike a parameter or a loop's variable. */
-static bool defines(const struct lua_function *owner, const struct lua_variable *local,
-                    const struct lua_function *function)
+static bool defines(const struct lua_program *program, const struct lua_function *owner,
+                    const struct lua_variable *local, const struct lua_function *function)
 {
-    uint32_t line = lua_line_before(owner, owner->code + local->first_instruction * sizeof(uint32_t));
-    return !function->callee.is_c && owner->chunk_name == function->chunk_name &&
-           line >= function->first_line && line <= function->last_line;
+    size_t at = (size_t)local->first_instruction - 1 -
+                (program->layout->lists_upvalues ? function->upvalues.count : 0);
+    if (function->callee.is_c || owner->chunk_name != function->chunk_name || at >= owner->lines.count)
+        return false;
+    return owner->lines.items[at] >= function->first_line && owner->lines.items[at] <= function->last_line &&
+           program->vm->decode(program, owner->instructions.items[at]).kind == OP_CLOSURE;
 }
 
 static char *local_name(const struct lua_program *program, const struct lua_state *state,
@@ -101,7 +105,7 @@ static char *local_name(const struct lua_program *program, const struct lua_stat
         if (!is_lua(level))
             continue;
         array_each (local, &level->function->locals) {
-            if (!defines(level->function, local, function))
+            if (!defines(program, level->function, local, function))
                 continue;
             uint32_t slot = 0;
             for (const struct lua_variable *other = level->function->locals.items; other < local; other++)
@@ -128,6 +132,23 @@ static char *upvalue_name(const struct lua_program *program, const struct lua_st
     return NULL;
 }
 
+/* One of a metamethod's first two arguments has it in its metatable. */
+static char *metamethod_name(const struct lua_program *program, const struct lua_call *call)
+{
+    lua_fields fields = {0};
+    for (uint32_t slot = 0; call->callee_base && slot < 2; slot++) {
+        struct lua_value object = lua_slot_value(program, call->state, call->callee_base, slot);
+        if (object.type == LUA_TABLE || object.type == LUA_USERDATA)
+            program->vm->read_fields(program, program->vm->metatable(program, object).address, &fields);
+    }
+    char *name = NULL;
+    for (size_t i = 0; !name && i < MIN(fields.count, SEARCHED_FIELDS); i++)
+        if (is_same(lua_value_callee(program, fields.items[i].value), call->callee->callee))
+            name = read_name(program, program->vm->text_of(program, program->tid, fields.items[i].key));
+    array_free(&fields);
+    return name;
+}
+
 /* Many functions may pass through one local variable, so its name alone would merge them. */
 static char *source_name(const struct lua_program *program, const struct lua_call *call,
                          const struct lua_source *source)
@@ -135,9 +156,9 @@ static char *source_name(const struct lua_program *program, const struct lua_cal
     const struct lua_function *function = call->callee;
     char *name = read_name(program, source->name);
     if (!name || !source->local || function->callee.is_c ||
-        defines(call->caller.function, source->local, function))
+        defines(program, call->caller.function, source->local, function))
         return name;
-    char *longer = string_format("%s (%s:%u)", name, basename(function->file), function->first_line);
+    char *longer = string_format("%s <%s:%u>", name, basename(function->file), function->first_line);
     free(name);
     return longer;
 }
@@ -156,8 +177,7 @@ static void seek(struct lua_program *program, const struct lua_call *call, const
     if (!name && source)
         name = source_name(program, call, source);
     if (!name && !function->callee.is_c)
-        name =
-            upvalue_name(program, call->state, function) ?: global_name(program, call->state, function, true);
+        name = metamethod_name(program, call) ?: upvalue_name(program, call->state, function) ?: global_name(program, call->state, function, true);
     function->name = name;
 }
 
@@ -240,7 +260,7 @@ static void check(struct lua_program *program, struct lua_call *call, struct kno
         check_sharing(program, call, &source);
     /* Without proof, the callee may be the __call that many objects share, as it is for the FFI. */
     bool is_likely = is_possible && !source.is_object && !call->callee->callee.is_c &&
-                     (call->is_sure || known->sightings >= TRUSTED_SIGHTINGS);
+                     (call->is_sure || known->clear_sightings >= TRUSTED_SIGHTINGS);
     seek(program, call, is_proven || is_likely ? &source : NULL);
 }
 
@@ -251,13 +271,15 @@ bool lua_names_check_call(struct lua_program *program, struct lua_call *call)
         return true;
     }
     struct known_call *known = known_call(program->names, call);
+    bool is_now_trusted = !call->is_doubtful && ++known->clear_sightings == TRUSTED_SIGHTINGS;
     if (known->verdict == CALL_THROUGH_TAIL ||
-        (known->verdict != CALL_PROVEN && is_due(++known->sightings))) {
+        (known->verdict != CALL_PROVEN && (is_due(++known->sightings) || is_now_trusted))) {
         if (remote_word(program->tid, call->caller.function->code))
             check(program, call, known);
         else if (known->verdict != CALL_THROUGH_TAIL) /* the process has ended, so nothing can be checked */
             known->verdict = CALL_REFUTED;
     }
+    call->is_doubtful &= known->verdict != CALL_PROVEN && known->verdict != CALL_THROUGH_TAIL;
     return known->verdict != CALL_REFUTED;
 }
 
@@ -270,7 +292,7 @@ uint32_t lua_place(const struct lua_program *program, struct lua_step step)
                               : 0;
     char text[2 * LUA_TEXT_BYTES];
     if (!function->name)
-        snprintf(text, sizeof text, function->is_main ? "main chunk (%s)" : "function <%s:%u>",
+        snprintf(text, sizeof text, function->is_main ? "main chunk <%s>" : "function <%s:%u>",
                  function->file[0] == '[' ? function->file : basename(function->file), function->first_line);
     return script_places_add(program->host.places,
                              (struct script_place){function->name ?: text, function->file,

@@ -11,6 +11,7 @@ struct lua_call {
     struct lua_function *callee;
     uint64_t callee_base, callee_closure;
     bool is_sure;           /* it was not read from a stack that was changing */
+    bool is_doubtful;       /* as a level is; the check clears it if it proves the call */
     uint32_t argument_slot; /* how far above pcall the callee lies, if the caller has called that; else 0 */
 
     struct lua_step tail_caller; /* is set by the check */

@@ -32,7 +32,7 @@ struct puc_version {
     } table;
     uint8_t upvalue_pointer, userdata_metatable;
     struct {
-        uint8_t getupval, getglobal, gettabup, getfield, self, jmp, call;
+        uint8_t getupval, getglobal, gettabup, getfield, self, jmp, call, closure;
     } op;
 };
 

@@ -154,6 +154,8 @@ static struct lua_op decode(const struct lua_program *program, uint32_t instruct
         op.kind = OP_CALL;
     else if (code == version->op.call + 1u)
         op.kind = OP_TAIL_CALL;
+    else if (code == version->op.closure)
+        op.kind = OP_CLOSURE;
     return op;
 }
 

@@ -20,6 +20,10 @@ enum {
     SOUGHT_WORDS = 96,
     MOST_TRIES = 32,
     MAX_FRAME_WORDS = 96,
+
+    /* The interpreter's first bytes only make its frame. In the next it sets its variables, for each call. */
+    PROLOGUE_BYTES = 32,
+    SETUP_BYTES = 112,
 };
 
 struct call {
@@ -223,14 +227,11 @@ static struct lua_function *function_in(struct lua_program *program, const struc
     return function;
 }
 
-/* Until the interpreter has set its variables, its frame has those of an earlier call. */
-static bool is_entering(const struct lua_program *program, const struct woven_frame *frame)
+static bool is_within_start(const struct lua_program *program, const struct woven_frame *frame,
+                            uint64_t bytes)
 {
-    enum {
-        ENTRY_BYTES = 112
-    };
     return !frame->state->after_call &&
-           frame->place.address - array_last(&program->layout->interpreter)->start < ENTRY_BYTES;
+           frame->place.address - array_last(&program->layout->interpreter)->start < bytes;
 }
 
 bool puc_find_anchor(struct lua_program *program, struct lua_reading *reading, const struct weaving *weaving,
@@ -241,13 +242,14 @@ bool puc_find_anchor(struct lua_program *program, struct lua_reading *reading, c
         return false;
     if (!native->state) /* with registers known elsewhere, it has only been inferred */
         return !array_last(&weaving->in)->state;
+    if (is_within_start(program, native, PROLOGUE_BYTES))
+        return false;
     struct frame_words words = {0};
     gather_words(weaving, anchor->frame, &words);
     struct lua_state *state = anchor->state = find_state(reading, &words);
     if (!state)
         return true;
-    if (is_entering(program, native))
-        return true;
+    anchor->may_be_left_over = is_within_start(program, native, SETUP_BYTES);
     struct lua_function *function = function_in(program, state, &words, program->closure_word);
     for (size_t i = words.count; !function && i--;)
         function = function_in(program, state, &words, i);

@@ -5,7 +5,7 @@
 /* Memory that is no state may soon become one. */
 #define REJECTION_NS (20 * MILLISECOND_NS)
 #define IDENTITY_NS (4 * MILLISECOND_NS)
-#define LONGEST_STAND_IN_NS (2 * MILLISECOND_NS)
+#define LATE_NS (2 * MILLISECOND_NS)
 
 static size_t slot_of(uint64_t word)
 {
@@ -185,9 +185,9 @@ struct lua_reading *lua_read(struct lua_program *program, const struct script_mo
     reading->is_alone = moment->kind == STACK_NONE;
     reading->tid = moment->tid;
     reading->is_still = moment->kind == STACK_BLOCKED;
-    reading->is_running =
-        moment->may_move && !procfs_system_call(moment->pid, moment->tid, &(struct system_call){0});
-    reading->may_stand_in = reading->is_running && monotonic_ns() - moment->time_ns < LONGEST_STAND_IN_NS;
+    reading->is_late = !reading->is_still && monotonic_ns() - moment->time_ns > LATE_NS;
+    reading->may_stand_in = moment->may_move && !reading->is_late &&
+                            !procfs_system_call(moment->pid, moment->tid, &(struct system_call){0});
     return reading;
 }
 

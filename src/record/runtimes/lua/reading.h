@@ -30,6 +30,7 @@ struct lua_level {
     struct lua_step tail_caller;   /* what the caller had called, if that has left by a tail call */
     bool is_entry;                 /* native code called it */
     bool is_protected;             /* pcall has called it */
+    bool is_doubtful;              /* it may be only an argument, beside the link of an ended call */
     bool is_live;                  /* it leads to the top */
     uint32_t node;                 /* in the call tree */
 };
@@ -53,8 +54,8 @@ struct lua_state {
 
 struct lua_reading {
     bool is_still;     /* the thread has not moved since its native stack was taken */
-    bool is_running;   /* at the time of the reading */
-    bool may_stand_in; /* it has not moved far */
+    bool is_late;      /* it may have moved far */
+    bool may_stand_in; /* it has not, and still runs */
     int64_t time_ns;
     bool is_alone; /* there is no native stack */
     pid_t tid;

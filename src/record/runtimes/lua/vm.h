@@ -44,6 +44,7 @@ enum lua_op_kind {
     OP_CALL,
     OP_TAIL_CALL,
     OP_JUMP,
+    OP_CLOSURE,
 };
 
 /* An instruction, as far as it tells which function is called. */
@@ -61,8 +62,9 @@ struct lua_anchor {
     struct lua_step at;      /* its function too */
     uint64_t bases[LUA_MAX_BASES];
     size_t base_count;
-    bool has_base;   /* the function's base is among those */
-    bool is_foreign; /* the function is one that the FFI calls */
+    bool has_base;         /* the function's base is among those */
+    bool may_be_left_over; /* from an earlier entry, if the function is one that native code calls */
+    bool is_foreign;       /* the function is one that the FFI calls */
     struct lua_step inlined[LUA_MAX_INLINED];
     size_t inlined_count;
 
@@ -87,6 +89,7 @@ struct lua_program {
     struct lua_names *names;
     struct call_tree *calls;
     struct luajit_traces *traces;
+    struct map resumers; /* from a place in LuaJIT's code that resumes a coroutine to its function's serial */
     size_t closure_word; /* where PUC Lua's interpreter last had its closure */
 };
 

@@ -183,7 +183,7 @@ static bool take_anchor(struct weaver *weaver, const struct lua_anchor *anchor)
 {
     struct lua_program *program = weaver->program;
     uint32_t node = anchor->at.function ? call_tree_find(program, weaver->reading, anchor, &weaver->path) : 0;
-    if (!node)
+    if (!node || (anchor->may_be_left_over && array_last(&weaver->path)->is_entry))
         return false;
     const struct lua_level *level = live_level_of(anchor->state, anchor->at.function);
     uint64_t pc = anchor->at.pc;
@@ -206,7 +206,7 @@ static bool take_anchor(struct weaver *weaver, const struct lua_anchor *anchor)
 static void put_parts_known(struct weaver *weaver, const struct lua_anchor *anchor)
 {
     put_inlined(weaver, anchor, NULL);
-    if (anchor->at.function && !anchor->is_foreign) {
+    if (anchor->at.function && !anchor->is_foreign && !anchor->may_be_left_over) {
         lua_names_seek(weaver->program, anchor->state, anchor->at.function);
         put(weaver, anchor->at);
     }
