@@ -15,6 +15,7 @@ import many_spikes
 import retention
 import rivals
 import sampling
+import script_stacks
 import views
 import viewer
 import zone_threads
@@ -24,7 +25,7 @@ from real import score
 
 BENCHMARKS = {"zones": zones.measure, "views": views.measure,
               "zone-threads": zone_threads.measure,
-              "sampling": sampling.measure,
+              "sampling": sampling.measure, "scripts": script_stacks.measure,
               "thread-starts": crowds.measure_thread_starts, "idle-crowd": crowds.measure_idle_crowd,
               "replay": crowds.measure_replay, "redis": crowds.measure_redis,
               "idle": idle.measure, "rivals": rivals.measure,

@@ -35,6 +35,7 @@ enum {
     /* Loads an agent into each JVM. Stacks, allocations, locks and the frames' function are then Java's. */
     JUDDER_RECORD_JVM = 1 << 7,
     JUDDER_RECORD_INTERPRETER_STACKS = 1 << 8, /* an interpreter's own functions stay between the script's */
+    JUDDER_RECORD_NO_SCRIPTS = 1 << 9,         /* stacks have only native functions */
 };
 
 /* Which threads are sampled. A thread that is ready but preempted counts as blocked. */

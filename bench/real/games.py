@@ -1,5 +1,5 @@
 """Games on LÖVE, Godot and pygame, whose frames come from their present calls."""
-from typing import Callable
+from typing import Callable, Sequence
 
 from real.case import (ALTERNATING, BURSTS, COLLECTOR, DISK, GIL, GRAPHICS_CALLS, IMAGE_DECODING, SCRIPT_NAMES,
                        SYNCING, Case)
@@ -30,43 +30,47 @@ def love_beside_hog(stage: Stage) -> None:
     stage.record("", *ON_ONE_PROCESSOR, "nice", "-n", 19, "love", "love", "steady")
 
 
-def script(plant: str) -> Hitch:
+def script(plant: str, state: State = State.COMPUTES, facts: Sequence[str] = (), function: str = "",
+           is_pattern: bool = False) -> Hitch:
+    """The answer must have the script's function."""
+    return Hitch(plant, state, [*facts, function or plant], is_pattern=is_pattern)
+
+
+def unread_script(plant: str) -> Hitch:
     return Hitch(plant, State.COMPUTES, [plant], SCRIPT_NAMES)
 
 
-def now_and_later(plant: str, state: State, facts: list[str], function: str = "",
-                  is_pattern: bool = False) -> list[Hitch]:
-    """What native stacks and waits can tell, and the same with the script's function."""
-    return [Hitch(plant, state, facts, is_pattern=is_pattern),
-            Hitch(plant, state, [*facts, function or plant], SCRIPT_NAMES, is_pattern)]
+def now_and_later(plant: str, state: State, facts: list[str]) -> list[Hitch]:
+    """What native stacks and waits can tell, and the same with a function that judder cannot read."""
+    return [Hitch(plant, state, facts), Hitch(plant, state, [*facts, plant], SCRIPT_NAMES)]
 
 
 CASES = [
     Case("love-scripts", love("find_path", "update_ai", "load_level", "await_chunk"), [
         script("find_path"), script("update_ai"),
-        *now_and_later("load_level", State.COMPUTES, [IMAGE_DECODING]),
-        *now_and_later("await_chunk", State.WAITS_FOR_WORK, ["wait", "chunks"], "build_chunk")]),
+        script("load_level", State.COMPUTES, [IMAGE_DECODING]),
+        script("await_chunk", State.WAITS_FOR_WORK, ["wait", "chunks"], "build_chunk")]),
     Case("love-graphics", love("draw_water", "show_map", "draw_fog"), [
         Hitch("draw_water", State.MIXED, [SHADER_COMPILATION]),
         Hitch("draw_water", State.MIXED, [SHADER_COMPILATION, r"\bgl(Link|Compile|Draw)"], GRAPHICS_CALLS),
         Hitch("show_map", State.MIXED, [r"upload|glTex(Sub)?Image", "4,?096"], GRAPHICS_CALLS),
         Hitch("draw_fog", State.MIXED, [r"\bGPU\b|software render|llvmpipe"])]),
-    Case("love-uneven", love("uneven"), now_and_later("update_ai", State.COMPUTES, [ALTERNATING], is_pattern=True)),
-    Case("love-bursts", love("bursts"), now_and_later("find_path", State.COMPUTES, [BURSTS], is_pattern=True)),
+    Case("love-uneven", love("uneven"), [script("update_ai", State.COMPUTES, [ALTERNATING], is_pattern=True)]),
+    Case("love-bursts", love("bursts"), [script("find_path", State.COMPUTES, [BURSTS], is_pattern=True)]),
     Case("love-hog", love_beside_hog, [Hitch("hog", State.STARVED, ["file-indexer", "<file_indexer>"])]),
     Case("godot", game("godot3-runner", "--audio-driver", "Dummy", "--path", "godot"), [
-        script("find_path"), script("update_ai"), script("spawn_wave"),
+        unread_script("find_path"), unread_script("update_ai"), unread_script("spawn_wave"),
         *now_and_later("load_level", State.COMPUTES, [IMAGE_DECODING])]),
     Case("pygame-scripts", pygame("find_path", "update_ai", "collect_garbage", "load_level"), [
         script("find_path"), script("update_ai"),
-        *now_and_later("collect_garbage", State.COMPUTES, [COLLECTOR]),
-        *now_and_later("load_level", State.COMPUTES, [IMAGE_DECODING])], ["chunks", "autosave"]),
+        script("collect_garbage", State.COMPUTES, [COLLECTOR]),
+        script("load_level", State.COMPUTES, [IMAGE_DECODING])], ["chunks", "autosave"]),
     Case("pygame-collector", pygame("grow_world"), [Hitch("full_collection", State.COMPUTES, [COLLECTOR])],
          ["chunks", "autosave"]),
     Case("pygame-files", pygame("save_game", "stream_music"), [
-        *now_and_later("save_game", State.MIXED, [r"save\.dat", SYNCING + "|writ"]),
-        *now_and_later("stream_music", State.MIXED, [r"music\.pak", DISK])], ["chunks", "autosave"]),
+        script("save_game", State.MIXED, [r"save\.dat", SYNCING + "|writ"]),
+        script("stream_music", State.MIXED, [r"music\.pak", DISK])], ["chunks", "autosave"]),
     Case("pygame-threads", pygame("start_autosave", "await_chunk"), [
-        *now_and_later("start_autosave", State.WAITS_FOR_WORK, [GIL, r"\bautosave"], "pack_state"),
-        *now_and_later("await_chunk", State.WAITS_FOR_WORK, ["wait", "chunks"], "build_chunk")]),
+        script("start_autosave", State.WAITS_FOR_WORK, [GIL, r"\bautosave"], "pack_state"),
+        script("await_chunk", State.WAITS_FOR_WORK, ["wait", "chunks"], "build_chunk")]),
 ]

@@ -4,7 +4,7 @@ from typing import Callable
 
 from real.case import (ALTERNATING, BURSTS, BYSTANDERS, COLLECTOR, COMPRESSION, DECOMPRESSION, DISK, GIL, HASHING,
                        IMAGE_DECODING, SYNCING, Case)
-from real.games import now_and_later, script
+from real.games import now_and_later, unread_script
 from real.grading import Hitch, State
 from real.stage import ON_ONE_PROCESSOR, Stage
 
@@ -119,7 +119,7 @@ CASES = [
     Case("perl", perl, [
         *now_and_later("hash_sources", State.WAITS_FOR_WORK, [r"\bgit\b"]),
         *now_and_later("lock_spool", State.WAITS, [r"spool\.lock(?!\.)", "mailer"]),
-        Hitch("match_lines", State.COMPUTES, ["regex|regular expression|pp_match"]), script("match_lines")]),
+        Hitch("match_lines", State.COMPUTES, ["regex|regular expression|pp_match"]), unread_script("match_lines")]),
     Case("tcl", tcl, [
         *now_and_later("ask_weather", State.WAITS, ["<weather>|weatherd"]),
         *now_and_later("cool_down", State.WAITS, [r"(child|process|from|for|by) sleep\b|\bsleep \((pid )?\d"]),

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 from typing import Callable
 
-from real.case import BYSTANDERS, COLLECTOR, COMPRESSION, SCRIPT_NAMES, Case
-from real.games import now_and_later, script
+from real.case import BYSTANDERS, COLLECTOR, COMPRESSION, Case
+from real.games import script
 from real.grading import Hitch, State
 from real.stage import Stage
 from real.truth import IDLE
@@ -198,11 +198,10 @@ CASES = [
         Hitch("XactLockTableWait", State.WAITS, [r"XactLockTableWait|\block\b", "<holder>", "pg_sleep"]),
         Hitch("tuplesort", State.COMPUTES, ["sort"])], ["<idler>"], has_client=True),
     Case("asyncio", service("--frame-on recv", ["/usr/bin/python3", "service.py"], ["render_report", "sweep_sessions"]),
-         [script("render_report"), *now_and_later("sweep_sessions", State.COMPUTES, [COLLECTOR])], has_client=True),
+         [script("render_report"), script("sweep_sessions", State.COMPUTES, [COLLECTOR])], has_client=True),
     Case("node", service("--frame-on uv_try_write", ["node", "--expose-gc", "service.js"],
                          ["renderReport", "sweepSessions"]),
-         [Hitch("renderReport", State.COMPUTES, ["renderReport"], SCRIPT_NAMES),
-          *now_and_later("sweepSessions", State.MIXED, [COLLECTOR])], has_client=True),
+         [script("renderReport"), script("sweepSessions", State.MIXED, [COLLECTOR])], has_client=True),
     Case("go", service("--frame-call main.serve", ["./service"], ["lookUp", "sweepSessions"]),
          [Hitch("lookUp", State.WAITS_FOR_WORK, ["lookUp", "refreshCache"]),
           Hitch("sweepSessions", State.MIXED, [COLLECTOR])], has_client=True),

@@ -142,6 +142,8 @@ static const struct option_spec options[] = {
      STORE_BITS(request, record.flags, JUDDER_RECORD_NO_SAMPLING)},
     {"keep-interpreter", NULL, "leave an interpreter's own functions in the stacks of its scripts",
      STORE_BITS(request, record.flags, JUDDER_RECORD_INTERPRETER_STACKS)},
+    {"no-scripts", NULL, "give stacks only native functions, and read none of a script's",
+     STORE_BITS(request, record.flags, JUDDER_RECORD_NO_SCRIPTS)},
     {"alloc", NULL, "record every allocation and free",
      STORE_BITS(request, record.flags, JUDDER_RECORD_ALLOCATIONS)},
     {"alloc-interval", "BYTES", "or only one in this many bytes on average, such as 512K",

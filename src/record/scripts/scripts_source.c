@@ -42,7 +42,8 @@ const char *recording_script_language(const struct recording *recording)
 
 static int open_scripts(struct recording *recording, void **self)
 {
-    if (!recording->sampler || recording->options->flags & JUDDER_RECORD_NO_SAMPLING)
+    if (!recording->sampler ||
+        recording->options->flags & (JUDDER_RECORD_NO_SAMPLING | JUDDER_RECORD_NO_SCRIPTS))
         return 0;
     *self = recording;
     recording->scripts = new_scripts(recording);
