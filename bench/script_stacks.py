@@ -1,4 +1,5 @@
 """How true and how dear the stacks of scripts are. The programs in scripts/ measure their own time and shares."""
+import json
 import shutil
 import subprocess
 from collections import Counter
@@ -35,9 +36,31 @@ def interpreted(source: str, *command: object) -> Callable[[Path], list[object]]
     return lambda folder: [*command, program(folder, source)]
 
 
+def for_mono(folder: Path) -> list[object]:
+    run("mcs", "-optimize", "-debug", f"-out:{folder / 'Shares.exe'}", program(folder, "Shares.cs"))
+    return ["mono", folder / "Shares.exe"]
+
+
+def for_dotnet(folder: Path) -> list[object]:
+    """The compiler is called directly, which needs no NuGet."""
+    root, output = conda("dotnet8") / "lib" / "dotnet", folder / "Shares.dll"
+    environ.update(DOTNET_CLI_TELEMETRY_OPTOUT="1", DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
+    references = [f"-r:{file}" for file in root.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll")]
+    run(root / "dotnet", next(root.glob("sdk/*/Roslyn/bincore/csc.dll")), "-nologo", "-optimize", "-debug:portable",
+        *references, f"-out:{output}", program(folder, "Shares.cs"))
+    output.with_suffix(".runtimeconfig.json").write_text(
+        json.dumps({"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"}}}))
+    return [root / "dotnet", output]
+
+
 RUNTIMES = {
     "python": Runtime("Python", interpreted("shares.py", "/usr/bin/python3")),
+    "luajit": Runtime("Lua", interpreted("shares.lua", "luajit")),
+    "luajit-interpreted": Runtime("Lua", interpreted("shares.lua", "luajit", "-joff")),
+    "lua": Runtime("Lua", interpreted("shares.lua", "lua5.4")),
     "node": Runtime("JavaScript", interpreted("shares.js", "node")),
+    "dotnet": Runtime(".NET", for_dotnet),
+    "mono": Runtime(".NET", for_mono),
 }
 
 

@@ -411,6 +411,17 @@ def test_a_pool_that_takes_the_requests_is_the_main_loop_and_a_runtime_s_own_thr
     assert f"stretches of {'worker' if pool_works else 'poller'}," in judder.json("frames")["source"]
 
 
+def test_the_helpers_of_a_batch_job_are_not_its_loop(judder):
+    script = Script()
+    script.thread("compiler").run("main;translate", 3000)
+    helper, rng = script.thread("helper"), random.Random(1)
+    for _ in range(100):
+        helper.wait("start;_pthread_cond_wait;[futex]", rng.uniform(5, 40))
+        helper.run("start;mark", 5)
+    script.write(judder)
+    assert judder.text("why").startswith("No frames: no thread has a loop") and "translate < main" in judder.text("why")
+
+
 def test_a_heartbeat_is_not_the_loop_of_a_program_that_has_none(judder):
     script = Script()
     script.thread("encoder").run("main;encode", 3000)

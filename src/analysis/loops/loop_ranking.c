@@ -106,6 +106,7 @@ static struct loop_facts facts_of(const struct loop_finder *finder, const struct
 struct company {
     bool has_paced_work;  /* so pools most likely work for that */
     bool has_tasks;       /* so a loop that accepts only starts those */
+    double work_ns;       /* of all loops */
     uint64_t event_turns; /* of the busiest loop that could hand requests to a pool */
 };
 
@@ -136,13 +137,16 @@ static double weight_of(const struct found_loop *loop)
 }
 
 static bool keeps_house(const struct loop_finder *finder, const struct found_loop *loop,
-                        const struct loop_facts *facts)
+                        const struct loop_facts *facts, struct company company)
 {
     enum wait_kind kind = place_of(finder, loop)->kind;
     bool has_client =
         facts->is_audio || loop->has_main_thread || (kind != WAIT_SLEEP && kind != WAIT_WAKE_UP);
+    /* As a collector's threads do. */
+    bool helps_batch_job = kind == WAIT_WAKE_UP && !facts->period_ns && !company.event_turns &&
+                           company.work_ns < finder->cpu_ns / 2;
     return !fnmatch(housekeepers, facts->name, FNM_EXTMATCH) ||
-           (!has_client && loop->sums.work_ns < finder->cpu_ns / LEAST_SHARE);
+           (!has_client && (helps_batch_job || loop->sums.work_ns < finder->cpu_ns / LEAST_SHARE));
 }
 
 void loop_ranking_list(const struct loop_finder *finder, loop_facts_array *loops)
@@ -153,6 +157,7 @@ void loop_ranking_list(const struct loop_finder *finder, loop_facts_array *loops
             continue;
         struct loop_facts facts = facts_of(finder, loop);
         company.has_paced_work |= facts.period_ns && facts.work_ns >= facts.period_ns / 50;
+        company.work_ns += loop->sums.work_ns + (double)loop->sums.unparted_ns;
         company.has_tasks |= loop->tasks >= MIN_TURNS;
         if (place_of(finder, loop)->kind == WAIT_EVENTS || place_of(finder, loop)->kind == WAIT_CLIENT)
             company.event_turns = MAX(company.event_turns, loop->sums.turns);
@@ -163,7 +168,7 @@ void loop_ranking_list(const struct loop_finder *finder, loop_facts_array *loops
         enum wait_kind kind = place_of(finder, loop)->kind;
         double weight = prior_of(loop, kind, facts, company) * weight_of(loop);
         facts->weight =
-            keeps_house(finder, loop, facts) ? 0 : (int64_t)MIN(weight, (double)TIME_LIMIT_NS) + 1;
+            keeps_house(finder, loop, facts, company) ? 0 : (int64_t)MIN(weight, (double)TIME_LIMIT_NS) + 1;
     }
     loop_facts_rank(loops);
 }

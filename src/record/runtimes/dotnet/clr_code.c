@@ -1,4 +1,4 @@
-/* The structures are in docs/design/datacontracts/ExecutionManager.md of dotnet/runtime. */
+/* The structures are in the data contract ExecutionManager of dotnet/runtime. */
 #include "record/runtimes/dotnet/clr_code.h"
 
 #include "record/runtimes/dotnet/clr_method.h"

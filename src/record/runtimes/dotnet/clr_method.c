@@ -1,4 +1,4 @@
-/* The structures are in docs/design/datacontracts/RuntimeTypeSystem.md and Loader.md of dotnet/runtime. */
+/* The structures are in the data contracts RuntimeTypeSystem and Loader of dotnet/runtime. */
 #include "record/runtimes/dotnet/clr_method.h"
 
 /* Offsets that all known versions share. */

@@ -1,4 +1,4 @@
-/* The formats are in docs/design/datacontracts/DebugInfo.md and docs/design/coreclr/botr/readytorun-format.md
+/* The formats are in the data contract DebugInfo and the description of ReadyToRun
  * of dotnet/runtime. */
 #include "record/runtimes/dotnet/debug_bounds.h"
 
