@@ -8,6 +8,7 @@ from subprocess import PIPE
 import pytest
 
 from support.harness import TIMEOUT_S, wait_until
+from support.recorded import marked_loops
 
 COUNT = 12
 DENY_PTRACE = "frame_on_deny_ptrace.c"
@@ -57,7 +58,7 @@ def host_and_plugin(judder):
 
 def marks(judder, function):
     """The number on each thread that has any, least first."""
-    loops = judder.json("info")["loops"]
+    loops = marked_loops(judder.json("info"))
     assert {loop["name"] for loop in loops} <= {function}
     return sorted(loop["marks"] for loop in loops)
 

@@ -9,7 +9,7 @@ from subprocess import PIPE
 import pytest
 
 from support.harness import TIMEOUT_S, by_path, wait_until
-from support.recorded import state_of
+from support.recorded import marked_loops, state_of
 
 COUNT = 12
 both_options = pytest.mark.parametrize("option", ["--frame-on", "--frame-call"])
@@ -25,7 +25,7 @@ def scenarios(judder, *flags):
 
 
 def marks(judder):
-    return sum(loop["marks"] for loop in judder.json("info")["loops"])
+    return sum(loop["marks"] for loop in marked_loops(judder.json("info")))
 
 
 def record_by_jump(judder, way, *command):

@@ -11,6 +11,7 @@ from subprocess import PIPE
 import pytest
 
 from support.harness import TIMEOUT_S, wait_until
+from support.recorded import marked_loops
 
 COUNT = 12
 FOREVER = 10 ** 9
@@ -39,7 +40,7 @@ class Session:
         return {} if result.returncode else json.loads(result.stdout)
 
     def marks(self):
-        loops = self.info()["loops"]
+        loops = marked_loops(self.info())
         assert {loop["source"] for loop in loops} <= {"present"}
         return [loop["marks"] for loop in loops]
 
@@ -230,4 +231,4 @@ def test_a_program_that_only_links_a_graphics_library_hears_nothing(either_way):
     assert program.stdout.readline() == "running\n"
     errors = judder.run("record", "-o", judder.capture, "-p", program.pid, "--duration", "200ms").stderr
     assert "present" not in errors
-    assert judder.json("info")["loops"] == []
+    assert marked_loops(judder.json("info")) == []

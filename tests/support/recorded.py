@@ -18,6 +18,11 @@ def zones(judder, *options):
     return {"/".join(row["path"]): (row["count"], row["unfinished"]) for row in rows}
 
 
+def marked_loops(info):
+    """Where there are no marks, `info` lists the loops that it finds in waits, and a busy machine makes some."""
+    return [loop for loop in info["loops"] if loop["source"] != "loop"]
+
+
 def notes(judder):
     return [(entry["kind"], entry["name"], entry["value"]) for entry in judder.json("log", *NOTES)["entries"]]
 

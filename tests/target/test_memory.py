@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support.harness import TIMEOUT_S, by_name, wait_until
-from support.recorded import ZONES_ONLY, Session, losses
+from support.recorded import ZONES_ONLY, Session, losses, marked_loops
 
 FRAMES, BURST_ZONES, NAMES = 20, 2_000_000, 40_000
 LOCK_LIMIT = ["prlimit", f"--memlock={8192 << 10}"]
@@ -26,7 +26,7 @@ def counts(judder, series="zones"):
 
 
 def marks(judder):
-    return sum(loop["marks"] for loop in judder.json("info")["loops"])
+    return sum(loop["marks"] for loop in marked_loops(judder.json("info")))
 
 
 def sizes_kb(output):

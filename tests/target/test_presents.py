@@ -6,6 +6,7 @@ import pytest
 
 from support import doom
 from support.harness import PROGRAMS
+from support.recorded import marked_loops
 
 COUNT = 12
 DUMMY = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
@@ -14,7 +15,7 @@ SDL3 = (f"-Wl,--version-script={PROGRAMS / 'present_library.map'}",)
 
 
 def marks(judder):
-    return [(loop["source"], loop["marks"]) for loop in judder.json("info")["loops"]]
+    return [(loop["source"], loop["marks"]) for loop in marked_loops(judder.json("info"))]
 
 
 def build(judder, name, *flags, packages=(), **options):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import NOBODY, SOURCE, by_name, wait_until
-from support.recorded import Session, zones
+from support.recorded import Session, marked_loops, zones
 
 FRAMES = 20
 SILENT = "did not arrive"
@@ -37,7 +37,7 @@ def launcher(judder, *steps, is_static=False):
 
 
 def marks(judder):
-    return sum(loop["marks"] for loop in judder.json("info")["loops"])
+    return sum(loop["marks"] for loop in marked_loops(judder.json("info")))
 
 
 def assert_played(judder):
