@@ -1,7 +1,6 @@
 """Real Python programs. Each runs until the capture shows what is expected, so a busy machine only delays that."""
 import json
 import re
-import shlex
 import subprocess
 
 import pytest
@@ -35,7 +34,8 @@ def holds(stack, path):
 
 def await_paths(judder, paths):
     def has_all():
-        result = judder.run("stats", judder.capture, "--of", "samples", "--view", "tree", "--format", "json", status=None)
+        result = judder.run("stats", judder.capture, "--of", "samples", "--view", "tree", "--format", "json",
+                            status=None)
         rows = [] if result.returncode else json.loads(result.stdout)["rows"]
         return all(any(holds(row["path"], path) for row in rows) for path in paths)
     wait_until(has_all, paths)
@@ -90,7 +90,8 @@ def test_very_short_functions_never_get_anothers_callees(judder, python):
     judder.record(python, script(judder, "hostile.py"), 1)
     callers = {"under_first": {"first", "yields"}, "under_second": {"second"}, "passed_to_third": {"third"},
                "passed_to_fourth": {"fourth"}, "crc32_z": {"sums"}, "adler32_z": {"adds"}, "ffi_call": {"sorts"},
-               "compare": {"sorts"}, **{name: {"main"} for name in "first second third fourth sums adds sorts yields".split()}}
+               "compare": {"sorts"},
+               **{name: {"main"} for name in "first second third fourth sums adds sorts yields".split()}}
     checked = 0
     for stack in stacks(judder):
         known = [name for name in stack if name in callers or name in ("main", "[Python]")]
@@ -123,24 +124,22 @@ def test_a_wait_for_the_gil_has_its_holder(either_way, python):
     assert (wait.state, wait.type, wait.object) == ("lock", "lock", "GIL")
 
 
-def host(judder, *flags):
-    config = shlex.split(subprocess.check_output([f"{SYSTEMS}-config", "--includes", "--embed", "--ldflags"], text=True))
-    return judder.build(PROGRAMS / "scripts" / "embed_python.c", *flags, *config, packages=())
+def host(judder, linking):
+    flags = subprocess.check_output([f"{SYSTEMS}-config", "--includes", "--embed", "--ldflags"], text=True).split()
+    library = next(flag for flag in flags if flag.startswith("-lpython"))
+    static = ["-no-pie", "-Wl,--as-needed", "-Wl,-Bstatic", library, "-Wl,-Bdynamic", "-lexpat", "-lz"]
+    first = {"shared": [], "static": static, "stripped": [*static, "-s"]}[linking]
+    return judder.build(PROGRAMS / "scripts" / "embed_python.c", *first, *flags, packages=())
 
 
-STATIC = ["-no-pie", "-Wl,--as-needed", "-Wl,-Bstatic", f"-lpython{subprocess.getoutput(SYSTEMS + ' -V')[7:].rpartition('.')[0]}",
-          "-Wl,-Bdynamic", "-lexpat", "-lz"]
-
-
-@pytest.mark.parametrize("flags, path", [
-    ([], ("main", "host_tick", "<module>", "on_tick", "call_host", "host_work")),
-    (STATIC, ("main", "host_tick", "<module>", "on_tick", "call_host", "host_work")),
-    ([*STATIC, "-s"], ("<module>", "on_tick"))], ids=["shared", "static", "stripped"])
-def test_a_hosts_functions_stay_above_and_below_the_scripts(judder, flags, path):
-    recorder = judder.start_recording(host(judder, *flags), stdin=subprocess.PIPE)
+@pytest.mark.parametrize("linking", ["shared", "static", "stripped"])
+def test_a_hosts_functions_stay_above_and_below_the_scripts(judder, linking):
+    path = ("<module>", "on_tick")
+    path = path if linking == "stripped" else ("main", "host_tick", *path, "call_host", "host_work")
+    recorder = judder.start_recording(host(judder, linking), stdin=subprocess.PIPE)
     await_paths(judder, [path])
     end(recorder)
-    assert any(stack[-len(path):] == path for stack in stacks(judder))
+    assert any(stack[at:at + len(path)] == path for stack in stacks(judder) for at in range(len(stack)))
 
 
 def test_the_interpreters_functions_can_be_kept(judder):

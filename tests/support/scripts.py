@@ -1,6 +1,5 @@
 """What the tests of all script runtimes share."""
 import functools
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -27,7 +26,8 @@ def stacks(judder, series="samples"):
 
 def tally(judder, runtime):
     """How many of the runtime's stacks were read, and how many were missed."""
-    return tuple(map(int, re.search(rf"{re.escape(runtime)} stacks\W+(\d+) read, (\d+) missed", judder.text("info")).groups()))
+    [counts] = (row for row in judder.json("info")["scripts"] if row["language"] == runtime)
+    return counts["read"], counts["missed"]
 
 
 def garble_reads(judder, seed):
