@@ -112,6 +112,7 @@ def measure_py_spy(board: Scoreboard, folder: Path, command: list[object]) -> No
 
 
 def measure_slowdown(board: Scoreboard, folder: Path, command: list[object], has_py_spy: bool) -> None:
+    wrappers: dict[str, list[object]]
     wrappers = {"bare": [], "native": recorder(folder, "--no-scripts"), "judder": recorder(folder)}
     wrappers |= {"py-spy": py_spy(folder)} if has_py_spy else {}
     rounds = [{name: figures(*wrappers[name], *command, SHORT_RUN)[0] for name in order}

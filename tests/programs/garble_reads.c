@@ -33,6 +33,7 @@ static uint64_t spoil(uint64_t word, uint64_t address)
     return choices[next() % (sizeof choices / sizeof *choices)];
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those of glibc are reserved */
 ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_count,
                          const struct iovec *remote, unsigned long remote_count, unsigned long flags)
 {

@@ -29,8 +29,8 @@ struct python_frames {
     ARRAY(struct python_code *) found_codes;
 };
 
-/* Fills `frames` from the root on, without the innermost ones if those are in doubt. */
-void python_frames_read(struct python_frames *frames, struct python_memory memory, uint64_t state);
-void python_frames_free(struct python_frames *frames);
+/* Fills `all->frames` from the root on, without the innermost ones if those are in doubt. */
+void python_frames_read(struct python_frames *all, struct python_memory memory, uint64_t state);
+void python_frames_free(struct python_frames *all);
 
 #endif

@@ -39,6 +39,6 @@ struct python_layout {
 };
 
 void *python_layout_read(struct module_contents *contents, char **problem);
-void python_layout_free(void *layout);
+void python_layout_free(void *self);
 
 #endif
