@@ -8,7 +8,7 @@ enum {
     RUNTIME_REACH = 640 << 10,  /* all of a linked Lua lies this near its interpreter */
     COLLECTOR_REACH = 16 << 10, /* and all of its collector this near any part of that */
     SMALLEST_INTERPRETER = 2000,
-    WIDEST_GAP = 8 << 10, /* between functions of Lua that are called directly */
+    WIDEST_GAP = 32 << 10, /* between functions of Lua that are called directly */
     CALL_BYTES = 5,
 };
 
@@ -299,13 +299,17 @@ static void add_unnamed_runtime(const struct module_contents *contents, struct l
     spans_add(&found, whole.start, whole.end, 0);
     add_callees(contents, near, &found);
     spans_sort(&found);
-    /* Rare code lies before a program's entry point, with the host's between it and the rest. */
-    uint64_t lowest = contents->module->is_program ? contents->module->entry_point : whole.start;
     array_each (span, &found) {
         spans_add(&layout->runtime, span->start, span->end, 0);
-        if (span->start > lowest && span->start < whole.end + WIDEST_GAP)
+        if (span->start >= whole.start && span->start < whole.end + WIDEST_GAP)
             widen(&whole, *span);
     }
+    /* Rare code lies before a program's entry point, with the host's between it and the rest. */
+    uint64_t lowest = contents->module->is_program ? contents->module->entry_point : whole.start;
+    for (size_t i = found.count; i--;)
+        if (found.items[i].start > lowest && found.items[i].end + WIDEST_GAP > whole.start &&
+            found.items[i].start < whole.start)
+            widen(&whole, found.items[i]);
     spans_add(&layout->runtime, whole.start, whole.end, 0);
     array_free(&found);
 }
@@ -320,7 +324,7 @@ static void find_runtime(const struct module_contents *contents, struct lua_layo
         spans_add(&layout->runtime, 0, UINT64_MAX, 0);
     } else {
         contents_add_family(contents, prefixes, &layout->runtime);
-        if (!contents->symbols.has_local_symbols)
+        if (!layout->runtime.count)
             add_unnamed_runtime(contents, layout);
     }
     spans_add(&layout->runtime, layout->foreign_call.start, layout->foreign_call.end, 0);
