@@ -3,7 +3,7 @@
 #include "record/scripts/memory_blocks.h"
 
 enum {
-    INSTRUCTION_BYTES = 32 /* at most, with its inline cache */
+    ENOUGH_TRIALS = 4
 };
 
 /* Under an evaluator in a host without symbols, nothing tells whose code it is, and none of it has a name. */
@@ -63,14 +63,6 @@ struct run evaluators_outer_run(const struct evaluators *evaluators)
     return (struct run){evaluators->weaving->in.items, position_of(evaluators, 0), true};
 }
 
-bool frame_is_saved_in(const struct read_frame *frame, struct stack_copy stack)
-{
-    for (size_t at = 0; at + sizeof(uint64_t) <= stack.length; at += sizeof(uint64_t))
-        if (word_at(stack.bytes, at) - frame->instruction <= INSTRUCTION_BYTES)
-            return true;
-    return false;
-}
-
 /* A native frame's own part of the copy. */
 static struct stack_copy variables_of(const woven_frames *frames, size_t at)
 {
@@ -85,40 +77,43 @@ static struct stack_copy variables_of(const woven_frames *frames, size_t at)
                                                   : (struct stack_copy){0};
 }
 
-/* Whether the native stack has stayed the same, down to the first function that stacks show. */
-static bool is_in_same_call(const struct evaluators *evaluators, size_t evaluator, struct read_stack stack)
-{
-    const struct unwind_state *caller = evaluator_frame(evaluators, evaluator)->state;
-    struct run run = evaluator_run(evaluators, evaluator);
-    size_t reach = run_shows(evaluators, run) ? run.count : 0;
-    for (size_t at = 0; at < reach && run_part_at(evaluators, run, at) == PART_INTERPRETER; at++)
-        caller = run.frames[at].state ?: caller;
-    return run.count && caller &&
-           caller->registers[DWARF_RSP] - sizeof(uint64_t) >=
-               caller->stack_start + caller->stack_bytes - stack.unchanged_bytes;
-}
-
 /* Only the registers that calls preserve are sure not to be stale. */
 static bool points_into(const struct unwind_state *state, struct remote_extent extent)
 {
-    for (unsigned number = 0; state && number < DWARF_REGISTER_COUNT; number++)
+    for (unsigned number = 0; number < DWARF_REGISTER_COUNT; number++)
         if (state->known & CALLEE_SAVED_BITS & REGISTER_BIT(number) &&
             state->registers[number] - extent.address < extent.bytes)
             return true;
     return false;
 }
 
-/* Before 3.11, functions that look alike share their bytecode, so the frame must fit too. Around some calls
- * the compiler keeps the pointer in a variable instead, but such a one may also be left over from another
- * function. */
-bool evaluator_runs(const struct evaluators *evaluators, size_t evaluator, struct read_stack stack,
-                    size_t position)
+static uint64_t variables_holding(struct stack_copy variables, uint64_t word)
 {
-    const struct read_frame *frame = &stack.frames[position];
+    uint64_t bits = 0;
+    for (size_t i = 0; i < MIN(variables.length / sizeof word, 64); i++)
+        bits |= (uint64_t)(word_at(variables.bytes, i * sizeof word) == word) << i;
+    return bits;
+}
+
+bool evaluator_runs(struct evaluators *evaluators, size_t evaluator, const struct read_frame *frame)
+{
+    const struct python_layout *layout = evaluators->host->layout;
     const struct unwind_state *state = evaluator_frame(evaluators, evaluator)->state;
-    if (points_into(state, frame->bytecode) && (!frame->object.bytes || points_into(state, frame->object)))
-        return true;
-    return stack.unchanged_bytes && is_in_same_call(evaluators, evaluator, stack) &&
-           frame_is_saved_in(frame,
-                             variables_of(&evaluators->weaving->in, position_of(evaluators, evaluator)));
+    /* Before 3.11, functions that look alike share their bytecode. */
+    if (!state || (frame->object.bytes && !points_into(state, frame->object)))
+        return false;
+    bool is_pointed_at = points_into(state, frame->bytecode);
+    struct stack_copy variables = variables_of(&evaluators->weaving->in, position_of(evaluators, evaluator));
+    if (layout->minor > 11 || !state->after_call || !variables.length)
+        return is_pointed_at;
+
+    /* Around some calls no register has the instruction, and a variable that has it may be left over. But up
+     * to 3.11 there is one for the start of the bytecode, which is found by trial. */
+    uint64_t holding = variables_holding(variables, frame->bytecode.address);
+    if (is_pointed_at) {
+        evaluators->unfit_variables |= ~holding;
+        evaluators->trials++;
+    }
+    uint64_t fit = evaluators->trials >= ENOUGH_TRIALS ? ~evaluators->unfit_variables : 0;
+    return is_pointed_at || (fit && !(fit & ~holding));
 }

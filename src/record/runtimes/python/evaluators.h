@@ -10,6 +10,8 @@ struct evaluators {
     const struct script_host *host;
     struct weaving *weaving;
     u32_array positions;
+    uint64_t unfit_variables; /* a bit for each that has failed to hold the start of the running bytecode */
+    uint64_t trials;
 };
 
 struct run {
@@ -41,10 +43,6 @@ static inline bool run_shows(const struct evaluators *evaluators, struct run run
 }
 
 /* Whether the evaluator was running that frame's code when the native stack was copied. */
-bool evaluator_runs(const struct evaluators *evaluators, size_t evaluator, struct read_stack stack,
-                    size_t position);
-
-/* Whether a word of that native stack points at the frame's instruction. */
-bool frame_is_saved_in(const struct read_frame *frame, struct stack_copy stack);
+bool evaluator_runs(struct evaluators *evaluators, size_t evaluator, const struct read_frame *frame);
 
 #endif

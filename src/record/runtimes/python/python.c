@@ -18,6 +18,7 @@
 
 enum {
     SEARCH_SHARE_DIVISOR = 50,
+    INSTRUCTION_BYTES = 32, /* at most, with its inline cache */
 };
 
 #define SEARCH_BURST_NS (20 * MILLISECOND_NS)
@@ -106,7 +107,6 @@ static struct read_frame summary_of(struct python *python, const struct python_f
                                code->is_hidden,
                                frame->is_mentioned,
                                {frame->bytecode, code->bytecode.bytes},
-                               frame->bytecode + frame->offset,
                                {frame->address, frame->object_bytes}};
 }
 
@@ -151,20 +151,17 @@ static struct read_stack copy_sighting(const struct sighting *sighting, struct r
     size_t count = sighting->frames.count;
     for (size_t i = 0; i < count; i++)
         into[i] = sighting->frames.items[i];
-    return (struct read_stack){
-        into, count, .near_count = llabs(sighting->time_ns - sample_ns) <= NEAR_NS ? count : lasting_count};
+    return (struct read_stack){into, count,
+                               llabs(sighting->time_ns - sample_ns) <= NEAR_NS ? count : lasting_count};
 }
 
-static size_t count_unchanged_bytes(const struct script_moment *moment)
+/* Of a thread in the kernel no register is known, but the calls on the way there have saved them. */
+static bool is_saved_in(const struct python_frame *frame, struct stack_copy stack)
 {
-    uint8_t now[STACK_COPY_BYTES];
-    size_t length = moment->stack.length / sizeof(uint64_t) * sizeof(uint64_t), end = length;
-    if (length > sizeof now || !remote_bytes(moment->tid, moment->registers.sp, now, length))
-        return 0;
-    while (end &&
-           word_at(now, end - sizeof(uint64_t)) == word_at(moment->stack.bytes, end - sizeof(uint64_t)))
-        end -= sizeof(uint64_t);
-    return length - end;
+    for (size_t at = 0; at + sizeof(uint64_t) <= stack.length; at += sizeof(uint64_t))
+        if (word_at(stack.bytes, at) - (frame->bytecode + frame->offset) <= INSTRUCTION_BYTES)
+            return true;
+    return false;
 }
 
 /* The frames of a wait would charge CPU time to a function that only sleeps. */
@@ -183,12 +180,8 @@ static void *read_python(void *self, struct script_moment *moment)
     size_t lasting_count = count_lasting(thread, moment->time_ns);
     reading->after = copy_sighting(&thread->latest, reading->frames, moment->time_ns, lasting_count);
     reading->before = copy_sighting(&thread->earlier, reading->frames + frames->count, moment->time_ns, 0);
-    reading->after.unchanged_bytes =
-        moment->kind == STACK_RUNNING && frames->count ? count_unchanged_bytes(moment) : 0;
-    /* Of a thread in the kernel no register is known, but the calls on the way there have saved them. */
-    reading->is_exact = moment->kind == STACK_BLOCKED ||
-                        (moment->kind == STACK_IN_KERNEL && frames->count &&
-                         frame_is_saved_in(array_last(&thread->latest.frames), moment->stack));
+    reading->is_exact = moment->kind == STACK_BLOCKED || (moment->kind == STACK_IN_KERNEL && frames->count &&
+                                                          is_saved_in(array_last(frames), moment->stack));
     reading->waits_for_gil = moment->kind == STACK_BLOCKED && moment->registers.ax == SYS_futex &&
                              python_threads_gil_at(&python->states, moment->registers.di);
     reading->may_move = moment->may_move && frames->count &&

@@ -10,7 +10,6 @@ struct read_frame {
     bool is_entry, is_hidden;
     bool is_mentioned; /* in its caller's source */
     struct remote_extent bytecode;
-    uint64_t instruction;
     struct remote_extent object; /* of the frame; empty from 3.11 on */
 };
 
@@ -18,8 +17,7 @@ struct read_frame {
 struct read_stack {
     const struct read_frame *frames;
     size_t count;
-    size_t near_count;      /* of the frames that were seen near enough to the sample to be its callers */
-    size_t unchanged_bytes; /* at the outer end of the native stack, from the sample until these were seen */
+    size_t near_count; /* of the frames that were seen near enough to the sample to be its callers */
 };
 
 struct python_reading {

@@ -73,11 +73,11 @@ static size_t count_segments(struct read_stack stack)
 }
 
 /* Returns the position after the innermost frame of the segment that the evaluator was running, or 0. */
-static size_t find_running(const struct evaluators *evaluators, size_t evaluator, struct read_stack stack,
+static size_t find_running(struct evaluators *evaluators, size_t evaluator, struct read_stack stack,
                            size_t start)
 {
     for (size_t end = start < stack.count ? end_of_segment(stack, start) : 0; end > start; end--)
-        if (evaluator_runs(evaluators, evaluator, stack, end - 1))
+        if (evaluator_runs(evaluators, evaluator, &stack.frames[end - 1]))
             return end;
     return 0;
 }
@@ -97,7 +97,7 @@ static struct pairing pair_from_leaf(const struct evaluators *evaluators, struct
                             start_of_segment(stack, segments - MIN(count, segments)), end};
 }
 
-static struct pairing find_pairing(const struct evaluators *evaluators, struct read_stack stack)
+static struct pairing find_pairing(struct evaluators *evaluators, struct read_stack stack)
 {
     size_t last = evaluators->positions.count - 1, segments = count_segments(stack);
     size_t end = find_running(evaluators, last, stack, start_of_segment(stack, last));
@@ -115,10 +115,9 @@ static struct pairing find_pairing(const struct evaluators *evaluators, struct r
 }
 
 /* The same function may have been reached another way by now. */
-static bool outer_runs_fit(const struct python_weaver *weaver, struct read_stack stack,
-                           struct pairing pairing)
+static bool outer_runs_fit(struct python_weaver *weaver, struct read_stack stack, struct pairing pairing)
 {
-    const struct evaluators *evaluators = &weaver->evaluators;
+    struct evaluators *evaluators = &weaver->evaluators;
     size_t start = pairing.first_frame;
     for (size_t evaluator = pairing.first_evaluator; evaluator + 1 < evaluators->positions.count;
          evaluator++) {
@@ -131,7 +130,7 @@ static bool outer_runs_fit(const struct python_weaver *weaver, struct read_stack
             is_same = run.frames[at].place.module == known.frames[at].place.module &&
                       run.frames[at].place.address == known.frames[at].place.address;
         bool are_both_plain = is_known && !run_shows(evaluators, run) && !run_shows(evaluators, known);
-        if (!is_same && !are_both_plain && !evaluator_runs(evaluators, evaluator, stack, start - 1))
+        if (!is_same && !are_both_plain && !evaluator_runs(evaluators, evaluator, &stack.frames[start - 1]))
             return false;
     }
     return true;
@@ -165,7 +164,7 @@ static bool find_route(const struct python_weaver *weaver, const struct read_fra
  * library. */
 static void weave_moved(struct python_weaver *weaver, struct read_stack stack)
 {
-    const struct evaluators *evaluators = &weaver->evaluators;
+    struct evaluators *evaluators = &weaver->evaluators;
     bool is_paired = evaluators->weaving->is_whole;
     for (size_t evaluator = 0, start = 0, end;; evaluator++, start = end) {
         end = end_of_segment(stack, start);
@@ -174,7 +173,7 @@ static void weave_moved(struct python_weaver *weaver, struct read_stack stack)
         if (end == stack.count)
             return;
         is_paired = is_paired && evaluator + 1 < evaluators->positions.count &&
-                    evaluator_runs(evaluators, evaluator, stack, end - 1) &&
+                    evaluator_runs(evaluators, evaluator, &stack.frames[end - 1]) &&
                     find_running(evaluators, evaluator + 1, stack, end);
         if (is_paired)
             routes_remember(&weaver->routes, &stack.frames[end], evaluator_run(evaluators, evaluator));
@@ -204,7 +203,7 @@ static bool weave_if_near(struct python_weaver *weaver, struct read_stack stack,
 
 static bool weave_reading(struct python_weaver *weaver, const struct python_reading *reading)
 {
-    const struct evaluators *evaluators = &weaver->evaluators;
+    struct evaluators *evaluators = &weaver->evaluators;
     struct read_stack after = reading->after;
     if (reading->is_exact && after.count) {
         weave_paired(weaver, after, pair_from_leaf(evaluators, after, count_segments(after), after.count));
