@@ -90,15 +90,15 @@ def test_very_short_functions_never_get_anothers_callees(judder, python):
     judder.record(python, script(judder, "hostile.py"), 1)
     callers = {"under_first": {"first", "yields"}, "under_second": {"second"}, "passed_to_third": {"third"},
                "passed_to_fourth": {"fourth"}, "crc32_z": {"sums"}, "adler32_z": {"adds"}, "ffi_call": {"sorts"},
-               "compare": {"sorts"},
+               "compare": {"ffi_call"},
                **{name: {"main"} for name in "first second third fourth sums adds sorts yields".split()}}
     checked = 0
     for stack in stacks(judder):
         known = [name for name in stack if name in callers or name in ("main", "[Python]")]
         for caller, callee in zip(known, known[1:]):
-            assert callee not in callers or caller in callers[callee] | {"[Python]"}, stack
+            is_past_cut = stack[0] == "[cut]" and (caller, callee) == ("sorts", "compare")
+            assert callee not in callers or caller in callers[callee] | {"[Python]"} or is_past_cut, stack
             checked += caller != "[Python]"
-        assert "compare" not in stack or "ffi_call" in stack or stack[0] == "[cut]"
     assert checked
 
 

@@ -90,6 +90,7 @@ static void note_next_path(struct profile_paths *paths)
     uint32_t number = (uint32_t)paths->facts.count;
     struct path *path = &paths->functions.all.items[number];
     struct path_facts facts = *facts_of(paths, path->parent);
+    facts.called_from = facts.ended_at = 0;
     facts.role = role_of(paths, path);
     facts.roles |= UINT64_C(1) << facts.role;
     facts.kind = facts.kind ?: kind_of_role(facts.role);
@@ -102,11 +103,46 @@ static void note_next_path(struct profile_paths *paths)
     array_push(&paths->facts, facts);
 }
 
+static uint32_t script_site_of(const struct capture *capture, uint32_t stack)
+{
+    const struct located_function *functions;
+    return capture_location(capture, capture_stack(capture, stack).location, &functions) == 1 &&
+                   capture_site_is_script(capture, functions->site)
+               ? functions->site
+               : 0;
+}
+
+/* One function of a script often holds a whole loop, so its first line that was seen says little. */
+static void note_script_lines(struct profile_paths *paths, uint32_t stack, uint32_t path)
+{
+    const struct capture *capture = paths->functions.capture;
+    paths->facts.items[path].ended_at =
+        script_site_of(capture, stack) ?: paths->functions.all.items[path].site;
+    for (uint32_t caller; (caller = capture_stack(capture, stack).parent); stack = caller) {
+        uint32_t callers_path = stack_path(&paths->stacks, ROOT_PATH, caller);
+        while (paths->functions.all.items[path].parent != callers_path)
+            path = paths->functions.all.items[path].parent;
+        paths->facts.items[path].called_from =
+            paths->facts.items[path].called_from ?: script_site_of(capture, caller);
+    }
+}
+
+uint32_t site_on_way_to(const struct profile_paths *paths, uint32_t path, uint32_t leaf)
+{
+    const struct path *all = paths->functions.all.items;
+    while (leaf > path && all[leaf].parent != path)
+        leaf = all[leaf].parent;
+    uint32_t site = leaf > path ? facts_of(paths, leaf)->called_from : facts_of(paths, path)->ended_at;
+    return site ?: all[path].site;
+}
+
 uint32_t profile_path(struct profile_paths *paths, uint32_t stack)
 {
     uint32_t path = stack ? stack_path(&paths->stacks, ROOT_PATH, stack) : ROOT_PATH;
     while (paths->facts.count <= path)
         note_next_path(paths);
+    if (facts_of(paths, path)->is_in_script && !facts_of(paths, path)->ended_at)
+        note_script_lines(paths, stack, path);
     return path;
 }
 

@@ -14,6 +14,8 @@ struct path_facts {
     uint32_t activity;    /* the path at which its outermost one begins, or 0 */
     enum role role;       /* of its last function */
     enum cause_kind kind; /* that its outermost telling role gives to any time in it */
+    uint32_t called_from,
+        ended_at; /* in a script: the first sites seen of its caller, and of itself as the leaf */
     bool is_named;
     bool is_in_script; /* a function along it is a script's, or an interpreter's */
 };
@@ -57,5 +59,8 @@ static inline bool path_has_role(const struct profile_paths *paths, uint32_t pat
 enum cause_kind kind_of_time(const struct profile_paths *paths, uint32_t path, enum entry_state state);
 
 bool path_lies_under(const struct paths *paths, uint32_t path, uint32_t ancestor);
+
+/* The path's site. In a script, that has the line which leads on to `leaf`. */
+uint32_t site_on_way_to(const struct profile_paths *paths, uint32_t path, uint32_t leaf);
 
 #endif

@@ -46,6 +46,8 @@ struct script_lock {
 /* The steps are taken on two threads at once. A runtime leaves out those that it does not need. */
 struct script_runtime {
     const char *name; /* one of SCRIPT_CATEGORIES */
+    bool
+        needs_no_registers; /* to read a running thread's frames, so it also gets stacks of kind STACK_NONE */
 
     /* Comes once for each module, off the reader's thread. Returns a new layout if the runtime is in there.
      * If it is, but cannot be read, sets `*problem` instead, to a new string such as "Lua 5.0 is not known".
@@ -63,9 +65,7 @@ struct script_runtime {
     struct script_lock (*find_lock)(void *self, pid_t tid, uint64_t futex);
     void (*forget_thread)(void *self, uint32_t thread);
 
-    /* For a runtime that can read a running thread's frames without its registers. Where perf events are
-     * denied, it comes each millisecond between the samples. Such a runtime also gets stacks of kind
-     * STACK_NONE. */
+    /* Where perf events are denied, it comes each millisecond between a running thread's samples. */
     void (*glance)(void *self, struct script_moment *moment);
 
     /* On one unwinder's thread at a time, some milliseconds later. `reading` may be NULL. step() moves the

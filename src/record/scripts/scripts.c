@@ -252,10 +252,10 @@ const char *script_process_language(const struct script_process *process)
     return process->count ? process->instances[0].language->runtime->name : NULL;
 }
 
-bool script_process_can_glance(const struct script_process *process)
+bool script_process_needs_no_registers(const struct script_process *process)
 {
     for (size_t i = 0; i < script_process_runtime_count(process); i++)
-        if (process->instances[i].language->runtime->glance)
+        if (process->instances[i].language->runtime->needs_no_registers)
             return true;
     return false;
 }
@@ -280,7 +280,8 @@ struct script_readings *script_process_read(struct script_process *process, cons
     for (size_t i = 0; !is_hurried && i < process->count; i++) {
         struct instance *instance = &process->instances[i];
         const struct script_runtime *runtime = instance->language->runtime;
-        if (runtime->read && (moment->kind != STACK_NONE || runtime->glance) && is_loaded(instance, space))
+        if (runtime->read && (moment->kind != STACK_NONE || runtime->needs_no_registers) &&
+            is_loaded(instance, space))
             readings->each[i] = runtime->read(instance->self, moment);
     }
     readings->live_frame = moment->live_frame;
@@ -341,7 +342,8 @@ static void weave_all(const struct script_readings *readings, struct weaving *we
     for (size_t i = 0; i < process->count; i++) {
         const struct instance *instance = &process->instances[i];
         struct language *language = instance->language;
-        if (!is_loaded(instance, weaving->space) || (!weaving->in.count && !language->runtime->glance))
+        if (!is_loaded(instance, weaving->space) ||
+            (!weaving->in.count && !language->runtime->needs_no_registers))
             continue;
         weaving->scripts = language->scripts;
         weaving->missed_place = language->missed_place;

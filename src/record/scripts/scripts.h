@@ -40,7 +40,7 @@ size_t script_process_runtime_count(const struct script_process *process);
 const char *script_process_language(const struct script_process *process); /* of the first, or NULL */
 
 /* Whether a runtime of it can give stacks where there is no native one. */
-bool script_process_can_glance(const struct script_process *process);
+bool script_process_needs_no_registers(const struct script_process *process);
 void script_process_glance(struct script_process *process, const struct address_space *space,
                            struct script_moment *moment);
 

@@ -65,7 +65,9 @@ static void put_calls(FILE *to, const struct why *why, const struct culprit *cul
     size_t callees = shown.count - MIN(callers, SHOWN_CALLERS);
     for (size_t at = shown.count; at-- > callees - MIN(callees, SHOWN_CALLEES);) {
         fputs(at + 1 < shown.count ? " > " : callers > SHOWN_CALLERS ? ", in ... > " : ", in ", to);
-        struct site site = capture_site(tree->capture, tree->all.items[shown.items[at]].site);
+        struct site site = capture_site(tree->capture, culprit->function.path
+                                                           ? site_on_way_to(&why->paths, named, culprit->leaf)
+                                                           : tree->all.items[named].site);
         if (culprit->function.path)
             put_function(to, why, shown.items[at], PATH_NAME_COLUMNS);
         else

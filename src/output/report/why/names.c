@@ -78,9 +78,9 @@ void put_function(FILE *to, const struct why *why, uint32_t path, size_t columns
     fputs(name == paths_name(functions, path) ? "" : " (probably)", to);
 }
 
-static void put_source(FILE *to, const struct paths *paths, uint32_t path)
+static void put_source(FILE *to, const struct paths *paths, uint32_t path, uint32_t site_id)
 {
-    struct site site = capture_site(paths->capture, paths->all.items[path].site);
+    struct site site = capture_site(paths->capture, site_id);
     if (site.line && !paths->all.items[path].is_system)
         fprintf(to, " (%s:%u)", basename(capture_text(paths->capture, site.file)), site.line);
 }
@@ -106,13 +106,16 @@ void put_subject(FILE *to, const struct why *why, const struct culprit *culprit,
     uint32_t path = culprit->function.path;
     if (culprit_is_zone(why, culprit)) {
         name_put(to, culprit_name(why, culprit), NAME_COLUMNS);
-        put_source(to, &why->paths.zones, with_source ? culprit->zone.path : ROOT_PATH);
+        if (with_source)
+            put_source(to, &why->paths.zones, culprit->zone.path,
+                       why->paths.zones.all.items[culprit->zone.path].site);
     } else if (language && (!has_good_name(why, culprit) || is_activity(why, path) ||
                             !strcmp(paths_name(functions, path), "main"))) {
         fprintf(to, "%s code", language);
     } else if (has_good_name(why, culprit) && !is_activity(why, path)) {
         put_function(to, why, path, NAME_COLUMNS);
-        put_source(to, functions, with_source ? path : ROOT_PATH);
+        if (with_source)
+            put_source(to, functions, path, site_on_way_to(&why->paths, path, culprit->leaf));
     } else if (culprit_stripped_path(why, culprit)) {
         fputs("stripped code in ", to);
         name_put(to,

@@ -61,13 +61,6 @@ static void *read_stacks(void *self, struct script_moment *moment)
     return lua_read(self, moment);
 }
 
-/* Nothing needs to be learned between samples, but having this step brings those without a native stack. */
-static void glance(void *self, struct script_moment *moment)
-{
-    (void)self;
-    (void)moment;
-}
-
 static bool step(void *self, const void *block, const struct code_region *region, struct unwind_state *state)
 {
     struct lua_program *program = self;
@@ -92,12 +85,12 @@ static enum weave_result weave(void *self, const void *block, struct weaving *we
 
 static const struct script_runtime script = {
     .name = "Lua",
+    .needs_no_registers = true,
     .detect = detect,
     .free_layout = free_layout,
     .open = open_program,
     .close = close_program,
     .read = read_stacks,
-    .glance = glance,
     .step = step,
     .weave = weave,
 };

@@ -214,6 +214,7 @@ static enum weave_result weave_python(void *self, const void *reading, struct we
 
 static const struct script_runtime python_scripts = {
     .name = "Python",
+    .needs_no_registers = true,
     .detect = python_layout_read,
     .free_layout = python_layout_free,
     .open = open_python,

@@ -63,7 +63,8 @@ void script_stacks_glance(struct thread_table *table, struct seen_thread *thread
 
 bool script_stacks_sample(struct thread_table *table, struct seen_thread *thread, int64_t ran_ns)
 {
-    if (table->is_behind || thread->is_left_to_agent || !script_process_can_glance(thread->process->scripts))
+    if (table->is_behind || thread->is_left_to_agent ||
+        !script_process_needs_no_registers(thread->process->scripts))
         return false;
     struct copied_stack stack = {STACK_NONE, thread->tid, .time_ns = monotonic_ns()};
     script_stacks_read(table, thread, &stack, true);
@@ -97,7 +98,7 @@ bool script_stacks_examine(struct thread_table *table)
     ordered_map_each (struct seen_process, process, &table->processes) {
         if (scripts_of(table, process))
             script_process_examine(process->scripts, process->space);
-        can_sample |= script_process_can_glance(process->scripts);
+        can_sample |= script_process_needs_no_registers(process->scripts);
     }
     return can_sample;
 }
