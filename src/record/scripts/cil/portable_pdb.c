@@ -1,4 +1,4 @@
-/* The format is in docs/design/specs/PortablePdb-Metadata.md of dotnet/runtime. */
+/* The format is in the specification PortablePdb-Metadata of dotnet/runtime. */
 #include "record/scripts/cil/source_lines.h"
 
 static bool open_pdb(struct symbol_file *symbols, const uint8_t id[GUID_BYTES])
