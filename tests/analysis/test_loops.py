@@ -169,6 +169,25 @@ def test_a_thread_for_each_request_is_a_frame(judder):
     assert causes(judder) == [(81 * MS, "query", "blocked")]
 
 
+def test_a_script_servers_named_and_unnamed_tasks_are_one_loop_without_its_helpers(judder):
+    script = Script()
+    main, watcher = script.thread("server"), script.thread("watcher")
+    serve(watcher, 1)
+    main.idle(20 * MS)
+    helper = script.task("Thread-1 (sort_results)", 10 * MS)
+    helper.wait("start;sort_results;_read;[read]", 300, on=("pipe", "results"))
+    helper.add("exit")
+    for number in range(100):
+        serve(main, 1, "main;_accept;[accept]", on=("socket", "TCP port 80"))
+        is_slow = number % 10 == 5
+        task = script.task(f"Thread-{number} (handle)" if is_slow else "", main.now)
+        task.run("start;handle;report" if is_slow else "start;handle", 40 if is_slow else 1)
+        task.add("exit")
+    serve(main, 2, "main;_accept;[accept]", gaps=(100, 100), on=("socket", "TCP port 80"))
+    script.write(judder)
+    assert sorted(durations(judder)) == [MS] * 90 + [40 * MS] * 10
+
+
 @pytest.mark.parametrize("holder_is_idle", [True, False])
 def test_workers_that_queue_for_the_right_to_wait_are_idle(judder, holder_is_idle):
     """One waits for a job under a lock, and the others wait for that lock. A lock that guards work is no such queue."""

@@ -163,6 +163,11 @@ static bool holds(const struct placed_turn *turn, const struct frame *request)
 {
     if (!turn || turn->is->duration_ns <= request->duration_ns / 2)
         return false;
+    /* A goroutine's turn is found late, and a busy recorder times the socket roughly. */
+    if (llabs(turn->is->start_ns - request->start_ns) +
+            llabs(frame_end_ns(turn->is) - frame_end_ns(request)) <
+        request->duration_ns / 8)
+        return true;
     if (turn->is_of_pool)
         return begins_with(turn->is, request) && ends_with(turn->is, request);
     return turn->is->start_ns < request->start_ns + SLACK_NS &&

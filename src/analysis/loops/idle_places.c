@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <math.h>
 
 #define PROMPT_NS MILLISECOND_NS
@@ -36,7 +37,11 @@ static struct program *program_of(struct idle_places *idle, uint32_t group)
 static uint32_t group_of(struct idle_places *idle, const struct track *track)
 {
     /* Goroutines differ only in their numbers, and in whether others followed them. */
-    struct thread_group group = {name_without_digits(idle, track->kind == TRACK_FIBER ? 0 : track->name),
+    uint32_t name = track->kind == TRACK_FIBER ? 0 : track->name;
+    /* Python's default name is read only of threads that last, and their quick fellows have none. */
+    if (!fnmatch("Thread-[0-9]*", capture_text(idle->places.capture, name), 0))
+        name = track->process_name;
+    struct thread_group group = {name_without_digits(idle, name),
                                  .process = name_without_digits(idle, track->process_name)};
     uint32_t number = map_get(&idle->group_numbers, map_key(group.name, group.process));
     if (!number) {
@@ -140,7 +145,7 @@ static void learn(struct idle_places *idle, const struct entry *wait, uint32_t p
     if ((kind == WAIT_CLIENT || kind == WAIT_EVENTS) && !program->serving_since_ns)
         program->serving_since_ns = wait->time_ns + 1;
     if (kind == WAIT_CLIENT && !thread->is_task && !program->accept_use)
-        *program = (struct program){program->serving_since_ns, own->use, wait->track};
+        *program = (struct program){program->serving_since_ns, own->use, wait->track, wait->time_ns};
     if (kind == WAIT_CLIENT && thread->is_task && use->count > idle->uses.items[group->client_use].count)
         group->client_use = own->use;
 }
@@ -189,7 +194,10 @@ struct idling idle_places_choose(struct idle_places *idle, uint32_t track)
     const struct thread_group *group = &idle->groups.items[thread->group];
     struct program *program = program_of(idle, thread->group);
     array_extend(&idle->uses, 1);
-    bool is_task = thread->is_task && group->tasks >= MIN_TASKS;
+    /* What starts before the first client can come is a helper, such as a pool's. */
+    const struct track *is = &idle->places.capture->tracks.items[track].is;
+    bool may_be_task = thread->is_task && is->start_ns >= program->accepting_since_ns;
+    bool is_task = may_be_task && group->tasks >= MIN_TASKS;
     uint32_t least_depth = UINT32_MAX;
     array_each (own, &thread->uses) {
         const struct place_use *use = &idle->uses.items[own->use];
@@ -213,8 +221,7 @@ struct idling idle_places_choose(struct idle_places *idle, uint32_t track)
         return idling;
     /* Where few tasks are seen, they may be just the slow ones. The turns that started the others stand for
      * those. */
-    bool has_ended = idle->places.capture->tracks.items[track].is.has_ended;
-    if (thread->is_task && program->accept_use && (is_task ? idle->is_polled : has_ended))
+    if (may_be_task && program->accept_use && (is_task ? idle->is_polled : is->has_ended))
         return (struct idling){program->accept_use, .is_task = true, .acceptor = program->acceptor};
     if (!best && is_task)
         idling.use = group->client_use ?: use_of(idle, thread->group, PLACE_WORK);

@@ -47,6 +47,7 @@ struct waiting_thread {
 struct program {
     int64_t serving_since_ns;      /* when a thread first waited for clients or events, or 0 */
     uint32_t accept_use, acceptor; /* where a thread first waited for clients, and its track */
+    int64_t accepting_since_ns;
 };
 
 /* Zeroed but for `places`, it is ready. Groups and uses count from 1. */

@@ -117,10 +117,33 @@ static bool grew_as_whole(const struct stack_tree *tree, const struct function_n
     return share * 100 < BULK_PERCENT && fabs(share - child->typical / node->typical) < 0.25;
 }
 
+static void find_scripts(struct stack_tree *tree)
+{
+    for (size_t at = tree->nodes.count; at-- > 1;) {
+        const struct function_node *node = &tree->nodes.items[at];
+        struct function_node *parent = &tree->nodes.items[node->parent];
+        const struct path *path = path_of(tree, node);
+        bool is_script =
+            !path->is_system && capture_site_is_script(tree->paths->functions.capture, path->site);
+        parent->leads_to_script |=
+            (is_script || node->leads_to_script) && 2 * excess_of(node) > excess_of(parent);
+    }
+}
+
+/* An event loop, a host or a function without a name of its own says less than the script that it calls. */
+static bool only_passes_on(const struct stack_tree *tree, const struct function_node *node)
+{
+    const char *name = paths_name(&tree->paths->functions, node->path);
+    return node->leads_to_script &&
+           (!capture_site_is_script(tree->paths->functions.capture, path_of(tree, node)->site) ||
+            (*name && name[strlen(name) - 1] == '>'));
+}
+
 static void choose_names(struct stack_tree *tree)
 {
     struct uses uses = {0};
     count_uses(tree, &uses);
+    find_scripts(tree);
     for (uint32_t at = 1; at < tree->nodes.count; at++) {
         struct function_node *node = &tree->nodes.items[at];
         const struct function_node *parent = &tree->nodes.items[node->parent];
@@ -132,8 +155,8 @@ static void choose_names(struct stack_tree *tree)
             (parent->named && is_shared(tree, &uses, node)))
             continue;
         node->named = at;
-        node->is_final =
-            parent->named && (is_new(node) ? !runs_unseen(tree, node) : grew_as_whole(tree, node));
+        node->is_final = parent->named && !only_passes_on(tree, node) &&
+                         (is_new(node) ? !runs_unseen(tree, node) : grew_as_whole(tree, node));
     }
     map_free(&uses.numbers);
     array_free(&uses.ns);

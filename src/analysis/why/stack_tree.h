@@ -13,10 +13,11 @@ struct function_node {
     double seen;         /* typical time of any activity or thread, which proves that typical frames run it */
     bool has_other_uses; /* outside the slow frame, which suggests as much */
     uint32_t largest_child;
-    uint32_t named;  /* the function that answers for the time here; 0: none */
-    bool is_final;   /* nothing below gets a name of its own */
-    bool has_shrunk; /* by so much that no function answers for it */
-    double claimed;  /* the excess that it answers for */
+    uint32_t named;       /* the function that answers for the time here; 0: none */
+    bool is_final;        /* nothing below gets a name of its own */
+    bool leads_to_script; /* most of its excess lies under a script's own function further in */
+    bool has_shrunk;      /* by so much that no function answers for it */
+    double claimed;       /* the excess that it answers for */
 };
 
 /* Zeroed but for `paths`, it is ready. Add the time, then name it. */

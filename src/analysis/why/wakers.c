@@ -1,5 +1,6 @@
 #include "analysis/why/wakers.h"
 
+#include "analysis/query/wait_objects.h"
 #include "analysis/why/zone_blame.h"
 #include "base/units.h"
 
@@ -114,6 +115,12 @@ static bool fits_as_work(const struct inference *inference, const struct stretch
                 paths->functions.all.items[waiter->function.path].name);
 }
 
+static bool awaits_clients(const struct capture *capture, const struct culprit *culprit)
+{
+    const char *name = capture_text(capture, wait_object_of(capture, culprit->object.label).name);
+    return culprit->object.type == OBJECT_SOCKET && !strncmp(name, "TCP port ", strlen("TCP port "));
+}
+
 /* A thread that waits for some other one is idle, unless that one can be found. */
 static bool fits_as_wait(const struct inference *inference, struct track_slices run, struct suspect *suspect)
 {
@@ -123,6 +130,7 @@ static bool fits_as_wait(const struct inference *inference, struct track_slices 
     if (inference->may_be_deadlock && other->culprit.kind == CAUSE_LOCK)
         return true;
     if (inference->waiter->culprit.state == TIME_RUNNING || call == ROLE_NO_STACK ||
+        awaits_clients(inference->comparison->paths->zones.capture, &other->culprit) ||
         other->longest->end_ns > inference->waiter->window.end_ns + inference->error_ns ||
         !was_awake(inference, run, inference->error_ns))
         return false;

@@ -10,7 +10,10 @@ struct evaluators {
     const struct script_host *host;
     struct weaving *weaving;
     u32_array positions;
-    uint64_t unfit_variables; /* a bit for each that has failed to hold the start of the running bytecode */
+    struct map line_numbers; /* by line of cache: the position in `bytecodes` of what lies there, plus 1 */
+    ARRAY(struct remote_extent) bytecodes; /* that have been seen */
+    struct map live_variables; /* by call in the evaluator: the one that has the instruction, plus 1 */
+    uint64_t unfit_variables;  /* a bit for each that has failed to hold the start of the running bytecode */
     uint64_t trials;
 };
 
@@ -20,7 +23,10 @@ struct run {
     bool is_outer; /* it lies above all evaluators instead */
 };
 
-void evaluators_find(struct evaluators *evaluators, struct weaving *weaving);
+/* Starts on another stack. The reading may be NULL. */
+void evaluators_find(struct evaluators *evaluators, struct weaving *weaving,
+                     const struct python_reading *reading);
+void evaluators_free(struct evaluators *evaluators);
 
 const struct woven_frame *evaluator_frame(const struct evaluators *evaluators, size_t evaluator);
 struct run evaluator_run(const struct evaluators *evaluators, size_t evaluator);

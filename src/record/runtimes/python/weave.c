@@ -13,7 +13,7 @@ struct python_weaver python_weaver_of(const struct script_host *host)
 
 void python_weaver_free(struct python_weaver *weaver)
 {
-    array_free(&weaver->evaluators.positions);
+    evaluators_free(&weaver->evaluators);
     routes_free(&weaver->routes);
 }
 
@@ -235,7 +235,7 @@ static enum weave_result weave_alone(const struct python_weaver *weaver, const s
 enum weave_result python_weave(struct python_weaver *weaver, const struct python_reading *reading,
                                struct weaving *weaving)
 {
-    evaluators_find(&weaver->evaluators, weaving);
+    evaluators_find(&weaver->evaluators, weaving, reading);
     if (!weaving->in.count)
         return reading ? weave_alone(weaver, reading) : WEAVE_NO_SCRIPT;
     weaver->waits_for_gil = reading && reading->waits_for_gil;
