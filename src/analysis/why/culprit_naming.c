@@ -86,7 +86,7 @@ static struct descent descend(const struct stack_tree *tree, uint32_t head, uint
     return descent;
 }
 
-/* The program's own script function that has called nameless code, or 0. */
+/* The program's own script function that has called nameless code or a library, or 0. */
 static uint32_t calling_script(const struct profile_paths *paths, uint32_t path)
 {
     const struct path *all = paths->functions.all.items;
@@ -109,7 +109,8 @@ void name_culprit(struct culprit *culprit, const struct stack_tree *tree, uint32
         /* Where none of the code is the program's own, a library's function is better than no name. */
         named = descent.telling ?: head ?: descent.deepest;
         culprit->departure = descent.telling ?: descent.first_new ?: named;
-        named = facts_of(paths, named)->is_named ? named : calling_script(paths, named) ?: named;
+        bool is_own = facts_of(paths, named)->is_named && !paths->functions.all.items[named].is_system;
+        named = is_own ? named : calling_script(paths, named) ?: named;
     }
     uint32_t waiter = paths->has_sparse_frames && culprit->state == TIME_BLOCKED
                           ? outermost_waiter(tree, culprit->leaf, head)
