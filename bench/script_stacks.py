@@ -130,9 +130,14 @@ def measure_slowdown(board: Scoreboard, folder: Path, command: list[object], has
 def measure(board: Scoreboard, folder: Path) -> None:
     for name in environ.get("JUDDER_BENCH_RUNTIMES", "").replace(",", " ").split() or RUNTIMES:
         board.heading(f"Functions of 60, 30 and 10 % in {name}, at 1,000 Hz; slowdowns are medians of {ROUNDS} rounds")
+        has_conda = shutil.which("micromamba") is not None
+        if name in ("python", "dotnet") and not has_conda:
+            board.show("programs from conda-forge, which need micromamba", 0, "", at_least=1)
+        if name == "dotnet" and not has_conda:
+            continue
         command = RUNTIMES[name].prepare(folder)
         for is_denied in False, True:
             measure_stacks(board, folder, RUNTIMES[name], command, is_denied)
-        if name == "python":
+        if name == "python" and has_conda:
             measure_py_spy(board, folder, command)
-        measure_slowdown(board, folder, command, name == "python")
+        measure_slowdown(board, folder, command, name == "python" and has_conda)
