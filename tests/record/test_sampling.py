@@ -139,10 +139,12 @@ def test_libraries_that_take_each_others_place_keep_their_names(either_way):
     judder = either_way
     plugins = [judder.build("sampled_plugin.c", "-shared", "-fPIC", f"-DNAME={name}", packages=())
                for name in ("in_first", "in_second")]
-    judder.record(bare(judder), "plugins", *plugins)
-    found = paths(judder, "samples")
+    judder.record(bare(judder), "plugins", *plugins, *plugins)
+    found, totals = paths(judder, "samples"), rows(judder, "samples")
     for name in ("in_first", "in_second"):
-        assert any(runs_through(path, "main", "run", name, "spin") for path in found), name
+        assert any(runs_through(path, "main", "run", name, "spin") for path in found), (name, found)
+        # Each ran twice for 100 ms of CPU time, so any more is the other's.
+        assert totals[name]["total"] < 250e6
 
 
 def test_a_wait_in_a_library_that_came_after_the_last_sample_has_its_stack(either_way):

@@ -310,7 +310,7 @@ void sample_reader_stop(struct sample_reader *reader)
         return;
     pthread_join(reader->thread, NULL);
     cpu_ledger_read_soon(&reader->table);
-    run_round(reader, false);
+    run_round(reader, true); /* the marks that are still to be read may be of a new thread */
     if (reader->fibers)
         reader->table.options.fibers->close(reader->fibers);
     reader->fibers = NULL;

@@ -42,7 +42,7 @@ struct process_poll {
 struct process_image {
     uint64_t signature, random_bytes_address;
     uint64_t mapped_pages, unloads;
-    int64_t checked_ns, loaded_ns, stale_ns;
+    int64_t checked_ns, resized_ns, loaded_ns, stale_ns;
     int64_t changed_ns; /* when a library was last found in another's place */
     bool is_replaced;
 };

@@ -4,6 +4,8 @@
 
 /* Some changes leave no sign. But with thousands of threads, the list takes milliseconds to read. */
 #define MAPS_FRESH_NS (200 * MILLISECOND_NS)
+/* The loader takes a library's whole room first, and then maps its code into that. */
+#define FILLING_NS (100 * MILLISECOND_NS)
 
 enum {
     LOADING_SHARE_DIVISOR = 500
@@ -26,14 +28,16 @@ static void load(struct seen_process *process, uint64_t unloads)
         image->loaded_ns + MAX(MAPS_FRESH_NS, (cpu_time_of_caller() - start_ns) * LOADING_SHARE_DIVISOR);
 }
 
-/* This is far cheaper to read than the size of its code. */
-static bool has_size_changed(const struct seen_thread *thread)
+/* The whole size is far cheaper to read than that of its code. */
+static bool has_size_changed_lately(const struct seen_thread *thread)
 {
     struct process_image *image = &thread->process->image;
     uint64_t earlier_pages = image->mapped_pages;
     image->checked_ns = monotonic_ns();
     image->mapped_pages = procfs_mapped_pages(thread->process->pid, thread->tid) ?: earlier_pages;
-    return image->mapped_pages != earlier_pages;
+    if (image->mapped_pages != earlier_pages)
+        image->resized_ns = image->checked_ns;
+    return image->checked_ns - image->resized_ns < FILLING_NS;
 }
 
 bool process_image_refresh(const struct seen_thread *thread, struct image_signs signs)
@@ -44,7 +48,7 @@ bool process_image_refresh(const struct seen_thread *thread, struct image_signs 
     bool is_stale = signs.unloads > image->unloads || signs.time_ns > image->stale_ns ||
                     (is_later && signs.ip && !address_space_region_at(process->space, signs.ip));
     bool is_resized =
-        (is_stale || (is_later && signs.time_ns > image->checked_ns)) && has_size_changed(thread);
+        (is_stale || (is_later && signs.time_ns > image->checked_ns)) && has_size_changed_lately(thread);
     if (!is_stale && !is_resized)
         return !image->is_replaced;
     if (process_image_is_replaced(process))
