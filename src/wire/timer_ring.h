@@ -47,6 +47,8 @@ struct timer_sample {
     uint64_t faults;
     uint64_t registers[TIMER_REGISTERS]; /* in the order of struct user_registers */
     uint32_t blocks, stack_bytes;
+    uint32_t windows_bytes; /* under Wine, so many of the last of those are of the Windows stack */
+    uint64_t windows_address;
     uint64_t unloads;        /* as the header had it */
     uint64_t image;          /* getauxval(AT_RANDOM), which tells processes and their execs apart */
     uint32_t is_last;        /* it tells of the thread's end, and has no registers and no stack */

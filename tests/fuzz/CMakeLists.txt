@@ -53,6 +53,7 @@ fuzzer(capture kit RUNS 400 COVER ../capture/read/definitions.c ../capture/read/
   ../capture/read/code_facts.c ../capture/codec/zone_summary_decoder.c)
 target_sources(fuzz-capture PRIVATE ${PROJECT_SOURCE_DIR}/src/api/self_profile/numbers.c)
 fuzzer(unwind native RUNS 2000 COVER unwind/unwinder.c unwind/unwind_expression.c)
+fuzzer(pe native RUNS 1000 COVER pe/pe_file.c pe/pe_functions.c pe/pe_names.c unwind/windows_rules.c)
 
 if(libfuzzer)
   target_sources(fuzz-capture PRIVATE mutate_capture.c)

@@ -86,5 +86,21 @@ if(objcopy_help MATCHES zstd)
   edited_fixture(chains-zstd chains-gcc-O2 --compress-debug-sections=zstd)
 endif()
 
+# clang and lld build for Windows too, as long as that takes no library.
+function(windows_fixture name)
+  add_custom_command(OUTPUT ${builds}/${name}
+    COMMAND ${FIXTURE_clang} --target=x86_64-w64-windows-gnu -fuse-ld=lld -shared -nostdlib -Wl,--entry=leaf -O2 ${ARGN}
+            ${sources}/windows_frames.s ${sources}/windows_code.c -o ${name}
+    DEPENDS ${sources}/windows_frames.s ${sources}/windows_code.c WORKING_DIRECTORY ${builds} VERBATIM)
+  set(fixtures ${fixtures} ${builds}/${name} PARENT_SCOPE)
+endfunction()
+
+if(FIXTURE_LLD)
+  windows_fixture(windows-full.dll -g)
+  windows_fixture(windows-stripped.dll -s)
+  fixture(ntdll.so dispatcher.c gcc -O2 -shared -fPIC)
+  native_tests(windows)
+endif()
+
 add_custom_target(native_fixtures DEPENDS ${fixtures})
 add_dependencies(native_test_support native_fixtures)

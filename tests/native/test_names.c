@@ -21,6 +21,10 @@ static void symbols_get_their_display_names(void **state)
          "<game::World as game::Step>::step"},
         {"_RNvCs1234_4game4tick", "game::tick"},
         {"_Znot_mangled", "_Znot_mangled"},
+        {"?step@World@game@@QEAAXM@Z", "game::World::step"},
+        {"??1World@game@@QEAA@XZ", "game::World::~World"},
+        {"??$twice@H@@YAHH@Z", "??$twice@H@@YAHH@Z"},
+        {"?step@World", "?step@World"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char *name = symbol_display_name(cases[i][0]);
@@ -61,6 +65,10 @@ static void system_code_is_told_from_the_programs(void **state)
     assert_true(is_system_library("/usr/lib/x86_64-linux-gnu/libSDL2-2.0.so.0"));
     assert_true(is_system_library("/opt/toolchain/lib64/libstdc++.so.6"));
     assert_false(is_system_library("/opt/game/lib/libengine.so"));
+    assert_true(is_system_library("/steam/Proton 9.0/files/lib64/wine/x86_64-unix/win32u.so"));
+    assert_true(is_windows_library("/steam/compatdata/7/pfx/drive_c/windows/system32/d3d11.dll"));
+    assert_true(is_windows_library("/steam/common/Game/VCRUNTIME140.dll"));
+    assert_false(is_windows_library("/home/me/.wine/drive_c/Game/engine.dll"));
     const char *const elsewhere[] = {
         "/run/host/usr/lib/x86_64-linux-gnu/dri/radeonsi_dri.so",
         "/run/host/lib64/libnvidia-glcore.so.550.67",

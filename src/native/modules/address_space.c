@@ -15,6 +15,7 @@ struct address_space *address_space_new(struct module_set *modules, pid_t pid)
     space->modules = modules;
     space->pid = pid;
     space->next_search_ns = monotonic_ns() + FIRST_SEARCH_NS;
+    space->image_searches = (struct time_budget){.burst_ns = 100 * MILLISECOND_NS, .share_divisor = 50};
     return space;
 }
 
@@ -23,6 +24,7 @@ struct address_space *address_space_fork(const struct address_space *parent, pid
     struct address_space *space = address_space_new(parent->modules, child);
     space->root = parent->root;
     space->has_lost_library = parent->has_lost_library;
+    space->has_wine = parent->has_wine;
     if (parent->jit)
         space->jit = module_set_add_jit(space->modules, child, space->root, parent->jit);
     array_reserve(&space->regions, parent->regions.count);
@@ -136,7 +138,7 @@ static uint64_t load_bias(const struct module *module, const struct mapping *map
     return mapped ? file_start + mapped->file_offset - mapped->address : file_start;
 }
 
-static const struct module *module_of_file(struct address_space *space, const struct mapping *mapping)
+const struct module *space_module_of_file(struct address_space *space, const struct mapping *mapping)
 {
     /* On btrfs and overlayfs, equal numbers and paths in two roots may stand for two files. */
     const struct module *module = module_set_find_mapped(space->modules, space->root, mapping);
@@ -186,8 +188,8 @@ struct code_region space_make_region(struct address_space *space, const struct m
                                      const struct code_region *origin)
 {
     struct code_region region = {mapping->start, mapping->start + mapping->length, .inode = mapping->inode};
-    region.module = mapping_is_anonymous(mapping) ? NULL : module_of_file(space, mapping);
-    if (region.module) {
+    region.module = mapping_is_anonymous(mapping) ? NULL : space_module_of_file(space, mapping);
+    if (region.module && region.module->kind != MODULE_PE) {
         region.bias = load_bias(region.module, mapping);
     } else if (origin && origin->module && is_moved_text(space, mapping, origin)) {
         region.module = origin->module;
@@ -198,6 +200,7 @@ struct code_region space_make_region(struct address_space *space, const struct m
             space->jit = module_set_add_jit(space->modules, space->pid, space->root, NULL);
         }
         region.module = space->jit;
+        space->has_new_wine_code = space->has_wine;
     }
     region.known_since_ns = monotonic_ns();
     return region;
@@ -207,6 +210,7 @@ uint32_t address_space_map(struct address_space *space, const struct mapping *ma
 {
     if (mapping->start + mapping->length <= mapping->start)
         return 0;
+    space->has_wine |= mapping_is_wines_core(mapping);
     /* Memory that was read after this mapping was made did not show what had been there before. */
     for (size_t i = first_ending_after(space, mapping->start);
          i < space->regions.count && space->regions.items[i].start < mapping->start + mapping->length; i++) {
@@ -221,6 +225,11 @@ uint32_t address_space_map(struct address_space *space, const struct mapping *ma
     struct code_region region = space_make_region(space, mapping, &space->covered);
     space_insert_region(space, region);
     return region.module->id;
+}
+
+bool address_space_has_wine(const struct address_space *space)
+{
+    return space->has_wine;
 }
 
 const struct code_region *address_space_regions(const struct address_space *space, size_t *count)

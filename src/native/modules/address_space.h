@@ -38,7 +38,8 @@ int address_space_load(struct address_space *space);
 bool address_space_load_if_resized(struct address_space *space, pid_t tid);
 
 /* For a space that follows the kernel's reports, which leave out mremap(). Seeks code in /proc if `ip` lies
- * in no region, or if an unwinder has noted such a gap in the space or its snapshot. */
+ * in no region, or if an unwinder has noted such a gap in the space or its snapshot. Under Wine, it
+ * also finds out which new code is that of PE images. */
 void address_space_fill_gaps(struct address_space *space, uint64_t ip);
 void address_space_note_gap(const struct address_space *space);
 
@@ -49,6 +50,8 @@ bool address_space_confirm(struct address_space *space, pid_t tid, uint64_t ip, 
 
 /* The space without the libraries that were first seen after that time. Valid until the next call. */
 struct address_space *address_space_as_of(struct address_space *space, int64_t time_ns);
+
+bool address_space_has_wine(const struct address_space *space);
 
 /* Regions are in address order, and valid until the space changes. */
 const struct code_region *address_space_regions(const struct address_space *space, size_t *count);

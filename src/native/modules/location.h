@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 struct module_location {
-    /* In an ELF file, the address as linked. In a file that could not be read, the offset.
+    /* In an ELF or PE file, the address as linked. In a file that could not be read, the offset.
      * In JIT code, a place of its perf map, and among scripts the number of one. Outside any module, the
      * address in the process. */
     uint64_t address;

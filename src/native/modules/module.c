@@ -43,6 +43,7 @@ void module_free(struct module *module)
     for (size_t user = 0; user < MODULE_USER_COUNT; user++)
         elf_end(module->elf[user]);
     elf_end(module->original);
+    pe_mapping_close(module->pe);
     free(module->loaded_image);
     perf_map_free(module->perf_map);
     script_places_free(module->places);
@@ -129,7 +130,8 @@ static struct module *finish(struct module *module, bool has_headers, const void
         module_free(module);
         return NULL;
     }
-    module->image = (const uint8_t *)elf_rawfile(module->elf[0], &module->image_bytes);
+    if (!module->pe)
+        module->image = (const uint8_t *)elf_rawfile(module->elf[0], &module->image_bytes);
     module->fingerprint = fingerprint(module->image, module->image_bytes);
     memcpy(module->header, header ? header : module->image, MIN(module->image_bytes, sizeof module->header));
     module->header_hash = wire_header_hash(module->header);
@@ -152,16 +154,39 @@ static int copy_to_memory(int fd, size_t bytes)
     return copy;
 }
 
+static struct module *from_pe(struct module *module, struct pe_mapping *mapping)
+{
+    const struct pe_file *pe = &mapping->file;
+    module->kind = MODULE_PE;
+    module->pe = mapping;
+    module->image = pe->bytes;
+    module->image_bytes = pe->length;
+    module->is_x86_64 = true;
+    module->is_program = !pe->is_library;
+    module->is_system = pe->is_wines || (pe->is_library && is_windows_library(module->path));
+    array_each (section, &pe->sections)
+        array_push(&module->segments,
+                   (struct module_segment){pe->base + section->address, section->memory_bytes,
+                                           section->file_offset, section->file_bytes, section->executable,
+                                           section->writable});
+    for (size_t user = 0; user < MODULE_USER_COUNT; user++)
+        module->elf[user] = elf_file_in_memory(mapping->elf_image, mapping->elf_bytes);
+    return finish(module, true, NULL);
+}
+
 struct module *module_from_file(int fd, const char *path, const struct process_root *root,
                                 size_t *copy_budget_bytes)
 {
     struct module *module = module_new(MODULE_ELF, path, root);
-    Elf *first_look = elf_file_map(fd);
-    bool has_headers = read_headers(module, first_look);
     struct stat file = {0};
     module->written_ns = fstat(fd, &file) ? INT64_MAX : mapped_file_written_ns(&file);
     module->device = file.st_dev;
+    struct pe_mapping *pe = pe_mapping_open(fd);
+    if (pe)
+        return from_pe(module, pe);
 
+    Elf *first_look = elf_file_map(fd);
+    bool has_headers = read_headers(module, first_look);
     int copy = -1;
     if (has_headers && !module->is_system && !module->is_program &&
         module->image_bytes <= MIN(*copy_budget_bytes, MAX_COPY_BYTES))
@@ -213,7 +238,7 @@ static bool is_unchanged(const struct module *module, const uint8_t *mapped)
 
 bool module_is_readable(const struct module *module)
 {
-    return module->kind == MODULE_ELF &&
+    return (module->kind == MODULE_ELF || module->kind == MODULE_PE) &&
            (module->is_copy ? !module->is_disowned : is_unchanged(module, module->image));
 }
 

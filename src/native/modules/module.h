@@ -7,6 +7,7 @@
 #include "native/modules/go_table.h"
 #include "native/modules/perf_map.h"
 #include "native/modules/script_places.h"
+#include "native/pe/pe_mapping.h"
 #include "wire/module_header.h"
 
 #include <gelf.h>
@@ -14,6 +15,7 @@
 
 enum module_kind {
     MODULE_ELF,
+    MODULE_PE,         /* Windows code under Wine; its libelf handles show only its DWARF */
     MODULE_UNREADABLE, /* neither its file nor the process's copy could be read in time */
     MODULE_JIT,
     MODULE_SCRIPTS, /* all those of one language; no process maps it */
@@ -42,7 +44,7 @@ struct module {
     bool is_system;   /* the vDSO, or a library of the distribution or the language's runtime */
     const struct process_root *root;
 
-    /* MODULE_ELF */
+    /* MODULE_ELF and MODULE_PE */
     Elf *elf[MODULE_USER_COUNT];
     pthread_mutex_t unwinders_lock;
     ARRAY(struct module_segment) segments;
@@ -61,6 +63,7 @@ struct module {
     uint8_t *loaded_image;   /* if it was copied from a process's memory */
     atomic_bool is_disowned; /* that memory turned out to hold later code than was asked for */
 
+    struct pe_mapping *pe;        /* MODULE_PE */
     struct perf_map *perf_map;    /* MODULE_JIT */
     struct script_places *places; /* MODULE_SCRIPTS */
 };
@@ -68,7 +71,7 @@ struct module {
 struct module *module_new(enum module_kind kind, const char *path, const struct process_root *root);
 void module_free(struct module *module);
 
-/* These return NULL for anything but an ELF program or library. A small library outside the system's folders
+/* These return NULL for anything but a program or library. A small ELF library outside the system's folders
  * is copied, at the cost of `*copy_budget_bytes`, because hot reloading overwrites such files in place. */
 struct module *module_from_file(int fd, const char *path, const struct process_root *root,
                                 size_t *copy_budget_bytes);
@@ -81,7 +84,7 @@ struct module *module_from_loaded_image(byte_array image, const void *header, co
 /* Whether the module keeps its file's inode from being used again, and that file still holds the same. */
 bool module_holds_file(const struct module *module);
 
-/* Whether this is an ELF module whose file has not been cut or overwritten. Ask before using a handle:
+/* Whether this is an ELF or PE module whose file has not been cut or overwritten. Ask before using a handle:
  * reading a mapped file past its new end raises SIGBUS. */
 bool module_is_readable(const struct module *module);
 

@@ -30,7 +30,7 @@ const struct module *module_set_add_mapped(struct module_set *set, pid_t task,
                                            const struct process_root *root, const struct mapping *mapping);
 
 /* For a file that no process has mapped, which stands in for the one at `path`. NULL unless it is an ELF
- * file. */
+ * or PE file. */
 const struct module *module_set_add_path(struct module_set *set, const char *file, const char *path);
 const struct module *module_set_add_jit(struct module_set *set, pid_t pid, const struct process_root *root,
                                         const struct module *forked_from);

@@ -9,7 +9,7 @@
 
 #define LONGEST_PAUSE_NS (2 * SECOND_NS)
 
-static int read_list(const struct address_space *space, struct mapping_list *list)
+int space_read_list(const struct address_space *space, struct mapping_list *list)
 {
     int rc = mapping_list_read(space->pid, list);
     if (!rc)
@@ -44,9 +44,12 @@ static struct code_region region_of_line(struct address_space *space, const stru
     if (known && known->module->kind == MODULE_UNREADABLE && known->inode == line->inode &&
         known->start == line->start && known->end == line->start + line->length)
         return *known;
-    const struct mapping *file = mapping_is_anonymous(line) ? file_around(list, line) : NULL;
-    struct code_region origin = file ? space_make_region(space, file, NULL) : (struct code_region){0};
-    struct code_region region = space_make_region(space, line, file ? &origin : known);
+    struct code_region region;
+    if (!space_make_image_region(space, list, line, &region)) {
+        const struct mapping *file = mapping_is_anonymous(line) ? file_around(list, line) : NULL;
+        struct code_region origin = file ? space_make_region(space, file, NULL) : (struct code_region){0};
+        region = space_make_region(space, line, file ? &origin : known);
+    }
     if (known && is_same_code(known, &region)) {
         region.known_since_ns = known->known_since_ns;
         region.is_uncheckable = known->is_uncheckable;
@@ -68,7 +71,9 @@ static bool is_among(const struct code_region *region, const region_array *regio
 int address_space_load(struct address_space *space)
 {
     struct mapping_list list;
-    int rc = read_list(space, &list);
+    int rc = space_read_list(space, &list);
+    array_each (line, &list.all)
+        space->has_wine |= !line->is_data && mapping_is_wines_core(line);
     region_array regions = {0};
     array_each (line, &list.all)
         if (!line->is_data)
@@ -105,6 +110,7 @@ void address_space_note_gap(const struct address_space *space)
 
 void address_space_fill_gaps(struct address_space *space, uint64_t ip)
 {
+    space_find_images(space);
     struct address_space *unwound = space->snapshot ? space->snapshot : space;
     if ((!unwound->has_gap && address_space_region_at(space, ip)) || monotonic_ns() < space->next_search_ns)
         return;
@@ -112,7 +118,7 @@ void address_space_fill_gaps(struct address_space *space, uint64_t ip)
     size_t known = space->regions.count;
     /* The list is newer than the reports that are still to be read, so it may only fill gaps. */
     struct mapping_list list;
-    read_list(space, &list);
+    space_read_list(space, &list);
     array_each (line, &list.all) {
         bool is_in_gap = !line->is_data;
         for (size_t i = 0; is_in_gap && i < space->regions.count; i++)
@@ -131,6 +137,9 @@ void address_space_fill_gaps(struct address_space *space, uint64_t ip)
 static bool has_header(int memory, const struct code_region *region)
 {
     const struct module *module = region->module;
+    if (module->pe)
+        return module_is_readable(module) &&
+               pe_is_loaded_at(&module->pe->file, memory, region->bias + module->pe->file.base);
     const struct module_segment *first = module->segments.items;
     char header[WIRE_HEADER_BYTES];
     return memory_file_read(memory, region->bias + first->address - first->file_offset, header,
@@ -141,8 +150,8 @@ static bool has_header(int memory, const struct code_region *region)
 static bool may_be_replaced(const struct code_region *region)
 {
     const struct module *module = region->module;
-    return module->kind == MODULE_ELF && !module->is_program && module->path[0] == '/' &&
-           !region->is_uncheckable;
+    return (module->kind == MODULE_ELF || module->kind == MODULE_PE) && !module->is_program &&
+           module->path[0] == '/' && !region->is_uncheckable;
 }
 
 static const struct code_region *find_replaced(const struct address_space *space, int memory, uint64_t ip,

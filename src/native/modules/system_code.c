@@ -55,7 +55,23 @@ bool is_system_library(const char *path)
         "ld-linux", "ld-musl", "libstd-",       NULL};
     const char *slash = strrchr(path, '/');
     return starts_with_any(inside_root(path), folders) || is_lent_to_snap(path) ||
-           starts_with_any(slash ? slash + 1 : path, runtimes);
+           strstr(path, "/wine/x86_64-unix/") || starts_with_any(slash ? slash + 1 : path, runtimes);
+}
+
+bool is_windows_library(const char *path)
+{
+    /* Proton keeps its Direct3D layers in folders beside Wine's, and games bring their compiler's runtime. */
+    static const char *const folders[] = {"/windows/system32/", "/windows/winsxs/", "/lib/wine/",
+                                          "/lib64/wine/"};
+    static const char *const runtimes[] = {"ucrtbase",  "vcruntime", "msvcp",   "msvcr",
+                                           "libgcc_s_", "libstdc++", "libc++.", "libwinpthread"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (strcasestr(path, folders[i]))
+            return true;
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (!strncasecmp(basename(path), runtimes[i], strlen(runtimes[i])))
+            return true;
+    return false;
 }
 
 bool is_system_source(const char *path)
@@ -87,7 +103,9 @@ static bool is_rust_library_function(const char *name)
 
 bool is_system_function(const char *name, bool is_rust)
 {
-    static const char *const prefixes[] = {"std::", "__gnu_cxx::", "__cxxabiv1::", "__rust", NULL};
+    static const char *const prefixes[] = {
+        "std::",          "__gnu_cxx::",       "__cxxabiv1::", "__rust", "__tmainCRTStartup",
+        "mainCRTStartup", "WinMainCRTStartup", "___chkstk",    NULL};
     return starts_with_any(name, prefixes) || !strcmp(name, "_start") ||
            (is_rust && is_rust_library_function(name));
 }

@@ -4,7 +4,11 @@
 
 #include <stdbool.h>
 
+/* The library of Wine's Unix side that loads and calls everything else. */
+#define WINES_CORE "ntdll.so"
+
 bool is_system_library(const char *path);
+bool is_windows_library(const char *path);
 bool is_system_source(const char *path);
 
 /* The probe and the hooks are no part of the program's own code, wherever judder is installed. */

@@ -11,6 +11,7 @@ enum {
 };
 
 static const uint8_t argument_registers[ARGUMENT_REGISTERS] = {7, 6, 2, 1, 8, 9};
+static const uint8_t windows_argument_registers[] = {1, 2, 8, 9};
 
 struct reading {
     const struct stripped_code *code;
@@ -67,8 +68,10 @@ static void take_call(struct reading *reading, struct x86_instruction instructio
     struct code_call call = {.target = is_through_slot || is_outside ? instruction.value : 0,
                              .is_through_slot = is_through_slot,
                              .is_rare = is_rare};
-    for (size_t i = 0; i < ARGUMENT_REGISTERS; i++)
-        call.arguments[i] = reading->registers[argument_registers[i]];
+    bool is_windows = reading->code->module->kind == MODULE_PE;
+    for (size_t i = 0; i < (is_windows ? COUNT_OF(windows_argument_registers) : ARGUMENT_REGISTERS); i++)
+        call.arguments[i] =
+            reading->registers[is_windows ? windows_argument_registers[i] : argument_registers[i]];
     array_push(&reading->found.calls, call);
     for (size_t i = 0; i < X86_REGISTERS; i++)
         if (!(CALLEE_SAVED >> i & 1))

@@ -98,7 +98,7 @@ static uint64_t hash_of(const char *name)
 static void read_module(struct hint_source *source, Elf *elf, const struct stripped_code *code,
                         struct intern *texts)
 {
-    dynamic_links_read(&source->links, elf, texts);
+    dynamic_links_read(&source->links, code->module, elf, texts);
     uint64_t start = code->bounds->items->start, length = array_last(code->bounds)->reach - start;
     uint64_t step = MAX(length / SAMPLED_STRETCHES, STRETCH_BYTES);
     for (uint64_t i = 0; i < SAMPLED_STRETCHES && i * step < length; i++)

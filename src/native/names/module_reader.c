@@ -44,6 +44,8 @@ static struct module_reader *open_reader(struct module_readers *readers, const s
         reader->debug_file = debug_file_find(module, reader->elf, reader->options);
     symbol_table_add(&reader->symbols, reader->elf);
     symbol_table_add(&reader->symbols, reader->debug_file.elf);
+    if (module->kind == MODULE_PE)
+        symbol_table_add_pe(&reader->symbols, module);
     if (!reader->symbols.has_local_symbols)
         symbol_table_add_go(&reader->symbols, module);
     return reader;

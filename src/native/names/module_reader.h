@@ -28,7 +28,7 @@ struct module_readers module_readers_make(struct module_set *modules, enum modul
                                           const struct debug_options *options);
 void module_readers_free(struct module_readers *readers);
 
-/* NULL unless the module is a readable ELF file. */
+/* NULL unless the module is a readable ELF or PE file. */
 struct module_reader *module_readers_get(struct module_readers *readers, uint32_t id);
 
 /* NULL without .debug_info. */

@@ -1,6 +1,7 @@
 #include "native/names/symbol_name.h"
 
 #include "base/memory.h"
+#include "native/names/msvc_name.h"
 
 #include <demangle.h>
 
@@ -85,6 +86,8 @@ static void remove_abi_tags(char *name)
 
 static char *demangle(const char *symbol, int cpp_options)
 {
+    if (symbol[0] == '?')
+        return msvc_display_name(symbol);
     char *stem = copy_stem(symbol);
     /* Rust's legacy names are valid C++ ones too, so Rust goes first. */
     char *name = rust_demangle(stem, DMGL_NO_OPTS);

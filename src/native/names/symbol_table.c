@@ -3,6 +3,7 @@
 #include "native/modules/elf_file.h"
 #include "native/modules/module.h"
 #include "native/names/symbol_name.h"
+#include "native/pe/pe_names.h"
 
 enum {
     VERSION_HIDDEN = 0x8000
@@ -67,6 +68,32 @@ void symbol_table_add_go(struct symbol_table *table, const struct module *module
             array_push(&table->symbols,
                        (struct symbol){function.name, function.start, function.end - function.start,
                                        STB_LOCAL, .is_function = true});
+}
+
+/* Frees the names. */
+static void add_pe_names(struct symbol_table *table, const struct pe_file *pe, pe_name_array names,
+                         bool is_exported)
+{
+    struct intern *texts = &table->short_names;
+    array_each (name, &names) {
+        const struct pe_section *home = pe_section_at(pe, name->address);
+        if (home)
+            array_push(&table->symbols,
+                       (struct symbol){
+                           name->text ?: intern_text(texts, intern_string(texts, name->short_text)),
+                           pe->base + name->address, home->memory_bytes - (name->address - home->address),
+                           name->is_local ? STB_LOCAL : STB_GLOBAL, .is_function = true,
+                           .is_exported = is_exported, .size_is_guessed = true});
+        table->has_local_symbols |= name->is_local;
+    }
+    array_free(&names);
+}
+
+void symbol_table_add_pe(struct symbol_table *table, const struct module *module)
+{
+    const struct pe_file *pe = &module->pe->file;
+    add_pe_names(table, pe, pe_coff_functions(pe), false);
+    add_pe_names(table, pe, pe_exports(pe), true);
 }
 
 /* Negative when `a` is the better name. Weak ranks with global: libc's public names are often weak. */
@@ -141,4 +168,5 @@ void symbol_table_free(struct symbol_table *table)
     array_free(&table->symbols);
     array_free(&table->functions);
     array_free(&table->variables);
+    intern_free(&table->short_names);
 }

@@ -1,7 +1,8 @@
-/* The functions and variables in ELF symbol tables. Names point into the files. */
+/* The functions and variables in symbol tables. Names point into the files. */
 #ifndef JUDDER_NATIVE_NAMES_SYMBOL_TABLE_H
 #define JUDDER_NATIVE_NAMES_SYMBOL_TABLE_H
 
+#include "base/intern.h"
 #include "native/modules/go_table.h"
 #include "native/modules/spans.h"
 
@@ -19,7 +20,8 @@ struct symbol {
 struct symbol_table {
     ARRAY(struct symbol) symbols;
     span_array functions, variables;
-    bool has_local_symbols; /* from a .symtab; without them, other functions may lie between two symbols */
+    bool has_local_symbols;    /* from a .symtab; without them, other functions may lie between two symbols */
+    struct intern short_names; /* which a PE file stores without an end */
 };
 
 /* Adds .symtab and .dynsym. `elf` may be NULL. */
@@ -27,6 +29,9 @@ void symbol_table_add(struct symbol_table *table, Elf *elf);
 
 /* Adds the functions that a Go program lists for its own use. */
 void symbol_table_add_go(struct symbol_table *table, const struct module *module);
+
+/* Adds the functions among the exports and the COFF symbols of a PE file. */
+void symbol_table_add_pe(struct symbol_table *table, const struct module *module);
 
 /* Call it after adding, and before finding by address. */
 void symbol_table_index(struct symbol_table *table);

@@ -3,9 +3,11 @@
 #include "native/modules/system_code.h"
 #include "native/names/debug_info.h"
 #include "native/names/module_reader.h"
+#include "native/names/pe_leaves.h"
 #include "native/names/plt.h"
 #include "native/names/symbol_name.h"
 #include "native/names/unconditional_calls.h"
+#include "native/pe/pe_functions.h"
 #include "native/unwind/function_bounds.h"
 
 #include <inttypes.h>
@@ -115,12 +117,26 @@ static void name_stub(struct symbolizer *symbolizer, const char *target, struct 
     free(name);
 }
 
+/* An address that names the same function, and its start as far as that is known. */
+static uint64_t start_in_pe(const struct pe_file *pe, const struct symbol_table *symbols, uint64_t address)
+{
+    uint64_t start;
+    if (pe_function_start(pe, address - pe->base, &start))
+        return pe->base + start;
+    if (symbols->has_local_symbols)
+        return address;
+    const struct symbol *before = symbol_table_function_at(symbols, address);
+    return pe->base + pe_leaf_start(pe, before ? before->address - pe->base : 0, address - pe->base);
+}
+
 /* A symbol outranks DWARF, which knows only one of a function's aliases, and often an internal one.
  * Returns whether it found the function's start. */
 static bool name_outermost(struct symbolizer *symbolizer, struct module_reader *reader, uint64_t address,
                            struct debug_scope *scope, uint64_t *start)
 {
     const struct symbol_table *symbols = symbols_of(symbolizer, reader);
+    if (reader->module->kind == MODULE_PE)
+        *start = address = start_in_pe(&reader->module->pe->file, symbols, address);
     const struct symbol *symbol = symbol_table_function_at(symbols, address);
     if (!symbol || symbol->size_is_guessed) {
         const char *target =

@@ -48,7 +48,7 @@ static void add_jump(struct call_graph *graph, struct code_function *function, u
 {
     if (jump->operand == X86_DIRECT && jump->value >= function->start && jump->value < function->end)
         return;
-    struct unwind_row row = unwind_rules_at(graph->rules, function->module, address);
+    struct unwind_row row = unwind_rules_at_instruction(graph->rules, function->module, address);
     bool has_no_frame = row.kind == ROW_FLAT && row.cfa_register == DWARF_RSP && row.cfa_offset == 8;
     if (!has_no_frame && jump->operand != X86_DIRECT)
         return;

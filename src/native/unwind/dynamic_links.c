@@ -1,6 +1,8 @@
 #include "native/unwind/dynamic_links.h"
 
 #include "native/modules/elf_file.h"
+#include "native/pe/pe_names.h"
+#include "native/unwind/function_bounds.h"
 #include "native/x86/x86_decode.h"
 
 enum {
@@ -34,9 +36,21 @@ static struct destination relocated(Elf *elf, const struct elf_section *relocati
                            : (struct destination){.kind = DESTINATION_COMPUTED};
 }
 
-void dynamic_links_read(struct dynamic_links *links, Elf *elf, struct intern *names)
+static void read_pe_imports(struct dynamic_links *links, const struct pe_file *pe, struct intern *names)
+{
+    pe_name_array imports = pe_imports(pe);
+    array_each (import, &imports)
+        remember(links, &links->slots, pe->base + import->address,
+                 (struct destination){DESTINATION_IMPORT, intern_string(names, import->text)});
+    array_free(&imports);
+}
+
+void dynamic_links_read(struct dynamic_links *links, const struct module *module, Elf *elf,
+                        struct intern *names)
 {
     links->has_sections = true;
+    if (module->kind == MODULE_PE)
+        read_pe_imports(links, &module->pe->file, names);
     span_array tables = {0};
     for (struct elf_section section = {0}; elf_file_next_section(elf, &section);) {
         uint64_t start = section.header.sh_addr, end = start + section.header.sh_size;
@@ -64,7 +78,7 @@ static void read_sections(struct dynamic_links *links, const struct module *modu
 {
     if (links->has_sections || !module_is_readable(module))
         return;
-    dynamic_links_read(links, module_borrow_elf(module), names);
+    dynamic_links_read(links, module, module_borrow_elf(module), names);
     module_return_elf(module);
 }
 
@@ -81,10 +95,17 @@ struct destination dynamic_links_follow(struct dynamic_links *links, const struc
                                         struct intern *names, uint64_t address)
 {
     read_sections(links, module, names);
-    if (!spans_find(&links->stubs, address))
+    if (module->kind != MODULE_PE && !spans_find(&links->stubs, address))
         return (struct destination){DESTINATION_ADDRESS, address};
     size_t available, at = 0;
     const uint8_t *code = module_bytes_at(module, address, &available);
+    if (module->kind == MODULE_PE) { /* its stubs lie among its functions, and have no entry in .pdata */
+        struct x86_instruction first = x86_decode(code, available, address);
+        bool is_stub = first.action == X86_JUMP && first.operand == X86_THROUGH_SLOT &&
+                       !function_bounds_search(module, NULL, address, &(uint64_t){0}, &(uint64_t){0});
+        return is_stub ? dynamic_links_slot(links, module, names, first.value)
+                       : (struct destination){DESTINATION_ADDRESS, address};
+    }
     for (int i = 0; code && i < STUB_INSTRUCTIONS; i++) {
         struct x86_instruction instruction = x86_decode(code + at, available - at, address + at);
         if (instruction.action == X86_JUMP && instruction.operand == X86_THROUGH_SLOT)

@@ -32,7 +32,8 @@ struct dynamic_links {
 /* In all of these, `names` numbers the imports of every module. */
 
 /* Reads the stubs and slots through the caller's own handle, so that following them holds up no unwinder. */
-void dynamic_links_read(struct dynamic_links *links, Elf *elf, struct intern *names);
+void dynamic_links_read(struct dynamic_links *links, const struct module *module, Elf *elf,
+                        struct intern *names);
 
 /* Where a call of an address ends up: beyond the stub, if it is one. */
 struct destination dynamic_links_follow(struct dynamic_links *links, const struct module *module,

@@ -1,6 +1,7 @@
 #include "native/unwind/function_bounds.h"
 
 #include "base/map.h"
+#include "native/pe/pe_functions.h"
 #include "native/unwind/cfi_table.h"
 
 enum {
@@ -32,8 +33,32 @@ static void read_table(struct cfi_table *table, span_array *bounds)
     map_free(&encodings);
 }
 
+static void read_pe_table(const struct pe_file *pe, span_array *bounds)
+{
+    uint64_t start, end, read_until = 0;
+    for (size_t number = 0; number < pe_entry_count(pe); number++) {
+        uint32_t address = pe_entry_number(pe, number).start;
+        if (address >= read_until && pe_bounds_at(pe, address, &start, &end)) {
+            spans_add(bounds, pe->base + start, pe->base + end, 0);
+            read_until = end;
+        }
+    }
+}
+
+static bool search_pe_table(const struct module *module, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    const struct pe_file *pe = &module->pe->file;
+    if (!module_is_readable(module) || !pe_bounds_at(pe, address - pe->base, start, end))
+        return false;
+    *start += pe->base;
+    *end += pe->base;
+    return true;
+}
+
 void function_bounds_read(const struct module *module, Elf *elf, Elf *debug_elf, span_array *bounds)
 {
+    if (module->kind == MODULE_PE)
+        read_pe_table(&module->pe->file, bounds);
     const unsigned char *ident = (const unsigned char *)elf_getident(elf, NULL);
     struct cfi_table eh_frame = {.ident = ident, .is_eh_frame = true}, debug_frame = {.ident = ident};
     if (ident && cfi_find_eh_frame(module, elf, &eh_frame))
@@ -50,6 +75,8 @@ bool function_bounds_search(const struct module *module, Elf *elf, uint64_t addr
         FDE_START_AT = 8,
         FDE_LENGTH_AT = 12,
     };
+    if (module->kind == MODULE_PE)
+        return search_pe_table(module, address, start, end);
     struct cfi_table entry = {.ident = (const unsigned char *)elf_getident(elf, NULL)};
     uint64_t fde_address;
     /* The FDE repeats the start, which confirms its encoding. */

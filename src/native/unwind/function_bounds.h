@@ -1,4 +1,5 @@
-/* Where functions start and end according to their FDEs, which stripping keeps and libdw does not expose. */
+/* Where functions start and end according to their FDEs, which stripping keeps and libdw does not expose,
+ * or to the table of a PE file. */
 #ifndef JUDDER_NATIVE_UNWIND_FUNCTION_BOUNDS_H
 #define JUDDER_NATIVE_UNWIND_FUNCTION_BOUNDS_H
 

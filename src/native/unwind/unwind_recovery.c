@@ -78,7 +78,7 @@ static enum verdict try_caller(const struct unwind_walk *walk, struct unwind_sta
         if (row.kind == ROW_NONE && unwind_is_fiber_start(walk->rules, region->module, address + 1))
             return VERDICT_COMPLETE;
         enum step_result result = unwind_step(walk->rules, &row, &state);
-        if (result == STEP_OUTERMOST)
+        if (result == STEP_OUTERMOST || row.kind == ROW_WINE_DISPATCHER)
             return VERDICT_COMPLETE;
         /* Other rules can fail on a live frame too, for want of a register. */
         bool is_certain =

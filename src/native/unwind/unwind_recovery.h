@@ -11,6 +11,7 @@ struct unwind_walk {
     struct call_graph *graph;
     const struct address_space *space;
     struct unwind_state state;
+    bool has_late_copy; /* of the stack, which the thread may have changed since */
 };
 
 /* makecontext() and its kin plant the address of a function's first instruction as a return address. */

@@ -1,6 +1,11 @@
 #include "native/unwind/unwind_rules.h"
 
 #include "native/modules/elf_file.h"
+#include "native/modules/system_code.h"
+#include "native/pe/pe_functions.h"
+#include "native/pe/pe_names.h"
+#include "native/unwind/function_bounds.h"
+#include "native/unwind/wine_boundary.h"
 
 #include <assert.h>
 #include <dwarf.h>
@@ -13,6 +18,9 @@ enum {
     ENTRY_CODE_BYTES = 64,
     PLT_ENTRY_BYTES = 16,
 };
+
+/* Added to an address in a PE file, as the key of its row for unwind_rules_at_instruction(). */
+#define AT_INSTRUCTION (UINT64_C(1) << 63)
 
 static struct frame_tables *tables_of(struct unwind_rules *rules, const struct module *module)
 {
@@ -160,8 +168,77 @@ static struct unwind_row row_from_go(const struct module *module, const struct g
                                .cfa_offset = frame_bytes + 8};
 }
 
+bool unwind_rules_is_encrypted(struct unwind_rules *rules, const struct module *module)
+{
+    array_extend(&rules->modules, (size_t)module->id + 1);
+    struct module_rules *entry = &rules->modules.items[module->id];
+    if (!entry->is_examined)
+        entry->is_encrypted = module_is_readable(module) && windows_code_is_encrypted(&module->pe->file);
+    entry->is_examined = true;
+    return entry->is_encrypted;
+}
+
+/* Wine starts these functions without a call. In Wine 8, a callback's tables do not say so. */
+static enum row_kind kind_of_entry_point(const struct module *module, uint64_t address,
+                                         const struct windows_rule *rule)
+{
+    uint64_t start;
+    if (strcmp(module->name, "ntdll.dll") != 0 || !pe_function_start(&module->pe->file, address, &start))
+        return ROW_NONE;
+    enum row_kind kind = ROW_NONE;
+    pe_name_array exports = pe_exports(&module->pe->file);
+    array_each (name, &exports) {
+        if (name->address != start)
+            continue;
+        if (!strcmp(name->text, "RtlUserThreadStart") || !strcmp(name->text, "LdrInitializeThunk"))
+            kind = ROW_OUTERMOST;
+        else if (!strcmp(name->text, "KiUserCallbackDispatcher") && !rule->is_machine_frame)
+            kind = ROW_SWITCHED;
+    }
+    array_free(&exports);
+    return kind;
+}
+
+static struct unwind_row row_from_pe(struct unwind_rules *rules, const struct module *module, uint64_t key)
+{
+    const struct pe_file *pe = &module->pe->file;
+    uint64_t address = (key & ~AT_INSTRUCTION) - pe->base;
+    struct windows_rule rule, in_epilogue;
+    if (!module_is_readable(module))
+        return (struct unwind_row){.kind = ROW_SWITCHED};
+    if (!windows_rule_at(pe, address, &rule))
+        return (struct unwind_row){.kind = pe_entry_at(pe, address, &(struct pe_entry){0}) ? ROW_SWITCHED
+                                                                                           : ROW_NONE};
+    enum row_kind kind = kind_of_entry_point(module, address, &rule);
+    if (kind != ROW_NONE)
+        return (struct unwind_row){.kind = (uint16_t)kind};
+    if (key & AT_INSTRUCTION && !rule.is_machine_frame && !unwind_rules_is_encrypted(rules, module) &&
+        windows_rule_in_epilogue(pe, address, &in_epilogue))
+        rule = in_epilogue;
+    if (windows_rule_is_frameless(&rule))
+        return FRAMELESS_ROW;
+    return (struct unwind_row){.kind = ROW_WINDOWS,
+                               .general_index = intern_bytes(&rules->windows_rules, &rule, sizeof rule)};
+}
+
+/* The own rules of Wine's dispatchers are wrong in Wine 8, and in later versions lead past the Windows side.
+ */
+static enum wine_call dispatcher_around(struct unwind_rules *rules, const struct module *module,
+                                        uint64_t address)
+{
+    uint64_t start, end;
+    return !strcmp(module->name, WINES_CORE) && unwind_rules_function_at(rules, module, address, &start, &end)
+               ? wine_dispatcher_at(module, start)
+               : WINE_NO_CALL;
+}
+
 static struct unwind_row find_row(struct unwind_rules *rules, const struct module *module, uint64_t address)
 {
+    if (module->kind == MODULE_PE)
+        return row_from_pe(rules, module, address);
+    enum wine_call dispatched = dispatcher_around(rules, module, address);
+    if (dispatched)
+        return (struct unwind_row){.kind = ROW_WINE_DISPATCHER, .general_index = dispatched};
     struct go_function function;
     if (go_function_at(module, address, &function))
         return row_from_go(module, &function, address);
@@ -188,9 +265,17 @@ struct unwind_row unwind_rules_compile(struct unwind_rules *rules, const struct 
     return row;
 }
 
+struct unwind_row unwind_rules_at_instruction(struct unwind_rules *rules, const struct module *module,
+                                              uint64_t address)
+{
+    return unwind_rules_at(rules, module, module->kind == MODULE_PE ? address | AT_INSTRUCTION : address);
+}
+
 bool unwind_rules_function_at(struct unwind_rules *rules, const struct module *module, uint64_t address,
                               uint64_t *start, uint64_t *end)
 {
+    if (module->kind == MODULE_PE)
+        return function_bounds_search(module, NULL, address, start, end);
     struct go_function function;
     if (go_function_at(module, address, &function)) {
         *start = function.start;
@@ -212,6 +297,7 @@ static void forget_rows(struct unwind_rules *rules)
     intern_free(&rules->distinct_rows);
     array_free(&rules->general_rows);
     array_free(&rules->ops);
+    intern_free(&rules->windows_rules);
     rules->address_count = 0;
 }
 

@@ -5,7 +5,7 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "native/unwind/frame_tables.h"
-#include "native/unwind/unwind_state.h"
+#include "native/unwind/windows_rules.h"
 
 enum {
     SAVED_REGISTER_COUNT = 6
@@ -23,6 +23,8 @@ enum row_kind {
     ROW_INJECTED, /* like ROW_FLAT, but a signal's handler has made it look as if interrupted code had called
                    */
     ROW_SWITCHED, /* its caller is on another stack */
+    ROW_WINDOWS,  /* follows a windows_rule */
+    ROW_WINE_DISPATCHER, /* `general_index` is an enum wine_call */
 };
 
 struct unwind_row {
@@ -35,6 +37,8 @@ struct unwind_row {
     uint16_t kind;
 };
 
+#define FRAMELESS_ROW ((struct unwind_row){.kind = ROW_FLAT, .cfa_register = DWARF_RSP, .cfa_offset = 8})
+
 struct expression {
     uint32_t first_op, op_count;
 };
@@ -46,6 +50,7 @@ struct general_row {
 struct module_rules {
     struct map row_by_address; /* index + 1 */
     struct frame_tables *tables;
+    bool is_examined, is_encrypted; /* for a PE file */
 };
 
 /* Zeroed, it is empty. */
@@ -56,6 +61,7 @@ struct unwind_rules {
     struct intern distinct_rows; /* a few hundred serve a whole program, so they stay in the CPU's cache */
     ARRAY(struct general_row) general_rows;
     ARRAY(Dwarf_Op) ops;
+    struct intern windows_rules; /* by `general_index` */
     size_t address_count;
 };
 
@@ -70,6 +76,13 @@ static inline struct unwind_row unwind_rules_at(struct unwind_rules *rules, cons
                           : 0;
     return number ? rules->rows.items[number - 1] : unwind_rules_compile(rules, module, address);
 }
+
+/* The same where an instruction is known to start, which it takes to recognise an epilogue in PE code. */
+struct unwind_row unwind_rules_at_instruction(struct unwind_rules *rules, const struct module *module,
+                                              uint64_t address);
+
+/* For a PE file. See windows_code_is_encrypted(). */
+bool unwind_rules_is_encrypted(struct unwind_rules *rules, const struct module *module);
 
 bool unwind_rules_function_at(struct unwind_rules *rules, const struct module *module, uint64_t address,
                               uint64_t *start, uint64_t *end);

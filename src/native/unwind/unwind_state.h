@@ -7,8 +7,10 @@
 /* DWARF's numbers for x86-64. */
 enum {
     DWARF_RBX = 3,
-    DWARF_RBP = 6,
-    DWARF_RSP = 7,
+    DWARF_RSI,
+    DWARF_RDI,
+    DWARF_RBP,
+    DWARF_RSP,
     DWARF_R12 = 12,
     DWARF_R13,
     DWARF_R14,

@@ -100,7 +100,12 @@ enum step_result unwind_step(const struct unwind_rules *rules, const struct unwi
         state->after_call = false;
         return result;
     }
-    if (row->kind == ROW_SWITCHED)
+    if (row->kind == ROW_WINDOWS) {
+        struct windows_rule rule;
+        memcpy(&rule, intern_text(&rules->windows_rules, row->general_index), sizeof rule);
+        return windows_rule_follow(&rule, state);
+    }
+    if (row->kind == ROW_SWITCHED || row->kind == ROW_WINE_DISPATCHER)
         return STEP_BEYOND_COPY;
     if (row->kind == ROW_NONE)
         return step_frame_pointer(state);

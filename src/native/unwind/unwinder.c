@@ -5,6 +5,8 @@
 #include "native/unwind/tail_call.h"
 #include "native/unwind/unwind_recovery.h"
 #include "native/unwind/unwind_step.h"
+#include "native/unwind/windows_step.h"
+#include "native/unwind/wine_boundary.h"
 #include "native/x86/x86_code.h"
 
 #ifdef __x86_64__
@@ -17,6 +19,7 @@ struct unwinder {
     struct unwind_rules rules;
     struct call_graph graph;
     struct unwind_guide guide;
+    struct windows_stack windows_stack;
 };
 
 struct unwinder *unwinder_new(const struct debug_options *options)
@@ -42,11 +45,17 @@ void unwinder_set_guide(struct unwinder *unwinder, struct unwind_guide guide)
     unwinder->guide = guide;
 }
 
+void unwinder_set_windows_stack(struct unwinder *unwinder, struct windows_stack stack)
+{
+    unwinder->windows_stack = stack;
+}
+
 /* Names the place where the walk stands, then moves it to the caller. */
-static enum step_result visit(struct unwind_walk *walk, const struct unwind_guide *guide,
+static enum step_result visit(struct unwind_walk *walk, const struct unwinder *unwinder,
                               const struct code_region *region, struct module_location *location)
 {
     struct unwind_state *state = &walk->state;
+    const struct unwind_guide *guide = &unwinder->guide;
     struct unwind_row row = {.kind = ROW_NONE};
     *location = (struct module_location){.address = state_code_address(state)};
     if (region) {
@@ -58,6 +67,10 @@ static enum step_result visit(struct unwind_walk *walk, const struct unwind_guid
         return STEP_BEYOND_COPY;
     if (guide->step && guide->step(guide->context, region, state))
         return STEP_OK;
+    if (region && region->module->kind == MODULE_PE)
+        return windows_step(walk, region);
+    if (row.kind == ROW_WINE_DISPATCHER)
+        return wine_cross_boundary(walk, (enum wine_call)row.general_index, &unwinder->windows_stack);
 
     if (row.kind == ROW_SIGNAL) /* the kernel planted this return address: no call precedes it */
         location->address += state->after_call;
@@ -100,7 +113,8 @@ static const struct code_function *find_tail_caller(const struct unwind_walk *wa
 /* Code that only passes a call on, and that stacks leave out. */
 static bool is_passage(struct call_graph *graph, const struct module *module, uint64_t address)
 {
-    return call_graph_is_in_gate(graph, module, address) || jump_wrapper_is_at(module, address);
+    return call_graph_is_in_gate(graph, module, address) || jump_wrapper_is_at(module, address) ||
+           unwind_rules_at(graph->rules, module, address).kind == ROW_WINE_DISPATCHER;
 }
 
 /* A thread in a stub is shown where it would be without the jump. */
@@ -116,14 +130,10 @@ static const struct code_region *leave_stub(struct unwind_walk *walk, const stru
 }
 
 static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk *walk,
-                                   struct stack_copy stack, struct module_location *locations,
-                                   size_t capacity)
+                                   struct module_location *locations, size_t capacity)
 {
     struct unwind_state *state = &walk->state;
     const struct unwind_guide *guide = &unwinder->guide;
-    state->stack = stack.bytes;
-    state->stack_bytes = stack.length;
-    state->stack_start = state->registers[DWARF_RSP];
     trim_caches(unwinder);
 
     const struct code_region *region = address_space_region_at(walk->space, state_code_address(state));
@@ -159,7 +169,7 @@ static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk
         /* A handler on an alternate stack interrupted code whose own stack we have no copy of. */
         bool on_other_stack =
             !state->after_call && state->registers[DWARF_RSP] - state->stack_start > state->stack_bytes;
-        result = visit(walk, guide, region, &locations[count++]);
+        result = visit(walk, unwinder, region, &locations[count++]);
         if (result == STEP_OK && region &&
             is_passage(walk->graph, region->module, locations[count - 1].address))
             count--;
@@ -175,6 +185,13 @@ static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk
     return (struct unwind_result){count, status, follows_system_call};
 }
 
+static void use_copy(struct unwind_state *state, uint64_t address, struct stack_copy copy)
+{
+    state->stack = copy.bytes;
+    state->stack_bytes = copy.length;
+    state->stack_start = address;
+}
+
 struct unwind_result unwind_running(struct unwinder *unwinder, const struct address_space *space,
                                     const struct user_registers *registers, struct stack_copy stack,
                                     struct module_location *locations, size_t capacity)
@@ -188,7 +205,8 @@ struct unwind_result unwind_running(struct unwinder *unwinder, const struct addr
                                 r->r11, r->r12, r->r13, r->r14, r->r15, r->ip},
                   .known = REGISTER_BIT(DWARF_REGISTER_COUNT) - 1},
     };
-    return unwind(unwinder, &walk, stack, locations, capacity);
+    use_copy(&walk.state, r->sp, stack);
+    return unwind(unwinder, &walk, locations, capacity);
 }
 
 struct unwind_result unwind_blocked(struct unwinder *unwinder, const struct address_space *space, uint64_t sp,
@@ -198,13 +216,25 @@ struct unwind_result unwind_blocked(struct unwinder *unwinder, const struct addr
     struct unwind_walk walk = {.rules = &unwinder->rules, .graph = &unwinder->graph, .space = space};
     state_set(&walk.state, DWARF_RSP, sp);
     state_set(&walk.state, DWARF_RIP, ip);
-    return unwind(unwinder, &walk, stack, locations, capacity);
+    use_copy(&walk.state, sp, stack);
+    return unwind(unwinder, &walk, locations, capacity);
 }
 
 struct unwind_result unwind_in_kernel(struct unwinder *unwinder, const struct address_space *space,
                                       uint64_t window_address, struct stack_copy window,
                                       struct module_location *locations, size_t capacity)
 {
+    if (unwinder->windows_stack.length) {
+        struct unwind_walk walk = {&unwinder->rules, &unwinder->graph, space, .state.after_call = true};
+        state_set(&walk.state, DWARF_RSP, window_address);
+        use_copy(&walk.state, window_address, window);
+        struct unwind_result result = {.status = UNWIND_FAILED};
+        if (wine_cross_boundary(&walk, WINE_NO_CALL, &unwinder->windows_stack) == STEP_OK)
+            result = unwind(unwinder, &walk, locations, capacity);
+        /* Nothing else says that the call is still going on. */
+        result.count = result.status == UNWIND_FAILED ? 0 : result.count;
+        return result;
+    }
     trim_caches(unwinder);
     return live_chain_find(&unwinder->graph, space, window_address, window, locations, capacity);
 }

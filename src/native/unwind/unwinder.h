@@ -6,6 +6,7 @@
 #include "native/modules/address_space.h"
 #include "native/modules/debug_options.h"
 #include "native/unwind/unwind_state.h"
+#include "native/unwind/windows_stack.h"
 
 /* With this as sample_regs_user on x86-64, a sample's registers have the layout of struct user_registers. */
 #define USER_REGISTERS_PERF_MASK UINT64_C(0xff01ff)
@@ -50,6 +51,10 @@ struct unwind_guide {
 };
 
 void unwinder_set_guide(struct unwinder *unwinder, struct unwind_guide guide);
+
+/* Gives the following unwinds the other stack of a thread under Wine. unwind_in_kernel() then expects the
+ * thread's system-call frame as its window. */
+void unwinder_set_windows_stack(struct unwinder *unwinder, struct windows_stack stack);
 
 /* Fills `locations` leaf first. A caller's location lies inside its call instruction, while the leaf and
  * code that a signal interrupted are exact. A function that was left by a tail call is

@@ -3,6 +3,7 @@
 #include "target/cpu_timers/lanes.h"
 #include "target/cpu_timers/system_calls.h"
 #include "target/cpu_timers/timers.h"
+#include "wire/wine_frame.h"
 
 #include <sys/auxv.h>
 #include <sys/param.h>
@@ -81,11 +82,45 @@ static size_t copy_readable(void *to, uintptr_t sp, size_t bytes)
 
 /* Another thread may unmap what follows an unknown stack at any moment, so only the kernel can copy it
  * safely. */
+static size_t copy_by_kernel(pid_t tid, void *to, uintptr_t from, size_t bytes)
+{
+    struct iovec local = {to, bytes}, remote = {(void *)from, bytes};
+    long copied = sample_must_not_read ? 0 : RAW_CALL(SYS_process_vm_readv, tid, &local, 1, &remote, 1);
+    return copied > 0 ? (size_t)copied : 0;
+}
+
 static size_t copy_unknown_stack(pid_t tid, void *to, uintptr_t sp)
 {
-    struct iovec local = {to, TIMER_STACK_BYTES}, remote = {(void *)sp, TIMER_STACK_BYTES};
-    long copied = sample_must_not_read ? 0 : RAW_CALL(SYS_process_vm_readv, tid, &local, 1, &remote, 1);
-    return copied > 0 ? (size_t)copied : copy_readable(to, sp, TIMER_PAGE_BYTES - sp % TIMER_PAGE_BYTES);
+    return copy_by_kernel(tid, to, sp, TIMER_STACK_BYTES)
+               ?: copy_readable(to, sp, TIMER_PAGE_BYTES - sp % TIMER_PAGE_BYTES);
+}
+
+/* Under Wine, the callers of the Unix side are on another stack. A sample often comes just as a long call
+ * returns, so the recorder would be too late for that. It takes the room above the last system-call frame. */
+static void add_windows_stack(struct timed_thread *thread, struct timer_sample *sample, uintptr_t sp,
+                              size_t copied, size_t room)
+{
+    unsigned char *copy = (unsigned char *)(sample + 1);
+    uint64_t slot = 0;
+    size_t kept = 0;
+    for (size_t at = -sp % WINE_FRAME_ALIGNMENT; sp % 8 == 0 && at + sizeof(struct wine_frame) <= copied;
+         at += WINE_FRAME_ALIGNMENT) {
+        const struct wine_frame *frame = (const void *)(copy + at);
+        uint64_t word = 0;
+        if (!wine_frame_has_segments(frame))
+            continue;
+        kept = at + sizeof *frame;
+        if (!slot && copy_by_kernel(thread->tid, &word, wine_frame_return_slot(frame), sizeof word) &&
+            wine_frame_call(frame, word))
+            slot = wine_frame_return_slot(frame);
+    }
+    if (!slot)
+        return;
+    thread->has_windows_stack = true;
+    size_t bytes = copy_by_kernel(thread->tid, copy + kept, slot, room - kept);
+    sample->windows_address = slot;
+    sample->windows_bytes = (uint32_t)bytes;
+    sample->stack_bytes = (uint32_t)(kept + bytes);
 }
 
 static void stamp(struct timer_sample *sample, const struct timed_thread *thread, int64_t cpu_ns)
@@ -102,7 +137,7 @@ static void stamp(struct timer_sample *sample, const struct timed_thread *thread
 
 void sample_prepare(struct timed_thread *thread)
 {
-    thread->has_samples = false;
+    thread->has_samples = thread->has_windows_stack = false;
     thread->image = getauxval(AT_RANDOM);
     thread->timed_ns = time_ns(THREAD_CLOCK(thread->tid, SCHEDULED_TIME));
 }
@@ -118,7 +153,7 @@ void sample_take_last(const struct timed_thread *thread)
         return;
     stamp(claim.sample, thread, cpu_ns);
     claim.sample->kernel_ns = 0;
-    claim.sample->stack_bytes = 0;
+    claim.sample->stack_bytes = claim.sample->windows_bytes = 0;
     claim.sample->is_last = true;
     claim.sample->start_function = thread->own_stack_bytes ? (uintptr_t)thread->run : 0;
     lanes_publish(claim);
@@ -133,7 +168,8 @@ bool sample_take(struct timed_thread *thread, const ucontext_t *context)
     uintptr_t sp = stack_pointer_of(context);
     size_t known_bytes = bytes_to_stack_end(thread, sp);
     size_t bytes = known_bytes ? MIN(known_bytes, TIMER_STACK_BYTES) : TIMER_STACK_BYTES;
-    struct claim claim = lanes_claim(bytes, timed_thread_count);
+    size_t room = thread->has_windows_stack ? TIMER_STACK_BYTES : bytes;
+    struct claim claim = lanes_claim(room, timed_thread_count);
     struct timer_sample *sample = claim.sample;
     if (!sample)
         return false;
@@ -143,8 +179,11 @@ bool sample_take(struct timed_thread *thread, const ucontext_t *context)
     sample->kernel_ns =
         time_ns(THREAD_CLOCK(0, TICKS_IN_ANY_MODE)) - time_ns(THREAD_CLOCK(0, TICKS_IN_USER_MODE));
     copy_registers(context, sample->registers);
-    sample->stack_bytes = (uint32_t)(known_bytes ? copy_readable(sample + 1, sp, bytes)
-                                                 : copy_unknown_stack(thread->tid, sample + 1, sp));
+    size_t copied =
+        known_bytes ? copy_readable(sample + 1, sp, bytes) : copy_unknown_stack(thread->tid, sample + 1, sp);
+    sample->stack_bytes = (uint32_t)copied;
+    sample->windows_bytes = 0;
+    add_windows_stack(thread, sample, sp, copied, room);
     lanes_publish(claim);
     return true;
 }

@@ -20,9 +20,9 @@ struct timed_thread {
     atomic_bool is_taken;
     _Atomic int timer;
     pid_t pid, tid;
-    uint64_t image; /* these three are for sample.c */
+    uint64_t image; /* these four are for sample.c */
     int64_t timed_ns;
-    bool has_samples;
+    bool has_samples, has_windows_stack;
     /* The thread's ordinary stack ends at its descriptor. The first thread's is elsewhere, and has 0 here. */
     uintptr_t own_stack_end;
     size_t own_stack_bytes;

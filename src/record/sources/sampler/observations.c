@@ -14,7 +14,7 @@ uint32_t observations_add_stack(struct observations *observations, struct addres
 {
     stack.space = address_space_snapshot(space);
     stack.first_byte = observations->bytes.count;
-    observations->bytes.count += roundup(stack.byte_count, sizeof(uint64_t));
+    observations->bytes.count += roundup(stack.byte_count + stack.windows.length, sizeof(uint64_t));
     array_push(&observations->stacks, stack);
     return (uint32_t)observations->stacks.count;
 }
@@ -57,6 +57,8 @@ void observations_unwind(struct observations *observations, struct unwinder *unw
         array_reserve(&observations->locations, stack->first_location + MAX_STACK_DEPTH);
         struct module_location *locations = observations->locations.items + stack->first_location;
         struct stack_copy copy = {observations->bytes.items + stack->first_byte, stack->byte_count};
+        stack->windows.bytes = (const uint8_t *)copy.bytes + copy.length;
+        unwinder_set_windows_stack(unwinder, stack->windows);
         stack->result = stack->scripts
                             ? script_readings_unwind(stack->scripts, unwinder, stack, copy, locations)
                             : copied_stack_unwind(stack, unwinder, copy, locations);

@@ -24,6 +24,7 @@ struct copied_stack {
     const struct address_space *space; /* a snapshot, until the stack is unwound */
     struct user_registers registers;
     size_t first_byte, byte_count;
+    struct windows_stack windows; /* without a pointer: its bytes follow the others */
     bool stops_at_untouched_page;
     struct script_readings *scripts; /* until the stack is unwound; may be NULL */
 
@@ -82,7 +83,8 @@ struct observations {
 /* Room for the next stack's bytes. */
 uint8_t *observations_room(struct observations *observations, size_t bytes);
 
-/* Takes the first `stack.byte_count` bytes of that room, and a snapshot of the space. Counts from 1. */
+/* Takes the first bytes of that room, as many as the stack counts, and a snapshot of the space. Counts
+ * from 1. */
 uint32_t observations_add_stack(struct observations *observations, struct address_space *space,
                                 struct copied_stack stack);
 

@@ -159,6 +159,12 @@ struct thread_timer {
     struct timed_thread *timed;
 };
 
+/* For wine_stacks.c. */
+struct wine_thread {
+    uint64_t frame_address; /* of its outermost system-call frame, or 0 */
+    uint64_t rip, rsp;      /* in that, at the last look into the kernel */
+};
+
 struct seen_thread {
     uint32_t serial;
     pid_t tid, inner_tid;
@@ -195,6 +201,7 @@ struct seen_thread {
     struct fault_watch *faults;
     struct thread_poll poll;
     struct thread_timer timer;
+    struct wine_thread wine;
 };
 
 /* For cpu_ledger.c. */

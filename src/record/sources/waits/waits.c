@@ -6,6 +6,7 @@
 #include "record/scripts/scripts.h"
 #include "record/sources/sampler/perf/kernel_time.h"
 #include "record/sources/sampler/script_stacks.h"
+#include "record/sources/sampler/wine_stacks.h"
 #include "record/sources/waits/call_objects.h"
 #include "record/sources/waits/deadlines.h"
 #include "record/sources/waits/fault_files.h"
@@ -36,7 +37,6 @@ static const char *label_of_call(long number)
 struct look {
     struct system_call call;
     struct wait_snapshot snapshot;
-    uint8_t *room;
     struct copied_stack stack;
 };
 
@@ -44,11 +44,14 @@ struct look {
 static void read_wait(struct thread_table *table, struct seen_thread *thread, struct look *look)
 {
     const struct system_call *call = &look->call;
-    look->room = observations_room(&table->observed, STACK_COPY_BYTES);
+    uint8_t *room = observations_room(&table->observed, STACK_COPY_BYTES);
     look->stack = (struct copied_stack){
         STACK_BLOCKED, thread->tid, monotonic_ns(),
         .registers = {.ax = (uint64_t)call->number, .di = call->arguments[0], .sp = call->sp, .ip = call->ip},
-        .byte_count = remote_memory_read(thread->tid, call->sp, look->room, STACK_COPY_BYTES)};
+        .byte_count = remote_memory_read(thread->tid, call->sp, room, STACK_COPY_BYTES)};
+    if (!table->is_polled)
+        address_space_fill_gaps(thread->process->space, call->ip);
+    wine_stacks_read(table, thread, &look->stack);
     script_stacks_read(table, thread, &look->stack, false);
     look->snapshot = (struct wait_snapshot){.has_stack = true,
                                             .state = call->number < 0 ? STATE_FAULT : STATE_BLOCKED,
@@ -62,10 +65,9 @@ static void observe_look(struct thread_table *table, struct seen_thread *thread,
 {
     const struct system_call *call = &look->call;
     if (table->is_polled)
-        address_space_confirm(thread->process->space, thread->tid, call->ip, look->room,
-                              look->stack.byte_count);
-    else
-        address_space_fill_gaps(thread->process->space, call->ip);
+        address_space_confirm(thread->process->space, thread->tid, call->ip,
+                              observations_room(&table->observed, 0),
+                              look->stack.byte_count + look->stack.windows.length);
     thread->sp = call->sp;
     thread->stack_ran_ns = thread->ran_ns;
     thread->waker_ran_ns = 0;

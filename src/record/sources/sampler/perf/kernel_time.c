@@ -4,6 +4,7 @@
 #include "record/sources/sampler/cpu_ledger.h"
 #include "record/sources/sampler/perf/sampler_events.h"
 #include "record/sources/sampler/script_stacks.h"
+#include "record/sources/sampler/wine_stacks.h"
 
 /* Where a virtual machine's host must first supply the page. */
 #define SLOWEST_FAULT_NS (100 * MICROSECOND_NS)
@@ -92,14 +93,17 @@ void kernel_time_sampled(struct thread_table *table, struct seen_thread *thread,
 
 uint32_t kernel_time_copy_stack(struct thread_table *table, struct seen_thread *thread)
 {
+    struct copied_stack stack;
+    if (wine_stacks_read_in_kernel(table, thread, &stack))
+        return observations_add_stack(&table->observed, thread->process->space, stack);
     uint8_t *room = observations_room(&table->observed, (size_t)2 * STACK_WINDOW_BYTES);
     uint64_t middle = thread->sp & ~UINT64_C(4095);
     size_t below = remote_memory_read_below(thread->tid, middle, room, STACK_WINDOW_BYTES);
     size_t above = remote_memory_read(thread->tid, middle, room + STACK_WINDOW_BYTES, STACK_WINDOW_BYTES);
     if (below < STACK_WINDOW_BYTES)
         memmove(room, room + STACK_WINDOW_BYTES - below, below + above);
-    struct copied_stack stack = {STACK_IN_KERNEL, thread->tid, monotonic_ns(), .registers.sp = middle - below,
-                                 .byte_count = below + above};
+    stack = (struct copied_stack){STACK_IN_KERNEL, thread->tid, monotonic_ns(),
+                                  .registers.sp = middle - below, .byte_count = below + above};
     script_stacks_read(table, thread, &stack, false);
     return observations_add_stack(&table->observed, thread->process->space, stack);
 }

@@ -4,6 +4,7 @@
 #include "record/sources/sampler/perf/kernel_time.h"
 #include "record/sources/sampler/perf/thread_events.h"
 #include "record/sources/sampler/script_stacks.h"
+#include "record/sources/sampler/wine_stacks.h"
 #include "record/sources/waits/fault_files.h"
 #include "record/sources/waits/waits.h"
 
@@ -126,6 +127,7 @@ static uint32_t copy_stack(struct thread_table *table, struct seen_thread *threa
     struct copied_stack stack = {STACK_RUNNING,       thread->tid,
                                  record->time_ns,     .registers = *registers,
                                  .byte_count = bytes, .stops_at_untouched_page = bytes < STACK_COPY_BYTES};
+    wine_stacks_read(table, thread, &stack);
     script_stacks_read(table, thread, &stack, may_move);
     return observations_add_stack(&table->observed, thread->process->space, stack);
 }

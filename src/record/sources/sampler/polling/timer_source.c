@@ -5,6 +5,7 @@
 #include "record/sources/sampler/cpu_ledger.h"
 #include "record/sources/sampler/polling/process_image.h"
 #include "record/sources/sampler/script_stacks.h"
+#include "record/sources/sampler/wine_stacks.h"
 #include "target/cpu_timers/own_process.h"
 #include "target/cpu_timers/system_calls.h"
 
@@ -154,16 +155,20 @@ static uint32_t copy_stack(const struct timer_source *source, struct seen_thread
     if (thread->is_left_to_agent || table->is_behind)
         return 0;
     struct copied_stack copy = {STACK_RUNNING, thread->tid, sample->time_ns,
-                                .byte_count = sample->stack_bytes};
+                                .byte_count = sample->stack_bytes - sample->windows_bytes,
+                                .windows = {sample->windows_address, .length = sample->windows_bytes}};
     memcpy(&copy.registers, sample->registers, sizeof copy.registers);
     thread->sp = copy.registers.sp;
-    void *bytes = memcpy(observations_room(&table->observed, copy.byte_count), stack, copy.byte_count);
+    void *bytes =
+        memcpy(observations_room(&table->observed, sample->stack_bytes), stack, sample->stack_bytes);
     struct address_space *space = process_image_space_for(
         thread, (struct image_signs){sample->time_ns, sample->unloads, copy.registers.ip},
-        (struct stack_copy){bytes, copy.byte_count}, &source->ring->header);
-    if (space)
-        script_stacks_read(table, thread, &copy, may_move);
-    return space ? observations_add_stack(&table->observed, space, copy) : 0;
+        (struct stack_copy){bytes, sample->stack_bytes}, &source->ring->header);
+    if (!space)
+        return 0;
+    wine_stacks_read(table, thread, &copy);
+    script_stacks_read(table, thread, &copy, may_move);
+    return observations_add_stack(&table->observed, space, copy);
 }
 
 static uint64_t faults_since_last(const struct thread_timer *timer, const struct timer_sample *sample)
@@ -258,6 +263,7 @@ static void list_full_runs(const struct timer_ring *ring, full_run_array *runs)
             sample->blocks = MAX(MIN(sample->blocks, TIMER_SHELF_BLOCKS - run.first_block), 1);
             size_t room = (size_t)sample->blocks * TIMER_BLOCK_BYTES - sizeof *sample;
             sample->stack_bytes = (uint32_t)MIN(sample->stack_bytes, MIN(room, TIMER_STACK_BYTES));
+            sample->windows_bytes = MIN(sample->windows_bytes, sample->stack_bytes);
             if (sample->time_ns <= start_ns || sample->time_ns > monotonic_ns())
                 array_push(runs, run);
         }
