@@ -36,7 +36,8 @@ static const struct role_row functions[] = {
      "SDL_RenderPresent|SDL_GL_SwapWindow|SDL_GL_SwapBuffers|SDL_Flip|SDL_UpdateWindowSurface*"},
     {ROLE_LOCK, "*pthread_mutex_*lock*|*pthread_rwlock_*lock*|*lll_lock_wait*|mtx_*lock|"
                 "*Mutex*::lock_contended*|*RwLock*::*_contended*|parking_lot::*::lock_*slow|"
-                "java.util.concurrent.locks.*Lock.*[lL]ock*|sync.(?Mutex).Lock|sync.(?RWMutex).*Lock"},
+                "java.util.concurrent.locks.*Lock.*[lL]ock*|sync.(?Mutex).Lock|sync.(?RWMutex).*Lock|"
+                "RtlEnterCriticalSection|RtlAcquireSRWLock*"},
     {ROLE_GIL, "take_gil|PyEval_RestoreThread|PyEval_AcquireThread|PyGILState_Ensure"},
     {ROLE_HEAP_STALL, "MemAllocator::*allocate*|*Heap::mem_allocate*|ZPageAllocator::*|GCLocker::*|JVM_GC"},
     {ROLE_SAFEPOINT, "VMThread::execute|SafepointSynchronize::block"},
@@ -46,7 +47,7 @@ static const struct role_row functions[] = {
     {ROLE_ALLOCATOR,
      "malloc|calloc|realloc|free|cfree|posix_memalign|aligned_alloc|__libc_malloc|__libc_free|"
      "_int_malloc|_int_free|reallocarray|memalign|judder_alloc|judder_free|_Zn[wa]m*|"
-     "_Zd[la]Pv*|operator new*|operator delete*"},
+     "_Zd[la]Pv*|operator new*|operator delete*|RtlAllocateHeap|RtlReAllocateHeap|RtlFreeHeap"},
     {ROLE_COLLECTOR, "PyGC_Collect|_PyGC_Collect*|gc_collect_main|gc_collect_with_callback|lua_gc|luaC_step|"
                      "luaC_fullgc|lj_gc_step*|lj_gc_fullgc|v8::internal::Heap::*Collect*Garbage*|"
                      "v8::internal::Heap::PerformGarbageCollection*|GC_gcollect|GC_try_to_collect*|"
@@ -54,7 +55,7 @@ static const struct role_row functions[] = {
                      "bgsweep|runtime.wbBufFlush*"},
     {ROLE_SHADER_COMPILER, "glCompileShader*|glLinkProgram*|glProgramBinary*|vkCreate*Pipelines*|"
                            "vkCreateShader*|_mesa_compile_shader|_mesa_glsl_*|_mesa_link_program|glslang::*|"
-                           "shaderc_compile*|spirv_to_nir|aco_compile_shader"},
+                           "shaderc_compile*|spirv_to_nir|aco_compile_shader|D3DCompile*"},
     {ROLE_UPLOAD, "glTexImage*|glTexSubImage*|glCompressedTex*|glBufferData*|glBufferSubData*|"
                   "_mesa_Tex*Image*|SDL_UpdateTexture|SDL_CreateTextureFromSurface"},
     {ROLE_READBACK, "glReadPixels|glGetTexImage|glGetBufferSubData|_mesa_ReadPixels|SDL_RenderReadPixels"},
@@ -84,7 +85,8 @@ static const struct role_row functions[] = {
      "onig_match*|re2::RE2::*Match*|std::regex_*|java.util.regex.Matcher.*"},
     {ROLE_FORK, "fork|__fork|__libc_fork|_Fork|vfork|__vfork|posix_spawn|posix_spawnp|__spawni*"},
     {ROLE_HELPER, "__tls_get_addr*|_dl_find_object|_dl_tlsdesc*|now|*::now|*::now()"},
-    {ROLE_LINKER, "dlopen*|__dlopen|___dlopen|dlmopen|dlclose|_dl_open*|_dl_fixup|_dl_runtime_resolve*"},
+    {ROLE_LINKER,
+     "dlopen*|__dlopen|___dlopen|dlmopen|dlclose|_dl_open*|_dl_fixup|_dl_runtime_resolve*|LdrLoadDll"},
     {ROLE_RESOLVER, "getaddrinfo|getnameinfo|gethostbyname*|gethostbyaddr*"},
     {ROLE_WAITER, "sched_yield|__sched_yield"},
     {ROLE_INTERPRETER, "_PyEval_*|PyEval_Eval*|PyObject_*[cC]all*|_PyObject_*[cC]all*|PyRun_*|lua_*call*|"
@@ -103,6 +105,7 @@ static const struct role_row strings[] = {
 static const struct role_row modules[] = {
     {ROLE_HELPER,
      "libc.so*|libc-*|libm.so*|libpthread*|libstdc++*|libc++*|libgcc_s*|libffi*|?vdso?|ld-musl*"},
+    {ROLE_HELPER, "ntdll.*|kernel32.dll|kernelbase.dll|ucrtbase.dll|msvcrt.dll"},
     {ROLE_INTERPRETER, "python[23]*|libpython*|luajit*|libluajit*|lua5*|liblua*|node|libnode*|perl|perl5*|"
                        "libperl*|ruby[0-9]*|libruby*|tclsh*|libtcl*|php[0-9]*"},
     {ROLE_SHADER_COMPILER, "libshaderc*|libglslang*|libnvidia-glvkspirv*|libnvidia-gpucomp*|libdxcompiler*"},
