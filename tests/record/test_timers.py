@@ -161,3 +161,12 @@ def test_a_program_that_profiles_itself_is_as_safe(judder):
         pytest.skip("a sanitizer's own calls overrun the tiny stack")
     judder.execute(judder.build("timed_self.c", "-Wl,-z,now", packages=("judder-kit",)), judder.capture)
     assert any(path[-2:] == ["coroutine_body", "in_coroutine"] for path in paths(judder))
+
+
+@pytest.mark.parametrize("arguments", [[], ["libc too"]])
+def test_sampling_goes_on_under_syscall_user_dispatch_if_libc_is_exempt(judder, arguments):
+    program = build(judder, "dispatch")
+    if judder.execute(program, status=None).returncode == 77:
+        pytest.skip("the kernel has no syscall user dispatch")
+    assert (LOSS in record_as_alone(judder, program, *arguments)) == bool(arguments)
+    assert arguments or has_whole_stack(judder, "guest_code")

@@ -16,14 +16,25 @@
 #define RAW_CALL_PADDED(number, a, b, c, d, e, f, ...) \
     raw_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
+/* If set, a `syscall; ret` elsewhere that makes the calls instead. See preload/user_dispatch.c.
+ * NOLINTNEXTLINE(misc-definitions-in-headers): each library has one of its own */
+__attribute__((weak, visibility("hidden"))) const void *_Atomic raw_call_gate;
+
 static inline long raw_call(long number, long a, long b, long c, long d, long e, long f)
 {
 #ifdef __x86_64__
+    const void *gate = raw_call_gate;
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
+    if (gate) /* the call must not write into the red zone */
+        __asm__ volatile("lea -128(%%rsp), %%rsp; call *%%rcx; lea 128(%%rsp), %%rsp"
+                         : "+a"(number), "+c"(gate)
+                         : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                         : "r11", "memory");
+    else
+        __asm__ volatile("syscall"
+                         : "+a"(number)
+                         : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                         : "rcx", "r11", "memory");
     return number;
 #else
     (void)number, (void)a, (void)b, (void)c, (void)d, (void)e, (void)f;

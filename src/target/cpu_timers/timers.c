@@ -32,6 +32,8 @@ void timers_return_from_signal(void)
 }
 #endif
 
+static void (*_Atomic restorer)(void) = timers_return_from_signal;
+
 bool timers_enter(void)
 {
     entered++;
@@ -129,7 +131,7 @@ bool timers_take_signal(void)
     /* With every signal blocked, no handler of the program's starts on our stack. */
     struct kernel_action ours = {.full_handler = on_signal,
                                  .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER,
-                                 .restorer = timers_return_from_signal,
+                                 .restorer = restorer,
                                  .mask = UINT64_MAX};
     struct kernel_action current = {0};
     if (raw_sigaction(TIMER_SIGNAL, NULL, &current))
@@ -140,6 +142,17 @@ bool timers_take_signal(void)
     earlier_handler = current.handler;
     has_signal = !raw_sigaction(TIMER_SIGNAL, &ours, NULL);
     return has_signal;
+}
+
+bool timers_use_restorer(void (*code)(void))
+{
+    struct kernel_action current = {0};
+    restorer = code;
+    if (!timers_take_signal() || raw_sigaction(TIMER_SIGNAL, NULL, &current) ||
+        current.full_handler != on_signal)
+        return false;
+    current.restorer = code;
+    return !raw_sigaction(TIMER_SIGNAL, &current, NULL);
 }
 
 /* In a child that a bare system call has forked, the number may mean a timer of the program's. */

@@ -12,6 +12,9 @@ extern struct timer_header *_Atomic timers_header;
  * first thread, so call this again after that. `timers_header` must be set, and the lanes ready. */
 bool timers_take_signal(void);
 
+/* From now on the signal's handler returns through that code. */
+bool timers_use_restorer(void (*code)(void));
+
 /* The thread's `pid` and `tid` must be set. A failure is noted as a loss. */
 void timers_start(struct timed_thread *thread);
 void timers_set_running(const struct timed_thread *thread, bool is_running);

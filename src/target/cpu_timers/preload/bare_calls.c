@@ -22,14 +22,14 @@ __attribute__((constructor)) static void look_up_syscall(void)
     next_function(&next_syscall, "syscall");
 }
 
-static void before_prctl(int option, long mode, long filter)
+static void before_prctl(int option, long mode, long address, long bytes)
 {
-    if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_FILTER && filter)
-        filters_prepare_for((const void *)filter);
+    if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_FILTER && address)
+        filters_prepare_for((const void *)address);
     else if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_STRICT)
         filters_prepare_for(NULL);
     else if (option == SET_SYSCALL_USER_DISPATCH && mode)
-        threads_quit(TIMER_LOSS_FILTER);
+        user_dispatch_prepare_for(mode, (uintptr_t)address, (size_t)bytes);
 }
 
 /* libseccomp learns what the kernel can do from calls that must fail. */
@@ -64,7 +64,7 @@ static void before_mask_change(int how, const uint64_t *mask)
 
 int prctl(int option, long a, long b, long c, long d)
 {
-    before_prctl(option, a, b);
+    before_prctl(option, a, b, c);
     return NEXT(prctl)(option, a, b, c, d);
 }
 
@@ -77,7 +77,7 @@ __attribute__((used)) static long wrap_syscall(long number, long a, long b, long
     if (number == SYS_rt_sigprocmask)
         before_mask_change((int)a, (const uint64_t *)b);
     if (number == SYS_prctl)
-        before_prctl((int)a, b, c);
+        before_prctl((int)a, b, c, d);
     if (number == SYS_seccomp)
         before_seccomp((unsigned)a, (unsigned)b, c);
     /* An allocator may call this as it starts, when dlsym() cannot be used yet. */

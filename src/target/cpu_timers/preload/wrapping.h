@@ -63,6 +63,11 @@ void handlers_hide_detour(int number, struct kernel_action *action);
  * one, so it then waits only briefly. */
 void late_signals_await(bool may_look);
 
+/* user_dispatch.c */
+
+/* Comes before a thread has the kernel turn its system calls into signals, but for those made in a range. */
+void user_dispatch_prepare_for(long mode, uintptr_t start, size_t bytes);
+
 /* filters.c */
 struct sock_fprog;
 
