@@ -13,17 +13,19 @@ enum {
     FITS_FOR_EACH_MISFIT = 10
 };
 
-/* A new string, or NULL if this is no ELF file. */
+/* A new string, or NULL if this is no ELF or PE file. */
 static char *build_id_at(const char *path, bool *has_symbols)
 {
     int fd = process_root_open(NULL, path, 0);
     Elf *elf = fd < 0 ? NULL : elf_file_map(fd);
-    if (!elf)
+    struct pe_mapping *pe = fd < 0 ? NULL : pe_mapping_open(fd);
+    if (!elf && !pe)
         error_set("cannot take symbols from %s: %s", path, fd < 0 ? strerror(-fd) : "it is not an ELF file");
     if (fd >= 0)
         close(fd);
-    char *build_id = elf ? build_id_text(elf) : NULL;
-    *has_symbols = elf && elf_has_symbols(elf);
+    char *build_id = elf ? build_id_text(elf) : pe ? string_copy("") : NULL;
+    *has_symbols = pe ? pe->file.symbol_count > 0 : elf && elf_has_symbols(elf);
+    pe_mapping_close(pe);
     elf_end(elf);
     return build_id;
 }
@@ -127,7 +129,8 @@ static int name_from(struct renaming *renaming, struct stripped_module *stripped
     if (module && rc >= 0) {
         renaming_add(renaming, stripped, source);
         const char *debug_file = symbolizer_debug_file(source.symbolizer, module->id);
-        if (debug_file || elf_has_symbols(module->elf[MODULE_FOR_SYMBOLIZER]))
+        if (debug_file || (module->pe && module->pe->file.symbol_count) ||
+            elf_has_symbols(module->elf[MODULE_FOR_SYMBOLIZER]))
             stripped->source = string_copy(debug_file ? debug_file : path);
     }
     symbolizer_free(source.symbolizer);
