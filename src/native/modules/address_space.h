@@ -48,6 +48,9 @@ void address_space_note_gap(const struct address_space *space);
 bool address_space_confirm(struct address_space *space, pid_t tid, uint64_t ip, const void *stack,
                            size_t bytes);
 
+/* When loading last found that a library had gone, or 0. */
+int64_t address_space_lost_library_ns(const struct address_space *space);
+
 /* The space without the libraries that were first seen after that time. Valid until the next call. */
 struct address_space *address_space_as_of(struct address_space *space, int64_t time_ns);
 

@@ -86,6 +86,7 @@ int address_space_load(struct address_space *space)
     array_each (region, &space->regions) {
         if (region->module->kind != MODULE_JIT && !is_among(region, &regions)) {
             space->has_lost_library = true;
+            space->lost_library_ns = monotonic_ns();
             space->library_kb = 0;
         }
     }
@@ -189,6 +190,11 @@ bool address_space_confirm(struct address_space *space, pid_t tid, uint64_t ip, 
         now->is_uncheckable = !has_header(memory, now);
     memory_file_close(memory);
     return !is_loaded;
+}
+
+int64_t address_space_lost_library_ns(const struct address_space *space)
+{
+    return space->lost_library_ns;
 }
 
 struct address_space *address_space_as_of(struct address_space *space, int64_t time_ns)

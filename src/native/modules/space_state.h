@@ -21,6 +21,7 @@ struct address_space {
     atomic_uint holders;            /* of a snapshot */
 
     bool has_lost_library;
+    int64_t lost_library_ns;
     uint64_t library_kb; /* 0: unknown */
     atomic_bool has_gap; /* a stack led to no region */
     int64_t next_search_ns, search_pause_ns;

@@ -75,6 +75,7 @@ struct address_space *process_image_space_for(const struct seen_thread *thread, 
         return NULL;
     if (signs.unloads > image->unloads) /* the process has ended, and any library may have gone first */
         return address_space_as_of(process->space, 0);
-    bool may_be_newer = header->unloads != signs.unloads || signs.time_ns < image->changed_ns;
+    bool may_be_newer = header->unloads != signs.unloads ||
+                        signs.time_ns < MAX(image->changed_ns, address_space_lost_library_ns(process->space));
     return may_be_newer ? address_space_as_of(process->space, signs.time_ns) : process->space;
 }
