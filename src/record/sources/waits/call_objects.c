@@ -232,6 +232,16 @@ static uint32_t object_of_set(struct thread_table *table, const struct seen_thre
     return is_listed && !*wants_second_look ? object_of_descriptors(table, thread, awaited) : 0;
 }
 
+/* Whatever a thread waits for under Wine, the server wakes it through one pipe. */
+static bool is_wines_wait(const struct seen_thread *thread, const struct system_call *call)
+{
+    const uint64_t wake_up_bytes = 16;
+    char link[PATH_MAX];
+    return thread->wine.frame_address && call->number == SYS_read && call->arguments[2] == wake_up_bytes &&
+           procfs_descriptor_link(thread->tid, (int)call->arguments[0], link, sizeof link) &&
+           !strncmp(link, "pipe:", strlen("pipe:"));
+}
+
 static uint32_t object_of(struct thread_table *table, const struct seen_thread *thread,
                           const struct system_call *call, bool is_thorough, struct wait_snapshot *snapshot)
 {
@@ -241,6 +251,8 @@ static uint32_t object_of(struct thread_table *table, const struct seen_thread *
     switch (shape) {
     case CALL_READS:
     case CALL_WRITES:
+        if (is_wines_wait(thread, call))
+            return 0;
         await(&awaited, (int)arguments[0], shape == CALL_WRITES);
         return object_of_descriptors(table, thread, awaited);
     case CALL_LOCKS_FILE:
