@@ -43,7 +43,8 @@ static bool walk(struct python_memory memory, uint64_t state, python_frame_array
                        minor < 11 ? at.locals + (size_t)(uint16_t)word_at(head, memory.layout->header_bytes) *
                                                     sizeof(uint64_t)
                                   : 0,
-                       .is_entry = minor < 11 || (minor == 11 && head[at.owner])});
+                       .is_entry = minor < 11 || (minor == 11 && head[at.owner]),
+                       .is_evaluated = minor == 11 && int_at(head, at.owner - sizeof(int32_t)) < 0});
     }
     for (size_t i = 0; i < frames->count / 2; i++)
         array_swap(&frames->items[i], &frames->items[frames->count - 1 - i]);
@@ -83,12 +84,13 @@ static void keep_those_with_code(struct python_frames *all, struct python_memory
     }
 }
 
-/* The root's caller is nothing. */
+/* The root's caller is nothing. A frame that is being set up shows for a moment as if Python had called it.
+ */
 static uint64_t key_of_call(const python_frame_array *frames, size_t callee)
 {
     const struct python_frame *caller = callee ? &frames->items[callee - 1] : NULL;
     const uint64_t call[] = {caller ? caller->code->serial : 0, caller ? caller->offset : 0,
-                             frames->items[callee].code->serial};
+                             frames->items[callee].code->serial, frames->items[callee].is_entry};
     return XXH3_64bits(call, sizeof call);
 }
 
@@ -104,7 +106,9 @@ static size_t count_lasting(struct python_frames *all, struct python_memory memo
         const struct python_frame *again = all->again.items;
         while (same < limit && again[same].address == first[same].address &&
                again[same].code_address == first[same].code_address &&
-               (!same || again[same - 1].instruction == first[same - 1].instruction))
+               again[same].is_entry == first[same].is_entry &&
+               (!same || (again[same - 1].instruction == first[same - 1].instruction &&
+                          (again[same].is_entry || !again[same - 1].is_evaluated))))
             same++;
         count = same;
     }

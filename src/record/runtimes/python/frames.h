@@ -11,6 +11,7 @@ struct python_frame {
     uint32_t code_copy;   /* which copy of the bytecode its thread runs */
     size_t object_bytes;  /* before 3.11 */
     bool is_entry;        /* native code called it, so it has an evaluator of its own on the native stack */
+    bool is_evaluated;    /* in 3.11: an evaluator has its stack pointer, so it is in no direct call */
 
     /* Of those that were checked. */
     struct python_code *code;
