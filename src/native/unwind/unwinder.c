@@ -52,7 +52,8 @@ void unwinder_set_windows_stack(struct unwinder *unwinder, struct windows_stack 
 
 /* Names the place where the walk stands, then moves it to the caller. */
 static enum step_result visit(struct unwind_walk *walk, const struct unwinder *unwinder,
-                              const struct code_region *region, struct module_location *location)
+                              const struct code_region *region, struct module_location *location,
+                              bool *is_dispatcher)
 {
     struct unwind_state *state = &walk->state;
     const struct unwind_guide *guide = &unwinder->guide;
@@ -69,7 +70,8 @@ static enum step_result visit(struct unwind_walk *walk, const struct unwinder *u
         return STEP_OK;
     if (region && region->module->kind == MODULE_PE)
         return windows_step(walk, region);
-    if (row.kind == ROW_WINE_DISPATCHER)
+    *is_dispatcher = row.kind == ROW_WINE_DISPATCHER;
+    if (*is_dispatcher)
         return wine_cross_boundary(walk, (enum wine_call)row.general_index, &unwinder->windows_stack);
 
     if (row.kind == ROW_SIGNAL) /* the kernel planted this return address: no call precedes it */
@@ -113,8 +115,7 @@ static const struct code_function *find_tail_caller(const struct unwind_walk *wa
 /* Code that only passes a call on, and that stacks leave out. */
 static bool is_passage(struct call_graph *graph, const struct module *module, uint64_t address)
 {
-    return call_graph_is_in_gate(graph, module, address) || jump_wrapper_is_at(module, address) ||
-           unwind_rules_at(graph->rules, module, address).kind == ROW_WINE_DISPATCHER;
+    return call_graph_is_in_gate(graph, module, address) || jump_wrapper_is_at(module, address);
 }
 
 /* A thread in a stub is shown where it would be without the jump. */
@@ -169,9 +170,10 @@ static struct unwind_result unwind(struct unwinder *unwinder, struct unwind_walk
         /* A handler on an alternate stack interrupted code whose own stack we have no copy of. */
         bool on_other_stack =
             !state->after_call && state->registers[DWARF_RSP] - state->stack_start > state->stack_bytes;
-        result = visit(walk, unwinder, region, &locations[count++]);
+        bool is_dispatcher = false;
+        result = visit(walk, unwinder, region, &locations[count++], &is_dispatcher);
         if (result == STEP_OK && region &&
-            is_passage(walk->graph, region->module, locations[count - 1].address))
+            (is_dispatcher || is_passage(walk->graph, region->module, locations[count - 1].address)))
             count--;
         if (result == STEP_FAILED && on_other_stack)
             result = STEP_BEYOND_COPY;

@@ -58,8 +58,8 @@ void unwinder_set_windows_stack(struct unwinder *unwinder, struct windows_stack 
 
 /* Fills `locations` leaf first. A caller's location lies inside its call instruction, while the leaf and
  * code that a signal interrupted are exact. A function that was left by a tail call is
- * given by its first address. The gates of glibc (system_call_gates.h) are left out. All spaces given to one
- * unwinder must share a module set. */
+ * given by its first address. The gates of glibc (system_call_gates.h) and Wine's dispatchers are left out.
+ * All spaces given to one unwinder must share a module set. */
 struct unwind_result unwind_running(struct unwinder *unwinder, const struct address_space *space,
                                     const struct user_registers *registers, struct stack_copy stack,
                                     struct module_location *locations, size_t capacity);
