@@ -47,27 +47,28 @@ test-tools: test-build $(if $(SANITIZE),,$(VIEWER_TOOLS))
 
 test: test-tools
 	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
-	$(PYTHON) -m pytest -q tests -m "not calm and not conda" --numprocesses $(if $(SANITIZE),3,4) --dist loadfile
-	$(PYTHON) -m pytest -q tests -m "calm and not conda" --numprocesses 2 --dist loadfile
+	$(PYTHON) -m pytest -q tests -m "not calm and not optional_runtime" --numprocesses $(if $(SANITIZE),3,4) --dist loadfile
+	$(PYTHON) -m pytest -q tests -m "calm and not optional_runtime" --numprocesses 2 --dist loadfile
 	$(if $(SANITIZE),,npm --prefix viewer test)
 
 test-runtimes: test-build
+	@scripts/install-packages wine
 	@scripts/install-runtimes >/dev/null
-	$(PYTHON) -m pytest -q tests -m conda --numprocesses 2
+	$(PYTHON) -m pytest -q tests -m optional_runtime --numprocesses 2 --dist loadgroup
 
 test-races: override BUILD := $(BUILD)-thread
 test-races: override SANITIZE := thread
 test-races:
 	$(call compile,test,ON)
 	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
-	JUDDER_BUILD=$(BUILD) $(PYTHON) -m pytest -q tests -m "concurrent and not conda" --numprocesses 2
+	JUDDER_BUILD=$(BUILD) $(PYTHON) -m pytest -q tests -m "concurrent and not optional_runtime" --numprocesses 2
 
 outside-tests: all
 	@scripts/install-packages outside
 	$(PYTHON) scripts/outside-tests.py $(ONLY)
 
 bench: test-build
-	@scripts/install-packages bench $(filter real,$(or $(ONLY),real))
+	@scripts/install-packages bench $(if $(filter real,$(or $(ONLY),real)),real wine)
 	$(PYTHON) bench/run.py $(addprefix --only ,$(ONLY))
 
 lint: test-tools

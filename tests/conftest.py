@@ -75,7 +75,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "unsanitized: it is about packages, documents or a lack of memory")
     config.addinivalue_line("markers", "concurrent: `make test-races` runs it under ThreadSanitizer too")
     config.addinivalue_line("markers", "calm: `make test` runs it after the others, with a processor to itself")
-    config.addinivalue_line("markers", "conda: it needs a runtime from conda-forge, so `make test-runtimes` runs it")
+    config.addinivalue_line("markers", "optional_runtime: it needs Wine or conda-forge; `make test-runtimes` runs it")
     # A shell's & and nohup have these ignored, which every program of the tests would inherit.
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
         if signal.getsignal(number) == signal.SIG_IGN:

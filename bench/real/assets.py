@@ -53,6 +53,8 @@ def prepare(folder: Path) -> None:
         run(*COMPILE, "-g", folder / f"{name}.c", "-o", folder / name, *libraries.split())
     # Like a shipped game, it exports only the function that marks frames.
     run(*COMPILE, "-s", "-Wl,--export-dynamic-symbol=tick", folder / "rhythm.c", "-o", folder / "shipped")
+    run("x86_64-w64-mingw32-gcc", "-O1", "-g", folder / "windows.c", "-o", folder / "windows.exe", "-lopengl32",
+        "-lgdi32")
     run("cjpeg", "-outfile", folder / "photo.jpg", folder / "photo.ppm")
     run("oggenc", "--quiet", "--raw", "-o", folder / "jingle.ogg", folder / "jingle.raw")
     run("zstd", "--quiet", folder / "big.txt")

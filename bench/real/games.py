@@ -1,4 +1,4 @@
-"""Games on LÖVE, Godot and pygame, whose frames come from their present calls."""
+"""Games on LÖVE, Godot, pygame and Wine, whose frames come from their present calls."""
 from typing import Callable, Sequence
 
 from real.case import (ALTERNATING, BURSTS, COLLECTOR, DISK, GIL, GRAPHICS_CALLS, IMAGE_DECODING, SCRIPT_NAMES,
@@ -28,6 +28,15 @@ def love_beside_hog(stage: Stage) -> None:
     stage.start_display()
     stage.start_neighbour("file-indexer", "hog", 900)
     stage.record("", *ON_ONE_PROCESSOR, "nice", "-n", 19, "love", "love", "steady")
+
+
+def under_wine(stage: Stage) -> None:
+    stage.start_display()
+    stage.environment.update(WINEPREFIX=str(stage.folder / "wine"), WINEDEBUG="-all",
+                             WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe=")
+    stage.callback(lambda: stage.start("wineserver", "--kill").wait())
+    stage.finish(stage.start("wine", "wineboot"))  # The first run fills the prefix.
+    stage.record("", "wine", "windows.exe")
 
 
 def script(plant: str, state: State = State.COMPUTES, facts: Sequence[str] = (), function: str = "",
@@ -73,4 +82,9 @@ CASES = [
     Case("pygame-threads", pygame("start_autosave", "await_chunk"), [
         script("start_autosave", State.WAITS_FOR_WORK, [GIL, r"\bautosave"], "pack_state"),
         script("await_chunk", State.WAITS_FOR_WORK, ["wait", "chunks"], "build_chunk")]),
+    Case("wine", under_wine, [
+        Hitch("rebuild_navmesh", State.COMPUTES, ["rebuild_navmesh"]),
+        Hitch("load_asset", State.WAITS, ["load_asset", r"\bSleep\b"]),
+        Hitch("await_chunk", State.WAITS_FOR_WORK, ["await_chunk", "WaitForSingleObject", "build_chunk"]),
+        Hitch("move_player", State.WAITS_FOR_WORK, ["move_player", "lock", "pack_world"])]),
 ]

@@ -10,7 +10,7 @@ import pytest
 from support.managed import SOURCE, ManagedTests, check_calls, folder_with_library, planted_stacks, record
 from support.scripts import conda_runtime, stacks
 
-pytestmark = pytest.mark.conda
+pytestmark = pytest.mark.optional_runtime
 
 SETTINGS = {"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"},
                                "rollForward": "Major", "configProperties": {"System.Globalization.Invariant": True}}}

@@ -13,7 +13,7 @@ from support.scripts import conda_runtime, garble_reads, script, stacks, tally
 from support.waits import waits
 
 DEBIANS = ["luajit", "luajit -joff", "lua5.1", "lua5.2", "lua5.3", "lua5.4"]
-NEWEST = [pytest.param(name, marks=pytest.mark.conda) for name in ("conda luajit", "conda lua5.5")]
+NEWEST = [pytest.param(name, marks=pytest.mark.optional_runtime) for name in ("conda luajit", "conda lua5.5")]
 MAIN = "main chunk <planted.lua>"
 
 

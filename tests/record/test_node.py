@@ -12,7 +12,8 @@ from support.scripts import conda_runtime, garble_reads, script, stacks, tally
 from support.waits import waits
 
 SYSTEMS = shutil.which("node")
-VERSIONS = ["system", *(pytest.param(version, marks=pytest.mark.conda) for version in ("22", "24", "25", "26"))]
+VERSIONS = ["system", *(pytest.param(version, marks=pytest.mark.optional_runtime)
+                        for version in ("22", "24", "25", "26"))]
 MISSED = "[JavaScript]"
 
 

@@ -10,7 +10,7 @@ from support.scripts import conda_runtime, garble_reads, script, stacks, tally
 from support.waits import waits
 
 SYSTEMS = "/usr/bin/python3"
-VERSIONS = ["system", *(pytest.param(version, marks=pytest.mark.conda)
+VERSIONS = ["system", *(pytest.param(version, marks=pytest.mark.optional_runtime)
                         for version in ("3.9", "3.10", "3.12", "3.13", "3.14", "3.14t", "3.15"))]
 PLANTED = [("main", "__init__", "spin"), ("main", "größe", "spin"), ("main", "numbers", "spin"), ("serve", "spin"),
            ("main", "pack", "deflate"), ("main", "sort", "ffi_call", "compare", "spin"), ("main", "sweep", "gc"),

@@ -9,7 +9,7 @@ from support.harness import PROGRAMS, SOURCE
 
 @functools.cache
 def conda_runtime(name):
-    """The folder of a row in scripts/packages/runtimes.txt. Mark the test `conda`."""
+    """The folder of a row in scripts/packages/runtimes.txt. Mark the test `optional_runtime`."""
     return Path(subprocess.check_output([SOURCE / "scripts" / "install-runtimes", name], text=True).strip()) / name
 
 
