@@ -8,6 +8,7 @@ import causes
 import check
 import crowds
 import forks
+import graphics
 import idle
 import imports
 import jvm
@@ -33,7 +34,7 @@ BENCHMARKS = {"zones": zones.measure, "views": views.measure,
               "check": check.measure, "check-pure": check.measure_pure, "check-functions": check.measure_functions,
               "jvm": jvm.measure_slowdown, "jvm-shares": jvm.measure_shares,
               "jvm-attach": jvm.measure_attaching, "jvm-javac": jvm.measure_compiler,
-              "forks": forks.measure,
+              "forks": forks.measure, "graphics": graphics.measure,
               "imports": imports.measure,
               "viewer": viewer.measure, "viewer-live": viewer.measure_live,
               "retention": retention.measure, "retention-long": retention.measure_long,

@@ -36,6 +36,7 @@ enum {
     JUDDER_RECORD_JVM = 1 << 7,
     JUDDER_RECORD_INTERPRETER_STACKS = 1 << 8, /* an interpreter's own functions stay between the script's */
     JUDDER_RECORD_NO_SCRIPTS = 1 << 9,         /* stacks have only native functions */
+    JUDDER_RECORD_GPU_TIME = 1 << 10,          /* adds timestamp queries to OpenGL's and Vulkan's commands */
 };
 
 /* Which threads are sampled. A thread that is ready but preempted counts as blocked. */

@@ -5,7 +5,7 @@ from typing import Callable
 from real.grading import Hitch
 from real.stage import Stage
 
-SCRIPT_NAMES, GRAPHICS_CALLS = "script names", "graphics calls"
+SCRIPT_NAMES = "script names"
 
 # An activity counts if it is put in words, or if a function is named that any programmer would know it by.
 COLLECTOR = r"garbage|collector|\bgc\b|rb_gc|PyGC_|gc_collect|MarkCompact"

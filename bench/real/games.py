@@ -1,8 +1,7 @@
 """Games on LÖVE, Godot, pygame and Wine, whose frames come from their present calls."""
 from typing import Callable, Sequence
 
-from real.case import (ALTERNATING, BURSTS, COLLECTOR, DISK, GIL, GRAPHICS_CALLS, IMAGE_DECODING, SCRIPT_NAMES,
-                       SYNCING, Case)
+from real.case import ALTERNATING, BURSTS, COLLECTOR, DISK, GIL, IMAGE_DECODING, SCRIPT_NAMES, SYNCING, Case
 from real.grading import Hitch, State
 from real.stage import ON_ONE_PROCESSOR, Stage
 
@@ -60,9 +59,8 @@ CASES = [
         script("load_level", State.COMPUTES, [IMAGE_DECODING]),
         script("await_chunk", State.WAITS_FOR_WORK, ["wait", "chunks"], "build_chunk")]),
     Case("love-graphics", love("draw_water", "show_map", "draw_fog"), [
-        Hitch("draw_water", State.MIXED, [SHADER_COMPILATION]),
-        Hitch("draw_water", State.MIXED, [SHADER_COMPILATION, r"\bgl(Link|Compile|Draw)"], GRAPHICS_CALLS),
-        Hitch("show_map", State.MIXED, [r"upload|glTex(Sub)?Image", "4,?096"], GRAPHICS_CALLS),
+        script("draw_water", State.MIXED, [SHADER_COMPILATION, r"\bgl(Link|Compile|Draw)"]),
+        script("show_map", State.MIXED, [r"upload|glTex(Sub)?Image", "4,?096"]),
         Hitch("draw_fog", State.MIXED, [r"\bGPU\b|software render|llvmpipe"])]),
     Case("love-uneven", love("uneven"), [script("update_ai", State.COMPUTES, [ALTERNATING], is_pattern=True)]),
     Case("love-bursts", love("bursts"), [script("find_path", State.COMPUTES, [BURSTS], is_pattern=True)]),

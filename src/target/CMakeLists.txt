@@ -5,7 +5,6 @@ set(JUDDER_HOOKS_ROOT ${JUDDER_HOOKS_ROOT} PARENT_SCOPE)
 add_subdirectory(old_glibc)
 
 file(GLOB hooks CONFIGURE_DEPENDS graphics/*.c preload/*.c)
-list(FILTER hooks EXCLUDE REGEX "/vulkan_[a-z]+\\.c$")
 add_library(judder-hooks MODULE ${hooks} calls/events.c calls/open_calls.c ${JUDDER_PROBE_CORE})
 set_target_properties(judder-hooks PROPERTIES JUDDER_IN_EVERY_PROCESS ON
   LIBRARY_OUTPUT_DIRECTORY ${JUDDER_HOOKS_ROOT}/${CMAKE_SYSTEM_PROCESSOR})
@@ -20,21 +19,7 @@ set_property(TARGET judder-hooks PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DI
 # optimisation, turned off above, would blur them.
 set_source_files_properties(alloc/detours.c preload/deep_binding.c preload/dlsym.c preload/sandbox.c
   PROPERTIES COMPILE_OPTIONS -foptimize-sibling-calls)
-set_source_files_properties(preload/loader.c graphics/vulkan_layer.c
-  PROPERTIES COMPILE_OPTIONS -fno-optimize-sibling-calls)
-
-# The layer is part of the preloaded library, so that it knows when it runs inside another present call.
-find_path(VULKAN_INCLUDE_DIR vulkan/vk_layer.h HINTS $ENV{VULKAN_SDK}/include)
-set(layer_manifest ${JUDDER_HOOKS_ROOT}/vulkan/implicit_layer.d/judder.json)
-if(VULKAN_INCLUDE_DIR)
-  target_sources(judder-hooks PRIVATE graphics/vulkan_dispatch.c graphics/vulkan_layer.c)
-  target_include_directories(judder-hooks SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
-  math(EXPR pointer_bits "8 * ${CMAKE_SIZEOF_VOID_P}")
-  configure_file(graphics/vulkan_layer.json.in ${layer_manifest} @ONLY)
-else()
-  file(REMOVE ${layer_manifest})
-  message(STATUS "No Vulkan headers (libvulkan-dev): judder will not mark the frames of Vulkan programs")
-endif()
+set_source_files_properties(preload/loader.c PROPERTIES COMPILE_OPTIONS -fno-optimize-sibling-calls)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_custom_command(TARGET judder-hooks POST_BUILD WORKING_DIRECTORY ${JUDDER_HOOKS_ROOT} VERBATIM
@@ -66,6 +51,7 @@ judder_preloaded(calls calls/entry_points.c ${beside_hooks})
 judder_preloaded(locks locks/conditions.c locks/locks.c locks/relocks.c ${beside_hooks})
 
 add_subdirectory(cpu_timers)
+add_subdirectory(graphics/library)
 add_subdirectory(jvm_agent)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_subdirectory(jumps)

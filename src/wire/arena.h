@@ -128,6 +128,8 @@ struct wire_header {
     /* While the recorder rests, the first probe that takes a chunk or a slot clears `wants_ring`, and bumps
      * and wakes the futex `rings`. Probes up to release 0.2 do not, and count only in `image_count`. */
     _Atomic uint32_t wants_ring, rings, ringing_images;
+
+    uint32_t graphics; /* enum wire_graphics_flag */
 };
 
 struct wire_arena {

@@ -38,6 +38,8 @@ enum wire_operation {
     WIRE_LOCK_WAIT_END = 24, /* likewise */
     WIRE_LOCK_RELEASE = 25,  /* likewise; some thread may be waiting for it */
     WIRE_MOVE_OUT = 26,      /* ends a zone that outlives the call around it, and begins again after that */
+    WIRE_GRAPHICS_CALL = 27, /* struct wire_graphics_call */
+    WIRE_GPU_WORK = 28,      /* struct wire_gpu_work */
     WIRE_AGENT = 31,         /* what a runtime's agent sends, such as a struct java_record */
     WIRE_FIRST_NAME = 32,
 };

@@ -48,7 +48,7 @@ def check_tree(judder, prefix):
             traces = [rb"(?<!lib)(?<!doc)" + re.escape(os.fsencode(folder)) + b"/" for folder in (SOURCE, BUILD)]
             assert not [trace for trace in traces if re.search(trace, path.read_bytes())], path
     assert ".debug_" not in judder.execute("readelf", "-SW", *prefix.glob("lib*/**/lib*"), judder.program).stdout
-    assert " vkWaitForFences\n" in judder.execute("nm", *prefix.glob("lib*/**/libjudder-hooks.so")).stdout
+    assert " vkWaitForFences\n" in judder.execute("nm", *prefix.glob("lib*/**/libjudder-graphics.so")).stdout
     assert_explains(judder, judder.build("one_stall.c", "-DJUDDER_DISABLE", "-Wl,--as-needed"), "--frame-on", "tick")
 
 

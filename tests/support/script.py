@@ -50,6 +50,19 @@ class Thread:
         self.add("spend", f"{'+' * times_out}{state} {round(ms * MS)} {waker.number if waker else 0} {stack}{label}")
         self.idle(round(ms * MS))
 
+    @contextlib.contextmanager
+    def graphics_call(self, name, on=None):
+        start = self.now
+        yield
+        label = "\t" + "|".join((*on, "", "0")) if on else ""
+        self.script.lines.append(f"graphics {self.number} {start} {self.now - start} {name}{label}\n")
+
+    def render(self, name, ms, submitted):
+        """For a queue of the GPU."""
+        self.now = max(self.now, submitted)
+        self.add("gpu", f"{submitted} {round(ms * MS)} {name}")
+        self.idle(round(ms * MS))
+
     def host(self, fiber):
         """From now on the thread is seen to run that goroutine, or with None no goroutine."""
         self.add("host", fiber.number if fiber else 0)
@@ -85,6 +98,12 @@ class Script:
         """It belongs to the first process."""
         self.thread_count += 1
         self.lines.append(f"fiber {self.thread_count} 0 goroutine {number}\n")
+        return Thread(self, self.thread_count)
+
+    def gpu_queue(self):
+        """It belongs to the first process."""
+        self.thread_count += 1
+        self.lines.append(f"queue {self.thread_count} 0 GPU queue 0\n")
         return Thread(self, self.thread_count)
 
     def write(self, judder, keep_slow=0, max_size=0):

@@ -151,6 +151,30 @@ static void add_request(struct series_writer *series, struct event mark, char *t
                             &entry);
 }
 
+/* The text is a duration, a stack, and after a tab an object. */
+static void add_graphics_call(struct series_writer *series, struct entry entry, char *text)
+{
+    static uint32_t calls;
+    entry.weight = strtoll(strsep(&text, " "), NULL, 10);
+    entry.stack = stack_of(series, strsep(&text, "\t"));
+    entry.label = text ? object_of(series, text) : 0;
+    series_writer_add_entry(
+        series, series_of(series, &calls, GRAPHICS_SERIES, "ns", (struct series){.weights_last = true}),
+        &entry);
+}
+
+/* The text is the time of its submission, a duration and the name of its one pass. */
+static void add_gpu_work(struct series_writer *series, uint32_t track, int64_t time_ns, char *text)
+{
+    static uint32_t work;
+    struct entry entry = {strtoll(text, &text, 10), .track = track, .count = 1};
+    entry.weight = strtoll(text, &text, 10);
+    writer_event(series->writer, &(struct event){EVENT_SPAN, track, time_ns, entry.weight,
+                                                 .subject = site_of(series->writer, text + 1)});
+    entry.stack = stack_of(series, text + 1);
+    series_writer_add_entry(series, series_of(series, &work, GPU_SERIES, "ns", (struct series){0}), &entry);
+}
+
 static void follow(struct series_writer *series, const char *verb, uint32_t track, int64_t time_ns,
                    char *text)
 {
@@ -169,6 +193,13 @@ static void follow(struct series_writer *series, const char *verb, uint32_t trac
         writer_end_track(writer, track, time_ns);
     } else if (!strcmp(verb, "fiber")) {
         writer_add_track(writer, (struct track){TRACK_FIBER, 1, 100, NO_NUMBER, .name = name});
+    } else if (!strcmp(verb, "queue")) {
+        writer_property(writer, PROPERTY_GPU_TIME, "1");
+        writer_add_track(writer, (struct track){TRACK_SPANS, 1, 100, NO_NUMBER, .name = name});
+    } else if (!strcmp(verb, GPU_SERIES)) {
+        add_gpu_work(series, track, time_ns, text);
+    } else if (!strcmp(verb, GRAPHICS_SERIES)) {
+        add_graphics_call(series, (struct entry){time_ns, .track = track, .count = 1}, text);
     } else if (!strcmp(verb, "host")) {
         writer_event(writer,
                      &(struct event){EVENT_FIBER, track, time_ns,

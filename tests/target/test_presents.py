@@ -205,6 +205,6 @@ def test_vulkan_calls_pass_through_functions_of_their_own_name(judder, screen, h
     assert len(places) == 7
     for name, module, offset in places:
         code = subprocess.check_output(["objdump", f"--disassemble={name}", module], text=True)
-        assert module.endswith("libjudder-hooks.so")
+        assert module.endswith("libjudder-graphics.so")
         assert f"{int(offset):016x} <{name}>:" in code
         assert "call   *" in code and "jmp    *" not in code

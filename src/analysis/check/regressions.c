@@ -184,7 +184,7 @@ void regressions_find(const struct check *check, const struct selection *selecti
         comparing.batch_count =
             MIN(comparing.batch_count, MAX(frames / FRAMES_IN_BATCH, MIN(frames / 2, MAX_STRETCHES)));
         any_has_zones |= has_zones(selection);
-        only_collections &= !has_zones(selection) || capture_has_only_collections(selection->capture);
+        only_collections &= !has_zones(selection) || capture_has_only_added_zones(selection->capture);
         any_has_samples |= has_samples(selection);
     }
     const char *lacks_zones = first_without(&comparing, has_zones),

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "capture/model/model.h"
+#include "capture/model/series_model.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,11 +20,11 @@ const char *const mark_source_names[] = {[MARK_PROBE] = "probe",
 const char *const log_kind_names[] = {"zone", "value", "message", "annotation", NULL};
 const char *const view_names[] = {"flat", "tree", "bottom-up", "callers", "lines", "stacks", "objects", NULL};
 const char *const grouping_names[] = {"",     "thread", "zone",   "category", "frame",
-                                      "type", "lock",   "holder", NULL};
+                                      "type", "lock",   "holder", "object",   NULL};
 const char *const unit_names[] = {"auto", "percent", "ns", "us", "ms", "s", NULL};
 static const char *const format_names[] = {"text", "csv", "json", NULL};
-static const char *const usual_series[] = {"zones", "samples", "waits",     "faults", "allocs",
-                                           "peak",  "leaks",   "temporary", "locks",  NULL};
+static const char *const usual_series[] = {"zones", "samples",   "waits", "faults",        "allocs",   "peak",
+                                           "leaks", "temporary", "locks", GRAPHICS_SERIES, GPU_SERIES, NULL};
 
 static void strings_free(string_array *strings)
 {

@@ -29,6 +29,7 @@ enum stats_grouping {
     BY_TYPE,
     BY_LOCK,
     BY_HOLDER,
+    BY_OBJECT,
     GROUPINGS
 };
 

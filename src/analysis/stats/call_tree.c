@@ -47,6 +47,7 @@ static uint32_t group_of(struct worker *worker, uint32_t value)
         return view_group(measure, measure_text(measure, worker->paths.all.items[value].name), 0);
     case BY_TYPE:
     case BY_LOCK:
+    case BY_OBJECT:
         note_use(measure, &measure->settled.used_locations, value);
         if (capture_location(measure->capture, value, &label))
             note_use(measure, &measure->settled.used_sites, label->site);

@@ -29,11 +29,9 @@ static uint32_t node_of_entry(struct entry_pass *pass, const struct entry *entry
 {
     struct worker *worker = pass->worker;
     const struct query *query = worker->measure->query;
-    const uint32_t groups[GROUPINGS] = {[BY_THREAD] = track,
-                                        [BY_ZONE] = zone,
-                                        [BY_TYPE] = entry->label,
-                                        [BY_LOCK] = entry->label,
-                                        [BY_HOLDER] = entry->other_track};
+    const uint32_t groups[GROUPINGS] = {
+        [BY_THREAD] = track,      [BY_ZONE] = zone,           [BY_TYPE] = entry->label,
+        [BY_LOCK] = entry->label, [BY_OBJECT] = entry->label, [BY_HOLDER] = entry->other_track};
     uint32_t group = groups[query->by];
     if (query->view == VIEW_OBJECTS)
         return tree_node_of_path(worker, tree_root(worker, group), zone);

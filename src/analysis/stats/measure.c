@@ -18,9 +18,11 @@ const char *measure_series_name(const struct capture *capture, const struct quer
         return query->series;
     if (query->by == BY_LOCK || query->by == BY_HOLDER || query->label_is_lock)
         return "locks";
+    if (query->by == BY_OBJECT)
+        return "waits";
     if (query->by == BY_TYPE || query->label)
         return capture_heap(capture) ? series_name(capture, capture_heap(capture)) : "allocs";
-    bool has_own_zones = capture_has_zones(capture) && !capture_has_only_collections(capture);
+    bool has_own_zones = capture_has_zones(capture) && !capture_has_only_added_zones(capture);
     return series_name(capture, (!has_own_zones || query->by == BY_ZONE) && capture->series.count
                                     ? capture->series.items
                                     : NULL);
@@ -37,8 +39,8 @@ static int fail_with_series(const struct capture *capture, const char *name)
         error_list(listed++, series_name(capture, series));
     for (enum heap_view view = HEAP_PEAK; capture_heap(capture) && view < HEAP_VIEWS; view++)
         error_list(listed++, series_name(capture, &capture->heap_views[view]));
-    if (!strcmp(name, "allocs") || !strcmp(name, "locks"))
-        error_set("%s; record with --%s", error_message(), *name == 'a' ? "alloc" : "locks");
+    if (!strcmp(name, "allocs") || !strcmp(name, "locks") || !strcmp(name, GPU_SERIES))
+        error_set("%s; record with --%s", error_message(), *name == 'a' ? "alloc" : name);
     return -ENOENT;
 }
 
@@ -46,6 +48,8 @@ static int check_query(const struct query *query, const struct capture_series *s
 {
     if (!series && query->by == BY_ZONE)
         return fail(-EINVAL, "--by zone is for the series that have stacks; for zones, use --view tree");
+    if (!series && query->by == BY_OBJECT)
+        return fail(-EINVAL, "zones have no objects; use --of waits or --of graphics");
     if (!series && (query->by == BY_TYPE || query->by == BY_LOCK || query->by == BY_HOLDER || query->label))
         return fail(-EINVAL, "zones have no types, locks or holders; use --of allocs or --of locks");
     if (series && series->is.is_timeless &&

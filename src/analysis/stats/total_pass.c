@@ -6,8 +6,11 @@
 
 static uint32_t node_of_row(struct worker *worker, const struct total_key *of, uint32_t track)
 {
-    const uint32_t groups[GROUPINGS] = {
-        [BY_THREAD] = track, [BY_TYPE] = of->label, [BY_LOCK] = of->label, [BY_HOLDER] = of->other_track};
+    const uint32_t groups[GROUPINGS] = {[BY_THREAD] = track,
+                                        [BY_TYPE] = of->label,
+                                        [BY_LOCK] = of->label,
+                                        [BY_OBJECT] = of->label,
+                                        [BY_HOLDER] = of->other_track};
     uint32_t root = tree_root(worker, groups[worker->measure->query->by]);
     if (of->site >= FIRST_SITE)
         return tree_child(worker, of->parent ? of->parent : root, of->site, false);

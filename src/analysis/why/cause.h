@@ -80,6 +80,7 @@ struct culprit {
     uint32_t departure; /* where it leaves typical frames; the function, unless that has a better name */
     uint32_t leaf;      /* the deepest that has most of its excess */
     uint32_t activity;  /* where the activity begins that it mostly is, or 0 */
+    enum role activity_role;
     struct object_finding object;
     struct allocation_finding allocations; /* where they are unusual */
 };
@@ -92,6 +93,7 @@ enum link_kind {
     LINK_RIVAL, /* it had the processor */
     LINK_PEER,  /* its process has the other end, or is the child */
     LINK_WAKER,
+    LINK_GPU, /* one of its queues */
 };
 
 /* One step of a chain of waits. */
@@ -111,6 +113,7 @@ struct cause {
     float samples, typical_samples;  /* of its function, if it was running */
     bool is_beyond_chance;           /* however few those are */
     bool is_wait_of_request;         /* and not of its thread; any object is inferred */
+    bool is_gpu_as_usual;            /* which leaves the display to have been waited for */
 };
 typedef ARRAY(struct cause) cause_array;
 

@@ -4,6 +4,7 @@
 #include "analysis/query/walk.h"
 #include "analysis/query/walk_entries.h"
 #include "analysis/why/frame_account.h"
+#include "analysis/why/graphics_calls.h"
 #include "base/units.h"
 
 enum {
@@ -196,6 +197,19 @@ static void on_entry(void *context, const struct entry *entry, uint32_t zone)
     }
 }
 
+static void on_graphics_call(void *context, const struct entry *entry, uint32_t zone)
+{
+    (void)zone;
+    const struct filling *filling = context;
+    struct slice call = {entry->track, .path = profile_path(filling->paths, entry->stack),
+                         .label = entry->label, .start_ns = entry->time_ns,
+                         .end_ns = entry->time_ns + entry->weight};
+    struct frame_profile *profile;
+    each_profile_near (profile, filling, call.start_ns, call.end_ns)
+        if (call.path)
+            array_push(&profile->graphics_calls, call);
+}
+
 static void on_allocation(void *context, const struct entry *entry, uint32_t zone)
 {
     const struct filling *filling = context;
@@ -259,6 +273,8 @@ static void fill_entries(struct filling *filling, struct capture *capture, const
         walk_entries(
             &(struct entry_walk){capture, filling->series, windows, zones, on_entry, .context = filling});
     }
+    walk_entries(&(struct entry_walk){capture, capture_find_series(capture, GRAPHICS_SERIES), windows, NULL,
+                                      on_graphics_call, .context = filling});
     walk_entries(&(struct entry_walk){capture, capture_heap(capture), cell_windows, zones, on_allocation,
                                       .context = filling});
 }
@@ -289,8 +305,10 @@ void frame_profiles_fill(struct frame_profile *profiles, size_t count, struct ca
         seen_fibers_load(&filling.fibers, capture, &windows);
     fill_entries(&filling, capture, &windows, &cell_windows);
     seen_fibers_free(&filling.fibers);
-    array_each (entry, &filling.order)
+    array_each (entry, &filling.order) {
+        graphics_calls_apply(entry->profile, paths);
         frame_account_settle(entry->profile, paths);
+    }
     array_free(&windows);
     array_free(&cell_windows);
     array_free(&filling.order);
@@ -300,6 +318,7 @@ void frame_profile_free(struct frame_profile *profile)
 {
     array_free(&profile->cells);
     array_free(&profile->slices);
+    array_free(&profile->graphics_calls);
     array_free(&profile->allocations);
     array_free(&profile->pauses.times);
     map_free(&profile->index);

@@ -25,6 +25,8 @@ struct slice {
     bool is_caller_guessed : 1;
     bool is_lock_wait : 1;      /* that --locks recorded */
     bool stands_for_others : 1; /* of which no stack was caught */
+    bool is_in_graphics_call : 1;
+    bool prepares_upload : 1; /* it allocates, and an upload comes next */
     float count;
     int64_t start_ns, end_ns; /* these may lie outside the frame */
     double ns;
@@ -63,6 +65,7 @@ struct frame_profile {
     ARRAY(struct allocation_cell) allocations;
     struct map index, allocation_index;
     slice_array slices; /* by track, then by time */
+    slice_array graphics_calls;
     struct pauses pauses;
 };
 

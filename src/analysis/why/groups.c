@@ -52,9 +52,10 @@ static struct identity identity_of(const struct profile_paths *paths, const stru
     bool is_by_zone = !culprit->function.path || (!is_named && culprit->zone.manner == MANNER_NEW);
     uint32_t name = is_by_zone ? paths->zones.all.items[culprit->zone.path].name
                                : paths->functions.all.items[culprit->departure].name;
-    enum role activity = facts_of(paths, culprit->activity)->role;
+    enum role activity = culprit->activity_role;
     bool is_told_by_object = culprit->state == TIME_BLOCKED &&
-                             (is_peer || (!is_named && type != OBJECT_LOCK && type != OBJECT_CONDITION));
+                             (is_peer || (!is_named && type != OBJECT_LOCK && type != OBJECT_CONDITION &&
+                                          !object_is_of_graphics(type)));
     return (struct identity){
         culprit->kind == CAUSE_GC || culprit->kind == CAUSE_GPU ? TIME_UNKNOWN + culprit->kind
                                                                 : culprit->state,

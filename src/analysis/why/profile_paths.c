@@ -146,6 +146,14 @@ uint32_t profile_path(struct profile_paths *paths, uint32_t stack)
     return path;
 }
 
+uint32_t profile_child(struct profile_paths *paths, uint32_t parent, uint32_t site)
+{
+    uint32_t path = paths_child(&paths->functions, parent, site);
+    while (paths->facts.count <= path)
+        note_next_path(paths);
+    return path;
+}
+
 enum cause_kind kind_of_time(const struct profile_paths *paths, uint32_t path, enum entry_state state)
 {
     enum cause_kind named = facts_of(paths, path)->kind;

@@ -45,6 +45,9 @@ void profile_paths_free(struct profile_paths *paths);
 /* The path of a stack, with its facts made known. */
 uint32_t profile_path(struct profile_paths *paths, uint32_t stack);
 
+/* Likewise, of a path that no stack need have. */
+uint32_t profile_child(struct profile_paths *paths, uint32_t parent, uint32_t site);
+
 static inline const struct path_facts *facts_of(const struct profile_paths *paths, uint32_t path)
 {
     return &paths->facts.items[path];

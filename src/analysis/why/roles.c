@@ -25,6 +25,7 @@ static const struct role_row labels[] = {
     {ROLE_NO_STACK, "?no stack?"},
     {ROLE_CUT, "?cut?"},
     {ROLE_TRACED, "?traced?"},
+    {ROLE_SHADER_COMPILER, "?first draw?"},
     {ROLE_NONE, "?jit?"},
     {ROLE_LABEL, "*]"},
 };
@@ -32,6 +33,7 @@ static const struct role_row labels[] = {
 static const struct role_row functions[] = {
     {ROLE_PRESENT,
      "vkQueuePresentKHR|vkAcquireNextImage*|vkWaitForFences|vkWaitSemaphores*|vkQueueWaitIdle|"
+     "vkWaitForPresent*|vkGetQueryPoolResults|glGetQueryObject*|glMapBuffer*|glMapNamedBuffer*|"
      "vkDeviceWaitIdle|glXSwapBuffers|eglSwapBuffers*|eglClientWaitSync*|glFinish|glClientWaitSync|"
      "SDL_RenderPresent|SDL_GL_SwapWindow|SDL_GL_SwapBuffers|SDL_Flip|SDL_UpdateWindowSurface*"},
     {ROLE_LOCK, "*pthread_mutex_*lock*|*pthread_rwlock_*lock*|*lll_lock_wait*|mtx_*lock|"
@@ -54,11 +56,16 @@ static const struct role_row functions[] = {
                      "sgen_perform_collection|rb_gc_start|gc_start|runtime.gc[A-Z]*|runtime.GC|runtime."
                      "bgsweep|runtime.wbBufFlush*"},
     {ROLE_SHADER_COMPILER, "glCompileShader*|glLinkProgram*|glProgramBinary*|vkCreate*Pipelines*|"
+                           "glSpecializeShader*|glCreateShaderProgramv*|glGetShaderiv|glGetProgramiv*|"
+                           "glGetProgramBinary*|glProgramString*|"
                            "vkCreateShader*|_mesa_compile_shader|_mesa_glsl_*|_mesa_link_program|glslang::*|"
                            "shaderc_compile*|spirv_to_nir|aco_compile_shader|D3DCompile*"},
-    {ROLE_UPLOAD, "glTexImage*|glTexSubImage*|glCompressedTex*|glBufferData*|glBufferSubData*|"
+    {ROLE_GPU_ALLOCATOR, "glTex*Storage*|glTexImage?DMultisample|gl*bufferStorage*|gl*BufferStorage*|"
+                         "vkAllocateMemory|vkFreeMemory|vkCreateSwapchainKHR"},
+    {ROLE_UPLOAD, "glTex*Image*|glCompressedTex*|glBuffer*Data*|glNamedBuffer*Data*|vkCopyMemoryToImage*|"
                   "_mesa_Tex*Image*|SDL_UpdateTexture|SDL_CreateTextureFromSurface"},
-    {ROLE_READBACK, "glReadPixels|glGetTexImage|glGetBufferSubData|_mesa_ReadPixels|SDL_RenderReadPixels"},
+    {ROLE_READBACK, "glRead*Pixels*|glGet*Tex*Image*|glGet*BufferSubData*|vkCopyImageToMemory*|"
+                    "_mesa_ReadPixels|SDL_RenderReadPixels"},
     {ROLE_IMAGE_DECODER,
      "png_read_*|png_image_finish_read|png_process_data|jpeg_read_*|jpeg_start_decompress|"
      "tjDecompress*|tj3Decompress*|WebPDecode*|IMG_Load*|stbi_load*|lodepng_decode*|"
@@ -109,7 +116,7 @@ static const struct role_row modules[] = {
     {ROLE_INTERPRETER, "python[23]*|libpython*|luajit*|libluajit*|lua5*|liblua*|node|libnode*|perl|perl5*|"
                        "libperl*|ruby[0-9]*|libruby*|tclsh*|libtcl*|php[0-9]*"},
     {ROLE_SHADER_COMPILER, "libshaderc*|libglslang*|libnvidia-glvkspirv*|libnvidia-gpucomp*|libdxcompiler*"},
-    {ROLE_HELPER, "libjvm.so|libjli.so|libcoreclr.so|mono-sgen|libmono*-2.0.so*"},
+    {ROLE_HELPER, "libjudder-graphics.so|libjvm.so|libjli.so|libcoreclr.so|mono-sgen|libmono*-2.0.so*"},
     {ROLE_COMPILER, "libLLVM*|libclrjit.so"},
     {ROLE_DRIVER, "*_dri.so|libgallium*|libvulkan_*|libnvidia-*core*|amdvlk*"},
     {ROLE_AUDIO_DECODER, "libmpg123*|libmad.*"},

@@ -47,8 +47,11 @@ void slice_sums_add(struct slice_sums *sums, const struct profile_paths *paths, 
     if (slice->label)
         add_share(&sums->objects, wait_object_of(paths->functions.capture, slice->label).name, slice->label,
                   ns);
-    if (activity)
-        add_share(&sums->activities, facts_of(paths, activity)->role, activity, ns);
+    enum role role = slice->prepares_upload ? ROLE_UPLOAD : facts_of(paths, activity)->role;
+    if (activity) {
+        add_share(&sums->activities, role, activity, ns);
+        add_share(&sums->activity_places, activity, role, ns);
+    }
 }
 
 uint64_t slice_part(const struct profile_paths *paths, uint32_t path, enum time_state state,
@@ -98,11 +101,22 @@ static struct object_finding find_object(const struct slice_sums *sums, const st
     uint32_t label = 3 * labelled_ns >= sums->ns ? main.example : 0;
     enum object_type type = wait_object_of(paths->functions.capture, label).type,
                      by_roles = type_by_roles(paths, sums->longest);
-    bool is_overruled = by_roles == OBJECT_TIMER || (by_roles == OBJECT_LOCK && type != OBJECT_LOCK);
+    bool is_overruled = by_roles == OBJECT_TIMER ||
+                        (by_roles == OBJECT_LOCK && type != OBJECT_LOCK && !object_is_of_graphics(type));
     return (struct object_finding){
         type && !is_overruled ? type : by_roles, by_roles == OBJECT_TIMER && type != by_roles ? 0 : label,
         label && 100 * main.ns < BULK_PERCENT * labelled_ns ? (uint32_t)sums->objects.count - 1 : 0,
         (uint32_t)lround(MIN(sums->waits, UINT32_MAX)), sums->is_count_estimated};
+}
+
+/* The path at which that activity took longest. */
+static uint32_t main_place_of(const struct slice_sums *sums, enum role role)
+{
+    struct share_of main = {0};
+    array_each (place, &sums->activity_places)
+        if (place->example == role && place->ns > main.ns)
+            main = *place;
+    return main.key;
 }
 
 void slice_sums_describe(const struct slice_sums *sums, const struct profile_paths *paths,
@@ -117,9 +131,9 @@ void slice_sums_describe(const struct slice_sums *sums, const struct profile_pat
     culprit->is_caller_guessed = longest->is_caller_guessed;
     culprit->end_ns = longest->state == TIME_RUNNING ? sums->end_ns : longest->end_ns;
     culprit->object = find_object(sums, paths);
-    culprit->activity = 100 * activity.ns >= ACTIVITY_PERCENT * sums->ns && longest->state != TIME_PREEMPTED
-                            ? activity.example
-                            : 0;
+    bool is_activity = 100 * activity.ns >= ACTIVITY_PERCENT * sums->ns && longest->state != TIME_PREEMPTED;
+    culprit->activity_role = is_activity ? activity.key : ROLE_NONE;
+    culprit->activity = is_activity ? main_place_of(sums, activity.key) ?: activity.example : 0;
 }
 
 void slice_sums_free(struct slice_sums *sums)
@@ -128,4 +142,5 @@ void slice_sums_free(struct slice_sums *sums)
     array_free(&sums->zones);
     array_free(&sums->objects);
     array_free(&sums->activities);
+    array_free(&sums->activity_places);
 }

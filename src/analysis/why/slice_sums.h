@@ -18,7 +18,7 @@ struct slice_sums {
     bool is_count_estimated;
     int64_t start_ns, end_ns;
     const struct slice *longest;
-    share_array paths, zones, objects, activities;
+    share_array paths, zones, objects, activities, activity_places;
 };
 
 /* `ns` is how much of the slice counts. */

@@ -2,6 +2,7 @@
 
 #include "analysis/query/wait_objects.h"
 #include "analysis/why/culprit_naming.h"
+#include "analysis/why/gpu_blame.h"
 #include "analysis/why/other_uses.h"
 #include "analysis/why/waits_for.h"
 
@@ -160,8 +161,12 @@ static void blame_part(const struct search *search, uint32_t position, const str
     name_culprit(culprit, &search->tree, culprit->leaf ? position : 0);
     culprit->excess_ns = llround(excess_ns);
     culprit->zone = slice_sums_zone(&part->sums, &comparison->paths->zones, search->by_zone);
-    cause.is_beyond_chance = is_beyond_chance(search, &cause);
-    follow_waits(comparison, &part->sums, &cause);
+    /* A graphics call was timed, so its samples need only tell who made it. */
+    cause.is_beyond_chance =
+        is_beyond_chance(search, &cause) || (part->sums.longest->is_in_graphics_call &&
+                                             culprit->function.manner == MANNER_NEW && culprit->activity);
+    if (!follow_gpu(comparison, part->sums.longest, &cause))
+        follow_waits(comparison, &part->sums, &cause);
     add_cause(search, cause);
 }
 

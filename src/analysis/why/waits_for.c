@@ -95,8 +95,7 @@ static bool is_worth_telling(const struct comparison *comparison, const struct c
 {
     return cause->culprit.kind != CAUSE_GPU ||
            (cause->link_count &&
-            facts_of(comparison->paths, array_last(comparison->links)->culprit.activity)->role ==
-                ROLE_SHADER_COMPILER);
+            array_last(comparison->links)->culprit.activity_role == ROLE_SHADER_COMPILER);
 }
 
 void follow_waits(const struct comparison *comparison, const struct slice_sums *waited, struct cause *cause)

@@ -150,6 +150,8 @@ static const struct option_spec options[] = {
      .set = set_alloc_interval},
     {"locks", NULL, "record waits for contended mutexes and read-write locks",
      STORE_BITS(request, record.flags, JUDDER_RECORD_LOCKS)},
+    {"gpu", NULL, "measure the GPU's time for each frame and pass, in OpenGL and Vulkan",
+     STORE_BITS(request, record.flags, JUDDER_RECORD_GPU_TIME)},
     {"jvm", NULL, "load an agent into each JVM, for Java's stacks, objects and locks",
      STORE_BITS(request, record.flags, JUDDER_RECORD_JVM)},
     {"calls", NULL, "make a zone of each call; build with -finstrument-functions",

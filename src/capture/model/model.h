@@ -33,6 +33,9 @@
                  */
 #define PROPERTY_COLLECTIONS "collections"
 #define COLLECTION_ZONE "garbage collection"
+#define PROPERTY_GPU_TIME "gpu_time" /* it was asked for, and the tracks that are named so have it */
+#define GPU_TRACK_PREFIX "GPU queue "
+#define GPU_WORK_ZONE "GPU work"
 #define JAVA_CATEGORY "java" /* of a method's site */
 
 /* The categories of script functions. In brackets, each stands for such functions that could not be read. */

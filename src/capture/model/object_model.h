@@ -4,6 +4,8 @@
 #ifndef JUDDER_CAPTURE_MODEL_OBJECT_MODEL_H
 #define JUDDER_CAPTURE_MODEL_OBJECT_MODEL_H
 
+#include <stdbool.h>
+
 enum object_type {
     OBJECT_NONE,
     OBJECT_FILE, /* a regular one or a folder, so a wait for it is a wait for its disk */
@@ -21,14 +23,25 @@ enum object_type {
     OBJECT_HYPERVISOR,
     OBJECT_MEMORY,
     OBJECT_CHANNEL, /* of Go, or any of those in a select */
+    /* Of graphics calls, as a fence is too. An image or a buffer is named by its size. */
+    OBJECT_SHADER,
+    OBJECT_PIPELINE,
+    OBJECT_IMAGE,
+    OBJECT_BUFFER,
     OBJECT_TYPES
 };
+
+static inline bool object_is_of_graphics(enum object_type type)
+{
+    return type == OBJECT_FENCE || (type >= OBJECT_SHADER && type <= OBJECT_BUFFER);
+}
 
 static inline const char *object_type_name(enum object_type type)
 {
     static const char *const names[OBJECT_TYPES] = {
-        "",          "file",  "device", "pipe",    "socket", "descriptors", "lock",   "condition",
-        "semaphore", "timer", "fence",  "process", "quota",  "hypervisor",  "memory", "channel"};
+        "",          "file",      "device", "pipe",     "socket",  "descriptors", "lock",
+        "condition", "semaphore", "timer",  "fence",    "process", "quota",       "hypervisor",
+        "memory",    "channel",   "shader", "pipeline", "image",   "buffer"};
     return names[type];
 }
 

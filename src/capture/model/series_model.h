@@ -13,6 +13,10 @@ enum {
 
 #define HEAP_NO_SERIAL UINT64_MAX /* for a block whose allocation's serial was not kept */
 
+/* Neither holds what a thread did beside its samples and waits. */
+#define GRAPHICS_SERIES "graphics"
+#define GPU_SERIES "gpu"
+
 /* Series are numbered from 1. Names are string ids. */
 struct series {
     uint32_t name, unit;
@@ -110,6 +114,7 @@ struct located_function {
 #define LABEL_CUT "[cut]"
 #define LABEL_TRACED "[traced]"
 #define LABEL_NO_STACK "[no stack]"
+#define LABEL_FIRST_DRAW "[first draw]" /* with a shader, which a driver may compile only then */
 /* These two fill a goroutine's track: where nobody looked at it, and until another takes its place. */
 #define LABEL_NOT_SEEN "[not seen]"
 #define LABEL_ENDED "[ended]"

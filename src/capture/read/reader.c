@@ -311,15 +311,25 @@ bool capture_is_of_jvm(const struct capture *capture)
     return capture_property(capture, PROPERTY_COLLECTIONS);
 }
 
-bool capture_has_only_collections(const struct capture *capture)
+bool capture_track_is_gpu(const struct capture *capture, uint32_t track)
 {
-    const char *name = capture_property(capture, PROPERTY_COLLECTIONS);
-    array_each (track, &capture->tracks)
-        if (!name || track->zone_blocks.count ||
-            ((track->is.kind == TRACK_SPANS || track->is.kind == TRACK_ASYNC) &&
-             strcmp(capture_text(capture, track->is.name), name) != 0))
+    const struct track *is = &capture->tracks.items[track].is;
+    return is->kind == TRACK_SPANS &&
+           !strncmp(capture_text(capture, is->name), GPU_TRACK_PREFIX, strlen(GPU_TRACK_PREFIX)) &&
+           capture_property(capture, PROPERTY_GPU_TIME);
+}
+
+bool capture_has_only_added_zones(const struct capture *capture)
+{
+    const char *collections = capture_property(capture, PROPERTY_COLLECTIONS);
+    array_each (track, &capture->tracks) {
+        bool is_added = (collections && !strcmp(capture_text(capture, track->is.name), collections)) ||
+                        capture_track_is_gpu(capture, (uint32_t)(track - capture->tracks.items));
+        if (track->zone_blocks.count ||
+            ((track->is.kind == TRACK_SPANS || track->is.kind == TRACK_ASYNC) && !is_added))
             return false;
-    return name;
+    }
+    return collections || capture_property(capture, PROPERTY_GPU_TIME);
 }
 
 bool capture_has_zones(const struct capture *capture)

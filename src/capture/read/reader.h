@@ -147,8 +147,10 @@ bool capture_has_zones(const struct capture *capture);
 
 bool capture_is_of_jvm(const struct capture *capture);
 
-/* Whether all the zones that it may have are the collections that the agent in a JVM has added. */
-bool capture_has_only_collections(const struct capture *capture);
+bool capture_track_is_gpu(const struct capture *capture, uint32_t track);
+
+/* Whether all the zones that it may have are the recorder's: a JVM's collections, or the GPU's work. */
+bool capture_has_only_added_zones(const struct capture *capture);
 
 /* Returns NULL when the capture lacks the property. */
 const char *capture_property(const struct capture *capture, const char *key);

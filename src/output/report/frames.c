@@ -1,3 +1,4 @@
+#include "analysis/frames/gpu_times.h"
 #include "analysis/query/coverage.h"
 #include "analysis/query/percentile.h"
 #include "base/units.h"
@@ -10,6 +11,13 @@
 enum {
     TEXT_ROWS = 10
 };
+
+static const struct {
+    const char *key, *heading;
+} part_columns[FRAME_PARTS] = {{"cpu_ns", "CPU"},
+                               {"gpu_ns", "GPU"},
+                               {"gpu_wait_ns", "Wait for GPU"},
+                               {"display_wait_ns", "Wait for display"}};
 
 static int64_t p999_of(const i64_array *sorted)
 {
@@ -57,13 +65,16 @@ static void write_summary(struct report *report, const i64_array *sorted)
     json_integer(json, "left_out", (int64_t)selection->frames.left_out);
 }
 
-static void write_rows(struct report *report, const size_t *numbers, size_t count, int64_t median_ns)
+static void write_rows(struct report *report, const size_t *numbers, size_t count, int64_t median_ns,
+                       const struct frame_parts *parts)
 {
     struct table table = table_begin(report, "frames");
     table_column(&table, "index", "Frame");
     table_column(&table, "start_ns", "Start");
     table_column(&table, "duration_ns", "Duration");
     table_column(&table, NULL, "Against p50");
+    for (size_t part = 0; parts && part < FRAME_PARTS; part++)
+        table_column(&table, part_columns[part].key, part_columns[part].heading);
     const struct selection *selection = &report->selection;
     if (selection->is_thinned) {
         table_column(&table, "detail", NULL);
@@ -79,6 +90,12 @@ static void write_rows(struct report *report, const size_t *numbers, size_t coun
         cell_time(&table, frame->start_ns);
         cell_duration(&table, frame->duration_ns);
         cell_text(&table, ratio);
+        for (size_t part = 0; parts && part < FRAME_PARTS; part++) {
+            if (parts[numbers[i]].ns[part] < 0)
+                cell_null(&table);
+            else
+                cell_duration(&table, parts[numbers[i]].ns[part]);
+        }
         if (selection->is_thinned) {
             bool has_detail = frame_has_detail(&selection->kept, frame);
             cell_bool(&table, has_detail);
@@ -100,7 +117,8 @@ static int compare_worst_first(const void *first, const void *second, void *fram
                                                     : COMPARE(a, b);
 }
 
-static void write_worst(struct report *report, int64_t least_ns, size_t count, int64_t median_ns)
+static void write_worst(struct report *report, int64_t least_ns, size_t count, int64_t median_ns,
+                        const struct frame_parts *parts)
 {
     const struct selection *selection = &report->selection;
     ARRAY(size_t) worst = {0};
@@ -110,11 +128,30 @@ static void write_worst(struct report *report, int64_t least_ns, size_t count, i
             array_push(&worst, *number);
     qsort_r(worst.items, worst.count, sizeof *worst.items, compare_worst_first, selection->frames.all.items);
     report_line(report, "The worst frame%s", plural(count));
-    write_rows(report, worst.items, MIN(count, worst.count), median_ns);
+    write_rows(report, worst.items, MIN(count, worst.count), median_ns, parts);
     array_free(&worst);
 }
 
-static void write_text(struct report *report, const i64_array *sorted)
+static int compare_times(const void *a, const void *b)
+{
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static struct spelled spell_median(const struct selection *selection, const struct frame_parts *parts,
+                                   enum frame_part part)
+{
+    i64_array known = {0};
+    array_each (number, &selection->numbers)
+        if (parts[*number].ns[part] >= 0)
+            array_push(&known, parts[*number].ns[part]);
+    array_sort(&known, compare_times);
+    struct spelled median = known.count ? spell_duration(percentile_of_sorted(known.items, known.count, 50))
+                                        : (struct spelled){"unknown"};
+    array_free(&known);
+    return median;
+}
+
+static void write_text(struct report *report, const i64_array *sorted, const struct frame_parts *parts)
 {
     const struct selection *selection = &report->selection;
     int64_t median_ns = percentile_of_sorted(sorted->items, sorted->count, 50);
@@ -132,6 +169,12 @@ static void write_text(struct report *report, const i64_array *sorted)
                 "1 %% low %.1f fps: the slowest 1 %% of the frames take %s on average. One in a thousand "
                 "exceeds p99.9.",
                 (double)SECOND_NS / low_ns, spell_duration((int64_t)low_ns).text);
+    if (parts)
+        report_line(report, "At p50: CPU %s, GPU %s, waiting for the GPU %s, waiting for the display %s",
+                    spell_median(selection, parts, PART_CPU).text,
+                    spell_median(selection, parts, PART_GPU).text,
+                    spell_median(selection, parts, PART_GPU_WAIT).text,
+                    spell_median(selection, parts, PART_DISPLAY_WAIT).text);
     report_pace(report);
     report_line(report, "%s", "");
     chart_strip(report, sorted);
@@ -139,7 +182,7 @@ static void write_text(struct report *report, const i64_array *sorted)
     chart_histogram(report, sorted);
     report_line(report, "%s", "");
     size_t shown = report_row_limit(report, sorted->count, TEXT_ROWS);
-    write_worst(report, sorted->items[sorted->count - shown], shown, median_ns);
+    write_worst(report, sorted->items[sorted->count - shown], shown, median_ns, parts);
     report_line(report, "%s", "");
     report_found_loops(report, "frames");
     report_suggest(report, "To explain the spikes", "why", "");
@@ -177,10 +220,11 @@ static int write_frames(struct report *report)
     write_hang(report);
     report_other_loops(report, "frames");
     report_loops_json(report);
+    struct frame_parts *parts = gpu_times_of(selection);
     if (!report_is(report, FORMAT_TEXT))
-        write_rows(report, selection->numbers.items, report_row_limit(report, sorted.count, 0), 0);
+        write_rows(report, selection->numbers.items, report_row_limit(report, sorted.count, 0), 0, parts);
     else if (sorted.count)
-        write_text(report, &sorted);
+        write_text(report, &sorted, parts);
     else
         report_no_frames(report);
     if (selection->frames.left_out)
@@ -188,6 +232,7 @@ static int write_frames(struct report *report)
                     spell_count(selection->frames.left_out).text, plural(selection->frames.left_out),
                     selection->frames.left_out == 1 ? "s" : "");
     report_requests(report);
+    free(parts);
     array_free(&sorted);
     return 0;
 }

@@ -169,7 +169,9 @@ static void add_stretches(struct sampling *sampling)
 static bool has_stacks_in_time(const struct capture *capture, const struct capture_series *series)
 {
     return !strcmp(capture_text(capture, series->is.unit), "ns") &&
-           series != capture_find_series(capture, "locks");
+           series != capture_find_series(capture, "locks") &&
+           series != capture_find_series(capture, GRAPHICS_SERIES) &&
+           series != capture_find_series(capture, GPU_SERIES);
 }
 
 void timeline_add_samples(struct timeline *timeline)

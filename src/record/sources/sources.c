@@ -4,7 +4,7 @@
 #include "record/runtimes/runtimes.h"
 
 extern const struct record_source probe_source, watch_source, presents_source, launch_source, stops_source,
-    sampler_source, scripts_source, requests_source, calls_source, shortage_source;
+    sampler_source, scripts_source, requests_source, calls_source, shortage_source, graphics_source;
 
 static const struct record_source *const table[] = {
     &probe_source,    /* first, as its round moves the timebase on and its finish fixes the end */
@@ -15,7 +15,7 @@ static const struct record_source *const table[] = {
     &sampler_source,                    /* after the probe, which tells of pauses */
     &scripts_source,                    /* after the sampler, which uses it to its end */
     &calls_source,                      /* after the sampler, which finds its files and lines */
-    &shortage_source,
+    &shortage_source, &graphics_source,
 };
 
 struct source_in_use {

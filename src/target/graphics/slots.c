@@ -5,13 +5,6 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-struct slot {
-    void *_Atomic function;
-    _Atomic uintptr_t module_start; /* 0 while the slot is being filled, and for generated code */
-};
-
-static struct slot slots[CALL_COUNT][SLOTS_PER_CALL];
-
 static bool take_if_free(struct slot *slot, void *function)
 {
     void *held = NULL;
@@ -29,21 +22,16 @@ static bool take_if_unloaded(struct slot *slot, void *function)
     return true;
 }
 
-int slot_claim(enum call call, void *function)
+int slot_claim(struct slot *slots, int count, void *function)
 {
     int found = -1;
-    for (int i = 0; found < 0 && i < SLOTS_PER_CALL; i++)
-        if (take_if_free(&slots[call][i], function))
+    for (int i = 0; found < 0 && i < count; i++)
+        if (take_if_free(&slots[i], function))
             found = i;
-    for (int i = 0; found < 0 && i < SLOTS_PER_CALL; i++)
-        if (take_if_unloaded(&slots[call][i], function))
+    for (int i = 0; found < 0 && i < count; i++)
+        if (take_if_unloaded(&slots[i], function))
             found = i;
     if (found >= 0)
-        slots[call][found].module_start = module_at(function).start;
+        slots[found].module_start = module_at(function).start;
     return found;
-}
-
-void *slot_function(enum call call, int slot)
-{
-    return slots[call][slot].function;
 }

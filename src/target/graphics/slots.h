@@ -5,14 +5,14 @@
 #ifndef JUDDER_TARGET_GRAPHICS_SLOTS_H
 #define JUDDER_TARGET_GRAPHICS_SLOTS_H
 
-#include "target/graphics/calls.h"
+#include <stdint.h>
 
-enum {
-    SLOTS_PER_CALL = 8
+struct slot {
+    void *_Atomic function;
+    _Atomic uintptr_t module_start; /* 0 while the slot is being filled, and for generated code */
 };
 
-/* Returns the slot that holds the function from now on, or -1 when all are in use. */
-int slot_claim(enum call call, void *function);
-void *slot_function(enum call call, int slot);
+/* Returns which of one call's slots holds the function from now on, or -1 when all are in use. */
+int slot_claim(struct slot *slots, int count, void *function);
 
 #endif

@@ -1,6 +1,7 @@
 #include "target/graphics/wrappers.h"
 
 #include "target/graphics/binding.h"
+#include "target/graphics/library.h"
 #include "target/graphics/present.h"
 #include "target/graphics/slots.h"
 #include "target/preload/modules.h"
@@ -13,6 +14,12 @@
 #define ARGUMENTS first, second, third, fourth
 typedef uintptr_t any_function(PARAMETERS);
 
+enum {
+    SLOTS_PER_CALL = 8
+};
+
+static struct slot slots[CALL_COUNT][SLOTS_PER_CALL];
+
 /* How a slot's entry point tells the wrapper which function to call. */
 static _Thread_local void *handed_function;
 
@@ -23,24 +30,34 @@ static any_function *real_function(enum call call, const void *return_address)
     return (any_function *)(function ? function : binding_of(call, return_address));
 }
 
-__attribute__((always_inline)) static inline uintptr_t present(any_function *real, uintptr_t window,
-                                                               PARAMETERS)
+__attribute__((always_inline)) static inline uintptr_t present(const char *name, any_function *real,
+                                                               uintptr_t window, PARAMETERS)
 {
+    const struct graphics_library *library = graphics_library;
     bool is_outermost = present_begin();
+    struct timed_call call = library ? library->before_present(name) : (struct timed_call){0};
     uintptr_t result = real(ARGUMENTS);
+    if (library && is_outermost)
+        library->after_present(call);
     present_end(is_outermost, window);
     return result;
 }
 
-#define present_only_window(real, return_address, ...) present(real, 0, __VA_ARGS__)
-#define present_first(real, return_address, ...) present(real, first, __VA_ARGS__)
-#define present_second(real, return_address, ...) present(real, second, __VA_ARGS__)
+#define present_only_window(real, return_address, ...) present(__func__, real, 0, __VA_ARGS__)
+#define present_first(real, return_address, ...) present(__func__, real, first, __VA_ARGS__)
+#define present_second(real, return_address, ...) present(__func__, real, second, __VA_ARGS__)
 
 static uintptr_t lookup(any_function *real, const void *return_address, PARAMETERS)
 {
     void *found = (void *)real(ARGUMENTS);
-    enum call call = found && first ? call_named((const char *)first) : CALL_COUNT;
-    return (uintptr_t)(call == CALL_COUNT ? found : wrapper_around(call, found, return_address));
+    const char *name = (const char *)first;
+    if (!found || !name)
+        return (uintptr_t)found;
+    enum call call = call_named(name);
+    if (call != CALL_COUNT)
+        return (uintptr_t)wrapper_around(call, found, return_address);
+    return (uintptr_t)(graphics_library ? graphics_library->wrapper_around(name, found, return_address)
+                                        : found);
 }
 
 /* Stack samples recognise a wrapper by its name, so it is never inlined. */
@@ -71,11 +88,11 @@ EXPORT_FOR_SDL3(SDL_GL_GetProcAddress)
     X(name, 0) X(name, 1) X(name, 2) X(name, 3) X(name, 4) X(name, 5) X(name, 6) X(name, 7)
 _Static_assert(SLOTS_PER_CALL == 8, "EACH_SLOT lists every slot");
 
-#define DEFINE_ENTRY(name, slot)                            \
-    static uintptr_t enter_##name##_##slot(PARAMETERS)      \
-    {                                                       \
-        handed_function = slot_function(CALL_##name, slot); \
-        return name(ARGUMENTS);                             \
+#define DEFINE_ENTRY(name, slot)                             \
+    static uintptr_t enter_##name##_##slot(PARAMETERS)       \
+    {                                                        \
+        handed_function = slots[CALL_##name][slot].function; \
+        return name(ARGUMENTS);                              \
     }
 #define DEFINE_ENTRIES(name, kind, failure) EACH_SLOT(DEFINE_ENTRY, name)
 EACH_CALL(DEFINE_ENTRIES)
@@ -97,6 +114,6 @@ void *wrapper_around(enum call call, void *function, const void *return_address)
     /* An overlay avoids calling itself by comparing what it finds with its own function. */
     if (module_holds(module_of_hooks(), function) || module_holds(module_at(return_address), function))
         return function;
-    int slot = slot_claim(call, function);
+    int slot = slot_claim(slots[call], SLOTS_PER_CALL, function);
     return slot < 0 ? function : (void *)wrappers[call].entries[slot];
 }

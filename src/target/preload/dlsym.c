@@ -1,5 +1,6 @@
-/* Gives wrappers to programs that look their present call up. Every other lookup goes to the loader as a tail
- * call, because RTLD_NEXT and RTLD_DEFAULT take their meaning from the return address. */
+/* Gives wrappers to programs that look their graphics calls up. Every other lookup goes to the loader as a
+ * tail call, because RTLD_NEXT and RTLD_DEFAULT take their meaning from the return address. */
+#include "target/graphics/library.h"
 #include "target/graphics/wrappers.h"
 #include "target/preload/java_vm.h"
 #include "target/preload/loader.h"
@@ -85,6 +86,15 @@ static struct answer in_library(const struct request *request, void *handle)
     return wrapped(request, function);
 }
 
+/* What the hooks cannot see may be in the caller's own scope. */
+static struct answer of_opengl(const struct request *request, void *handle)
+{
+    void *function = loader_find(handle, request->name, NULL);
+    return function ? (struct answer){true, graphics_library->wrapper_around(request->name, function,
+                                                                             request->return_address)}
+                    : ask_loader;
+}
+
 /* A library that replaces dlsym() must find the next one by its version, which would pass over this one. */
 static bool wants_next_dlsym(void *handle, const struct request *request)
 {
@@ -107,12 +117,14 @@ __attribute__((noinline)) static struct answer answer_lookup(void *handle, const
                        : NULL;
     if (create)
         return (struct answer){true, java_vm_wrapper(create)};
-    if (request.call == CALL_COUNT)
+    if (request.call == CALL_COUNT &&
+        (handle == RTLD_NEXT || version || !graphics_library || !may_be_of_opengl(name)))
         return ask_loader;
     int callers_errno = errno;
-    struct answer answer = handle == RTLD_DEFAULT ? in_default_scope(&request)
-                           : handle == RTLD_NEXT  ? after_caller(&request)
-                                                  : in_library(&request, handle);
+    struct answer answer = request.call == CALL_COUNT ? of_opengl(&request, handle)
+                           : handle == RTLD_DEFAULT   ? in_default_scope(&request)
+                           : handle == RTLD_NEXT      ? after_caller(&request)
+                                                      : in_library(&request, handle);
     errno = callers_errno;
     return answer;
 }

@@ -32,6 +32,7 @@ static int check_address(struct dl_phdr_info *info, size_t size, void *context)
     if (!module_holds(module, search->address))
         return 0;
     search->found = module;
+    search->found.dynamic = module_dynamic_section(info);
     return 1;
 }
 

@@ -8,6 +8,7 @@ struct module {
     const char *path;     /* empty for the program, NULL for no module */
     uintptr_t start, end; /* both 0 for no module */
     unsigned position;    /* in load order, from 1 */
+    struct dynamic_section dynamic;
 };
 
 struct definitions {

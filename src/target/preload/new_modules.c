@@ -1,5 +1,6 @@
 /* Sees to each module, after the loader has bound its references and before its constructors run. */
 #include "target/graphics/calls.h"
+#include "target/graphics/library.h"
 #include "target/preload/deep_binding.h"
 #include "target/preload/own_libraries.h"
 #include "target/preload/services.h"
@@ -8,8 +9,12 @@
 
 struct visit {
     const void *inside; /* an address in the one module that is meant, or NULL for all */
-    bool may_present;
+    bool may_present, is_deep;
 };
+
+/* Those that were there before any could be loaded privately. */
+static unsigned first_module_count USED_AT_START;
+static bool has_opengl USED_AT_START;
 
 /* A program may test a weak reference to learn whether a library is there, and then go on to use the rest of
  * it. Where only a wrapper answered, this puts back the null that the program would have had. */
@@ -40,9 +45,28 @@ static int see_to_module(struct dl_phdr_info *module, size_t size, void *context
     references_visit(module, DATA_REFERENCES, see_to_reference, &is_deep);
     if (is_deep)
         deep_binding_redirect(module);
+    visit->is_deep |= is_deep;
+    first_module_count += !visit->inside;
+    has_opengl = has_opengl || offers_opengl(module_dynamic_section(module));
     visit->may_present = visit->may_present || (!is_own_code((const void *)module->dlpi_addr) &&
                                                 offers_present_call(module_dynamic_section(module)));
     return visit->inside != NULL;
+}
+
+static int redirect_opengl(struct dl_phdr_info *module, size_t size, void *context)
+{
+    (void)size;
+    const struct visit *visit = context;
+    if (visit->inside && !module_has_address(module, visit->inside))
+        return 0;
+    graphics_library->redirect(module, visit->is_deep ? 0 : first_module_count);
+    return visit->inside != NULL;
+}
+
+/* As a Vulkan layer alone, the hooks come into a program whose modules are running. */
+static bool is_preloaded(void)
+{
+    return module_of_hooks().position < modules_define("gnu_get_libc_version", 0).first_position;
 }
 
 static bool has_seen_first_modules USED_AT_START;
@@ -55,6 +79,8 @@ static void see_to_modules(const void *inside)
     struct visit visit = {.inside = inside};
     has_seen_first_modules = true;
     dl_iterate_phdr(see_to_module, &visit);
+    if (has_opengl && is_preloaded() && graphics_library_load())
+        dl_iterate_phdr(redirect_opengl, &visit);
     if (visit.may_present)
         judder_hooks_table();
     errno = callers_errno;

@@ -180,7 +180,8 @@ static void write_cause(struct report *report, const struct why *why, const stru
         put_link_sentence(line_begin(&line), why, cause, position);
         line_end(report, &line, 3);
     }
-    if (cause->link_count)
+    if (cause->link_count && (cause_link(why, cause, 0)->kind != LINK_GPU ||
+                              why->paths.zones.all.items[last->zone.path].depth > 1))
         write_details(report, why, last, cause->culprit.track);
     bool is_sleeping_peer = cause->link_count && last->object.type == OBJECT_TIMER &&
                             cause->culprit.object.type == OBJECT_PROCESS;

@@ -189,6 +189,10 @@ void put_object(FILE *to, const struct capture *capture, const struct object_fin
         [OBJECT_HYPERVISOR] = {"the hypervisor", ""},
         [OBJECT_MEMORY] = {"memory", "memory in "},
         [OBJECT_CHANNEL] = {"a channel", "the channel "},
+        [OBJECT_SHADER] = {"a shader", "the shader "},
+        [OBJECT_PIPELINE] = {"a pipeline", "the pipeline "},
+        [OBJECT_IMAGE] = {"an image", "an image of "},
+        [OBJECT_BUFFER] = {"a buffer", "a buffer of "},
     };
     struct wait_object object = wait_object_of(capture, found->label);
     if (found->type == OBJECT_PROCESS && object.peer_pid) {
@@ -234,6 +238,11 @@ static void put_outsider(FILE *to, const struct why *why, const struct cause *ca
     }
 }
 
+const char *awaited_graphics(const struct cause *cause)
+{
+    return cause->is_gpu_as_usual ? "the display" : cause->link_count ? "the GPU" : "the GPU or the display";
+}
+
 static void put_stripped_title(FILE *to, const struct why *why, const struct culprit *culprit)
 {
     uint32_t caller = telling_caller(why, culprit->function.path);
@@ -257,6 +266,8 @@ static void put_title(FILE *to, const struct why *why, const struct cause *cause
         fprintf(to, "%s%s", activity ? activity->title : "", activity && is_named ? " in " : "");
         if (is_named)
             put_subject(to, why, culprit, true);
+    } else if (culprit->kind == CAUSE_GPU) {
+        fprintf(to, "Waiting for %s", awaited_graphics(cause));
     } else if (culprit_awaits_gil(why, culprit)) {
         fputs("Waiting for the GIL", to);
     } else if (culprit->object.type) {

@@ -30,4 +30,7 @@ void put_thread(FILE *to, const struct capture *capture, uint32_t track, uint32_
 /* "the pipe log.fifo, whose other end is tee (pid 812)" */
 void put_object(FILE *to, const struct capture *capture, const struct object_finding *found, bool is_brief);
 
+/* Of a cause of the kind CAUSE_GPU. */
+const char *awaited_graphics(const struct cause *cause);
+
 #endif

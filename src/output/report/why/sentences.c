@@ -46,6 +46,7 @@ struct sentence {
     struct spelled time;
     bool has_waker;
     bool is_link;
+    const struct cause *cause; /* unless it is a link */
 };
 
 /* The deepest function with a telling name below the culprit's, and the first of the system's below that. */
@@ -200,6 +201,28 @@ static void put_preemption(const struct sentence *sentence)
     fputs(type == OBJECT_QUOTA ? " held it back" : "", sentence->to);
 }
 
+static void put_graphics_object(const struct sentence *sentence)
+{
+    if (!object_is_of_graphics(sentence->culprit->object.type))
+        return;
+    fputs(", for ", sentence->to);
+    put_own_object(sentence);
+}
+
+static void put_activity(const struct sentence *sentence, const struct activity_words *activity)
+{
+    const struct profile_paths *paths = &sentence->why->paths;
+    uint32_t path = sentence->culprit->activity;
+    bool is_first_draw = !strcmp(paths_name(&paths->functions, path), LABEL_FIRST_DRAW);
+    path = is_first_draw ? paths->functions.all.items[path].parent : path;
+    fprintf(sentence->to, " spent %s %s", sentence->time.text, activity->doing);
+    if (facts_of(paths, path)->is_named) {
+        fputs(is_first_draw ? ", in the first " : ", in ", sentence->to);
+        put_function(sentence->to, sentence->why, path, CALLEE_COLUMNS);
+    }
+    put_graphics_object(sentence);
+}
+
 static void put_work(const struct sentence *sentence)
 {
     static const char *const phrases[CAUSE_KINDS][2] = {
@@ -211,22 +234,18 @@ static void put_work(const struct sentence *sentence)
         [CAUSE_GPU] = {"spent", " in a call to the GPU or the display"},
     };
     const struct culprit *culprit = sentence->culprit;
-    const struct activity_words *activity = activity_of(sentence->why, culprit);
+    const struct activity_words *activity = activity_of(culprit);
     if (culprit->kind == CAUSE_ALLOC && culprit->allocations.count) {
         fprintf(sentence->to, " spent %s on a storm of allocations", sentence->time.text);
     } else if (activity) {
-        fprintf(sentence->to, " spent %s %s", sentence->time.text, activity->doing);
-        if (facts_of(&sentence->why->paths, culprit->activity)->is_named) {
-            fputs(", in ", sentence->to);
-            put_function(sentence->to, sentence->why, culprit->activity, CALLEE_COLUMNS);
-        }
+        put_activity(sentence, activity);
     } else {
         bool spins = sentence->has_waker && culprit->kind == CAUSE_CPU;
         fprintf(sentence->to, " %s %s%s", spins ? "spun for" : phrases[culprit->kind][0] ?: "spent",
                 sentence->time.text, phrases[culprit->kind][1] ?: "");
         put_callee(sentence);
         if (culprit->object.type) {
-            fputs(" of ", sentence->to);
+            fputs(object_is_of_graphics(culprit->object.type) ? ", for " : " of ", sentence->to);
             put_own_object(sentence);
         }
     }
@@ -257,10 +276,14 @@ static void put_predicate(const struct sentence *sentence)
     } else if (culprit->state == TIME_LATE) {
         fprintf(sentence->to, " woke %s after the time that it had asked for, because its timer fired late",
                 sentence->time.text);
+    } else if (object_is_of_graphics(culprit->object.type) && activity_of(culprit)) {
+        put_activity(sentence, activity_of(culprit));
     } else if (culprit->kind == CAUSE_GPU || culprit->kind == CAUSE_GC) {
         fprintf(sentence->to, " waited %s for %s", sentence->time.text,
-                culprit->kind == CAUSE_GC ? "the garbage collector" : "the GPU or the display");
+                culprit->kind == CAUSE_GC ? "the garbage collector"
+                                          : awaited_graphics(sentence->cause ?: &(struct cause){0}));
         put_callee(sentence);
+        put_graphics_object(sentence);
     } else {
         put_wait(sentence);
     }
@@ -279,8 +302,8 @@ static const char *lacking_evidence(const struct profile_paths *paths)
 void put_cause_sentence(FILE *to, const struct why *why, const struct cause *cause)
 {
     const struct culprit *culprit = &cause->culprit;
-    struct sentence sentence = {to, why, culprit, spell_duration(culprit->excess_ns),
-                                .has_waker = cause->link_count};
+    struct sentence sentence = {
+        to, why, culprit, spell_duration(culprit->excess_ns), .has_waker = cause->link_count, .cause = cause};
     bool is_more = culprit->function.typical_ns > culprit->excess_ns / 50 &&
                    (culprit->state == TIME_RUNNING || culprit->state == TIME_BLOCKED);
     if (is_more)
@@ -309,6 +332,8 @@ void put_cause_sentence(FILE *to, const struct why *why, const struct cause *cau
     }
     if (cause->shortage == OBJECT_MEMORY)
         fputs("; memory was short at the time", to);
+    else if (cause->is_gpu_as_usual)
+        fputs("; the GPU had no more work than usual", to);
     else if (culprit->is_caller_guessed && !cause->shortage)
         fputs("; no system call was seen, so interrupts or a hypervisor may have taken the time", to);
     else if (culprit->function.manner == MANNER_NEW && !cause->shortage && culprit->state != TIME_LATE)
@@ -324,6 +349,7 @@ void put_link_sentence(FILE *to, const struct why *why, const struct cause *caus
         [LINK_RIVAL] = {"That was "},
         [LINK_PEER] = {"That was ", "Inferred from the timing: behind that was "},
         [LINK_WAKER] = {NULL, "Inferred from the timing: behind that was "},
+        [LINK_GPU] = {"Behind that was "},
     };
     const struct link *link = cause_link(why, cause, position);
     const struct culprit *culprit = &link->culprit, *waiter = position ? &link[-1].culprit : &cause->culprit;

@@ -1,6 +1,7 @@
 #include "output/report/why/vocabulary.h"
 
 #include "analysis/query/wait_objects.h"
+#include "capture/read/series_reader.h"
 #include "output/report/why/request_words.h"
 
 const char *const cause_kind_names[CAUSE_KINDS] = {
@@ -23,6 +24,8 @@ static const struct activity_words activities[ROLES] = {
                      "Upload it while loading, or in parts over several frames."},
     [ROLE_READBACK] = {"readback", "A readback from the GPU", "reading back from the GPU",
                        "Read into a buffer object, and fetch the result a frame or two later."},
+    [ROLE_GPU_ALLOCATOR] = {"gpu-memory", "Allocation on the GPU", "allocating or freeing the GPU's memory",
+                            "Allocate while loading, and use the memory again."},
     [ROLE_IMAGE_DECODER] = {"image-decode", "Image decoding", "decoding an image",
                             "Decode it while loading, or on another thread."},
     [ROLE_IMAGE_ENCODER] = {"image-encode", "Image encoding", "encoding an image",
@@ -44,19 +47,18 @@ static const struct activity_words activities[ROLES] = {
                        "Look it up once, or on another thread."},
 };
 
-const struct activity_words *activity_of(const struct why *why, const struct culprit *culprit)
+const struct activity_words *activity_of(const struct culprit *culprit)
 {
-    enum role role =
-        culprit->kind == CAUSE_GC ? ROLE_COLLECTOR : facts_of(&why->paths, culprit->activity)->role;
+    enum role role = culprit->kind == CAUSE_GC ? ROLE_COLLECTOR : culprit->activity_role;
     return activities[role].key ? &activities[role] : NULL;
 }
 
 const struct activity_words *activity_of_cause(const struct why *why, const struct cause *cause)
 {
-    const struct activity_words *last = activity_of(why, cause_last_culprit(why, cause));
+    const struct activity_words *last = activity_of(cause_last_culprit(why, cause));
     return last == &activities[ROLE_SHADER_COMPILER] && cause->culprit.state == TIME_BLOCKED
                ? last
-               : activity_of(why, &cause->culprit);
+               : activity_of(&cause->culprit);
 }
 
 const char *script_language_of(const struct why *why, const struct culprit *culprit)
@@ -113,6 +115,19 @@ static const char *remedy_for_wait(const struct cause *cause)
     }
 }
 
+static const char *remedy_for_gpu(const struct why *why, const struct cause *cause)
+{
+    const struct capture *capture = why->paths.zones.capture;
+    if (cause->is_gpu_as_usual)
+        return "Look at the compositor, the present mode and other programs that use the GPU.";
+    if (cause->link_count)
+        return "Give the GPU less to do there: fewer pixels, a simpler shader, or the work spread over "
+               "frames.";
+    return capture_find_series(capture, GRAPHICS_SERIES) && !capture_property(capture, PROPERTY_GPU_TIME)
+               ? "To see which it was, and which pass grew, record with --gpu."
+               : NULL;
+}
+
 const char *remedy_for(const struct why *why, const struct cause *cause)
 {
     const struct activity_words *activity = activity_of_cause(why, cause);
@@ -132,5 +147,7 @@ const char *remedy_for(const struct why *why, const struct cause *cause)
                    : "Keep fewer goroutines busy at once, or give the program more processors (GOMAXPROCS).";
     if (culprit_awaits_gil(why, &cause->culprit))
         return "Do that work in another process, or in native code that releases the GIL.";
+    if (cause->culprit.kind == CAUSE_GPU && !activity)
+        return remedy_for_gpu(why, cause);
     return activity ? activity->remedy : remedy_for_wait(cause);
 }

@@ -11,7 +11,7 @@ struct activity_words {
 };
 
 /* These give NULL where there is none. */
-const struct activity_words *activity_of(const struct why *why, const struct culprit *culprit);
+const struct activity_words *activity_of(const struct culprit *culprit);
 const char *script_language_of(const struct why *why, const struct culprit *culprit);
 const char *remedy_for(const struct why *why, const struct cause *cause);
 

@@ -113,7 +113,7 @@ static void json_chain(struct json *json, const struct why *why, const struct ca
     for (size_t position = 0; position < cause->link_count; position++) {
         const struct link *link = cause_link(why, cause, position);
         json_open_object(json, "behind");
-        json_culprit(json, why, &link->culprit, activity_of(why, &link->culprit));
+        json_culprit(json, why, &link->culprit, activity_of(&link->culprit));
         json_bool(json, "inferred", link->is_inferred);
         if (link->closes_cycle)
             json_bool(json, "deadlock", true);
@@ -143,6 +143,8 @@ static void json_causes(struct json *json, const struct why *why, const struct s
         json_words(json, why, cause);
         if (cause->shortage)
             json_string(json, "shortage", object_type_name(cause->shortage));
+        if (cause->is_gpu_as_usual || (cause->link_count && cause_link(why, cause, 0)->kind == LINK_GPU))
+            json_string(json, "bound", cause->is_gpu_as_usual ? "display" : "gpu");
         if (cause->is_wait_of_request)
             json_bool(json, "between_turns", true);
         json_chain(json, why, cause);

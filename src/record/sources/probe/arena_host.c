@@ -78,7 +78,7 @@ bool arena_host_repair(struct arena_host *host)
     struct wire_header *header = &host->arena->header;
     if (header->magic == WIRE_ARENA_MAGIC && header->version == WIRE_VERSION &&
         header->use_counter == host->settings.use_counter && header->lossless == host->settings.lossless &&
-        header->recorder == host->tid &&
+        header->recorder == host->tid && header->graphics == host->settings.graphics &&
         !memcmp(&header->wishes, &host->settings.record_flags, sizeof header->wishes))
         return false;
     header->magic = WIRE_ARENA_MAGIC;
@@ -86,6 +86,7 @@ bool arena_host_repair(struct arena_host *host)
     header->use_counter = host->settings.use_counter;
     header->lossless = host->settings.lossless;
     header->wishes = host->settings.record_flags;
+    header->graphics = host->settings.graphics;
     header->recorder = host->tid;
     return true;
 }

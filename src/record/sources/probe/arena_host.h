@@ -8,6 +8,7 @@
 struct arena_settings {
     bool use_counter, lossless;
     struct wire_wishes record_flags;
+    uint32_t graphics; /* enum wire_graphics_flag */
 };
 
 /* Must not move, and must be opened and closed by one thread, which locks no robust mutex in between. */

@@ -1,6 +1,7 @@
 #include "record/sources/probe/decoder.h"
 
 #include "base/units.h"
+#include "record/sources/graphics/graphics.h"
 #include "wire/clock.h"
 
 enum {
@@ -132,6 +133,13 @@ bool decoder_take_record(struct decoder *decoder, struct stream_state *stream, c
         return take_note(decoder, event, in, body);
     case WIRE_SPAN:
         return take_span(decoder, stream, event, in, &copy.span);
+    case WIRE_GRAPHICS_CALL:
+    case WIRE_GPU_WORK:
+        return decoder->graphics &&
+               (in->operation == WIRE_GPU_WORK ? graphics_take_gpu_work : graphics_take_call)(
+                   decoder->graphics,
+                   &(struct graphics_record){&decoder->names, decoder->processes, stream->process,
+                                             stream->track, in->name, in->time_ns, body, in->body_bytes});
     case WIRE_AGENT:
         return decoder->agent && decoder->agent->take(decoder->agent, &decoder->names, decoder->processes,
                                                       stream->process, body, in->body_bytes);

@@ -41,7 +41,8 @@ struct decoder {
     uint64_t until_ticks; /* at most the timebase's limit */
     struct process_tracks *processes;
     struct arena_names names;
-    struct tracing *tracing; /* any of these three may be NULL */
+    struct tracing *tracing; /* any of these four may be NULL */
+    struct graphics *graphics;
     struct traced_calls *calls;
     struct agent_reader *agent;
     ARRAY(struct process_event) process_events;

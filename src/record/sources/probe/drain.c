@@ -42,6 +42,11 @@ void drain_trace_calls(struct drain *drain, struct traced_calls *calls)
     drain->decoder.calls = calls;
 }
 
+void drain_take_graphics(struct drain *drain, struct graphics *graphics)
+{
+    drain->decoder.graphics = graphics;
+}
+
 void drain_follow_agent(struct drain *drain, struct agent_reader *agent)
 {
     drain->decoder.agent = agent;

@@ -19,6 +19,8 @@ void drain_add_arena(struct drain *drain, struct wire_arena *arena);
 void drain_apply_record_flags(struct drain *drain, struct wire_wishes record_flags);
 struct traced_calls;
 void drain_trace_calls(struct drain *drain, struct traced_calls *calls);
+struct graphics;
+void drain_take_graphics(struct drain *drain, struct graphics *graphics);
 void drain_follow_agent(struct drain *drain, struct agent_reader *agent);
 
 /* Advances the timebase and takes every event before that moment. Returns how many words those were. */

@@ -171,6 +171,14 @@ uint32_t sampler_add_named_stack(struct sampler *sampler, const uint32_t *calls,
     return stack;
 }
 
+uint32_t sampler_add_below(struct sampler *sampler, uint32_t parent, uint32_t location)
+{
+    pthread_mutex_lock(&sampler->lock);
+    uint32_t stack = stack_with_location(&sampler->stacks, parent, location);
+    pthread_mutex_unlock(&sampler->lock);
+    return stack;
+}
+
 uint32_t sampler_add_leaf(struct sampler *sampler, uint32_t parent, const char *label)
 {
     return sampler_move_leaf(sampler, parent, 0, label);

@@ -85,6 +85,7 @@ uint32_t sampler_add_location(struct sampler *sampler);
 
 /* `calls` starts at the leaf. */
 uint32_t sampler_add_named_stack(struct sampler *sampler, const uint32_t *calls, size_t count, bool is_cut);
+uint32_t sampler_add_below(struct sampler *sampler, uint32_t parent, uint32_t location);
 
 /* `label` lasts for good. */
 uint32_t sampler_add_leaf(struct sampler *sampler, uint32_t parent, const char *label);

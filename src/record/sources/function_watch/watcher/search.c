@@ -59,8 +59,8 @@ const struct search *search_state(void)
 
 bool search_covers(const struct module *module)
 {
-    return module->kind == MODULE_ELF && module->is_x86_64 && !module_is_jumps_library(module) &&
-           strcmp(module->name, "libjudder-hooks.so") != 0 && strcmp(module->name, TIMER_LIBRARY) != 0;
+    return module->kind == MODULE_ELF && module->is_x86_64 &&
+           strncmp(module->name, "libjudder-", strlen("libjudder-")) != 0;
 }
 
 static void plan_go_sites(const struct module *module, struct module_facts *facts)

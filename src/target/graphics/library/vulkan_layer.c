@@ -1,10 +1,6 @@
 /* A Vulkan layer, since calls through the Vulkan loader's tables pass no symbol that preloading could
- * replace.
- *
- * The functions that only pass a call on are there to be seen: stack samples recognise the time spent in a
- * wait by their names, which a driver's own functions do not have. */
-#include "target/graphics/present.h"
-#include "target/graphics/vulkan_dispatch.h"
+ * replace. */
+#include "target/graphics/library/vulkan_wrappers.h"
 
 #include <string.h>
 #include <vulkan/vk_layer.h>
@@ -16,48 +12,12 @@ enum {
 
 static VkResult vkQueuePresentKHR(VkQueue queue, const VkPresentInfoKHR *info)
 {
-    bool is_outermost = present_begin();
+    bool is_outermost = services.present_begin();
+    struct timed_call call = timed_call_begin("vkQueuePresentKHR");
     VkResult result = dispatch_of(queue)->vkQueuePresentKHR(queue, info);
-    present_end(is_outermost, info->swapchainCount ? (uint64_t)info->pSwapchains[0] : 0);
+    timed_call_end(call);
+    services.present_end(is_outermost, info->swapchainCount ? (uint64_t)info->pSwapchains[0] : 0);
     return result;
-}
-
-static VkResult vkAcquireNextImageKHR(VkDevice device, VkSwapchainKHR swapchain, uint64_t timeout,
-                                      VkSemaphore semaphore, VkFence fence, uint32_t *index)
-{
-    return dispatch_of(device)->vkAcquireNextImageKHR(device, swapchain, timeout, semaphore, fence, index);
-}
-
-static VkResult vkAcquireNextImage2KHR(VkDevice device, const VkAcquireNextImageInfoKHR *info,
-                                       uint32_t *index)
-{
-    return dispatch_of(device)->vkAcquireNextImage2KHR(device, info, index);
-}
-
-static VkResult vkWaitForFences(VkDevice device, uint32_t count, const VkFence *fences,
-                                VkBool32 waits_for_all, uint64_t timeout)
-{
-    return dispatch_of(device)->vkWaitForFences(device, count, fences, waits_for_all, timeout);
-}
-
-static VkResult vkWaitSemaphores(VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout)
-{
-    return dispatch_of(device)->vkWaitSemaphores(device, info, timeout);
-}
-
-static VkResult vkWaitSemaphoresKHR(VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout)
-{
-    return dispatch_of(device)->vkWaitSemaphoresKHR(device, info, timeout);
-}
-
-static VkResult vkQueueWaitIdle(VkQueue queue)
-{
-    return dispatch_of(queue)->vkQueueWaitIdle(queue);
-}
-
-static VkResult vkDeviceWaitIdle(VkDevice device)
-{
-    return dispatch_of(device)->vkDeviceWaitIdle(device);
 }
 
 static void vkDestroyDevice(VkDevice device, const VkAllocationCallbacks *allocator)
@@ -66,6 +26,7 @@ static void vkDestroyDevice(VkDevice device, const VkAllocationCallbacks *alloca
         return;
     struct dispatch *below = dispatch_of(device);
     PFN_vkDestroyDevice destroy = below->vkDestroyDevice;
+    vulkan_timestamps_close(below->timestamps);
     dispatch_release(below);
     destroy(device, allocator);
 }
@@ -73,12 +34,13 @@ static void vkDestroyDevice(VkDevice device, const VkAllocationCallbacks *alloca
 static PFN_vkVoidFunction vkGetDeviceProcAddr(VkDevice device, const char *name)
 {
     /* A call that the device lacks must stay missing. */
-    PFN_vkVoidFunction function = dispatch_of(device)->vkGetDeviceProcAddr(device, name);
+    const struct dispatch *below = dispatch_of(device);
+    PFN_vkVoidFunction function = below->vkGetDeviceProcAddr(device, name);
 #define OFFER_IF_BELOW(call)              \
     if (function && !strcmp(name, #call)) \
         return (PFN_vkVoidFunction)call;
     EACH_DEVICE_CALL(OFFER_IF_BELOW)
-    return function;
+    return function ? vulkan_wrapper(name, below->timestamps) ?: function : NULL;
 }
 
 /* The loader's structures for instances and for devices begin alike. */
@@ -88,6 +50,46 @@ static void *find_link(const void *chain, VkStructureType type)
         if (item->sType == type && ((const VkLayerInstanceCreateInfo *)item)->function == VK_LAYER_LINK_INFO)
             return (void *)item;
     return NULL;
+}
+
+/* They belong to an extension of instances, so the loader may ask either chain for them. */
+static bool is_of_debug_utils(const char *name)
+{
+    return strstr(name, "DebugUtils");
+}
+
+struct search {
+    const VkLayerDeviceLink *next;
+    VkInstance instance;
+    VkDevice device;
+};
+
+static PFN_vkVoidFunction find_below(void *context, const char *name)
+{
+    const struct search *search = context;
+    PFN_vkVoidFunction function =
+        is_of_debug_utils(name) ? search->next->pfnNextGetInstanceProcAddr(search->instance, name) : NULL;
+    return function ?: search->next->pfnNextGetDeviceProcAddr(search->device, name);
+}
+
+static bool is_among(const char *name, const char *const *names, uint32_t count)
+{
+    while (count && strcmp(names[count - 1], name) != 0)
+        count--;
+    return count;
+}
+
+static VkResult create_with_clock(PFN_vkCreateDevice create, VkPhysicalDevice physical_device,
+                                  VkDeviceCreateInfo info, const VkAllocationCallbacks *allocator,
+                                  VkDevice *device)
+{
+    const char *names[info.enabledExtensionCount + 1];
+    for (uint32_t i = 0; i < info.enabledExtensionCount; i++)
+        names[i] = info.ppEnabledExtensionNames[i];
+    if (!is_among(CLOCK_EXTENSION, names, info.enabledExtensionCount))
+        names[info.enabledExtensionCount++] = CLOCK_EXTENSION;
+    info.ppEnabledExtensionNames = names;
+    return create(physical_device, &info, allocator, device);
 }
 
 static VkResult vkCreateDevice(VkPhysicalDevice physical_device, const VkDeviceCreateInfo *info,
@@ -102,9 +104,13 @@ static VkResult vkCreateDevice(VkPhysicalDevice physical_device, const VkDeviceC
     VkLayerDeviceLink next = *link->u.pLayerInfo;
     link->u.pLayerInfo = next.pNext;
     struct dispatch *parent = dispatch_of(physical_device);
-    PFN_vkCreateDevice create = (PFN_vkCreateDevice)next.pfnNextGetInstanceProcAddr(
-        parent ? parent->instance : NULL, "vkCreateDevice");
-    VkResult result = create(physical_device, info, allocator, device);
+    VkInstance instance = parent ? parent->instance : NULL;
+    PFN_vkCreateDevice create =
+        (PFN_vkCreateDevice)next.pfnNextGetInstanceProcAddr(instance, "vkCreateDevice");
+    bool measures = services.wanted & WIRE_WANTS_GPU_TIME && parent &&
+                    vulkan_timestamps_are_possible(parent, physical_device);
+    VkResult result = measures ? create_with_clock(create, physical_device, *info, allocator, device)
+                               : create(physical_device, info, allocator, device);
     if (result != VK_SUCCESS) {
         dispatch_release(below);
         return result;
@@ -113,6 +119,10 @@ static VkResult vkCreateDevice(VkPhysicalDevice physical_device, const VkDeviceC
     EACH_DEVICE_CALL(FIND_BELOW)
     /* A layer that does not name itself when asked would otherwise be skipped. */
     below->vkGetDeviceProcAddr = next.pfnNextGetDeviceProcAddr;
+    vulkan_find_wrapped(below, find_below, &(struct search){&next, instance, *device});
+    below->timestamps =
+        measures ? vulkan_timestamps_open(parent, physical_device, *device, next.pfnNextGetDeviceProcAddr)
+                 : NULL;
     dispatch_assign(below, *device);
     return result;
 }
@@ -126,16 +136,21 @@ static VkResult vkCreateInstance(const VkInstanceCreateInfo *info, const VkAlloc
     struct dispatch *below = dispatch_reserve();
     if (!below)
         return VK_ERROR_OUT_OF_HOST_MEMORY;
-    PFN_vkGetInstanceProcAddr find_below = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
+    PFN_vkGetInstanceProcAddr find = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
     link->u.pLayerInfo = link->u.pLayerInfo->pNext;
-    VkResult result = ((PFN_vkCreateInstance)find_below(NULL, "vkCreateInstance"))(info, allocator, instance);
+    VkResult result = ((PFN_vkCreateInstance)find(NULL, "vkCreateInstance"))(info, allocator, instance);
     if (result != VK_SUCCESS) {
         dispatch_release(below);
         return result;
     }
     below->instance = *instance;
-    below->vkGetInstanceProcAddr = find_below;
-    below->vkDestroyInstance = (PFN_vkDestroyInstance)find_below(*instance, "vkDestroyInstance");
+    below->has_properties2 =
+        (info->pApplicationInfo && info->pApplicationInfo->apiVersion >= VK_API_VERSION_1_1) ||
+        is_among(VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME, info->ppEnabledExtensionNames,
+                 info->enabledExtensionCount);
+#define FIND_IN_INSTANCE(call) below->call = (PFN_##call)find(*instance, #call);
+    EACH_INSTANCE_CALL(FIND_IN_INSTANCE)
+    below->vkGetInstanceProcAddr = find;
     dispatch_assign(below, *instance);
     return result;
 }
@@ -161,13 +176,15 @@ static PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char 
     OFFER(vkCreateDevice)
     OFFER(vkGetDeviceProcAddr)
     struct dispatch *below = instance ? dispatch_of(instance) : NULL;
-    return below ? below->vkGetInstanceProcAddr(instance, name) : NULL;
+    PFN_vkVoidFunction function = below ? below->vkGetInstanceProcAddr(instance, name) : NULL;
+    return function && is_of_debug_utils(name)
+               ? vulkan_wrapper(name, services.wanted & WIRE_WANTS_GPU_TIME) ?: function
+               : function;
 }
 
-/* The manifest names this function. Under its usual name it would take the place of other layers' own. */
-__attribute__((visibility("default"))) VkResult
-judder_negotiate_vulkan_layer(VkNegotiateLayerInterface *interface)
+int vulkan_negotiate_layer(void *given)
 {
+    VkNegotiateLayerInterface *interface = given;
     if (interface->loaderLayerInterfaceVersion < LAYER_INTERFACE_VERSION)
         return VK_ERROR_INITIALIZATION_FAILED;
     interface->loaderLayerInterfaceVersion = LAYER_INTERFACE_VERSION;

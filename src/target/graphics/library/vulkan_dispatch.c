@@ -1,4 +1,4 @@
-#include "target/graphics/vulkan_dispatch.h"
+#include "target/graphics/library/vulkan_dispatch.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -1,0 +1,45 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB layer CONFIGURE_DEPENDS vulkan_*.c)
+list(REMOVE_ITEM sources ${layer})
+list(TRANSFORM beside_hooks PREPEND ../../ OUTPUT_VARIABLE shared)
+add_library(judder-graphics MODULE ${sources} ${shared} ../slots.c ../../preload/modules.c ../../preload/references.c
+  ../../preload/scope.c)
+set_target_properties(judder-graphics PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${JUDDER_HOOKS_ROOT}/${CMAKE_SYSTEM_PROCESSOR})
+# Stack samples recognise a call by the name of its wrapper, which link-time optimisation would change.
+target_compile_options(judder-graphics PRIVATE -O2 -fno-lto)
+target_link_libraries(judder-graphics PRIVATE judder_old_glibc)
+target_link_options(judder-graphics PRIVATE LINKER:-z,nodelete LINKER:-z,now)
+add_dependencies(judder-hooks judder-graphics)
+
+# The wrappers are written from Khronos's registries.
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+function(judder_wrappers api registry)
+  set(script ${PROJECT_SOURCE_DIR}/scripts/graphics_wrappers.py)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${api}_wrappers.c)
+  add_custom_command(OUTPUT ${output} DEPENDS ${script} ${registry} VERBATIM
+    COMMAND Python3::Interpreter ${script} ${api} ${output} ${registry})
+  target_sources(judder-graphics PRIVATE ${output})
+endfunction()
+
+find_file(JUDDER_GL_REGISTRY gl.xml PATHS /usr/share /usr/local/share PATH_SUFFIXES khronos-api opengl-registry)
+if(JUDDER_GL_REGISTRY)
+  judder_wrappers(gl ${JUDDER_GL_REGISTRY})
+else()
+  judder_wrappers(gl "")
+  message(STATUS "No gl.xml (khronos-api): judder will not record OpenGL's slow calls or its GPU time")
+endif()
+
+# The manifest names the hooks, so that the layer knows when it runs inside another present call.
+find_path(VULKAN_INCLUDE_DIR vulkan/vk_layer.h HINTS $ENV{VULKAN_SDK}/include)
+find_file(JUDDER_VULKAN_REGISTRY vk.xml HINTS ${VULKAN_INCLUDE_DIR}/../share/vulkan/registry)
+set(layer_manifest ${JUDDER_HOOKS_ROOT}/vulkan/implicit_layer.d/judder.json)
+if(VULKAN_INCLUDE_DIR AND JUDDER_VULKAN_REGISTRY)
+  target_sources(judder-graphics PRIVATE ${layer})
+  judder_wrappers(vulkan ${JUDDER_VULKAN_REGISTRY})
+  target_include_directories(judder-graphics SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+  math(EXPR pointer_bits "8 * ${CMAKE_SIZEOF_VOID_P}")
+  configure_file(../vulkan_layer.json.in ${layer_manifest} @ONLY)
+else()
+  file(REMOVE ${layer_manifest})
+  message(STATUS "No Vulkan headers or vk.xml (libvulkan-dev): judder will not mark the frames of Vulkan programs")
+endif()
