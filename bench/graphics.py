@@ -3,6 +3,7 @@ import contextlib
 import glob
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 from statistics import median
@@ -11,10 +12,9 @@ from typing import Iterator
 from measure import BUILD, JUDDER, Scoreboard, report, run
 
 PROGRAMS = Path(__file__).parents[1] / "tests" / "programs"
-ROUNDS = 7
+ROUNDS, GLMARK_ROUNDS = 7, 24
 # The scenes that make the most calls for their pixels, in a window that leaves the rasterizer little to do.
-GLMARK = ["glmark2", "--off-screen", "--size", "64x64", "-b", "ideas:duration=1", "-b", "buffer:duration=1",
-          "-b", "desktop:duration=1"]
+GLMARK = ["glmark2", "--size", "128x128", *(f"-b{scene}:duration=0.5" for scene in ("ideas", "buffer", "desktop"))]
 
 
 @contextlib.contextmanager
@@ -42,15 +42,19 @@ def measure_draws(board: Scoreboard, folder: Path, program: Path) -> None:
 
 
 def measure_glmark(board: Scoreboard, folder: Path) -> None:
-    """Without its preloaded library a program is sampled all the same, but has no wrappers."""
-    def frame_ms(*launcher: str) -> float:
-        output = run(*recorded(folder), *launcher, *GLMARK).output
+    """A copy of judder that lacks the wrappers' library samples and marks frames all the same."""
+    for name in "bin", "lib":
+        shutil.copytree(BUILD / name, folder / "copy" / name, symlinks=True,
+                        ignore=shutil.ignore_patterns("libjudder-graphics.so", "*.a"))
+
+    def frame_ms(judder: Path) -> float:
+        output = run(judder, *recorded(folder)[1:], *GLMARK).output
         return sum(1000 / int(rate) for rate in re.findall(r"FPS: (\d+)", output))
 
-    ways = [("env",), ("env", "-i", *(f"{name}={os.environ[name]}" for name in ("DISPLAY", "HOME")))]
+    ways = [JUDDER, folder / "copy" / "bin" / "judder"]
     ratios = []
-    for number in range(2 * ROUNDS):
-        times = {way: frame_ms(*way) for way in ways[::1 if number % 2 else -1]}
+    for number in range(GLMARK_ROUNDS):
+        times = {way: frame_ms(way) for way in ways[::1 if number % 2 else -1]}
         ratios.append(times[ways[0]] / times[ways[1]])
     board.show("glmark2, beyond sampling", 100 * (median(ratios) - 1), "%", at_most=1,
                note=f"rounds from {100 * (min(ratios) - 1):.1f} to {100 * (max(ratios) - 1):.1f}")

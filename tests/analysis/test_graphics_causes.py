@@ -1,7 +1,7 @@
 """`judder why` and `judder frames` on scripted captures with graphics calls and GPU time."""
 import pytest
 
-from support.script import KERNEL, MS, PREEMPTED, UNSEEN, Script
+from support.script import KERNEL, MS, PREEMPTED, UNSEEN, US, Script
 from support.spike import SLOW_FRAME, TICK, behind, explain, first_lines, summary
 
 DRIVER = "_radeonsi_dri.so+0x100|radeonsi_dri.so"
@@ -39,6 +39,7 @@ def test_the_memory_for_an_upload_is_a_part_of_it(judder, upload_ms):
         for name, ms in ("glTexStorage2D", 40), ("glTexSubImage2D", upload_ms):
             with main.graphics_call(name, ("image", "4096 x 2048")):
                 main.run(f"{call(name)};{DRIVER}", ms)
+                main.idle(10 * US)
     assert [cause["activity"] for cause in explain(judder, slow_part)] == ["upload"]
     assert f"{40 + upload_ms}.0 ms uploading to the GPU, in glTexStorage2D, for an image" in first_lines(judder)
 
