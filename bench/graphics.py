@@ -2,7 +2,6 @@
 import contextlib
 import glob
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -12,9 +11,9 @@ from typing import Iterator
 from measure import BUILD, JUDDER, Scoreboard, report, run
 
 PROGRAMS = Path(__file__).parents[1] / "tests" / "programs"
-ROUNDS, GLMARK_ROUNDS = 7, 24
-# The scenes that make the most calls for their pixels, in a window that leaves the rasterizer little to do.
-GLMARK = ["glmark2", "--size", "128x128", *(f"-b{scene}:duration=0.5" for scene in ("ideas", "buffer", "desktop"))]
+ROUNDS, GLMARK_ROUNDS = 7, 40
+# The scene that makes the most calls, in a window that leaves the rasterizer little to do.
+GLMARK = ["glmark2", "--size", "128x128", "-b", "ideas:duration=1"]
 
 
 @contextlib.contextmanager
@@ -47,17 +46,21 @@ def measure_glmark(board: Scoreboard, folder: Path) -> None:
         shutil.copytree(BUILD / name, folder / "copy" / name, symlinks=True,
                         ignore=shutil.ignore_patterns("libjudder-graphics.so", "*.a"))
 
-    def frame_ms(judder: Path) -> float:
-        output = run(judder, *recorded(folder)[1:], *GLMARK).output
-        return sum(1000 / int(rate) for rate in re.findall(r"FPS: (\d+)", output))
+    def frame_ns(judder: Path) -> int:
+        run(judder, *recorded(folder)[1:], *GLMARK)
+        return int(report("frames", folder / "capture.judder")["p50_ns"])
 
     ways = [JUDDER, folder / "copy" / "bin" / "judder"]
     ratios = []
     for number in range(GLMARK_ROUNDS):
-        times = {way: frame_ms(way) for way in ways[::1 if number % 2 else -1]}
+        times = {way: frame_ns(way) for way in ways[::1 if number % 2 else -1]}
         ratios.append(times[ways[0]] / times[ways[1]])
     board.show("glmark2, beyond sampling", 100 * (median(ratios) - 1), "%", at_most=1,
                note=f"rounds from {100 * (min(ratios) - 1):.1f} to {100 * (max(ratios) - 1):.1f}")
+    frame_ns(JUDDER)
+    modules = report("stats", folder / "capture.judder", "--of", "samples", "--by", "category")
+    own = sum(group["total"] for group in modules["groups"] if "libjudder" in (group["category"] or ""))
+    board.show("its samples that end in judder's libraries", 100 * own / modules["total"], "%")
 
 
 def measure_gpu_time(board: Scoreboard, folder: Path, api: str, command: list[object]) -> None:

@@ -63,6 +63,7 @@ def test_a_first_draw_waits_for_the_compiler_or_for_the_gpu(judder, leaf, activi
         worker.run(f"_start_thread;{DRIVER}", 40)
     [cause] = explain(judder, slow_part)
     assert (cause["name"], cause["activity"]) == ("draw_water", activity)
+    assert cause["kind"] == ("blocked" if activity else "gpu")
     assert (cause.get("behind") or {}).get("thread") == ("worker" if activity else None)
 
 

@@ -81,7 +81,8 @@ static void apply_call(struct frame_profile *profile, struct profile_paths *path
             move_below(paths, slice, known);
         const struct path_facts *facts = facts_of(paths, slice->path);
         /* Whether a driver faults pages in or allocates is nothing that the program could fix. */
-        if (facts->kind == CAUSE_GPU)
+        if (facts->kind == CAUSE_GPU ||
+            (slice->state == TIME_BLOCKED && !facts->activity && slice->kind != CAUSE_FAULTS))
             slice->kind = CAUSE_GPU;
         else if (facts->activity)
             slice->kind = slice->state == TIME_RUNNING ? CAUSE_CPU : CAUSE_BLOCKED;

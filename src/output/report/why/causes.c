@@ -72,7 +72,8 @@ static void put_calls(FILE *to, const struct why *why, const struct culprit *cul
             put_function(to, why, shown.items[at], PATH_NAME_COLUMNS);
         else
             name_put(to, paths_name(tree, shown.items[at]), PATH_NAME_COLUMNS);
-        if (shown.items[at] == named && site.line)
+        if (shown.items[at] == named && site.line &&
+            !(culprit->kind == CAUSE_GPU && tree->all.items[named].is_system))
             fprintf(to, " (%s:%u)", basename(capture_text(tree->capture, site.file)), site.line);
     }
     array_free(&shown);

@@ -262,12 +262,13 @@ static void put_title(FILE *to, const struct why *why, const struct cause *cause
         put_outsider(to, why, cause);
     } else if (cause->is_wait_of_request) {
         put_request_title(to, why, cause);
+    } else if (culprit->kind == CAUSE_GPU && !activity && !culprit_is_zone(why, culprit) &&
+               (!is_named || why->paths.functions.all.items[culprit->function.path].is_system)) {
+        fprintf(to, "Waiting for %s", awaited_graphics(cause));
     } else if (activity || is_named) {
         fprintf(to, "%s%s", activity ? activity->title : "", activity && is_named ? " in " : "");
         if (is_named)
             put_subject(to, why, culprit, true);
-    } else if (culprit->kind == CAUSE_GPU) {
-        fprintf(to, "Waiting for %s", awaited_graphics(cause));
     } else if (culprit_awaits_gil(why, culprit)) {
         fputs("Waiting for the GIL", to);
     } else if (culprit->object.type) {

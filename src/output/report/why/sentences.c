@@ -205,7 +205,7 @@ static void put_graphics_object(const struct sentence *sentence)
 {
     if (!object_is_of_graphics(sentence->culprit->object.type))
         return;
-    fputs(", for ", sentence->to);
+    fputs(sentence->culprit->kind == CAUSE_GPU ? ", with " : ", for ", sentence->to);
     put_own_object(sentence);
 }
 
@@ -245,7 +245,7 @@ static void put_work(const struct sentence *sentence)
                 sentence->time.text, phrases[culprit->kind][1] ?: "");
         put_callee(sentence);
         if (culprit->object.type) {
-            fputs(object_is_of_graphics(culprit->object.type) ? ", for " : " of ", sentence->to);
+            fputs(object_is_of_graphics(culprit->object.type) ? ", with " : " of ", sentence->to);
             put_own_object(sentence);
         }
     }
