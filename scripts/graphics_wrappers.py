@@ -101,7 +101,8 @@ VULKAN_RULES = [
     Rule("vkDestroy(ShaderModule|Pipeline|Fence)", before="named_objects_forget((uintptr_t)device, (uint64_t)$1);"),
     Rule("vkSetDebugUtilsObjectNameEXT", "vulkan_object_named(device, pNameInfo);"),
     Rule("vkAllocateMemory", "timed_call_end_on_buffer(call, (int64_t)pAllocateInfo->allocationSize);"),
-    Rule("vkWaitForFences", "timed_call_end_on_fence(call, (uintptr_t)device, fenceCount == 1 ? (uint64_t)*pFences : 0);"),
+    Rule("vkWaitForFences",
+         "timed_call_end_on_fence(call, (uintptr_t)device, fenceCount == 1 ? (uint64_t)*pFences : 0);"),
     Rule(r"vkAcquireNextImage2?KHR|vkWaitSemaphores(KHR)?|vkWaitForPresentKHR|vkGetQueryPoolResults|vkFreeMemory|"
          r"vkCreateSwapchainKHR|vkCreateShadersEXT|vkCopy(MemoryToImage|ImageToMemory)(EXT)?", PLAIN),
     Rule("vk(Queue|Device)WaitIdle", f"{PLAIN} vulkan_timestamps_collect({TIMES});"),
@@ -141,7 +142,7 @@ def read_commands(registry: ElementTree.Element, rules: list[Rule], suffixes: st
     by_name = {element.findtext("proto/name", ""): element for element in elements}
     commands = []
     for element in elements:
-        name = element.get("name") or element.findtext("proto/name", "")
+        name = element.get("name", "") or element.findtext("proto/name", "")
         rule = next((rule for rule in rules if re.fullmatch(f"({rule.names}){suffixes}", name)), None)
         if not rule:
             continue
@@ -219,7 +220,8 @@ def vulkan_source(registry: ElementTree.Element) -> list[str]:
         finds.append(f'below->wrapped[{number}] = find(context, "{command.name}");')
         offers.append(f'if ({"measures_gpu_time && " * is_for_gpu_time}!strcmp(name, "{command.name}")) '
                       f"return (PFN_vkVoidFunction){command.name};")
-    return [*lines, "void vulkan_find_wrapped(struct dispatch *below, vulkan_finder *find, void *context) {", *finds, "}",
+    return [*lines,
+            "void vulkan_find_wrapped(struct dispatch *below, vulkan_finder *find, void *context) {", *finds, "}",
             "PFN_vkVoidFunction vulkan_wrapper(const char *name, bool measures_gpu_time) {", *offers, "return 0;", "}"]
 
 

@@ -39,7 +39,8 @@ def first_draws(found):
 
 
 def gpu_zones(judder):
-    return {path: row["count"] for path, row in by_path(judder.json("stats", "--of", "zones", "--view", "tree")).items()}
+    rows = by_path(judder.json("stats", "--of", "zones", "--view", "tree"))
+    return {path: row["count"] for path, row in rows.items()}
 
 
 def check_gl_calls(judder):

@@ -37,7 +37,7 @@ struct graphics_library {
 };
 
 /* The one function that the library exports. */
-const struct graphics_library *judder_open_graphics(const struct graphics_services *services);
+const struct graphics_library *judder_open_graphics(const struct graphics_services *given);
 
 /* Returns NULL if it cannot be loaded, and within its own loading. May change errno and dlerror(). */
 const struct graphics_library *graphics_library_load(void);

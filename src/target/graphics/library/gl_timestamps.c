@@ -134,7 +134,7 @@ static bool has_query_buffer(const struct gl_timestamps *times)
 /* Returns false if the GPU has yet to finish it. Queries end in their order. */
 static bool try_to_report(struct gl_timestamps *times, const struct queried_work *pending)
 {
-    uint64_t is_available = 0, ticks[WIRE_MAX_GPU_STAMPS];
+    uint64_t is_available = 0, ticks[WIRE_MAX_GPU_STAMPS] = {0};
     times->read(pending->queries[pending->work.stamp_count - 1], GL_QUERY_RESULT_AVAILABLE, &is_available);
     if (!is_available)
         return false;
