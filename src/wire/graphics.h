@@ -46,7 +46,7 @@ struct wire_gpu_stamp {
 /* The body of WIRE_GPU_WORK, as far as it has stamps. The first begins the work and the last ends it, with
  * whatever is open, so their names are unused. With no stamps, some work went unmeasured. */
 struct wire_gpu_work {
-    uint64_t submitted_ns;
+    uint64_t submitted_ticks;
     uint32_t queue; /* counts from 0 in each process */
     uint32_t stamp_count;
     struct wire_gpu_stamp stamps[WIRE_MAX_GPU_STAMPS];

@@ -83,9 +83,9 @@ bool graphics_take_gpu_work(struct graphics *graphics, const struct graphics_rec
     memcpy(&work, record->body, record->body_bytes);
     struct writing writing = {.graphics = graphics};
     int64_t times_ns[WIRE_MAX_GPU_STAMPS];
-    bool is_sane = work.queue < MAX_QUEUES &&
-                   head_bytes + work.stamp_count * sizeof *work.stamps == record->body_bytes &&
-                   place(graphics, record, work.submitted_ns, &writing.submitted_ns);
+    bool is_sane =
+        work.queue < MAX_QUEUES && head_bytes + work.stamp_count * sizeof *work.stamps == record->body_bytes;
+    writing.submitted_ns = MIN(timebase_ns(graphics->timebase, work.submitted_ticks), record->time_ns);
     for (uint32_t i = 0; is_sane && i < work.stamp_count; i++)
         is_sane = place(graphics, record, work.stamps[i].time_ns, &times_ns[i]);
     if (!is_sane)

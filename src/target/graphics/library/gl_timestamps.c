@@ -131,6 +131,13 @@ static bool has_query_buffer(const struct gl_timestamps *times)
     return buffer;
 }
 
+static uint64_t read_clock(const void *times)
+{
+    int64_t now = 0;
+    ((const struct gl_timestamps *)times)->get(GL_TIMESTAMP, &now);
+    return (uint64_t)now;
+}
+
 /* Returns false if the GPU has yet to finish it. Queries end in their order. */
 static bool try_to_report(struct gl_timestamps *times, const struct queried_work *pending)
 {
@@ -140,17 +147,12 @@ static bool try_to_report(struct gl_timestamps *times, const struct queried_work
         return false;
     for (uint32_t i = 0; i < pending->work.stamp_count; i++)
         times->read(pending->queries[i], GL_QUERY_RESULT, &ticks[i]);
-    if (gpu_clock_is_stale(&times->clock)) {
-        int64_t now = 0;
-        uint64_t before_ns = wire_monotonic_ns();
-        times->get(GL_TIMESTAMP, &now);
-        gpu_clock_set(&times->clock, (uint64_t)now, before_ns);
-    }
+    gpu_clock_refresh(&times->clock, read_clock, times);
     /* The first stamp shares its tiles with the commands after it, which began as they were flushed. */
     uint64_t flushed = times->clock.ticks + pending->flushed_ns - times->clock.time_ns;
     ticks[0] = pending->flushed_ns && flushed < ticks[0] ? flushed : ticks[0];
     if (!gpu_work_report(&pending->work, times->queue, &times->clock, ticks, times->bits))
-        gpu_work_report_loss(pending->work.submitted_ns, times->queue);
+        gpu_work_report_loss(&pending->work, times->queue);
     return true;
 }
 
@@ -176,9 +178,9 @@ void gl_timestamps_begin(void)
     times->has_queue = times->is_open = true;
     collect(times);
     if (times->end - times->first == MAX_PENDING)
-        gpu_work_report_loss(times->ring[times->first++ % MAX_PENDING].work.submitted_ns, times->queue);
+        gpu_work_report_loss(&times->ring[times->first++ % MAX_PENDING].work, times->queue);
     struct gpu_work *work = &open_work(times)->work;
-    work->submitted_ns = wire_monotonic_ns();
+    gpu_work_submit(work);
     write_stamp(times, gpu_work_begin(work));
     for (uint32_t i = 0; i < times->group_count; i++)
         write_stamp(times, gpu_work_push(work, i < MAX_GROUPS ? times->groups[i] : 0, true));

@@ -8,7 +8,8 @@
 #define CLOCK_ERROR_NS 2000000
 
 enum {
-    MAX_MEASURED_DEPTH = 32
+    MAX_MEASURED_DEPTH = 32,
+    CLOCK_TRIES = 4,
 };
 
 static int add_stamp(struct gpu_work *work, uint32_t name)
@@ -69,17 +70,22 @@ uint32_t gpu_new_queue_number(void)
     return count++;
 }
 
-bool gpu_clock_is_stale(const struct gpu_clock *clock)
+void gpu_work_submit(struct gpu_work *work)
 {
-    return wire_monotonic_ns() - clock->time_ns > CLOCK_FRESH_NS;
+    work->submitted_ns = wire_monotonic_ns();
+    work->submitted_ticks = wire_ticks(services.use_counter);
 }
 
 /* A reading during which the thread was held up is worse than an old one. */
-void gpu_clock_set(struct gpu_clock *clock, uint64_t ticks, uint64_t before_ns)
+void gpu_clock_refresh(struct gpu_clock *clock, uint64_t (*read)(const void *context), const void *context)
 {
-    uint64_t lasted_ns = wire_monotonic_ns() - before_ns;
-    if (lasted_ns < CLOCK_ERROR_NS / 2)
-        *clock = (struct gpu_clock){ticks, before_ns + lasted_ns / 2, clock->tick_ns};
+    for (int tries = 0; tries < CLOCK_TRIES && wire_monotonic_ns() - clock->time_ns > CLOCK_FRESH_NS;
+         tries++) {
+        uint64_t before_ns = wire_monotonic_ns(), ticks = read(context),
+                 lasted_ns = wire_monotonic_ns() - before_ns;
+        if (ticks && lasted_ns < CLOCK_ERROR_NS / 2)
+            *clock = (struct gpu_clock){ticks, before_ns + lasted_ns / 2, clock->tick_ns};
+    }
 }
 
 static void send_work(const struct wire_gpu_work *work)
@@ -91,7 +97,7 @@ static void send_work(const struct wire_gpu_work *work)
 bool gpu_work_report(const struct gpu_work *work, uint32_t queue, const struct gpu_clock *clock,
                      const uint64_t *ticks, unsigned bits)
 {
-    struct wire_gpu_work sent = {work->submitted_ns, queue, .stamp_count = work->stamp_count};
+    struct wire_gpu_work sent = {work->submitted_ticks, queue, .stamp_count = work->stamp_count};
     double earliest_ns = (double)work->submitted_ns - CLOCK_ERROR_NS,
            latest_ns = (double)wire_monotonic_ns() + CLOCK_ERROR_NS;
     for (uint32_t i = 0; i < work->stamp_count; i++) {
@@ -106,7 +112,7 @@ bool gpu_work_report(const struct gpu_work *work, uint32_t queue, const struct g
     return true;
 }
 
-void gpu_work_report_loss(uint64_t submitted_ns, uint32_t queue)
+void gpu_work_report_loss(const struct gpu_work *work, uint32_t queue)
 {
-    send_work(&(struct wire_gpu_work){submitted_ns, .queue = queue});
+    send_work(&(struct wire_gpu_work){work->submitted_ticks, .queue = queue});
 }

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 struct gpu_work {
-    uint64_t submitted_ns;
+    uint64_t submitted_ns, submitted_ticks; /* the second is on the clock of the frames' marks */
     uint32_t stamp_count;
     uint32_t names[WIRE_MAX_GPU_STAMPS];
     uint32_t depth;    /* of the zones that are open */
@@ -34,17 +34,17 @@ uint32_t gpu_zone_name(const char *text, int length);
 
 uint32_t gpu_new_queue_number(void);
 
-bool gpu_clock_is_stale(const struct gpu_clock *clock);
+void gpu_work_submit(struct gpu_work *work);
 
-/* Takes a reading of the GPU's clock that began at `before_ns` and has just ended. */
-void gpu_clock_set(struct gpu_clock *clock, uint64_t ticks, uint64_t before_ns);
+/* Reads the GPU's clock now and then. `read` returns 0 if it fails. */
+void gpu_clock_refresh(struct gpu_clock *clock, uint64_t (*read)(const void *context), const void *context);
 
 /* Returns false, and reports nothing, if the timestamps cannot be those of this work. They have `bits` valid
  * bits. */
 bool gpu_work_report(const struct gpu_work *work, uint32_t queue, const struct gpu_clock *clock,
                      const uint64_t *ticks, unsigned bits);
 
-/* Of work that was submitted then, and will never be reported. */
-void gpu_work_report_loss(uint64_t submitted_ns, uint32_t queue);
+/* Of work that will never be reported. */
+void gpu_work_report_loss(const struct gpu_work *work, uint32_t queue);
 
 #endif

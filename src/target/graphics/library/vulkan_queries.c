@@ -1,7 +1,5 @@
 #include "target/graphics/library/vulkan_queries.h"
 
-#include "wire/clock.h"
-
 #define BLOCK_BYTES (WIRE_MAX_GPU_STAMPS * sizeof(uint64_t))
 
 static bool map_results(struct vulkan_queries *queries, const VkPhysicalDeviceMemoryProperties *types)
@@ -106,6 +104,17 @@ void vulkan_queries_clear_results(const struct vulkan_queries *queries, uint32_t
         queries->results[block][i] = 0;
 }
 
+static uint64_t read_clock(const void *context)
+{
+    const struct vulkan_queries *queries = context;
+    VkCalibratedTimestampInfoEXT info = {VK_STRUCTURE_TYPE_CALIBRATED_TIMESTAMP_INFO_EXT,
+                                         .timeDomain = VK_TIME_DOMAIN_DEVICE_EXT};
+    uint64_t now, deviation;
+    return queries->vkGetCalibratedTimestampsEXT(queries->device, 1, &info, &now, &deviation) == VK_SUCCESS
+               ? now
+               : 0;
+}
+
 bool vulkan_queries_report(struct vulkan_queries *queries, uint32_t block, const struct gpu_work *work,
                            uint32_t queue, uint32_t family)
 {
@@ -113,12 +122,6 @@ bool vulkan_queries_report(struct vulkan_queries *queries, uint32_t block, const
     for (uint32_t i = work->stamp_count; i--;)
         if (!(ticks[i] = queries->results[block][i]))
             return false;
-    if (gpu_clock_is_stale(&queries->clock)) {
-        VkCalibratedTimestampInfoEXT info = {VK_STRUCTURE_TYPE_CALIBRATED_TIMESTAMP_INFO_EXT,
-                                             .timeDomain = VK_TIME_DOMAIN_DEVICE_EXT};
-        uint64_t now, deviation, before_ns = wire_monotonic_ns();
-        if (queries->vkGetCalibratedTimestampsEXT(queries->device, 1, &info, &now, &deviation) == VK_SUCCESS)
-            gpu_clock_set(&queries->clock, now, before_ns);
-    }
+    gpu_clock_refresh(&queries->clock, read_clock, queries);
     return gpu_work_report(work, queue, &queries->clock, ticks, queries->bits[family]);
 }

@@ -1,7 +1,6 @@
 #include "target/graphics/library/vulkan_timestamps.h"
 
 #include "target/graphics/library/vulkan_queries.h"
-#include "wire/clock.h"
 
 #include <pthread.h>
 #include <search.h>
@@ -116,7 +115,7 @@ static void settle(struct vulkan_timestamps *times, struct commands *commands, b
     if (!is_reported && !must_end)
         return;
     if (!is_reported)
-        gpu_work_report_loss(commands->work.submitted_ns, commands->queue);
+        gpu_work_report_loss(&commands->work, commands->queue);
     commands->is_pending = false;
     LIST_REMOVE(commands, in_pending);
 }
@@ -344,9 +343,9 @@ static void note_submission(struct vulkan_timestamps *times, VkQueue queue, VkCo
         return;
     settle(times, commands, true);
     commands->queue = number_of(times, queue);
-    commands->work.submitted_ns = wire_monotonic_ns();
+    gpu_work_submit(&commands->work);
     if (!commands->is_timed) {
-        gpu_work_report_loss(commands->work.submitted_ns, commands->queue);
+        gpu_work_report_loss(&commands->work, commands->queue);
         return;
     }
     vulkan_queries_clear_results(&times->queries, (uint32_t)commands->block, commands->work.stamp_count);
