@@ -71,7 +71,9 @@ GL_RULES = [
     Rule("glGet(Named)?BufferSubData", "timed_call_end_on_buffer(call, size);", PAUSE),
 
     Rule("glFinish", PLAIN, PAUSE),
-    Rule("glClientWaitSync", "timed_call_end_on_fence(call, 0, (uintptr_t)sync);"),
+    Rule("glClientWaitSync", "gl_fence_awaited(call, sync);"),
+    Rule("glObjectPtrLabel", "gl_fence_labelled($0, $2, $1);"),
+    Rule("glDeleteSync", before="gl_fence_deleted(sync);"),
     Rule("glFlush|glMap(Named)?Buffer(Range)?|glGetQueryObjectu?i(64)?v", PLAIN),
 ]
 GL_SUFFIXES = "(ARB|EXT|KHR|OES)?"

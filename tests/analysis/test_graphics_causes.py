@@ -67,6 +67,25 @@ def test_a_first_draw_waits_for_the_compiler_or_for_the_gpu(judder, leaf, activi
     assert (cause.get("behind") or {}).get("thread") == ("worker" if activity else None)
 
 
+@pytest.mark.parametrize("is_drivers", [True, False])
+def test_a_fence_waits_for_the_drivers_compiler_but_not_for_a_loaders(judder, is_drivers):
+    compiling = f"{DRIVER};LLVMRunPasses|libLLVM.so"
+
+    def slow_part(main, worker, _):
+        with main.graphics_call("vkCreateComputePipelines", ("pipeline", "sparks")):
+            main.idle(10 * US)
+        with main.graphics_call("vkWaitForFences", ("fence", "done")):
+            main.wait(f"{call('vkWaitForFences')};{DRIVER};[ioctl]", 40)
+        if is_drivers:
+            worker.run(f"_start_thread;{compiling}", 30)
+        else:
+            with worker.graphics_call("vkCreateGraphicsPipelines"):
+                worker.run(f"_start_thread;load;vkCreateGraphicsPipelines;{compiling}", 30)
+    [cause] = explain(judder, slow_part)
+    assert (cause["kind"], cause["activity"]) == ("gpu", "shader-compile" if is_drivers else None)
+    assert ("the pipeline sparks" in first_lines(judder)) == is_drivers
+
+
 def test_what_a_thread_does_beside_the_call_is_not_the_calls(judder):
     def slow_part(main, *_):
         with main.graphics_call("glLinkProgram", WATER):
@@ -77,7 +96,7 @@ def test_what_a_thread_does_beside_the_call_is_not_the_calls(judder):
         ("plan", None), ("draw_water", {"type": "shader", "name": "water"})]
 
 
-def play(judder, bloom_ms=2, display_ms=1, is_measured=True):
+def play(judder, bloom_ms=2, display_ms=1, is_measured=True, is_lost=False):
     """Each frame computes for 4 ms, waits for the GPU, is preempted for 1 ms, and waits for the display."""
     script = Script()
     main, gpu = script.thread("main"), is_measured and script.gpu_queue()
@@ -87,7 +106,7 @@ def play(judder, bloom_ms=2, display_ms=1, is_measured=True):
         main.run(f"{TICK};draw", 4)
         if gpu:
             gpu.render("world", 3, main.now - MS)
-            gpu.render("bloom", bloom, main.now - MS)
+            gpu.render(*(("[not measured]", 0) if is_lost and frame == SLOW_FRAME else ("bloom", bloom)), main.now - MS)
         with main.graphics_call("glXSwapBuffers"):
             main.wait(SWAP, 2 + bloom)
             main.wait(SWAP, 1, PREEMPTED)
@@ -109,6 +128,13 @@ def test_the_display_bound_the_frame(judder):
     [cause] = play(judder, display_ms=41)
     assert (cause["kind"], cause["bound"], behind(cause)) == ("gpu", "display", None)
     assert "for the display" in first_lines(judder) and "--gpu" not in first_lines(judder)
+
+
+def test_work_that_was_not_measured_is_not_taken_for_the_display(judder):
+    [cause] = play(judder, bloom_ms=42, is_lost=True)
+    assert (cause["kind"], cause.get("bound")) == ("gpu", None)
+    frame = judder.json("frames")["frames"][SLOW_FRAME]
+    assert [frame[key] for key in ("cpu_ns", "gpu_ns", "gpu_wait_ns", "display_wait_ns")] == [4 * MS, None, None, None]
 
 
 def test_without_gpu_time_neither_is_blamed_and_the_option_is_named(judder):

@@ -121,7 +121,8 @@ def test_a_real_log_agrees_with_mprof_report(judder):
             samples = judder.json("stats", "--of", "samples")
             assert samples["count"] == sum(map(int, re.findall(r"(?:Unm|M)anaged hits: +(\d+)", theirs)))
             compute = by_name(samples)["Game:Compute (int)"]
-            assert compute["module"] == "game.exe" and re.search(rf"\t *{compute['self']} +\S+ Game:Compute", theirs)
+            hits = re.search(r"\t *(\d+) +\S+ Game:Compute", theirs)  # a method that was never the leaf has no row
+            assert (compute["module"], compute["self"]) == ("game.exe", int(hits[1]) if hits else 0)
             continue
         calls = {name: row["count"] for name, row in by_name(judder.json("stats")).items() if name.startswith("Game:")}
         assert calls == {name: int(count) for count, name in re.findall(r"(?m)^ +\d+ +\d+ +(\d+) (Game:.*)", theirs)}

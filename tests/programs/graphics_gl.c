@@ -240,8 +240,12 @@ static void traps(void)
         print_state();
         present();
     }
-    glBindBuffer(GL_QUERY_BUFFER, 0);
     finish();
+    GLint bound;
+    uint64_t found[4];
+    glGetIntegerv(GL_QUERY_BUFFER_BINDING, &bound);
+    glGetBufferSubData(GL_QUERY_BUFFER, 0, sizeof found, found);
+    REQUIRE(bound == (GLint)buffer && !memcmp(found, zeros, sizeof found) && !glGetError());
 }
 
 /* Prints the nanoseconds that a draw of nothing takes at best. */

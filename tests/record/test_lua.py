@@ -126,11 +126,11 @@ def test_a_function_in_a_freed_ones_place_has_its_own_name(judder, lua):
     recorder = judder.start_recording(lua, script(judder, "replaced.lua"), stdin=subprocess.PIPE)
 
     def pairs():
-        return [(name, call) for wait in waits(judder) for name in ("reads", "runs") for call in ("[read]", "system")
+        return [(name, call) for wait in waits(judder) for name in ("reads", "runs") for call in ("[read]", "[wait4]")
                 if all(any(text in function for function in wait.stack) for text in (name, call))]
     repeat_until(recorder, lambda: len(found := pairs()) >= 10 and len(set(found)) >= 2, "ten waits")
     end(recorder)
-    assert {(name, call == "system") for name, call in pairs()} == {("reads", False), ("runs", True)}
+    assert set(pairs()) == {("reads", "[read]"), ("runs", "[wait4]")}
 
 
 @pytest.mark.parametrize("library", ["luajit-5.1", "lua5.4"])

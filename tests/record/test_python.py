@@ -127,7 +127,9 @@ def test_a_wait_for_the_gil_has_its_holder(either_way, python):
 def host(judder, linking):
     flags = subprocess.check_output([f"{SYSTEMS}-config", "--includes", "--embed", "--ldflags"], text=True).split()
     library = next(flag for flag in flags if flag.startswith("-lpython"))
-    static = ["-no-pie", "-Wl,--as-needed", "-Wl,-Bstatic", library, "-Wl,-Bdynamic", "-lexpat", "-lz"]
+    # Debian 13's archive lacks the code behind its module for SHA-2, which the host does not import.
+    static = ["-no-pie", "-Wl,--as-needed,--unresolved-symbols=ignore-in-object-files", "-Wl,-Bstatic", library,
+              "-Wl,-Bdynamic", "-lexpat", "-lz"]
     first = {"shared": [], "static": static, "stripped": [*static, "-s"]}[linking]
     return judder.build(PROGRAMS / "scripts" / "embed_python.c", *first, *flags, packages=())
 

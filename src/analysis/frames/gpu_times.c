@@ -3,6 +3,7 @@
 #include "analysis/query/walk.h"
 #include "analysis/query/walk_entries.h"
 #include "analysis/why/roles.h"
+#include "capture/model/gpu_model.h"
 
 struct gathering {
     const struct selection *selection;
@@ -10,7 +11,7 @@ struct gathering {
     uint32_t track;
     struct frame_parts *parts;
     struct map is_wait; /* by stack, plus 1 */
-    interval_array in_waits, not_running, preempted, gpu_busy;
+    interval_array in_waits, not_running, preempted, gpu_busy, unmeasured;
 };
 
 static bool is_own_queue(const struct gathering *gathering, uint32_t track)
@@ -23,7 +24,12 @@ static bool is_own_queue(const struct gathering *gathering, uint32_t track)
 static void on_span(void *context, const struct whole_zone *zone)
 {
     struct gathering *gathering = context;
-    if (zone->depth == 1 && is_own_queue(gathering, zone->track))
+    const struct capture *capture = gathering->selection->capture;
+    if (!is_own_queue(gathering, zone->track))
+        return;
+    if (!strcmp(capture_text(capture, capture_site(capture, zone->site).name), LABEL_NOT_MEASURED))
+        array_push(&gathering->unmeasured, (struct interval){zone->start_ns, zone->start_ns + 1});
+    else if (zone->depth == 1)
         array_push(&gathering->gpu_busy, (struct interval){zone->start_ns, zone->end_ns});
 }
 
@@ -101,6 +107,7 @@ static void gather(struct gathering *gathering, const interval_array *windows)
     intervals_merge(&gathering->not_running);
     intervals_merge(&gathering->preempted);
     intervals_merge(&gathering->gpu_busy);
+    intervals_merge(&gathering->unmeasured);
 }
 
 /* The frames must be those of one thread, which follow each other. */
@@ -135,6 +142,8 @@ struct frame_parts *gpu_times_of(const struct selection *selection)
         ns[PART_CPU] = frames[*number].duration_ns - time_within(&gathering.not_running, &frames[*number]);
         ns[PART_GPU_WAIT] = time_within(&for_gpu, &frames[*number]);
         ns[PART_DISPLAY_WAIT] = time_within(&for_display, &frames[*number]);
+        if (ns[PART_GPU] < 0 || time_within(&gathering.unmeasured, &frames[*number]))
+            ns[PART_GPU] = ns[PART_GPU_WAIT] = ns[PART_DISPLAY_WAIT] = -1;
     }
     array_free(&for_gpu);
     array_free(&gpu_idle);
@@ -143,6 +152,7 @@ struct frame_parts *gpu_times_of(const struct selection *selection)
     array_free(&gathering.in_waits);
     array_free(&gathering.not_running);
     array_free(&gathering.gpu_busy);
+    array_free(&gathering.unmeasured);
     map_free(&gathering.is_wait);
     return gathering.parts;
 }

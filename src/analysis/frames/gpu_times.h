@@ -6,14 +6,14 @@
 
 enum frame_part {
     PART_CPU,          /* its thread ran, outside the calls that wait for the GPU or the display */
-    PART_GPU,          /* of the work that it submitted, whenever that was done; below 0 if none is known */
+    PART_GPU,          /* of the work that it submitted, whenever that was done */
     PART_GPU_WAIT,     /* it was in such calls while the GPU worked for its process */
     PART_DISPLAY_WAIT, /* and while it did not, unless the thread was preempted */
     FRAME_PARTS
 };
 
 struct frame_parts {
-    int64_t ns[FRAME_PARTS];
+    int64_t ns[FRAME_PARTS]; /* all but the first are below 0 unless all its work on the GPU is known */
 };
 
 /* One for each frame, of which the selected ones are filled in. NULL where GPU time was not measured. */

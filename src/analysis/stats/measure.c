@@ -39,7 +39,8 @@ static int fail_with_series(const struct capture *capture, const char *name)
         error_list(listed++, series_name(capture, series));
     for (enum heap_view view = HEAP_PEAK; capture_heap(capture) && view < HEAP_VIEWS; view++)
         error_list(listed++, series_name(capture, &capture->heap_views[view]));
-    if (!strcmp(name, "allocs") || !strcmp(name, "locks") || !strcmp(name, GPU_SERIES))
+    if (!strcmp(name, "allocs") || !strcmp(name, "locks") ||
+        (!strcmp(name, GPU_SERIES) && !capture_property(capture, PROPERTY_GPU_TIME)))
         error_set("%s; record with --%s", error_message(), *name == 'a' ? "alloc" : name);
     return -ENOENT;
 }

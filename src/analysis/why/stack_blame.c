@@ -165,7 +165,7 @@ static void blame_part(const struct search *search, uint32_t position, const str
     cause.is_beyond_chance =
         is_beyond_chance(search, &cause) || (part->sums.longest->is_in_graphics_call &&
                                              culprit->function.manner == MANNER_NEW && culprit->activity);
-    if (!follow_gpu(comparison, part->sums.longest, &cause))
+    if (!follow_gpu(comparison, &part->sums, &cause))
         follow_waits(comparison, &part->sums, &cause);
     add_cause(search, cause);
 }

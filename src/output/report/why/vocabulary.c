@@ -23,7 +23,8 @@ static const struct activity_words activities[ROLES] = {
     [ROLE_UPLOAD] = {"upload", "An upload to the GPU", "uploading to the GPU",
                      "Upload it while loading, or in parts over several frames."},
     [ROLE_READBACK] = {"readback", "A readback from the GPU", "reading back from the GPU",
-                       "Read into a buffer object, and fetch the result a frame or two later."},
+                       "Read into a buffer object and fetch the result a frame or two later, or give the GPU "
+                       "less to do first."},
     [ROLE_GPU_ALLOCATOR] = {"gpu-memory", "Allocation on the GPU", "allocating or freeing the GPU's memory",
                             "Allocate while loading, and use the memory again."},
     [ROLE_IMAGE_DECODER] = {"image-decode", "Image decoding", "decoding an image",
@@ -147,7 +148,9 @@ const char *remedy_for(const struct why *why, const struct cause *cause)
                    : "Keep fewer goroutines busy at once, or give the program more processors (GOMAXPROCS).";
     if (culprit_awaits_gil(why, &cause->culprit))
         return "Do that work in another process, or in native code that releases the GIL.";
-    if (cause->culprit.kind == CAUSE_GPU && !activity)
+    if ((cause->culprit.kind == CAUSE_GPU && !activity) ||
+        (cause->link_count && cause_link(why, cause, 0)->kind == LINK_GPU &&
+         cause->culprit.activity_role != ROLE_READBACK))
         return remedy_for_gpu(why, cause);
     return activity ? activity->remedy : remedy_for_wait(cause);
 }

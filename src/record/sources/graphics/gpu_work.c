@@ -96,10 +96,12 @@ bool graphics_take_gpu_work(struct graphics *graphics, const struct graphics_rec
                                                writer_text(graphics->writer, name), writing.submitted_ns);
     if (!graphics->gpu_series)
         graphics->gpu_series = sampled_add_series(graphics->sampled, GPU_SERIES, "ns", (struct series){0});
-    if (work.stamp_count)
+    if (work.stamp_count) {
         write_zones(&writing, record, &work, times_ns);
-    else
-        writer_event(graphics->writer,
-                     &(struct event){EVENT_DROPPED, writing.track, writing.submitted_ns, .value = 1});
+        return true;
+    }
+    begin_zone(&writing, writer_text(graphics->writer, LABEL_NOT_MEASURED), writing.submitted_ns);
+    end_zone(&writing, writing.submitted_ns);
+    graphics->unmeasured_count++;
     return true;
 }

@@ -3,6 +3,7 @@
 #ifndef JUDDER_RECORD_SOURCES_GRAPHICS_GRAPHICS_H
 #define JUDDER_RECORD_SOURCES_GRAPHICS_GRAPHICS_H
 
+#include "capture/model/gpu_model.h"
 #include "record/process_tracks.h"
 #include "record/sources/probe/arena_names.h"
 #include "record/timebase.h"
@@ -13,9 +14,10 @@ struct graphics {
     struct sampled *sampled;
     const struct timebase *timebase;
     uint32_t call_series, gpu_series;
-    struct map locations; /* by site */
-    struct map objects;   /* the locations of those that may be renamed, by process and serial */
-    struct map stacks;    /* by parent and site */
+    uint64_t unmeasured_count; /* of submissions to the GPU */
+    struct map locations;      /* by site */
+    struct map objects;        /* the locations of those that may be renamed, by process and serial */
+    struct map stacks;         /* by parent and site */
 };
 
 /* A record of a stream, which may hold anything. */

@@ -1,5 +1,6 @@
 /* The wrappers of graphics calls as a source. Their records come through the probe's drain. */
 #include "base/error.h"
+#include "base/units.h"
 #include "record/sources/graphics/graphics.h"
 #include "record/sources/source.h"
 #include "wire/graphics.h"
@@ -54,7 +55,14 @@ static int finish_graphics(void *self)
         recording_warn(
             used->recording,
             string_copy("no GPU time was measured; --gpu needs a program that draws with OpenGL 3.3, "
-                        "OpenGL ES 3.0 or Vulkan, and a driver that has timestamps"));
+                        "OpenGL ES 3.0 or Vulkan 1.1, and a driver that has timestamps"));
+    uint64_t count = used->graphics.unmeasured_count;
+    if (count)
+        recording_warn(
+            used->recording,
+            string_format("%s submission%s to the GPU could not be measured, as when a command buffer is "
+                          "submitted again before it has run; such a frame has no GPU time",
+                          spell_count(count).text, count == 1 ? "" : "s"));
     return 0;
 }
 

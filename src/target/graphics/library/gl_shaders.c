@@ -15,6 +15,12 @@ static uintptr_t group(void)
     return gl_current ? gl_current->group : 0;
 }
 
+/* Some drivers number their fences as they do their shaders. */
+static uintptr_t owner_of_fences(void)
+{
+    return -group();
+}
+
 void gl_shader_created(uint32_t shader)
 {
     named_objects_forget(group(), shader);
@@ -53,6 +59,21 @@ void gl_object_labelled(uint32_t type, uint32_t object, const char *label, int l
 {
     if (type == GL_SHADER || type == GL_PROGRAM)
         named_objects_label(group(), object, WIRE_SHADER, label, length);
+}
+
+void gl_fence_labelled(const void *fence, const char *label, int length)
+{
+    named_objects_label(owner_of_fences(), (uintptr_t)fence, WIRE_FENCE, label, length);
+}
+
+void gl_fence_deleted(const void *fence)
+{
+    named_objects_forget(owner_of_fences(), (uintptr_t)fence);
+}
+
+void gl_fence_awaited(struct timed_call call, const void *fence)
+{
+    timed_call_end_on_fence(call, owner_of_fences(), (uintptr_t)fence);
 }
 
 void gl_program_used(uint32_t program)

@@ -1,4 +1,4 @@
-/* Follows OpenGL's shaders and programs, so that a compilation or a draw can be reported with their names. */
+/* Follows OpenGL's shaders, programs and fences, so that calls can be reported with their names. */
 #ifndef JUDDER_TARGET_GRAPHICS_LIBRARY_GL_SHADERS_H
 #define JUDDER_TARGET_GRAPHICS_LIBRARY_GL_SHADERS_H
 
@@ -11,8 +11,11 @@ void gl_shaders_have_binary(int count, const uint32_t *shaders, const void *bina
 void gl_shader_attached(uint32_t program, uint32_t shader, bool is_attached);
 void gl_object_labelled(uint32_t type, uint32_t object, const char *label, int length);
 void gl_program_used(uint32_t program);
+void gl_fence_labelled(const void *fence, const char *label, int length);
+void gl_fence_deleted(const void *fence);
 
 /* These end their calls. */
+void gl_fence_awaited(struct timed_call call, const void *fence);
 void gl_shader_compiled(struct timed_call call, uint32_t shader);
 void gl_shader_awaited(struct timed_call call, uint32_t shader);
 void gl_program_linked(struct timed_call call, uint32_t program);

@@ -17,6 +17,7 @@ enum {
     GL_QUERY_RESULT = 0x8866,
     GL_QUERY_RESULT_AVAILABLE = 0x8867,
     GL_TIMESTAMP = 0x8E28,
+    GL_QUERY_BUFFER = 0x9192,
     GL_QUERY_BUFFER_BINDING = 0x9193,
 };
 
@@ -37,8 +38,10 @@ struct gl_timestamps {
     void (*read)(uint32_t query, uint32_t what, uint64_t *result);
     void (*get)(uint32_t what, int64_t *result);
     void (*flush)(void); /* unless the driver keeps the order of commands without it */
-    unsigned bits;       /* 0: the context has no timestamps */
-    bool has_query_buffers, is_in_list, is_open, has_queue;
+    void (*bind_buffer)(uint32_t target, uint32_t buffer); /* where there are buffers for queries */
+    unsigned char (*is_buffer)(uint32_t buffer);
+    unsigned bits; /* 0: the context has no timestamps */
+    bool is_in_list, is_open, has_queue;
     uint32_t queue;
     struct gpu_clock clock;
     uint32_t groups[MAX_GROUPS], group_count;
@@ -77,7 +80,10 @@ static void examine(struct gl_timestamps *times, void *(*look_up)(const char *))
     /* It runs all commands for one tile before the next, and a timestamp keeps the time of the last tile. */
     if (strstr(text_of(GL_RENDERER) ?: "", "llvmpipe"))
         times->flush = (void (*)(void))look_up("glFlush");
-    times->has_query_buffers = !is_embedded && version >= 44;
+    if (!is_embedded && version >= 44) {
+        times->bind_buffer = (__typeof__(times->bind_buffer))look_up("glBindBuffer");
+        times->is_buffer = (__typeof__(times->is_buffer))look_up("glIsBuffer");
+    }
     int bits = 0;
     if (get_query && times->generate && times->stamp && times->read && times->get)
         get_query(GL_TIMESTAMP, GL_QUERY_COUNTER_BITS, &bits);
@@ -122,15 +128,6 @@ static void write_stamp(struct gl_timestamps *times, int stamp)
     errno = callers_errno;
 }
 
-/* With such a buffer bound, a result would be written into it. */
-static bool has_query_buffer(const struct gl_timestamps *times)
-{
-    int64_t buffer = 0;
-    if (times->has_query_buffers)
-        times->get(GL_QUERY_BUFFER_BINDING, &buffer);
-    return buffer;
-}
-
 static uint64_t read_clock(const void *times)
 {
     int64_t now = 0;
@@ -159,10 +156,22 @@ static bool try_to_report(struct gl_timestamps *times, const struct queried_work
 /* Asking for a result that the driver has yet to be given would make it flush. */
 static void collect(struct gl_timestamps *times)
 {
+    if (times->first == times->end)
+        return;
     int callers_errno = errno;
-    if (times->first < times->end && !has_query_buffer(times))
-        while (times->first < times->end && try_to_report(times, &times->ring[times->first % MAX_PENDING]))
-            times->first++;
+    /* A result would be written into that buffer. One that another context has deleted cannot be bound again.
+     */
+    int64_t buffer = 0;
+    if (times->bind_buffer)
+        times->get(GL_QUERY_BUFFER_BINDING, &buffer);
+    bool sets_aside = buffer && times->is_buffer((uint32_t)buffer);
+    if (sets_aside)
+        times->bind_buffer(GL_QUERY_BUFFER, 0);
+    while ((!buffer || sets_aside) && times->first < times->end &&
+           try_to_report(times, &times->ring[times->first % MAX_PENDING]))
+        times->first++;
+    if (sets_aside)
+        times->bind_buffer(GL_QUERY_BUFFER, (uint32_t)buffer);
     errno = callers_errno;
 }
 

@@ -80,12 +80,13 @@ void vulkan_queries_write(const struct vulkan_queries *queries, VkCommandBuffer 
                                      block * WIRE_MAX_GPU_STAMPS + (uint32_t)stamp);
 }
 
+/* The barrier is for the host, and for the same copy in a buffer that is submitted twice at once. */
 void vulkan_queries_copy(const struct vulkan_queries *queries, VkCommandBuffer buffer, uint32_t block,
                          uint32_t count)
 {
     VkBufferMemoryBarrier barrier = {VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
                                      .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
-                                     .dstAccessMask = VK_ACCESS_HOST_READ_BIT,
+                                     .dstAccessMask = VK_ACCESS_HOST_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
                                      .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
                                      .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
                                      .buffer = queries->buffer,
@@ -94,8 +95,9 @@ void vulkan_queries_copy(const struct vulkan_queries *queries, VkCommandBuffer b
     queries->vkCmdCopyQueryPoolResults(buffer, queries->pool, block * WIRE_MAX_GPU_STAMPS, count,
                                        queries->buffer, barrier.offset, sizeof(uint64_t),
                                        VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
-    queries->vkCmdPipelineBarrier(buffer, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT, 0, 0,
-                                  NULL, 1, &barrier, 0, NULL);
+    queries->vkCmdPipelineBarrier(buffer, VK_PIPELINE_STAGE_TRANSFER_BIT,
+                                  VK_PIPELINE_STAGE_HOST_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT, 0, 0, NULL, 1,
+                                  &barrier, 0, NULL);
 }
 
 void vulkan_queries_clear_results(const struct vulkan_queries *queries, uint32_t block, uint32_t count)
