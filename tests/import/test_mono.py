@@ -97,6 +97,16 @@ def test_bad_old_files(judder):
     assert "ends in the middle" in refusal(judder)
 
 
+def test_a_sample_in_a_method_is_the_methods_whatever_native_symbol_lies_there(judder):
+    """Each event is its kind, a time and its fields. All numbers are below 64, and so take one byte."""
+    method, symbol = b"\x43\0\1\x10\x20Game:Compute ()\0", b"\x17\0\x18\0junk\0"
+    in_method, beyond_it = b"\x07\1\1\1\x20\0", b"\x07\1\1\1\x38\0"
+    body = method + symbol + 2 * in_method + beyond_it
+    put(judder, b"\1ZPM\3\0\x11".ljust(50, b"\0") + b"\1LPM" + struct.pack("<I5Q", len(body), 1, 0, 0, 0, 1) + body)
+    rows = by_name(judder.json("stats", "--of", "samples"))
+    assert {name: row["count"] for name, row in rows.items()} == {"Game:Compute ()": 2, "junk": 1}
+
+
 def test_a_real_log_agrees_with_mprof_report(judder):
     # The profiler listens on a port, so it gets a network of its own.
     isolated = ["unshare", "--map-root-user", "--net"]
@@ -121,8 +131,7 @@ def test_a_real_log_agrees_with_mprof_report(judder):
             samples = judder.json("stats", "--of", "samples")
             assert samples["count"] == sum(map(int, re.findall(r"(?:Unm|M)anaged hits: +(\d+)", theirs)))
             compute = by_name(samples)["Game:Compute (int)"]
-            hits = re.search(r"\t *(\d+) +\S+ Game:Compute", theirs)  # a method that was never the leaf has no row
-            assert (compute["module"], compute["self"]) == ("game.exe", int(hits[1]) if hits else 0)
+            assert compute["module"] == "game.exe" and re.search(rf"\t *{compute['self']} +\S+ Game:Compute", theirs)
             continue
         calls = {name: row["count"] for name, row in by_name(judder.json("stats")).items() if name.startswith("Game:")}
         assert calls == {name: int(count) for count, name in re.findall(r"(?m)^ +\d+ +\d+ +(\d+) (Game:.*)", theirs)}

@@ -49,7 +49,7 @@ void mlpd_name_vtable(struct mlpd_names *names, uint64_t id, uint64_t class_id)
 
 void mlpd_name_code(struct mlpd_names *names, uint64_t method, struct mlpd_code code)
 {
-    array_push(&names->by_address, (uint32_t)names->code.count);
+    array_push(&names->by_address[code.is_managed], (uint32_t)names->code.count);
     array_push(&names->code, code);
     if (method)
         map_put(&names->methods, method, (uint32_t)names->code.count);
@@ -63,9 +63,10 @@ static int compare_addresses(const void *a, const void *b, void *code)
 
 void mlpd_names_sort(struct mlpd_names *names)
 {
-    if (names->by_address.count)
-        qsort_r(names->by_address.items, names->by_address.count, sizeof *names->by_address.items,
-                compare_addresses, names->code.items);
+    for (u32_array *numbers = names->by_address; numbers < names->by_address + 2; numbers++)
+        if (numbers->count)
+            qsort_r(numbers->items, numbers->count, sizeof *numbers->items, compare_addresses,
+                    names->code.items);
 }
 
 uint32_t mlpd_type(struct mlpd_names *names, uint64_t vtable)
@@ -99,20 +100,26 @@ uint32_t mlpd_method(struct mlpd_names *names, uint64_t method)
     return number ? site_of(names, &names->code.items[number - 1]) : stand_in(names, "(unknown method)");
 }
 
-uint32_t mlpd_code_at(struct mlpd_names *names, uint64_t address)
+static struct mlpd_code *find_code(const struct mlpd_names *names, bool is_managed, uint64_t address)
 {
-    size_t low = 0, high = names->by_address.count;
+    const u32_array *numbers = &names->by_address[is_managed];
+    size_t low = 0, high = numbers->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (names->code.items[names->by_address.items[middle]].address <= address)
+        if (names->code.items[numbers->items[middle]].address <= address)
             low = middle + 1;
         else
             high = middle;
     }
-    struct mlpd_code *code = low ? &names->code.items[names->by_address.items[low - 1]] : NULL;
-    return code && address - code->address < (code->bytes ? code->bytes : NATIVE_PIECE_BYTES)
-               ? site_of(names, code)
-               : stand_in(names, "[native code]");
+    struct mlpd_code *code = low ? &names->code.items[numbers->items[low - 1]] : NULL;
+    return code && address - code->address < (code->bytes ? code->bytes : NATIVE_PIECE_BYTES) ? code : NULL;
+}
+
+/* Mono may give a piece inside a method a native symbol too, whose name is garbage. */
+uint32_t mlpd_code_at(struct mlpd_names *names, uint64_t address)
+{
+    struct mlpd_code *code = find_code(names, true, address) ?: find_code(names, false, address);
+    return code ? site_of(names, code) : stand_in(names, "[native code]");
 }
 
 void mlpd_names_free(struct mlpd_names *names)
@@ -122,6 +129,7 @@ void mlpd_names_free(struct mlpd_names *names)
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     array_free(&names->code);
-    array_free(&names->by_address);
+    array_free(&names->by_address[false]);
+    array_free(&names->by_address[true]);
     array_free(&names->pointers);
 }

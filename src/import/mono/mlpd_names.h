@@ -16,7 +16,7 @@ struct mlpd_code {
 struct mlpd_names {
     struct mono_profile *mono;
     ARRAY(struct mlpd_code) code;
-    u32_array by_address;
+    u32_array by_address[2]; /* by whether it is managed */
     struct map methods;      /* numbers in `code` */
     struct map images;       /* strings */
     struct map classes;      /* strings */
