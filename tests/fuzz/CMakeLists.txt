@@ -42,8 +42,10 @@ function(fuzzer name layer)
   if(NOT JUDDER_SANITIZE MATCHES fuzzer)
     add_coverage(fuzz-${name} ${layer} ${FUZZER_COVER})
   endif()
+  # A seed alone does not fix the inputs: they would also follow how long each took, and the addresses compared.
   add_test(NAME fuzz.${name}
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${name} -seed=1 -runs=${FUZZER_RUNS} -verbosity=0 -print_funcs=0)
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${name} -seed=1 -entropic_scale_per_exec_time=0 -use_cmp=0 -reload=0
+            -runs=${FUZZER_RUNS} -verbosity=0 -print_funcs=0)
   set_tests_properties(fuzz.${name} PROPERTIES ENVIRONMENT JUDDER_FUZZERS=${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 

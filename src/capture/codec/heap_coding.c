@@ -192,7 +192,7 @@ static inline bool get_entry(struct heap_decoder *decoder, unsigned operation, s
     struct entry *entry = &entries[at];
     int64_t steps = decoder->previous.steps +=
         unfold_sign(get_below(&decoder->from[operation & STATE_MASK ? HEAP_END_TIMES : HEAP_ALLOCATION_TIMES],
-                              TIME_LIMIT_NS / HEAP_STEP_NS));
+                              2 * TIME_LIMIT_NS / HEAP_STEP_NS)); /* the sign takes a bit */
     int64_t time_ns = steps * HEAP_STEP_NS;
     uint32_t track =
         get_if(decoder, operation & HAS_TRACK, &decoder->previous.acting_track, block->track + 1);
